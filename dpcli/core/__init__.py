@@ -1,0 +1,1 @@
+"""What every layer shares: errors, budgets, models, queries and the release record."""

@@ -1,0 +1,45 @@
+"""Errors meant for the user. A message names the cause and the remedy, and never a cell."""
+
+from collections.abc import Iterable
+
+
+class DpcliError(Exception):
+    """A refusal with a message for the user; `status` is the command's exit status."""
+
+    status = 1
+
+
+class FileError(DpcliError):
+    """A file cannot be used."""
+
+    status = 1
+
+
+class UsageError(DpcliError):
+    """The options are wrong or not enough."""
+
+    status = 2
+
+
+class BudgetError(DpcliError):
+    """The ledger or the meter refuses."""
+
+    status = 3
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known name, with a space before it; or nothing."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    close = get_close_matches(typed.casefold(), by_folded, n=1, cutoff=0.5)
+    return f" Did you mean '{by_folded[close[0]]}'?" if close else ""
+
+
+def check_choice(flag: str, typed: str, known: Iterable[str]) -> str:
+    """`typed`, if it is one of the `known` names."""
+    names = list(known)
+    if typed not in names:
+        hint = did_you_mean(str(typed), names)
+        raise UsageError(f"{flag} cannot be '{typed}'.{hint}\nChoose from {', '.join(names)}.")
+    return typed

@@ -1,0 +1,48 @@
+"""Raw data, summarised per protected unit. Made by `tables`, and read by `privacy` alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A sparse units × keys matrix, sorted by unit and then key, with no position twice."""
+
+    unit: Ints
+    key: Ints
+    value: Floats
+    shape: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows grouped by unit: the first `counts[0]` belong to unit 0, and so on."""
+
+    values: Floats  # (rows, columns)
+    counts: Ints  # (units,), each at least 1
+
+
+# A plain array is (units, columns).
+UnitData = Floats | Entries | Rows
+
+
+@dataclass(frozen=True)
+class Units:
+    """Units in the order of their site's name, then their user's id or their place in the file."""
+
+    data: UnitData
+    row_counts: Ints  # (units,)
+    # The sorted site names and the units at each; empty when the request names no site column.
+    site_names: Sequence[str] = ()
+    site_sizes: Ints | None = None
+    # Each unit's user, when units are users. May be lazy: only a study looks at it.
+    user_ids: Sequence[str] = ()
+    # For each column without bounds, whether some row lies outside [-1, 1]; False for the others.
+    beyond_unit_range: tuple[bool, ...] = ()
