@@ -1,0 +1,5 @@
+"""Read tables as people save them, and summarise them per protected unit."""
+
+from dpcli.tables.table import Source, Table, open_table, read_lines
+
+__all__ = ["Source", "Table", "open_table", "read_lines"]
