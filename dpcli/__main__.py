@@ -1,0 +1,3 @@
+from dpcli.cli.main import main
+
+main()

@@ -1,0 +1,59 @@
+"""Figures for `--plot`, through matplotlib, which is an optional extra."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dpcli.core.errors import FileError, UsageError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Users' text is never read as TeX, and stays text in an SVG.
+STYLE = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "dpcli",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+}
+
+
+def check_plot(path: str | None) -> None:
+    """Refuse a `--plot` that could not be written, before any budget is spent."""
+    if path is None:
+        return
+    target = Path(path)
+    if target.suffix.lower() not in (".png", ".svg"):
+        raise UsageError(f"--plot writes PNG or SVG, not '{path}'. End the name in .png or .svg.")
+    if find_spec("matplotlib") is None:
+        raise UsageError('--plot needs matplotlib. In the dpcli folder: pip install ".[plot]"')
+    if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+        raise FileError(f"Cannot write '{path}'. Give --plot a file in a folder that exists.")
+
+
+@contextmanager
+def figure(path: str, size: tuple[float, float] = (7.5, 4.5)) -> Iterator["Figure"]:
+    """A blank figure, written to `path` when the block ends: whole, or not at all."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    target = Path(path)
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        drawing = Figure(figsize=size, dpi=130, layout="constrained")
+        yield drawing
+        try:
+            drawing.savefig(draft, format=target.suffix[1:].lower(), metadata={"Date": None})
+            draft.replace(target)
+        except OSError as error:
+            raise FileError(f"Cannot write '{path}'. Give --plot another file.") from error
+        finally:
+            draft.unlink(missing_ok=True)

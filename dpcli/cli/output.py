@@ -1,0 +1,134 @@
+"""Writing to the two streams, in the four formats, with users' text kept as text."""
+
+import math
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from dpcli.core.errors import check_choice
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+    from dpcli.core.request import Progress
+
+FORMATS = ("table", "json", "csv", "plain")
+WIDTH = 80
+# A spreadsheet runs a cell that starts with one of these.
+FORMULA_STARTS = ("=", "+", "-", "@")
+# Work that ends sooner than this shows no progress bar.
+PROGRESS_AFTER_SECONDS = 1.0
+
+
+def check_format(name: str) -> str:
+    return check_choice("--format", name, FORMATS)
+
+
+def printable(text: str) -> str:
+    """`text` with control characters, tabs and line ends spelled out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def write(text: str) -> None:
+    """Write to standard output. A reader that has closed the pipe has all that it wants."""
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def complain(message: str) -> None:
+    """Write a message to standard error."""
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+
+
+def write_json(record: Any) -> None:
+    import json
+
+    write(json.dumps(record, indent=2, allow_nan=False) + "\n")
+
+
+def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    import csv
+    import io
+
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerows([_csv_cell(cell) for cell in row] for row in (header, *rows))
+    write(buffer.getvalue())
+
+
+def write_plain(rows: Iterable[Sequence[Any]]) -> None:
+    write("".join("\t".join(printable(str(cell)) for cell in row) + "\n" for row in rows))
+
+
+def write_rich(*parts: "RenderableType") -> None:
+    """Draw on standard output. Markup is off; pass users' text through `printable` first."""
+    screen = _console(stderr=False)
+    with screen.capture() as drawn:
+        for part in parts:
+            screen.print(part)
+    write("".join(line.rstrip() + "\n" for line in drawn.get().splitlines()))
+
+
+def to_precision(value: float, error: float) -> str:
+    """`value` with no more digits than two significant ones of `error` support."""
+    if not error > 0:
+        return f"{value:.6g}"
+    places = 1 - math.floor(math.log10(error))
+    rounded = round(value, places) + 0.0  # adding 0.0 turns -0.0 into 0.0
+    if abs(rounded) < 1e9 and places <= 8:
+        return f"{rounded:,.{max(places, 0)}f}"
+    digits = math.floor(math.log10(abs(rounded))) + places if rounded else 0
+    return f"{rounded:.{min(max(digits, 0), 15)}e}"
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator["Progress | None"]:
+    """A callback that draws a bar on standard error, or None when that is not a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from time import monotonic
+
+    from rich.progress import Progress as Bar
+
+    bar = Bar(console=_console(stderr=True), transient=True, redirect_stdout=False)
+    task, start = bar.add_task(label, total=1), monotonic()
+
+    def advance(share: float) -> None:
+        bar.update(task, completed=share)
+        if monotonic() - start > PROGRESS_AFTER_SECONDS:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def _console(stderr: bool) -> "Console":
+    from rich.console import Console
+
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    screen = Console(
+        stderr=stderr,
+        force_terminal=terminal,
+        color_system=None if os.environ.get("NO_COLOR") or not terminal else "auto",
+        markup=False,
+        highlight=False,
+        emoji=False,
+    )
+    screen.width = min(screen.width, WIDTH) if terminal else WIDTH
+    return screen
+
+
+def _csv_cell(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return "'" + text if text.lstrip().startswith(FORMULA_STARTS) else text

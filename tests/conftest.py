@@ -1,0 +1,58 @@
+"""Fixtures that run the real command line and write tables for it."""
+
+import csv
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from dpcli.cli.main import run
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True)
+def _no_ledger_from_the_environment(monkeypatch):
+    monkeypatch.delenv("DPCLI_LEDGER", raising=False)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run dpcli in this process. Text is split at spaces; a path or a list is taken as it is."""
+
+    def call(*parts):
+        words = []
+        for part in parts:
+            if isinstance(part, str):
+                words += part.split()
+            else:
+                words += map(str, part if isinstance(part, list) else [part])
+        status = run(words)
+        return Outcome(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def write_table(tmp_path):
+    """Write a mapping from column name to cells as a clean CSV file, and return its path."""
+
+    def write(columns, name="table.csv"):
+        path = tmp_path / name
+        with path.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(columns)
+            writer.writerows(zip(*columns.values(), strict=True))
+        return path
+
+    return write
