@@ -106,7 +106,7 @@ def sparse_mean(x: Symbols) -> Theory:
     }
     growth = _expm1(_log1p(d / information) / T)
     lower_bound = Term(
-        "s·min(1/T, (1 + d/(nα²))^(1/T) − 1)", s * (1 / T if 1 / T < growth else growth), SMALL_T
+        "s·min(1/T, (1 + d/(nα²))^(1/T) − 1)", s * (1 / T if growth > 1 / T else growth), SMALL_T
     )
     boundary, exponent = "e^(nα²/s) if d ≥ nα², else e^(nα²/d)", UNKNOWN
     notes = []

@@ -48,7 +48,7 @@ class Entry:
 def minimax_rate(problem: str, model: Model, sizes: Sizes) -> Rate | None:
     """The rate of one model, or None where it has none. With no sparsity given, s is d."""
     sparsity = sizes.dim if sizes.sparsity is None else max(1, min(sizes.sparsity, sizes.dim))
-    entry = look_up(problem, symbols(**asdict(sizes) | {"sparsity": sparsity})).get(model)
+    entry = look_up(problem, symbols(**asdict(replace(sizes, sparsity=sparsity)))).get(model)
     if entry is None or entry.rate.value.is_nan():
         return None
     beside = {name: as_float(term.value) for name, term in entry.beside.items()}
@@ -77,7 +77,7 @@ def _entry(theory: Theory, model: Model, x: Symbols) -> Entry:
     def limited(term: Term) -> Term:
         if extended:
             term = replace(
-                term, formula=alpha_for_square(term.formula), part=alpha_for_square(term.in_force)
+                term, formula=x.local_formula(term.formula), part=x.local_formula(term.in_force)
             )
             if term.value < theory.rates[Model.NONE].value:
                 term = overruled(term, theory.rates[Model.NONE])
@@ -100,13 +100,8 @@ def _entry(theory: Theory, model: Model, x: Symbols) -> Entry:
     return Entry(
         model,
         rate,
-        boundary=alpha_for_square(boundary) if boundary and extended else boundary,
+        boundary=boundary and x.local_formula(boundary),
         log10_boundary=theory.log10_boundary if user_level else UNKNOWN,
         beside={name: limited(term) for name, term in beside.items() if term},
         notes=tuple(notes),
     )
-
-
-def alpha_for_square(formula: str) -> str:
-    """A local formula as it reads above α = 1."""
-    return formula.replace("α²", "α")

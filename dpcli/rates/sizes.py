@@ -53,6 +53,10 @@ class Symbols:
         """What a local protocol has to spend: nα², or nα above α = 1."""
         return self.n * (self.alpha if self.above_one else self.alpha**2)
 
+    def local_formula(self, formula: str) -> str:
+        """A local model's formula as it reads at this α."""
+        return formula.replace("α²", "α") if self.above_one else formula
+
 
 def symbols(
     *,

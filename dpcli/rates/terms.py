@@ -11,6 +11,8 @@ ARITHMETIC = Context(prec=40, Emax=MAX_EMAX, Emin=MIN_EMIN, traps=[])
 UNKNOWN = Decimal("NaN")
 # Stands for anything smaller, so that a floor still lies above the 0 of a term at T = ∞.
 TINY = Decimal(f"1e{MIN_EMIN}")
+# Well above TINY, so that no multiple of that stand-in is reported as if it were a value.
+SMALLEST_EXPONENT = MIN_EMIN // 10
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,6 @@ def as_float(number: Decimal) -> float | None:
 
 def log10(number: Decimal) -> float | None:
     """None if the number is unknown, 0, or too small even for this arithmetic."""
-    if number.is_nan() or number <= TINY:
+    if number.is_nan() or number == 0 or number.adjusted() < SMALLEST_EXPONENT:
         return None
     return float(number.log10(ARITHMETIC))

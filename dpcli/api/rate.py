@@ -1,0 +1,98 @@
+"""`rate`: look up minimax rates. Reads no data, and loads neither numpy nor polars."""
+
+from typing import Any
+
+from dpcli.core.errors import UsageError
+from dpcli.core.models import Model, parse_model
+from dpcli.rates.cover import cover_bounds
+from dpcli.rates.lookup import look_up
+from dpcli.rates.meaning import meaning_of_alpha
+from dpcli.rates.options import parse_sizes
+from dpcli.rates.report import RateReport, bound_figure, model_rate
+from dpcli.rates.sizes import symbols
+
+Number = float | str | None
+
+
+def rate(
+    problem: str = "mean",
+    *,
+    users: Number = None,
+    rows_per_user: Number = None,
+    alpha: Number = None,
+    epsilon: Number = None,
+    delta: Number = None,
+    dim: Number = None,
+    ball: str | None = None,
+    sparsity: Number = None,
+    smoothness: Number = None,
+    points_per_curve: Number = None,
+    shift: Number = None,
+    model: str | None = None,
+) -> RateReport:
+    """The minimax rate of each model that has one. A rate that lacks a number is a formula."""
+    if alpha is not None and epsilon is not None:
+        raise UsageError("alpha and epsilon are two names for one budget. Give one of them.")
+    sizes = parse_sizes(
+        problem,
+        {
+            "users": users,
+            "rows_per_user": rows_per_user,
+            "alpha": epsilon if alpha is None else alpha,
+            "delta": delta,
+            "dim": dim,
+            "ball": ball,
+            "sparsity": sparsity,
+            "smoothness": smoothness,
+            "points_per_curve": points_per_curve,
+            "shift": shift,
+        },
+    )
+    chosen = None if model is None else parse_model(model)
+    return _cover(sizes, chosen) if problem == "cover" else _rates(problem, sizes, chosen)
+
+
+def _rates(problem: str, sizes: dict[str, Any], chosen: Model | None) -> RateReport:
+    entries = look_up(problem, symbols(**sizes))
+    models = _models(problem, list(entries), chosen)
+    return RateReport(
+        problem,
+        sizes,
+        rates=tuple(model_rate(entries[model]) for model in models),
+        meaning=_meaning(sizes, models),
+        notes=tuple(dict.fromkeys(note for model in models for note in entries[model].notes)),
+    )
+
+
+def _cover(sizes: dict[str, Any], chosen: Model | None) -> RateReport:
+    models = _models("cover", [Model.USER_LDP], chosen)
+    given = symbols(**sizes)
+    lower, upper = cover_bounds(given, sparse="sparsity" in sizes)
+    above_one = "The bounds are proved for α ≤ 1. Above it they take α in place of α²."
+    return RateReport(
+        "cover",
+        sizes,
+        bounds=(bound_figure("lower", lower), bound_figure("upper", upper)),
+        meaning=_meaning(sizes, models),
+        notes=(above_one,) if given.above_one else (),
+    )
+
+
+def _models(problem: str, known: list[Model], chosen: Model | None) -> list[Model]:
+    if chosen is None:
+        return known
+    if chosen not in known:
+        raise UsageError(
+            f"{problem} has no known rate under --model {chosen}.\n"
+            f"Leave out --model, or choose from {', '.join(known)}."
+        )
+    return [chosen]
+
+
+def _meaning(sizes: dict[str, Any], models: list[Model]) -> str | None:
+    if sizes["alpha"] is None or models == [Model.NONE]:
+        return None
+    only = models[0] if len(models) == 1 else None
+    # Local protocols have no use for δ.
+    delta = 0 if only and only.is_local else sizes.get("delta", 0)
+    return meaning_of_alpha(sizes["alpha"], delta, only)

@@ -1,0 +1,103 @@
+"""The record that `rate` returns and prints."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from dpcli.core.models import Model
+from dpcli.rates.cover import Bound
+from dpcli.rates.lookup import Entry
+from dpcli.rates.terms import Term, as_float, log10
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A formula and its value, which is None if a number is missing and 0 below 5e-324."""
+
+    name: str
+    formula: str
+    value: float | None
+    log10: float | None
+    radius: float | None = None  # of a `cover` bound: the r at which it is best
+    log10_radius: float | None = None
+
+
+@dataclass(frozen=True)
+class ModelRate:
+    """One model's rate. `formula` is the whole formula, and `term` the part of it in force."""
+
+    model: Model
+    formula: str
+    rate: float | None
+    regime: str | None
+    log10_boundary: float | None
+    term: str | None
+    log10_rate: float | None
+    boundary_formula: str | None
+    beside: tuple[Figure, ...]  # lower_bound; or target_only and with_sources
+
+    def to_dict(self) -> dict[str, Any]:
+        record = asdict(self) | {"model": self.model.value}
+        del record["beside"]
+        return record | {figure.name: figure.value for figure in self.beside}
+
+
+@dataclass(frozen=True)
+class RateReport:
+    """A row for each model in `rates`; for `cover`, the two `bounds` in its place."""
+
+    problem: str
+    sizes: dict[str, Any]  # by the names of `Sizes`; None where a number was left out
+    rates: tuple[ModelRate, ...] = ()
+    bounds: tuple[Figure, ...] = ()
+    meaning: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def lower(self) -> float | None:
+        return self.bounds[0].value if self.bounds else None
+
+    @property
+    def upper(self) -> float | None:
+        return self.bounds[1].value if self.bounds else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints. JSON has no infinity, so T = ∞ is the text "inf"."""
+        record: dict[str, Any] = {"schema": 1, "command": "rate", "problem": self.problem}
+        record |= {name: "inf" if size == math.inf else size for name, size in self.sizes.items()}
+        if self.rates:
+            record["rates"] = [rate.to_dict() for rate in self.rates]
+        for bound in self.bounds:
+            record |= {
+                bound.name: bound.value,
+                f"log10_{bound.name}": bound.log10,
+                f"{bound.name}_radius": bound.radius,
+                f"{bound.name}_formula": bound.formula,
+            }
+        return record | {"meaning": self.meaning, "notes": list(self.notes)}
+
+
+def model_rate(entry: Entry) -> ModelRate:
+    known = not entry.rate.value.is_nan()
+    return ModelRate(
+        model=entry.model,
+        formula=entry.rate.formula,
+        rate=as_float(entry.rate.value),
+        regime=entry.rate.regime if known else None,
+        log10_boundary=as_float(entry.log10_boundary),
+        term=entry.rate.in_force if known else None,
+        log10_rate=log10(entry.rate.value),
+        boundary_formula=entry.boundary,
+        beside=tuple(_figure(name, term) for name, term in entry.beside.items()),
+    )
+
+
+def _figure(name: str, term: Term) -> Figure:
+    return Figure(name, term.formula, as_float(term.value), log10(term.value))
+
+
+def bound_figure(name: str, bound: Bound) -> Figure:
+    value, radius = bound.value, bound.radius
+    return Figure(
+        name, bound.formula, as_float(value), log10(value), as_float(radius), log10(radius)
+    )
