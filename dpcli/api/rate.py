@@ -6,7 +6,7 @@ from dpcli.core.errors import UsageError
 from dpcli.core.models import Model, parse_model
 from dpcli.rates.cover import cover_bounds
 from dpcli.rates.lookup import look_up
-from dpcli.rates.meaning import meaning_of_alpha
+from dpcli.rates.meaning import meaning_of_alpha, protected_unit
 from dpcli.rates.options import parse_sizes
 from dpcli.rates.report import RateReport, bound_figure, model_rate
 from dpcli.rates.sizes import symbols
@@ -59,7 +59,7 @@ def _rates(problem: str, sizes: dict[str, Any], chosen: Model | None) -> RateRep
         problem,
         sizes,
         rates=tuple(model_rate(entries[model]) for model in models),
-        meaning=_meaning(sizes, models),
+        meaning=_meaning(problem, sizes, models),
         notes=tuple(dict.fromkeys(note for model in models for note in entries[model].notes)),
     )
 
@@ -73,7 +73,7 @@ def _cover(sizes: dict[str, Any], chosen: Model | None) -> RateReport:
         "cover",
         sizes,
         bounds=(bound_figure("lower", lower), bound_figure("upper", upper)),
-        meaning=_meaning(sizes, models),
+        meaning=_meaning("cover", sizes, models),
         notes=(above_one,) if given.above_one else (),
     )
 
@@ -89,10 +89,9 @@ def _models(problem: str, known: list[Model], chosen: Model | None) -> list[Mode
     return [chosen]
 
 
-def _meaning(sizes: dict[str, Any], models: list[Model]) -> str | None:
+def _meaning(problem: str, sizes: dict[str, Any], models: list[Model]) -> str | None:
     if sizes["alpha"] is None or models == [Model.NONE]:
         return None
-    only = models[0] if len(models) == 1 else None
     # Local protocols have no use for δ.
-    delta = 0 if only and only.is_local else sizes.get("delta", 0)
-    return meaning_of_alpha(sizes["alpha"], delta, only)
+    delta = 0 if all(model.is_local for model in models) else sizes.get("delta", 0)
+    return meaning_of_alpha(sizes["alpha"], delta, protected_unit(problem, models))

@@ -1,21 +1,29 @@
 """What a budget promises, in plain words."""
 
 import math
+from collections.abc import Sequence
 
 from dpcli.core.models import Model
 
+USER_LEVEL = (Model.USER_LDP, Model.USER_CDP)
 # Above this, e^α is more telling as a power than as digits.
 LARGEST_SPELLED_OUT = 13
 
 
-def meaning_of_alpha(alpha: float, delta: float = 0, model: Model | None = None) -> str:
+def protected_unit(problem: str, models: Sequence[Model]) -> str:
+    """What these models protect, as the object of a sentence."""
+    if problem == "curve":
+        return "one subject's curve"
+    by_row = [model for model in models if model not in (Model.NONE, *USER_LEVEL)]
+    if not by_row:
+        return "one user's data"
+    if not set(models) & set(USER_LEVEL):
+        return "one row"
+    return f"one user's data (one row under {', '.join(by_row)})"
+
+
+def meaning_of_alpha(alpha: float, delta: float, unit: str) -> str:
     """One sentence on the most that a release can change an observer's odds."""
-    if model in (Model.USER_LDP, Model.USER_CDP):
-        unit = "one user's data"
-    elif model is None:
-        unit = "one user's data (one row, under the item and federated models)"
-    else:
-        unit = "one row"
     slack = f", but for a slack of δ = {delta:g} in probability" if delta else ""
     return (
         f"α = {alpha:g} means that seeing the result can change an observer's odds about {unit} "

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from dpcli.core.models import Model
+from dpcli.core.release import SCHEMA
 from dpcli.rates.cover import Bound
 from dpcli.rates.lookup import Entry
 from dpcli.rates.terms import Term, as_float, log10
@@ -54,6 +55,11 @@ class RateReport:
     notes: tuple[str, ...] = ()
 
     @property
+    def missing(self) -> list[str]:
+        """The sizes that were left out."""
+        return [name for name, size in self.sizes.items() if size is None]
+
+    @property
     def lower(self) -> float | None:
         return self.bounds[0].value if self.bounds else None
 
@@ -63,7 +69,7 @@ class RateReport:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints. JSON has no infinity, so T = ∞ is the text "inf"."""
-        record: dict[str, Any] = {"schema": 1, "command": "rate", "problem": self.problem}
+        record: dict[str, Any] = {"schema": SCHEMA, "command": "rate", "problem": self.problem}
         record |= {name: "inf" if size == math.inf else size for name, size in self.sizes.items()}
         if self.rates:
             record["rates"] = [rate.to_dict() for rate in self.rates]

@@ -1,0 +1,75 @@
+"""The wording and the numbers that the table and the plot of `rate` share."""
+
+import math
+
+from dpcli.rates.report import RateReport
+
+SUBJECTS = {
+    "mean": "a mean",
+    "sparse-mean": "a sparse mean",
+    "density": "a density",
+    "curve": "a mean curve",
+    "transfer-mean": "a mean with transfer",
+    "regress": "regression with transfer",
+    "sparse-regress": "sparse regression with transfer",
+    "cover": "user-ldp with unlimited rows",
+}
+LETTERS = {
+    "users": "n",
+    "rows_per_user": "T",
+    "alpha": "α",
+    "delta": "δ",
+    "dim": "d",
+    "sparsity": "s",
+    "smoothness": "β",
+    "points_per_curve": "m",
+    "shift": "h",
+}
+SPACES = {"l2": "ℓ₂ ball", "box": "box"}
+# Beyond this, the digits before the exponent would be rounding error.
+LARGEST_EXPONENT = 1e6
+
+
+def letter(report: RateReport, name: str) -> str:
+    return "γ" if (report.problem, name) == ("curve", "smoothness") else LETTERS[name]
+
+
+def title(report: RateReport) -> str:
+    return f"Minimax squared error of {SUBJECTS[report.problem]}"
+
+
+def settings(report: RateReport) -> str:
+    """The sizes in force, defaults included, such as "n = 1,000, T = 50, α = 0.5"."""
+    sizes = {name: size for name, size in report.sizes.items() if size is not None}
+    if not sizes.get("delta"):
+        sizes.pop("delta", None)
+    if sizes.get("dim") == 1:
+        sizes.pop("ball", None)
+    space = [SPACES[sizes.pop("ball")]] if "ball" in sizes else []
+    numbers = [f"{letter(report, name)} = {_size(size)}" for name, size in sizes.items()]
+    return ", ".join(numbers + space)
+
+
+def from_log10(exponent: float | None) -> str:
+    """10^exponent to three digits, however far beyond a float. None stands for 0."""
+    if exponent is None:
+        return "0"
+    if abs(exponent) >= LARGEST_EXPONENT:
+        return f"10^({_short(f'{exponent:.3g}')})"
+    if -3 <= exponent < 6:
+        return f"{float(f'{10**exponent:.3g}'):,g}"
+    whole = math.floor(exponent)
+    digits, _, carry = f"{10 ** (exponent - whole):.2e}".partition("e")
+    return f"{digits}e{whole + int(carry)}"
+
+
+def _size(size: float) -> str:
+    if size == math.inf:
+        return "∞"
+    return f"{size:,.10g}" if 1e-3 <= size < 1e9 else _short(f"{size:g}")
+
+
+def _short(number: str) -> str:
+    """1e+09 as 1e9."""
+    digits, _, exponent = number.partition("e")
+    return f"{digits}e{int(exponent)}" if exponent else digits
