@@ -1,15 +1,17 @@
 """`dpcli rate`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dpcli.api.rate import rate as look_up_rates
+import dpcli
 from dpcli.cli import output
 from dpcli.cli.options import PRIVACY, Format, Plot, option, with_options
 from dpcli.core.models import Model
 from dpcli.rates.options import PROBLEMS
-from dpcli.rates.report import RateReport
+
+if TYPE_CHECKING:
+    from dpcli.rates.report import RateReport
 
 STUDY, PROBLEM = "Study", "Problem"
 
@@ -49,7 +51,7 @@ def rate(
     Example: dpcli rate -n 1000 -T 50 --alpha 0.5
     """
     output.check_format(format)
-    report = look_up_rates(problem, **options)
+    report = dpcli.rate(problem, **options)
     if plot is not None:
         from dpcli.cli.rate_plot import draw
 
@@ -69,7 +71,7 @@ def rate(
             output.complain(f"Note: {note}")
 
 
-def _write_csv(report: RateReport) -> None:
+def _write_csv(report: "RateReport") -> None:
     rows = [row.to_dict() for row in report.rates] or [
         {"bound": bound.name, "formula": bound.formula, "value": bound.value}
         | {"log10_value": bound.log10, "radius": bound.radius}
@@ -79,7 +81,7 @@ def _write_csv(report: RateReport) -> None:
     output.write_csv(header, ([row.get(name) for name in header] for row in rows))
 
 
-def _write_plain(report: RateReport, named: bool) -> None:
+def _write_plain(report: "RateReport", named: bool) -> None:
     rows = [(row.model.value, row.rate, row.formula) for row in report.rates]
     rows += [(bound.name, bound.value, bound.formula) for bound in report.bounds]
     lines = [(name, formula if value is None else value) for name, value, formula in rows]
