@@ -63,7 +63,7 @@ class Request:
 
     columns: tuple[str, ...]
     bounds: tuple[Bounds | None, ...]
-    layout: Layout = AsMeans()  # noqa: RUF009 - frozen
+    layout: Layout = AsMeans()
     user_column: str | None = None
     site_column: str | None = None
     # True: a unit is one user's rows (at one site). False: every row is a unit.

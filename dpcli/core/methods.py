@@ -1,0 +1,3 @@
+"""The names that `--method` takes."""
+
+METHODS = ("auto", "direct", "adaptive", "two-stage", "vote")

@@ -1,0 +1,79 @@
+"""What passes between an estimator and the parties that hold the data."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+from dpcli.core.budget import Budget
+from dpcli.core.mechanisms import Mechanism
+from dpcli.core.models import Model
+from dpcli.core.steps import Summary
+from dpcli.core.units import Ints
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that an estimator knows before it asks. Every field is public.
+
+    A party is whoever adds noise: each unit under a local model, each site under `federated`,
+    and the file's holder otherwise.
+    """
+
+    model: Model
+    budget: Budget | None  # None under the model `none`
+    party_sizes: Ints  # (parties,): the protected units that each holds
+    seed: int  # of the public randomness
+    rows_per_unit: float | None = None  # median or declared; 1 where a row is the unit
+    site_names: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Query:
+    """Asks each of `parties` to put its units through `summary`, and then through `mechanism`."""
+
+    parties: Ints  # positions in the list of parties, strictly ascending
+    summary: Summary
+    mechanism: Mechanism
+
+
+@dataclass(frozen=True)
+class Report:
+    """The answers to one query. In a study some parties, or all, may be missing."""
+
+    parties: Ints  # those that answered, ascending
+    values: NDArray[Any]  # (parties, numbers in one answer); whole numbers unless exact
+
+
+# An estimator yields the queries of one round, receives a report for each, and returns its result.
+Asking = Generator[list[Query], list[Report], Result]
+
+
+def drive(estimator: Asking[Result], answer: Callable[[Query], Report]) -> Result:
+    """Run an estimator to its end against parties that answer at once."""
+    try:
+        queries = next(estimator)
+        while True:
+            queries = estimator.send([answer(query) for query in queries])
+    except StopIteration as end:
+        return end.value
+
+
+def together(estimators: Sequence[Asking[Result]]) -> Asking[list[Result]]:
+    """Run estimators side by side, so that they share their rounds."""
+    results: dict[int, Result] = {}
+    inboxes: dict[int, Any] = dict.fromkeys(range(len(estimators)))
+    while True:
+        asked: dict[int, list[Query]] = {}
+        for index, inbox in inboxes.items():
+            try:
+                asked[index] = estimators[index].send(inbox)
+            except StopIteration as end:
+                results[index] = end.value
+        if not asked:
+            return [results[index] for index in range(len(estimators))]
+        reports = iter((yield [query for queries in asked.values() for query in queries]))
+        inboxes = {index: [next(reports) for _ in queries] for index, queries in asked.items()}

@@ -1,0 +1,66 @@
+"""The record that an estimating command prints and its Python function returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+SCHEMA = 1
+# Starts a note that must reach the user in every format.
+WARNING = "Warning: "
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    name: str
+    estimate: float
+    std_error: float
+    interval: Range  # 95%; with a window, for the mean with outside units counted at its edge
+    worst_case_interval: Range  # 95%, for the mean over the whole bounds
+    bounds: Range | None = None
+    window: Range | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Minimax:
+    formula: str
+    rate: float  # squared error for data in [-1, 1], constants and logarithms dropped
+    rmse: float | None  # its root in the column's units; None where the column has no bounds
+    regime: str
+    target_only: float | None = None  # the two sides of a transfer rate
+    with_sources: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    """Commands with more to say, such as `density`, extend this record."""
+
+    schema: int = SCHEMA
+    command: str
+    model: str
+    method: str
+    alpha: float | None
+    delta: float
+    private: bool
+    protects: str
+    estimand: str
+    users: int  # protected units; where a row is the unit and users are not sites, rows
+    rows_per_user: float | None
+    sites: int | None
+    unit: str  # what `users` counts: "user" or "row"
+    estimates: list[Estimate]
+    minimax: Minimax | None
+    steps: list[str]
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--format json` prints."""
+        return _with_lists(asdict(self))
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_lists(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_lists(item) for item in value]
+    return value

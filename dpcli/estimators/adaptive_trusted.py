@@ -1,0 +1,66 @@
+"""`adaptive` where a curator or the sites add the noise: a private median, then a radius."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.queries import Asking
+from dpcli.core.steps import Summary
+from dpcli.core.steps.basic import Cell, GridCell, Norm, Rescale
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.fit import Fit
+from dpcli.estimators.quantiles import quantile_cell, rank_error
+from dpcli.estimators.windowed import mean_in_window
+
+CENTRES = 2**16
+# As shares of the bounds' width.
+RADII = tuple(2.0 ** (np.arange(-30, 1) / 2))
+# How far, as a share of the units, each of the two quantiles may miss.
+MEDIAN_ERROR, RADIUS_ERROR = 0.45, 0.25
+LEAST_MEDIAN_SHARE, LEAST_RADIUS_SHARE = 0.01, 0.08
+# The noise is so small that a handful of clipped units outweighs it. So the window is this many
+# radii, plus more for each share of the units that the radius left out: enough for lognormal tails.
+MARGIN, MARGIN_PER_SHARE_OUTSIDE = 5.0, 100.0
+# A window wider than this share of the bounds gains too little to be worth its risk.
+WIDEST_WINDOW = 0.4
+
+
+def window_cost(allowance: Allowance) -> float:
+    """The share of the budget that finding a window would take."""
+    return sum(_shares(allowance))
+
+
+def adaptive_trusted(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:
+    search, rest = allowance.take(window_cost(allowance))
+    median_share, radius_share = _shares(allowance)
+    for_median, for_radius = search.take(median_share / (median_share + radius_share))
+    window = yield from _find_window(for_median, for_radius, summary, bounds)
+    fit = yield from mean_in_window(rest, summary, window, bounds)
+    outcome = "found no window worth using" if window == bounds else "located the window"
+    return replace(fit, method="adaptive", steps=(f"{search.describe()} {outcome}", *fit.steps))
+
+
+def _shares(allowance: Allowance) -> tuple[float, float]:
+    return (
+        max(rank_error(allowance, CENTRES) / MEDIAN_ERROR, LEAST_MEDIAN_SHARE),
+        max(rank_error(allowance, len(RADII)) / RADIUS_ERROR, LEAST_RADIUS_SHARE),
+    )
+
+
+def _find_window(
+    for_median: Allowance, for_radius: Allowance, summary: Summary, bounds: Bounds
+) -> Asking[Bounds]:
+    grid = GridCell(bounds.lo, bounds.width / CENTRES, CENTRES)
+    cell = yield from quantile_cell(for_median, (*summary, grid), CENTRES, 0.5)
+    centre = bounds.lo + (cell + 0.5) * grid.width
+    distance = (*summary, Rescale((centre,), (bounds.width,)), Norm(), Cell(RADII[:-1]))
+    outside = rank_error(for_radius, len(RADII))
+    cell = yield from quantile_cell(for_radius, distance, len(RADII), 1 - outside)
+    if cell == 0:
+        # Nearly all units share one value, as in a column of rare events. The mean is then made
+        # by the few others, of whom the radius says nothing.
+        return bounds
+    reach = RADII[cell] * bounds.width * (MARGIN + MARGIN_PER_SHARE_OUTSIDE * outside)
+    window = bounds.narrowed(centre - reach, centre + reach)
+    return window if window.width <= WIDEST_WINDOW * bounds.width else bounds

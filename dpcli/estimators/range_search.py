@@ -1,0 +1,78 @@
+"""Finding a range privately, for a column that was given no bounds."""
+
+import math
+
+import numpy as np
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.queries import Asking
+from dpcli.core.steps import Summary
+from dpcli.core.steps.basic import Cell, Norm
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.quantiles import quantile_cell, rank_error
+from dpcli.estimators.thresholds import Tally, ask_above, normalised, weighted_quantiles
+
+# The range that is assumed, and checked, where there are too few units to search for one.
+ASSUMED_RANGE = Bounds(-1.0, 1.0)
+
+EXPONENTS = np.arange(-30, 64)
+POWERS = tuple(2.0**EXPONENTS)
+
+# Local search: below this n·tanh²(α/2) it goes astray too often.
+LEAST_INFORMATION = 120
+ROUNDS = 10
+# The search spends this times √information, within these shares of the users.
+LOCAL_COST, LOCAL_SHARES = 4.5, (0.05, 0.4)
+# A weak prior for the exponent: most columns hold numbers between 1/16 and a few thousand.
+USUAL_EXPONENT, EXPONENT_SPREAD = 3, 5
+# The share of users above 2^e is modelled as 1/(1 + 2^(steepness·(e − the median's exponent))).
+STEEPNESS = np.array([0.7, 1.5, 4.0])
+
+# Central and federated search: the least and most of the budget, and the most units left outside.
+TRUSTED_SHARES = (0.1, 0.4)
+MOST_OUTSIDE = 0.3
+
+
+def can_search(allowance: Allowance) -> bool:
+    """Whether there is enough to search with. Depends on public numbers alone."""
+    if allowance.model.is_local:
+        return allowance.information >= LEAST_INFORMATION
+    return rank_error(allowance, len(POWERS)) / TRUSTED_SHARES[1] <= MOST_OUTSIDE
+
+
+def search_range(allowance: Allowance, summary: Summary) -> Asking[tuple[Bounds, Allowance, str]]:
+    """A range around 0 that holds nearly every unit's number, what is left, and the step taken.
+
+    For a summary of several numbers, the range is that of their ℓ₂ norm.
+    """
+    size = (*summary, Norm())
+    if allowance.model.is_local:
+        share = float(np.clip(LOCAL_COST / math.sqrt(allowance.information), *LOCAL_SHARES))
+        search, rest = allowance.take(share)
+        reach = yield from _local_reach(search, size)
+    else:
+        needed = rank_error(allowance, len(POWERS)) / MOST_OUTSIDE
+        search, rest = allowance.take(float(np.clip(3 * needed, *TRUSTED_SHARES)))
+        reach = yield from _trusted_reach(search, size)
+    return Bounds(-reach, reach), rest, f"{search.describe()} found the range ±{reach:g}"
+
+
+def _trusted_reach(allowance: Allowance, size: Summary) -> Asking[float]:
+    outside = min(rank_error(allowance, len(POWERS)), MOST_OUTSIDE)
+    cell = yield from quantile_cell(allowance, (*size, Cell(POWERS[:-1])), len(POWERS), 1 - outside)
+    # The more units the quantile leaves out, the farther a long tail may go beyond it.
+    return POWERS[cell] * (4 if outside < 0.1 else 8)
+
+
+def _local_reach(allowance: Allowance, size: Summary) -> Asking[float]:
+    """A noisy bisection: ask where the posterior of the median's exponent is split in half."""
+    medians = np.arange(EXPONENTS[0], EXPONENTS[-1], 0.25)
+    log_prior = -np.log1p(((medians - USUAL_EXPONENT) / EXPONENT_SPREAD) ** 2)
+    weights, tally = normalised(log_prior), Tally.empty()
+    for group in allowance.divide(ROUNDS):
+        tally += yield from ask_above(group, size, 2 ** weighted_quantiles(medians, weights, [0.5]))
+        gaps = np.log2(tally.thresholds) - medians[:, None]  # (medians, thresholds)
+        above = 1 / (1 + 2 ** (STEEPNESS[:, None, None] * gaps))
+        weights = normalised(log_prior + tally.log_likelihood(above)).sum(axis=0)
+    (exponent,) = weighted_quantiles(medians, weights, [0.7])
+    return 2.0 ** math.ceil(exponent + 4)

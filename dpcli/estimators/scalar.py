@@ -1,0 +1,48 @@
+"""The mean of one number a unit: find a range if none was given, choose a method, and run it."""
+
+from dataclasses import replace
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.queries import Asking
+from dpcli.core.steps import Summary
+from dpcli.estimators.adaptive_local import LEAST_INFORMATION, adaptive_local
+from dpcli.estimators.adaptive_trusted import adaptive_trusted, window_cost
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.direct import direct
+from dpcli.estimators.fit import Fit
+from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, search_range
+from dpcli.estimators.two_stage import two_stage
+
+# The most of a central or federated budget that goes on finding a window: where declared bounds
+# may well be tight, and where the window was asked for or the bounds are known to be loose.
+AUTO_WINDOW_COST, LARGEST_WINDOW_COST = 0.15, 0.6
+
+
+def scalar_mean(
+    allowance: Allowance, summary: Summary, bounds: Bounds | None, method: str
+) -> Asking[Fit]:
+    """Under any private model. Without bounds, a caller that cannot search must check the range."""
+    steps: tuple[str, ...] = ()
+    searched = bounds is None and can_search(allowance)
+    if searched:
+        bounds, allowance, step = yield from search_range(allowance, summary)
+        steps = (step,)
+    bounds = bounds or ASSUMED_RANGE
+    if method == "two-stage":
+        fit = yield from two_stage(allowance, summary, bounds)
+    elif method != "direct" and can_adapt(allowance, eager=searched or method == "adaptive"):
+        adaptive = adaptive_local if allowance.model.is_local else adaptive_trusted
+        fit = yield from adaptive(allowance, summary, bounds)
+    else:
+        fit = yield from direct(allowance, summary, bounds)
+        if method == "adaptive":
+            steps += ("There was too little budget to look for a window",)
+            fit = replace(fit, method=method)
+    return replace(fit, steps=steps + fit.steps)
+
+
+def can_adapt(allowance: Allowance, eager: bool = False) -> bool:
+    """Whether looking for a window is worth its cost. Depends on public numbers alone."""
+    if allowance.model.is_local:
+        return allowance.information >= LEAST_INFORMATION
+    return window_cost(allowance) <= (LARGEST_WINDOW_COST if eager else AUTO_WINDOW_COST)

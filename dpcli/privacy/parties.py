@@ -1,0 +1,76 @@
+"""Parties that hold raw data and answer queries: the one door from data to a release."""
+
+import numpy as np
+
+from dpcli.core.budget import Budget
+from dpcli.core.queries import Query, Report
+from dpcli.core.units import Entries, Ints, Rows, UnitData
+from dpcli.privacy import mechanisms
+from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.meter import Meter
+from dpcli.privacy.steps import summarise
+
+
+class Parties:
+    """Plays every party whose data is in `data`: the first `sizes[0]` units are party 0's.
+
+    `positions` gives their ascending places in a study's list, where they are not the whole of
+    it. A budget of None means no privacy, and is the only way to get an exact answer.
+    """
+
+    def __init__(
+        self,
+        data: UnitData,
+        sizes: Ints,
+        budget: Budget | None,
+        entropy: Entropy,
+        positions: Ints | None = None,
+    ) -> None:
+        self._data = data
+        self._sizes = sizes
+        self._entropy = entropy
+        self._positions = positions
+        self._first_units = None if np.all(sizes == 1) else np.cumsum(sizes) - sizes
+        self.meter = None if budget is None else Meter(budget, len(sizes))
+
+    def answer(self, query: Query) -> Report:
+        """The answers of those who are asked and are played here. They pay before they answer."""
+        asked = held = query.parties
+        if self._positions is not None:
+            asked = asked[np.isin(asked, self._positions)]
+            held = np.searchsorted(self._positions, asked)
+        if self.meter is not None:
+            self.meter.charge(held, query.mechanism.budget)
+        if not len(held):
+            return Report(asked, np.zeros((0, 1), np.int64))
+        sizes = self._sizes[held]
+        owners = asked if self._first_units is None else np.repeat(asked, sizes)
+        # A warning about an overflow or a NaN would tell something exact about the data.
+        with np.errstate(all="ignore"):
+            numbers = summarise(query.summary, self._data_of(held, sizes), owners)
+            return Report(asked, mechanisms.release(query.mechanism, numbers, sizes, self._entropy))
+
+    def _data_of(self, held: Ints, sizes: Ints) -> UnitData:
+        if len(held) == len(self._sizes):
+            return self._data
+        units = held if self._first_units is None else _ranges(self._first_units[held], sizes)
+        return _select(self._data, units)
+
+
+def _select(data: UnitData, units: Ints) -> UnitData:
+    if isinstance(data, Rows):
+        firsts, counts = (np.cumsum(data.counts) - data.counts)[units], data.counts[units]
+        return Rows(data.values[_ranges(firsts, counts)], counts)
+    if isinstance(data, Entries):
+        wanted = units.astype(data.unit.dtype)
+        firsts = np.searchsorted(data.unit, wanted)
+        counts = np.searchsorted(data.unit, wanted, side="right") - firsts
+        kept, renumbered = _ranges(firsts, counts), np.repeat(np.arange(len(units)), counts)
+        return Entries(renumbered, data.key[kept], data.value[kept], (len(units), data.shape[1]))
+    return np.take(data, units, axis=0)
+
+
+def _ranges(firsts: Ints, counts: Ints) -> Ints:
+    """firsts[0], firsts[0] + 1, ... for counts[0] numbers; then the same from firsts[1]; ..."""
+    ends = np.cumsum(counts)
+    return np.repeat(firsts - (ends - counts), counts) + np.arange(ends[-1])
