@@ -1,5 +1,6 @@
 """Read tables as people save them, and summarise them per protected unit."""
 
-from dpcli.tables.table import Source, Table, open_table, read_lines
+from dpcli.tables.lines import read_lines
+from dpcli.tables.table import Source, Table, open_table
 
 __all__ = ["Source", "Table", "open_table", "read_lines"]

@@ -1,144 +1,149 @@
 """An open table: its columns, and its summaries per unit."""
 
 import os
-import sys
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
-import numpy as np
 import polars as pl
 
 from dpcli.core.errors import FileError, UsageError, did_you_mean
-from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows, ReadOptions, Request
-from dpcli.core.units import Entries, Rows, UnitData, Units
+from dpcli.core.request import ReadOptions, Request
+from dpcli.core.units import Units
+from dpcli.tables.cells import missing_markers
+from dpcli.tables.containers import Stored, store
+from dpcli.tables.frame_part import FramePart
+from dpcli.tables.job import Job
+from dpcli.tables.kinds import Kind, sample_kinds
+from dpcli.tables.options import checked
+from dpcli.tables.part import Part
+from dpcli.tables.tally import Tally
+from dpcli.tables.text_part import TextPart
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | pl.DataFrame | pl.LazyFrame | Sequence[FilePath]
-MISSING = ["", "NA", "N/A", "NaN", "nan", "null", "NULL", "None"]
-WIDEST = 1e100
+
+# What pandas and R call the row numbers once a table with an unnamed index is saved again.
+INDEX_NAMES = ("Unnamed: 0", "...1", "__index_level_0__")
 
 
 class Table:
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
-        self.columns = tuple(frame.columns)
+    """One or more files, or a frame. The columns are those of the first file."""
+
+    def __init__(self, parts: Sequence[Part], options: ReadOptions) -> None:
+        self.parts, self.options = parts, options
+        self.markers = missing_markers(options.missing)
+        self.columns = tuple(dict.fromkeys(parts[0].columns))
+        self._header_confirmed = not parts[0].doubtful
+        self._passed_over: tuple[str, ...] = ()
+        self._progress = 0.0
 
     def find(self, name: str, flag: str) -> str:
-        """The column's real name."""
-        alike = [column for column in self.columns if column.casefold() == name.casefold()]
-        if name in alike or len(alike) == 1:
-            return name if name in alike else alike[0]
-        raise UsageError(f"{flag}: there is no column '{name}'.{did_you_mean(name, self.columns)}")
+        """The column that the user means by `name`, which may be in another letter case."""
+        first = self.parts[0]
+        if first.matches(name):
+            self._header_confirmed = True
+            return first.columns[first.position(name)]
+        absent = f"{flag}: {first.name} has no column '{name}'."
+        self._require_header(f"{absent}\n")
+        hint = did_you_mean(name, self.columns)
+        remedy = "\nSee its columns with dpcli inspect; --skip-rows and --separator mend a misread."
+        raise UsageError(absent + (hint or remedy))
+
+    def _require_header(self, context: str) -> None:
+        """Stop before names are shown that may be somebody's row."""
+        first = self.parts[0]
+        if not self._header_confirmed and first.header_line is not None:
+            raise FileError(
+                f"{context}{first.name}, line {first.header_line} may be a row, not the names of "
+                "the columns. Add a header, or point at it with --skip-rows N (0 for line 1)."
+            )
 
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
-        """The default value columns."""
-        return [
-            name
-            for name in self.columns
-            if name not in excluding and self._text(name).cast(pl.Float64, strict=False).count()
-        ]
+        """The default value columns. One with a stray word is included, and refused when read."""
+        self._require_header("")
+        unnamed_index = () if self.parts[0].names[0] else self.columns[:1]
+        skipped = {*excluding, *unnamed_index, *INDEX_NAMES}
+        candidates = [column for column in self.columns if column not in skipped]
+        kinds = sample_kinds(self.parts, candidates, self.markers)
+        if candidates and all(kind == Kind.EMPTY for kind in kinds.values()):
+            raise self._no_rows([])
+        self._passed_over = tuple(column for column in candidates if kinds[column] == Kind.TEXT)
+        return [column for column in candidates if kinds[column] in (Kind.NUMBER, Kind.BOOLEAN)]
 
     def holds_dates(self, column: str) -> bool:
-        return bool(self._text(column).str.contains(r"^\d{4}-\d\d-\d\d").any())
-
-    def _text(self, name: str) -> pl.Series:
-        text = self._frame.get_column(name).cast(pl.String).str.strip_chars()
-        return text.set(text.is_in(MISSING).fill_null(False), None)
-
-    def _numbers(self, name: str) -> pl.Series:
-        text = self._text(name)
-        if self.holds_dates(name):
-            return text.str.to_datetime(time_unit="us").dt.epoch("us") / 1e6
-        numbers = text.cast(pl.Float64, strict=False)
-        if numbers.null_count() > text.null_count():
-            raise FileError(f"Column '{name}' holds a value that is not a number.")
-        return numbers
+        return sample_kinds(self.parts, [column], self.markers)[column] == Kind.DATE
 
     def summarise(self, request: Request) -> Units:
-        layout = request.layout
-        names = [f"v{index}" for index in range(len(request.columns))]
-        cells = dict(zip(names, map(self._numbers, request.columns), strict=True))
-        for role, column in (("site", request.site_column), ("user", request.user_column)):
-            if column is not None:
-                cells[role] = self._text(column)
-        needed = list(cells)
-        if isinstance(layout, AsKeys):
-            places = range(len(layout.keys))
-            cells["key"] = self._text(layout.column).replace_strict(layout.keys, places, default=-1)
-        frame = pl.DataFrame(cells).drop_nulls(needed)
-        if not frame.height:
-            raise FileError("The table has no rows to use.")
-        sites = ["site"] if request.site_column is not None else []
-        labels = sites + (["user"] if request.by_user else [])
-        order = labels + (names if request.canonical_order else [])
-        frame = frame.sort(order, maintain_order=True) if order else frame
-        unit = np.arange(frame.height)
-        if request.by_user:
-            unit = frame.select(pl.struct(labels).rle_id()).to_series().to_numpy().astype(np.int64)
-        counts = np.bincount(unit)
-        starts = np.cumsum(counts) - counts
-        values = frame.select(names).to_numpy(writable=True) if names else np.ones((len(unit), 1))
-        beyond = []
-        for index, bounds in enumerate(request.bounds if names else ()):
-            beyond.append(bounds is None and bool((abs(values[:, index]) > 1).any()))
-            values[:, index] = values[:, index].clip(*(bounds or (-WIDEST, WIDEST)))
-        data: UnitData
-        if isinstance(layout, AsRows):
-            data = Rows(values, counts)
-        elif isinstance(layout, AsMeans):
-            if layout.radius is not None:
-                norms = np.linalg.norm(values, axis=1, keepdims=True)
-                values *= layout.radius / np.maximum(norms, layout.radius)
-            data = np.add.reduceat(values, starts) / counts[:, None]
-        else:
-            if isinstance(layout, AsBins):
-                span, width = request.bounds[0], layout.count
-                assert span is not None
-                key = ((values[:, 0] - span.lo) / span.width * width).astype(int).clip(0, width - 1)
-                values = np.ones((len(unit), 1))
-            else:
-                key, width = frame["key"].fill_null(-1).to_numpy(), len(layout.keys)
-            place, inverse = np.unique((unit * width + key)[key >= 0], return_inverse=True)
-            shares = np.bincount(inverse, values[key >= 0, 0]) / counts[place // width]
-            data = Entries(place // width, place % width, shares, (len(counts), width))
-        first = frame[starts]
-        runs = first["site"].rle().struct.unnest() if sites else None
-        return Units(
-            data,
-            counts,
-            () if runs is None else runs["value"].to_list(),
-            None if runs is None else runs["len"].to_numpy().astype(np.int64),
-            first["user"].to_list() if request.by_user else (),
-            tuple(beyond),
-        )
+        """Read the table, and return what the request asks for about each unit."""
+        job = Job(request, self.markers, self.options.decimal, self._passed_over)
+        self._progress = 0.0
+        with closing(self._tallies(job)) as tallies:
+            total = next(tallies)
+            for tally in tallies:
+                total.merge(tally)
+        if total.empty:
+            raise self._no_rows([request.user_column, request.site_column, *request.columns])
+        return total.finish()
+
+    def _tallies(self, job: Job) -> Generator[Tally, None, None]:
+        if self.options.cluster is None:
+            for index, part in enumerate(self.parts):
+                yield job.run(part, partial(self.report, index))
+            return
+        from dpcli.tables.cluster import tally_on_cluster
+
+        # Another machine's hash tables are of no use here, so all are merged into a new one.
+        yield Tally(job.request, job.markers)
+        for index, tally in enumerate(tally_on_cluster(self.options.cluster, job, self.parts)):
+            self.report(index, 1.0)
+            yield tally
+
+    def report(self, index: int, share: float) -> None:
+        """Tell the caller that this share of one part, and all parts before it, are read."""
+        if self.options.progress is not None:
+            sizes = [part.size for part in self.parts]
+            done = (sum(sizes[:index]) + share * sizes[index]) / sum(sizes)
+            self._progress = max(self._progress, done)  # a part may be started again
+            self.options.progress(self._progress)
+
+    def _no_rows(self, needed: Sequence[str | None]) -> FileError:
+        name = self.parts[0].name if len(self.parts) == 1 else "The table"
+        columns = [f"'{column}'" for column in needed if column is not None]
+        listed = " and ".join(columns) if len(columns) <= 3 else "every chosen column"
+        detail = f"with a value in {listed}" if columns else "with values"
+        return FileError(f"{name} has no rows {detail}. See what it holds with dpcli inspect.")
 
 
 @contextmanager
 def open_table(source: Source, options: ReadOptions) -> Iterator[Table]:
-    """Open files or a frame as one table."""
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        yield Table(source.lazy().collect())
-        return
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    try:
-        frames = [
-            pl.read_csv(
-                sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes(),
-                infer_schema=False,
-                separator=options.separator or ",",
+    """Open files or a frame as one table. "-" is standard input."""
+    options = checked(options)
+    with ExitStack() as cleanup:
+        if isinstance(source, pl.DataFrame | pl.LazyFrame):
+            parts: list[Part] = [FramePart(source, options)]
+        else:
+            parts = [
+                (FramePart if stored.container == "parquet" else TextPart)(stored, options)
+                for stored in _store_all(source, cleanup)
+            ]
+        if not parts[0].names:
+            raise FileError(f"{parts[0].name} has no column of numbers, dates or text.")
+        if options.cluster is not None and not all(part.path for part in parts):
+            raise UsageError(
+                "--cluster reads files that its workers can open, not pipes or frames."
             )
-            for path in paths
-        ]
-    except (OSError, pl.exceptions.PolarsError):
-        raise FileError("The file cannot be read as CSV.") from None
-    yield Table(pl.concat(frames, how="diagonal"))
+        yield Table(parts, options)
 
 
-def read_lines(path: FilePath, flag: str) -> list[str]:
-    """The items of a file that holds one a line."""
-    try:
-        lines = Path(path).read_text("utf-8-sig").splitlines()
-    except OSError:
-        raise FileError(f"{flag}: {path} cannot be read.") from None
-    return [line.strip() for line in lines if line.strip()]
+def _store_all(source: FilePath | Sequence[FilePath], cleanup: ExitStack) -> list[Stored]:
+    paths = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise UsageError("The table must be a path, a list of paths, or a polars frame.")
+    seen = set()
+    for path in paths:
+        # Rows that count twice would be protected only half as well.
+        if (real := path if path == "-" else os.path.realpath(path)) in seen:
+            raise UsageError(f"{os.fspath(path)} is given twice. Name each file once.")
+        seen.add(real)
+    return [store(path, cleanup) for path in paths]

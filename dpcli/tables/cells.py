@@ -1,0 +1,49 @@
+"""What every kind of cell shares: padding, and the ways to say that it is missing."""
+
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+
+import polars as pl
+
+# Spaces of every width, and what joined files and fixed-width exports leave behind.
+PADDING = " \t\r\n\u00a0\u2009\u200b\u202f\u3000\ufeff\0"
+# Letter case counts, since Nan and Na are names.
+USUAL_MARKERS = ("NA", "NULL", "null", "\\N", "N/A", "n/a", "#N/A", "None", "NaN", "nan", "<NA>")
+# These could be somebody's id, but not a number or a date.
+VALUE_MARKERS = (".", "na", "N.A.", "n.a.", "Null", "NaT")
+
+
+@dataclass(frozen=True)
+class Markers:
+    """The texts that mean "missing": in ids and sites, in values, and those that are numbers."""
+
+    labels: tuple[str, ...]
+    values: tuple[str, ...]
+    numbers: tuple[float, ...]
+
+
+def missing_markers(declared: tuple[str, ...]) -> Markers:
+    """The usual markers and the declared ones. Declaring "" frees the usual ones to be ids."""
+    own = tuple(map(tidy, declared))
+    numbers = []
+    for marker in own:
+        with suppress(ValueError):
+            numbers.append(float(marker))
+    labels = own if "" in own else ("", *own, *USUAL_MARKERS)
+    return Markers(labels, ("", *own, *USUAL_MARKERS, *VALUE_MARKERS), tuple(numbers))
+
+
+def tidy(text: str) -> str:
+    """`text` without padding, and with accents composed: macOS stores them apart."""
+    return unicodedata.normalize("NFC", text.strip(PADDING))
+
+
+def tidy_all(texts: pl.Series) -> pl.Series:
+    """`tidy` for a whole column."""
+    return texts.fill_null("").str.strip_chars(PADDING).str.normalize("NFC")
+
+
+def folded(name: str) -> str:
+    """What two spellings of one column's name share."""
+    return tidy(name).casefold()

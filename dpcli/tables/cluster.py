@@ -1,0 +1,88 @@
+"""Tally a table's files on a Dask cluster. Only tallies come back, and no noise is added there."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from dpcli import __version__
+from dpcli.core.errors import DpcliError, FileError, UsageError
+from dpcli.tables.job import Job
+from dpcli.tables.part import Part
+from dpcli.tables.tally import Tally
+
+CONNECT_SECONDS = 3
+WORKER_SECONDS = 30  # long enough for a lost worker to be started again
+FILES_AHEAD_PER_THREAD = 2  # keeps workers busy, without piling up tallies that wait to be merged
+
+
+def tally_on_cluster(address: str, job: Job, parts: Sequence[Part]) -> Iterator[Tally]:
+    """Each file's tally, in the order of the files. Dask runs a lost worker's file again."""
+    with _connect(address) as client:
+        waiting = list(reversed(parts))
+        running: list[Any] = []
+        while waiting or running:
+            try:
+                threads = max(sum(client.nthreads().values()), 1)
+                while waiting and len(running) < FILES_AHEAD_PER_THREAD * threads:
+                    running.append(
+                        client.submit(_work, __version__, job, waiting.pop(), pure=False)
+                    )
+                outcome = _outcome(client, running.pop(0), address)
+            except DpcliError:
+                raise
+            except Exception:  # a worker's own error text could hold anything
+                raise FileError(
+                    f"The cluster at {address} failed to read a file. Check that its workers have "
+                    f"dpcli {__version__} and enough memory; their logs say more."
+                ) from None
+            if isinstance(outcome, DpcliError):
+                raise outcome
+            yield outcome
+
+
+@contextmanager
+def _connect(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError(
+            '--cluster needs Dask. In the dpcli folder, run: pip install ".[cluster]"'
+        ) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (ValueError, TypeError):
+        raise UsageError(f"--cluster cannot be '{address}'. Write tcp://HOST:PORT.") from None
+    except (OSError, RuntimeError):
+        raise FileError(
+            f"No cluster answers at {address}. Check --cluster, and that its scheduler is running."
+        ) from None
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+def _outcome(client: Any, future: Any, address: str) -> Tally | DpcliError:
+    idle_seconds = 0
+    while idle_seconds < WORKER_SECONDS:
+        try:
+            return future.result(timeout=1)
+        except TimeoutError:
+            idle_seconds = 0 if client.nthreads() else idle_seconds + 1
+    raise FileError(
+        f"The cluster at {address} has no workers. Start one with: dask worker {address}"
+    )
+
+
+def _work(version: str, job: Job, part: Part) -> Tally | DpcliError:
+    """Runs on a worker. A refusal is returned, since Dask would log a raised one's arguments."""
+    path = str(part.path)
+    if version != __version__:
+        return FileError(f"A worker has dpcli {__version__}. Install {version} on every worker.")
+    if not os.path.isfile(path) or os.path.getsize(path) != part.size:
+        return FileError(f"A worker does not find the same file at {path}. Use a shared folder.")
+    try:
+        return job.run(part)
+    except DpcliError as error:
+        return type(error)(str(error))

@@ -1,0 +1,149 @@
+"""Get at a table's bytes: files, pipes and compressed containers."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from dpcli.core.errors import FileError
+from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES
+
+SIGNATURES = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # the frame that parallel zstd writes first
+    b"\xfd7zXZ\x00": "xz",
+    b"PK\x03\x04": "zip",
+    b"PK\x05\x06": "zip",
+    b"PAR1\x15": "parquet",
+    **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
+}
+WORKBOOK = "is a spreadsheet workbook. Save the sheet as CSV, and give that file."
+WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa"}
+TABLE_ENDINGS = (".csv", ".tsv")
+COPY_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Bytes that can be read many times: a file, or the nameless copy of a pipe."""
+
+    name: str
+    location: str | IO[bytes]
+    size: int
+    container: str | None
+
+    @property
+    def path(self) -> str | None:
+        return self.location if isinstance(self.location, str) else None
+
+    def open(self) -> IO[bytes]:
+        if isinstance(self.location, str):
+            return open(self.location, "rb")
+        self.location.seek(0)
+        return open(os.dup(self.location.fileno()), "rb")
+
+
+def store(path: str | os.PathLike[str], cleanup: ExitStack) -> Stored:
+    """The local file at `path`, taken literally: never a pattern and never a URL."""
+    name = "standard input" if path == "-" else os.fspath(path)
+    try:
+        if path == "-":
+            if sys.stdin is None:
+                raise FileError("Standard input is closed. Name a file instead of '-'.")
+            return _spool(name, sys.stdin.buffer, cleanup)
+        if os.path.isdir(name):
+            raise FileError(f"{name} is a folder. Name the files in it.")
+        with open(name, "rb") as file:
+            facts = os.fstat(file.fileno())
+            if not stat.S_ISREG(facts.st_mode):
+                return _spool(name, file, cleanup)
+            return Stored(name, os.path.realpath(name), facts.st_size, _container(file.read(16)))
+    except (FileNotFoundError, ValueError):
+        remedy = "Download it first." if "://" in name else "Check the path."
+        raise FileError(f"There is no file {name}. {remedy}") from None
+    except OSError as error:
+        raise _unreadable(name, error) from None
+
+
+def _spool(name: str, pipe: IO[bytes], cleanup: ExitStack) -> Stored:
+    from tempfile import TemporaryFile
+
+    # The copy has no name, so not even a killed process leaves raw data behind.
+    copy = cleanup.enter_context(TemporaryFile())  # noqa: SIM115
+    chunk = pipe.read(COPY_BYTES)
+    container, unbroken = _container(chunk), 0
+    while chunk:
+        unbroken = 0 if container or b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
+        if unbroken > MAX_LINE_BYTES:
+            raise FileError(f"{name} has a line over {LINE_LIMIT} long. Check that it is a table.")
+        copy.write(chunk)
+        chunk = pipe.read(COPY_BYTES)
+    copy.flush()
+    return Stored(name, copy, copy.tell(), container)
+
+
+def _container(head: bytes) -> str | None:
+    return next((kind for start, kind in SIGNATURES.items() if head.startswith(start)), None)
+
+
+def _unreadable(name: str, error: OSError) -> FileError:
+    return FileError(f"{name} cannot be read: {os.strerror(error.errno or 0).lower()}.")
+
+
+def read_chunks(stored: Stored, size: int) -> Iterator[tuple[bytes, float]]:
+    """The unpacked bytes, each chunk with the share of the file that has been read."""
+    try:
+        with stored.open() as file, _unpacked(stored, file) as content:
+            while chunk := content.read(size):
+                yield chunk, min(file.tell() / max(stored.size, 1), 1.0)
+    except (FileError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # each decompressor has errors of its own, and some quote bytes
+        if stored.container is None and isinstance(error, OSError):
+            raise _unreadable(stored.name, error) from None
+        raise FileError(
+            f"{stored.name} is a damaged or incomplete {stored.container} file. Copy it again."
+        ) from None
+
+
+@contextmanager
+def _unpacked(stored: Stored, file: IO[bytes]) -> Iterator[Any]:
+    from importlib import import_module
+
+    zstd = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+    modules = {"gzip": "gzip", "bz2": "bz2", "xz": "lzma", "zstd": zstd}
+    if stored.container in modules:
+        with import_module(modules[stored.container]).open(file) as content:
+            yield content
+    elif stored.container == "zip":
+        from zipfile import ZipFile
+
+        with ZipFile(file) as archive:
+            member = archive.getinfo(_only_table(stored.name, archive.namelist()))
+            if member.flag_bits & 1:
+                raise FileError(f"{stored.name} is locked with a password. Unpack it first.")
+            try:
+                content = archive.open(member)
+            except NotImplementedError:
+                raise FileError(f"{stored.name} is packed in a rare way. Unpack it.") from None
+            with content:
+                yield content
+    else:
+        yield file
+
+
+def _only_table(name: str, members: list[str]) -> str:
+    if WORKBOOK_MEMBERS.intersection(members):
+        raise FileError(f"{name} {WORKBOOK}")
+    # Folders end in a slash, and macOS adds hidden files of its own.
+    files = [each for each in members if each.rpartition("/")[2][:1] not in ("", ".")]
+    tables = [each for each in files if each.lower().endswith(TABLE_ENDINGS)] or files
+    if len(tables) != 1:
+        raise FileError(
+            f"{name} is a zip of {len(tables)} files, not of one table. Unpack it, and name them."
+        )
+    return tables[0]

@@ -1,0 +1,172 @@
+"""Find a text table's separator and header from its first lines."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from statistics import median_high
+
+from dpcli.core.errors import FileError
+from dpcli.tables.cells import USUAL_MARKERS, folded, tidy
+from dpcli.tables.limits import MAX_COLUMNS
+from dpcli.tables.records import OpenQuoteError, Record, split_records
+
+# A tie goes to the earliest: commas stand in ordinary text and numbers, and tabs hardly ever.
+SEPARATORS = "\t;|,"
+NO_SEPARATOR = "\x1f"  # a table of one column is split at a character that text does not hold
+SAMPLE_RECORDS = 200
+DETAIL_RECORDS = 40  # how far below a line of export details the header may stand
+# Loosely a number, a date or a time: only a hint that a line holds data.
+FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[-+\d.,:/ '\u00a0\u202feETZ]*[$€£¥%)]?")
+SEPARATOR_LINE = re.compile(r'"?sep=([^"\w\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    header_line: int
+    lines_before_rows: int
+    names: tuple[str, ...]  # "" for a column that has none; no empty ones at the end
+    fields: int  # in a row, counting the empty cells that trailing separators leave
+    header_fields: int
+    # The header may be a row of data, so its names must not be shown unless the user knows one.
+    doubtful: bool
+
+
+def sniff(name: str, head: str, line: int, separator: str | None, at_header: bool) -> Dialect:
+    """The dialect of a table whose text from `line` on begins with `head`."""
+    if stated := SEPARATOR_LINE.match(head):
+        head, line, separator = head[stated.end() :], line + 1, separator or stated[1]
+    if separator is None:
+        separator = _guess_separator(head, line, at_header)
+    if not separator.isascii():
+        raise FileError(f"{name} has a separator that is not ASCII. Save it with commas or tabs.")
+    records = _sample(head, separator, line)
+    if not records:
+        with_quote = ", or its header opens a quote that is never closed" if '"' in head else ""
+        raise FileError(f"{name} is empty{with_quote}. A table needs a header line and rows.")
+    index, doubtful = (0, False) if at_header else _find_header(records)
+    header, rows = records[index], records[index + 1 :]
+    if len(header.cells) > MAX_COLUMNS:
+        raise FileError(f"{name} has over {MAX_COLUMNS:,} columns. Keep those that you need.")
+    if any(re.search(r"[\0-\x08]", tidy(cell)) for cell in header.cells):
+        raise FileError(f"{name} is not a text table. Save it as CSV, or name its --encoding.")
+    names = _names(header)
+    header_fields = fields = len(header.cells)
+    if _has_row_names(head, header, rows, separator):
+        names, header_fields, fields = ("", *names), fields + 1, fields + 1
+    elif rows and _fits(rows[0], len(names)):
+        fields = len(rows[0].cells)
+    doubtful = not at_header and (doubtful or _looks_like_a_row(names, rows))
+    return Dialect(separator, header.line, header.last_line, names, fields, header_fields, doubtful)
+
+
+def _sample(head: str, separator: str, line: int) -> list[Record]:
+    records: list[Record] = []
+    with suppress(OpenQuoteError):  # reported when the rows are read
+        filled = (each for each in split_records(head, separator, line) if not each.blank)
+        records.extend(islice(filled, SAMPLE_RECORDS))
+    return records
+
+
+def _guess_separator(head: str, line: int, at_header: bool) -> str:
+    lines = _sample(head, NO_SEPARATOR, line)
+    texts = [each.cells[0] for each in lines]
+    lone_name = texts and not any(each in texts[0] for each in SEPARATORS)
+    if lone_name and all(_is_value(text) for text in texts[1:]):
+        return NO_SEPARATOR  # any commas are inside numbers
+    scores = {NO_SEPARATOR: (0, False)}
+    for separator in (each for each in SEPARATORS if each in head):
+        if not (records := _sample(head, separator, line)):
+            continue
+        index = 0 if at_header else _find_header(records)[0]
+        header, table = records[index], records[index:]
+        usual_fields = median_high(len(each.cells) for each in records[len(records) // 2 :])
+        if len(header.cells) > 1 and (index == 0 or usual_fields > 1):
+            width = len(_names(header))
+            fitting = sum(_fits(each, width) for each in table)
+            scores[separator] = fitting, any(map(_holds_figure, table[1:3]))
+    return max(scores, key=lambda each: scores[each])
+
+
+def _find_header(records: Sequence[Record]) -> tuple[int, bool]:
+    """The header's index, and whether a line above it could have been the header instead."""
+    start = next((i for i in range(len(records)) if not _is_title(records[i : i + 2])), None)
+    if start is None:  # a table of one column
+        start = next((i for i, each in enumerate(records) if not _is_comment(each)), 0)
+    first, widest = records[start], records[start].filled
+    # Export details, such as "Exported by,Ann", stand above a wider line of names, or above a gap.
+    for index in range(start + 1, min(start + DETAIL_RECORDS, len(records) - 1)):
+        above, record, below = records[index - 1 : index + 2]
+        if (filled := record.filled) >= widest and not _holds_figure(record):
+            if filled >= 2 * widest and _fits(below, len(_names(record))):
+                return index, False
+            detail = index == start + 1 or _holds_figure(first) or ":" in first.cells[0]
+            apart = detail and record.line > above.last_line + 1 and record.cells != first.cells
+            if (filled > widest or apart) and _holds_figure(below) and below.filled > widest / 2:
+                return index, True
+        widest = max(widest, filled)
+    return start, False
+
+
+def _is_title(pair: Sequence[Record]) -> bool:
+    record, below = pair[0], pair[-1]
+    heads_data = len(record.cells) == len(below.cells) and _holds_figure(below)
+    if _is_comment(record):
+        return not heads_data or _is_comment(below)
+    index_and_column = heads_data and len(record.cells) == 2 and not tidy(record.cells[0])
+    return record.filled <= 1 and not index_and_column
+
+
+def _is_comment(record: Record) -> bool:
+    return record.cells[0].startswith("#")
+
+
+def _names(header: Record) -> tuple[str, ...]:
+    names = [tidy(cell) for cell in header.cells]
+    names[0] = names[0].removeprefix("# ")  # as numpy writes its header
+    while not names[-1]:
+        names.pop()
+    return tuple(names)
+
+
+def _fits(record: Record, width: int) -> bool:
+    return len(record.cells) >= width and not any(map(tidy, record.cells[width:]))
+
+
+def _has_row_names(head: str, header: Record, rows: Sequence[Record], separator: str) -> bool:
+    """Whether this is R's write.table: rows start with a quoted name that the header lacks."""
+    longer = all(len(row.cells) == len(header.cells) + 1 for row in rows)
+    return bool(rows) and longer and re.search(f'"\r?\n"1"{re.escape(separator)}', head) is not None
+
+
+def _holds_figure(record: Record) -> bool:
+    return any(FIGURE.fullmatch(tidy(cell)) for cell in record.cells)
+
+
+def _is_value(cell: str) -> bool:
+    text = tidy(cell)
+    return text in USUAL_MARKERS or FIGURE.fullmatch(text) is not None
+
+
+def _looks_like_a_row(names: Sequence[str], rows: Sequence[Record]) -> bool:
+    """Whether some name is a value or an address, or has the form of a cell below it."""
+    numbered = [name for name in names if name.isdigit()]
+    if len(numbered) > 2 and numbered == [str(number) for number in range(len(numbered))]:
+        names = ["" if name.isdigit() else name for name in names]  # as pandas names columns
+    if any(_is_value(name) or "@" in name or name.lower() in ("true", "false") for name in names):
+        return True
+    forms = [_form(name) for name in names]
+    for row in rows[: max(1, 2_000 // len(names))]:
+        alike = [_form(cell) == form for form, cell in zip(forms, row.cells, strict=False) if form]
+        repeated_header = all(
+            folded(cell) == folded(name) for name, cell in zip(names, row.cells, strict=False)
+        )
+        if any(alike) and not repeated_header:
+            return True
+    return False
+
+
+def _form(cell: str) -> str:
+    return re.sub(r"\d+", "0", tidy(cell))

@@ -1,0 +1,81 @@
+"""Read a polars frame or a Parquet file."""
+
+from collections.abc import Collection, Generator, Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+from dpcli.core.errors import FileError
+from dpcli.core.request import ReadOptions
+from dpcli.tables.containers import Stored
+from dpcli.tables.limits import MAX_COLUMNS
+from dpcli.tables.part import Batch, Part
+
+BATCH_CELLS = 2**20
+LEAST_BATCH_ROWS = 2**10
+
+
+class FramePart(Part):
+    """Columns of lists, structs and objects are left out: no statistic can use them."""
+
+    def __init__(self, source: Stored | pl.DataFrame | pl.LazyFrame, options: ReadOptions) -> None:
+        self._source, self._decimal = source, options.decimal or "."
+        self.name, self.size = "the frame", 1
+        if isinstance(source, Stored):
+            self.name, self.size, self.container = source.name, source.size, source.container
+            self.path = source.path
+        with self._scan() as frame:
+            schema = frame.collect_schema()
+        if len(schema) > MAX_COLUMNS:
+            raise FileError(f"{self.name} has over {MAX_COLUMNS:,} columns. Keep fewer.")
+        self._columns = [
+            (index, name, kind)
+            for index, (name, kind) in enumerate(schema.items())
+            if not kind.is_nested() and not kind.is_object()
+        ]
+        self.names = tuple(name for _, name, _ in self._columns)
+
+    @contextmanager
+    def _scan(self) -> Iterator[pl.LazyFrame]:
+        try:
+            if isinstance(self._source, Stored):
+                # An open file cannot be taken for a pattern or a URL.
+                with self._source.open() as file:
+                    yield pl.scan_parquet(file)
+            else:
+                yield self._source.lazy()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            if isinstance(self._source, Stored):
+                raise FileError(f"{self.name} is a damaged Parquet file. Copy it again.") from None
+            raise FileError("The frame's query fails. Run its collect() to see why.") from None
+
+    def batches(
+        self, wanted: Collection[int], numeric: Collection[int] = ()
+    ) -> Generator[Batch, None, None]:
+        floats = set(numeric)
+        cells = [self._cells(each, each in floats).alias(str(each)) for each in wanted]
+        size = max(BATCH_CELLS // max(len(cells), 1), LEAST_BATCH_ROWS)
+        with self._scan() as frame:
+            # Counting would run a lazy frame's query twice, so its progress is not known.
+            lazy = isinstance(self._source, pl.LazyFrame)
+            total, done = 0 if lazy else frame.select(pl.len()).collect().item(), 0
+            for batch in frame.select(cells).collect_batches(chunk_size=size):
+                rows = range(done + 1, done + 1 + batch.height)
+                done += batch.height
+                if rows:
+                    columns = {int(column.name): column for column in batch}
+                    yield Batch(columns, rows, done / total if total else 0.0)
+
+    def _cells(self, position: int, as_floats: bool) -> pl.Expr:
+        index, _, kind = self._columns[position]
+        cells = pl.nth(index)
+        if as_floats and (kind.is_numeric() or kind == pl.Boolean):
+            return cells.cast(pl.Float64)
+        if kind.is_float() or kind.is_decimal():
+            exact = cells.cast(pl.Float64) if kind.is_float() else cells
+            return exact.cast(pl.String).str.replace(".", self._decimal, literal=True)
+        if kind == pl.Binary:
+            return "0x" + cells.bin.encode("hex")
+        if kind == pl.Duration:
+            return cells.dt.to_string()
+        return cells.cast(pl.String)

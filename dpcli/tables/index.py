@@ -1,0 +1,143 @@
+"""Number the distinct ids of a table, a batch at a time.
+
+The numbers follow a random hash and the order of the rows, so nothing that is returned may depend
+on them. They let numpy do the grouping, in memory that follows the users and not the rows.
+"""
+
+import os
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dpcli.tables.cells import tidy_all
+
+Codes = NDArray[np.int64]
+ABSENT = -1
+SLOTS_PER_KEY = 4  # at least; keeps most look-ups to one probe
+SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
+
+
+def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """`array`, or a longer copy that ends in zeros, with room for `length` items."""
+    if len(array) >= length:
+        return array
+    longer = np.zeros(max(length, 2 * len(array)), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+class Index:
+    """A hash table with linear probing, from 64-bit keys to 0, 1, 2 and so on."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._keys = np.zeros(1, np.uint64)
+        self._slots = np.full(2, ABSENT, np.int32)
+
+    @property
+    def keys(self) -> NDArray[np.uint64]:
+        return self._keys[: self.count]
+
+    def find(self, keys: NDArray[np.uint64]) -> Codes:
+        slots = self._first_slots(keys)
+        codes = self._slots.take(slots).astype(np.int64)
+        pending = np.flatnonzero(self._keys.take(codes) != keys)
+        while len(pending := pending[codes[pending] != ABSENT]):
+            slots[pending] = following = (slots[pending] + 1) & (len(self._slots) - 1)
+            codes[pending] = found = self._slots.take(following)
+            pending = pending[self._keys.take(found) != keys[pending]]
+        return codes
+
+    def add(self, keys: NDArray[np.uint64]) -> tuple[Codes, Codes]:
+        """Each key's code, and the rows that brought the new codes, in their order."""
+        codes = self.find(keys)
+        unknown = np.flatnonzero(codes == ABSENT)
+        if not len(unknown):
+            return codes, unknown
+        firsts = unknown[pl.Series(keys[unknown]).arg_unique().to_numpy()]
+        start, self.count = self.count, self.count + len(firsts)
+        self._keys = grown(self._keys, self.count)
+        self._keys[start : self.count] = keys[firsts]
+        if len(self._slots) < SLOTS_PER_KEY * self.count:
+            size = 1 << (2 * SLOTS_PER_KEY * self.count).bit_length()
+            self._slots, start = np.full(size, ABSENT, np.int32), 0
+        self._place(np.arange(start, self.count))
+        codes[unknown] = self.find(keys[unknown])
+        return codes, firsts
+
+    def _first_slots(self, keys: NDArray[np.uint64]) -> Codes:
+        slots = keys * SPREAD
+        slots >>= np.uint64(65 - len(self._slots).bit_length())
+        return slots.view(np.int64)
+
+    def _place(self, codes: Codes) -> None:
+        slots = self._first_slots(self._keys[codes])
+        while len(codes):
+            free = self._slots[slots] == ABSENT
+            self._slots[slots[free]] = codes[free]
+            beaten = self._slots[slots] != codes
+            codes, slots = codes[beaten], (slots[beaten] + 1) & (len(self._slots) - 1)
+
+
+class Labels:
+    """Codes for texts. Texts that are the same once tidied share one; missing ones get ABSENT."""
+
+    def __init__(self, missing: Collection[str] = ()) -> None:
+        self.texts = pl.Series(dtype=pl.String)  # by code; an untidy text's own code goes unused
+        self._missing = list(missing)
+        self._index = Index()
+        self._seed = int.from_bytes(os.urandom(4))
+        self._meaning = np.zeros(0, np.int64)  # by code: its tidy text's code, or ABSENT
+        self._all_tidy = True
+
+    def add(self, texts: pl.Series) -> Codes:
+        start = len(self.texts)
+        codes = self._codes(texts.fill_null("") if texts.has_nulls() else texts, adding=True)
+        if len(self.texts) > start:
+            self._give_meaning(start)
+        return codes if self._all_tidy else self._meaning.take(codes)
+
+    def find(self, texts: pl.Series) -> Codes:
+        """The codes of texts that were added tidy, and ABSENT for all others."""
+        codes = self._codes(texts.fill_null(""), adding=False)
+        if len(unknown := np.flatnonzero(codes == ABSENT)):
+            codes[unknown] = self._codes(tidy_all(texts.gather(unknown)), adding=False)
+        return codes
+
+    def _give_meaning(self, start: int) -> None:
+        new = self.texts[start:]
+        tidied = tidy_all(new)
+        untidy = (tidied != new).arg_true().to_numpy()
+        tidy_codes = self._codes(tidied.gather(untidy), adding=True)
+        meaning = np.arange(start, len(self.texts))
+        meaning[untidy] = tidy_codes
+        missing = tidied.is_in(self._missing).arg_true().to_numpy()
+        meaning[missing] = ABSENT
+        # A tidy form that was just added is missing exactly when its untidy twin is.
+        meaning[len(new) :][self.texts[start + len(new) :].is_in(self._missing).to_numpy()] = ABSENT
+        self._all_tidy &= not (len(untidy) or len(missing))
+        self._meaning = grown(self._meaning, len(self.texts))
+        self._meaning[start : len(self.texts)] = meaning
+
+    def _codes(self, texts: pl.Series, adding: bool, attempt: int = 0) -> Codes:
+        hashes = self._hashes(texts, attempt)
+        if adding:
+            codes, firsts = self._index.add(hashes)
+            if len(firsts):
+                # Joining copies the texts, which would otherwise keep their whole block in memory.
+                self.texts = pl.concat([self.texts, texts.gather(firsts) + ""], rechunk=True)
+        else:
+            codes = self._index.find(hashes)
+        # Hashes may collide, so the texts are compared. The loser tries the next hash function.
+        same = self.texts.gather(codes) == texts
+        if not same.all():
+            rows = (~same).arg_true().to_numpy()
+            if len(rows := rows[codes[rows] != ABSENT]):
+                codes[rows] = self._codes(texts.gather(rows), adding, attempt + 1)
+        return codes
+
+    def _hashes(self, texts: pl.Series, attempt: int) -> NDArray[np.uint64]:
+        return texts.hash(self._seed + attempt).to_numpy()

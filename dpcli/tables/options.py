@@ -1,0 +1,37 @@
+"""Check the options that override the reader's guesses."""
+
+from dataclasses import replace
+
+from dpcli.core.errors import UsageError
+from dpcli.core.request import ReadOptions
+
+SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+SEPARATOR_SPELLINGS = {"\\t": "\t"} | {name: mark for mark, name in SEPARATOR_NAMES.items()}
+DECIMAL_SPELLINGS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
+
+
+def checked(options: ReadOptions) -> ReadOptions:
+    """The options, with each mark as its character."""
+    separator, decimal, rows = options.separator, options.decimal, options.skip_rows
+    if separator is not None:
+        separator = SEPARATOR_SPELLINGS.get(separator.lower(), separator)
+        one_mark = len(separator) == 1 and separator.isascii() and not separator.isalnum()
+        if not one_mark or separator in '"\r\n\0':
+            raise UsageError(f"--separator cannot be '{separator}'. Give one of , ; | or tab.")
+    if decimal is not None and (decimal := DECIMAL_SPELLINGS.get(decimal.lower())) is None:
+        raise UsageError(f"--decimal cannot be '{options.decimal}'. Give . or ,")
+    if rows is not None and (not isinstance(rows, int) or rows < 0):
+        raise UsageError(
+            f"--skip-rows cannot be {rows}. Give the number of lines above the header."
+        )
+    if options.encoding is not None:
+        try:
+            "a".encode(options.encoding)
+        except (LookupError, ValueError):
+            raise UsageError(
+                f"--encoding cannot be '{options.encoding}'. Give a name such as utf-8, utf-16, "
+                "windows-1252 or shift-jis."
+            ) from None
+    if options.cluster is not None and not options.cluster.strip():
+        raise UsageError("--cluster needs an address, such as tcp://scheduler:8786.")
+    return replace(options, separator=separator, decimal=decimal)

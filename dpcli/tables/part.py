@@ -1,0 +1,73 @@
+"""One file or frame of a table, read in batches of cells."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Generator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from dpcli.core.errors import FileError
+from dpcli.core.units import Ints
+from dpcli.tables.cells import folded
+
+
+class Batch(NamedTuple):
+    columns: dict[int, pl.Series]  # by position
+    lines: range | Ints  # where each row starts
+    share: float  # of the part, read so far
+
+
+class Part(ABC):
+    """`names` has one entry a column, and "" for a column that has no name."""
+
+    name: str
+    names: tuple[str, ...]
+    size: int
+    path: str | None = None  # None for a pipe or a frame
+    container: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header_line: int | None = None
+    doubtful = False  # whether the names may be a row of data
+
+    @abstractmethod
+    def batches(
+        self, wanted: Collection[int], numeric: Collection[int] = ()
+    ) -> Generator[Batch, None, None]:
+        """The wanted columns as text. A `numeric` one may come as floats, if it is plain."""
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name or f"column {place}" for place, name in enumerate(self.names, 1))
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, column in enumerate(self.columns):
+            positions.setdefault(folded(column), []).append(position)
+        return positions
+
+    def matches(self, column: str) -> Sequence[int]:
+        """The columns of this name or, failing that, of this name in another letter case."""
+        alike = self._alike.get(folded(column), [])
+        return [position for position in alike if self.columns[position] == column] or alike
+
+    def position(self, column: str) -> int:
+        found = self.matches(column)
+        if not found:
+            raise FileError(f"{self.name} has no column '{column}'. Every file needs it.")
+        if len(found) > 1:
+            raise FileError(
+                f"{self.name}: the name '{column}' stands twice, "
+                f"on columns {found[0] + 1} and {found[1] + 1}. Rename one."
+            )
+        return found[0]
+
+    def place(self, line: int) -> str:
+        return f"{'row' if self.header_line is None else 'line'} {line}"
+
+    def fault(self, line: int, position: int, complaint: str) -> FileError:
+        """An error about one cell, which says where it is and not what it holds."""
+        column = self.columns[position]
+        return FileError(f"{self.name}, {self.place(line)}, column '{column}': {complaint}")

@@ -1,0 +1,167 @@
+"""What is kept of each group's rows. A group is a user at a site, or a site of row units.
+
+Each store adds batches, merges with another whose groups have other codes, and finishes.
+"""
+
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from dpcli.core.units import Entries, Floats
+from dpcli.tables import sums
+from dpcli.tables.index import ABSENT, Codes, grown
+
+SLAB_CELLS = 2**15  # summed at a time, so that the work stays in the processor's cache
+KEY_BITS = 32
+KEY_MASK = 2**KEY_BITS - 1
+LEAST_PENDING = 2**23  # entries that may wait unsummed: below this, one sort at the end is cheaper
+
+
+class MeanStore:
+    """Each group's sum of each column."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._digits: sums.Digits = {}  # each flat: (groups × width,)
+
+    def add(self, groups: Codes, values: Floats) -> None:
+        count, step = int(groups.max()) + 1, max(SLAB_CELLS // max(self._width, 1), 1)
+        for start in range(0, len(groups), step):
+            places = self._places(groups[start : start + step])
+            for position, digits in sums.split(values[start : start + step].ravel()):
+                np.add.at(self._room(position, count), places, digits)
+
+    def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
+        for position in other._digits:
+            digits = other._rows(position, theirs).ravel()
+            self._room(position, int(ours.max()) + 1)[self._places(ours)] += digits
+
+    def means(self, groups: Codes, counts: Codes) -> Floats:
+        means = np.empty((len(groups), self._width))
+        step = max(SLAB_CELLS // max(self._width, 1), 1)
+        for start in range(0, len(groups), step):
+            slab = slice(start, start + step)
+            digits = {position: self._rows(position, groups[slab]) for position in self._digits}
+            means[slab] = sums.join(digits, means[slab].shape) / counts[slab, None]
+        return means
+
+    def _places(self, groups: Codes) -> Codes:
+        if self._width == 1:
+            return groups
+        return (groups[:, None] * self._width + np.arange(self._width)).ravel()
+
+    def _room(self, position: int, count: int) -> Codes:
+        known = self._digits.get(position, np.zeros(0, np.int64))
+        self._digits[position] = grown(known, count * self._width)
+        return self._digits[position]
+
+    def _rows(self, position: int, groups: Codes) -> Codes:
+        return self._room(position, int(groups.max()) + 1).reshape(-1, self._width)[groups]
+
+
+class EntryStore:
+    """Each group's sum at each key that it holds. A cell is a group and a key in one integer."""
+
+    def __init__(self) -> None:
+        self._ones: list[Codes] = []  # cells that each count 1, and need no digits to sort along
+        self._weighted: list[tuple[Codes, sums.Digits]] = []
+        self._held, self._limit = 0, LEAST_PENDING
+
+    def add(self, groups: Codes, keys: Codes, values: Floats | None) -> None:
+        listed = keys != ABSENT
+        cells = (groups << KEY_BITS | keys)[listed]
+        if values is None:
+            self._ones.append(cells)
+        else:
+            self._weighted.append((cells, dict(sums.split(values[listed]))))
+        self._note(len(cells))
+
+    def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
+        other._recode(theirs, ours)
+        self._ones += other._ones
+        self._weighted += other._weighted
+        self._note(other._held)
+
+    def means(self, groups: Codes, counts: Codes, width: int) -> Entries:
+        self._recode(groups, np.arange(len(groups)))
+        cells, digits = self._collapse()
+        units = cells >> KEY_BITS
+        means = sums.join(digits, cells.shape) / counts[units]
+        return Entries(units, cells & KEY_MASK, means, (len(groups), width))
+
+    def _note(self, added: int) -> None:
+        self._held += added
+        if self._held > self._limit:
+            self._held = len(self._collapse()[0])
+            self._limit = max(2 * self._held, LEAST_PENDING)
+
+    def _recode(self, old: Codes, new: Codes) -> None:
+        change = np.zeros(old.max() + 1, np.int64)
+        change[old] = (new - old) << KEY_BITS
+        for cells in (*self._ones, *(cells for cells, _ in self._weighted)):
+            cells += change[cells >> KEY_BITS]
+
+    def _collapse(self) -> tuple[Codes, sums.Digits]:
+        """Sum what is held into one sorted piece."""
+        pieces = self._weighted
+        if self._ones:
+            cells = np.concatenate(self._ones)
+            self._ones.clear()
+            cells.sort()
+            starts = _run_starts(cells)
+            pieces.append((cells[starts], sums.of_counts(np.diff(starts, append=len(cells)))))
+            if len(pieces) == 1:
+                return pieces[0]
+        cells = np.concatenate([cells for cells, _ in pieces])
+        order = cells.argsort()
+        cells = cells[order]
+        starts, summed = _run_starts(cells), {}
+        for position in {position for _, digits in pieces for position in digits}:
+            every = [digits.pop(position, np.zeros_like(each)) for each, digits in pieces]
+            summed[position] = np.add.reduceat(np.concatenate(every)[order], starts)
+        self._weighted = [(cells[starts], summed)]
+        return self._weighted[0]
+
+
+class RowStore:
+    """The rows themselves, in the order of the file."""
+
+    def __init__(self) -> None:
+        self._groups: list[Codes] = []
+        self._values: list[Floats] = []
+
+    def add(self, groups: Codes, values: Floats) -> None:
+        self._groups.append(groups)
+        self._values.append(values)
+
+    def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
+        self._groups += other._recoded(theirs, ours)
+        self._values += other._values
+
+    def rows(self, groups: Codes, by_value: bool) -> Floats:
+        """The rows in the order of `groups`; within one, by value or by place in the file."""
+        values = np.concatenate(self._values)
+        self._values.clear()
+        criteria = []
+        if len(groups) > 1:
+            criteria.append(np.concatenate(self._recoded(groups, np.arange(len(groups)))))
+        if by_value:
+            values += 0.0  # -0.0 would tie with 0.0, and so keep its place
+            if not criteria and values.shape[1] == 1:
+                return np.sort(values, axis=0)
+            criteria.extend(values.T)
+        if not criteria:
+            return values
+        frame = pl.DataFrame({str(index): column for index, column in enumerate(criteria)})
+        order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))
+        return values.take(order.to_series().to_numpy(), axis=0)
+
+    def _recoded(self, old: Codes, new: Codes) -> list[Codes]:
+        codes = np.zeros(old.max() + 1, np.int64)
+        codes[old] = new
+        return [codes[groups] for groups in self._groups]
+
+
+def _run_starts(cells: Codes) -> Codes:
+    return np.flatnonzero(np.diff(cells, prepend=-1))

@@ -1,0 +1,171 @@
+"""Gather rows into summaries per unit. A unit's summary depends on its rows and the request."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from dpcli.core.bounds import LARGEST_BOUND, Bounds
+from dpcli.core.errors import FileError
+from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows, Request
+from dpcli.core.units import Entries, Floats, Rows, UnitData, Units
+from dpcli.tables.cells import Markers
+from dpcli.tables.index import ABSENT, Codes, Index, Labels, grown
+from dpcli.tables.stores import KEY_BITS, KEY_MASK, EntryStore, MeanStore, RowStore
+from dpcli.tables.sums import MOST_TERMS
+
+NO_BOUNDS = Bounds(-LARGEST_BOUND, LARGEST_BOUND)
+
+
+class Parsed(NamedTuple):
+    """A batch of rows, ready to be tallied."""
+
+    values: Floats  # (rows, columns), NaN where missing
+    users: pl.Series | None
+    sites: pl.Series | None
+    keys: Codes | None
+
+
+class Tally:
+    """The summaries of some rows. Tallies merge, and the result is as if one had seen them all."""
+
+    def __init__(self, request: Request, markers: Markers) -> None:
+        self._request, layout = request, request.layout
+        self._users, self._sites = Labels(markers.labels), Labels(markers.labels)
+        self._by_user = request.by_user and request.user_column is not None
+        self._pairs = Index() if self._by_user and request.site_column is not None else None
+        self._counts = np.zeros(0, np.int64)  # by group
+        limits = np.array([bounds or NO_BOUNDS for bounds in request.bounds], float)
+        self._lows, self._highs = limits.reshape(-1, 2).T.copy()
+        self._unbounded = np.array([bounds is None for bounds in request.bounds], bool)
+        self._beyond = np.zeros_like(self._unbounded)
+        self._store: MeanStore | EntryStore | RowStore = EntryStore()
+        if not request.by_user or isinstance(layout, AsRows):
+            self._store = RowStore()
+        elif isinstance(layout, AsMeans):
+            self._store = MeanStore(len(request.columns))
+
+    def add(self, rows: Parsed) -> None:
+        values, keys = rows.values, rows.keys
+        users = None if rows.users is None else self._users.add(rows.users)
+        sites = None if rows.sites is None else self._sites.add(rows.sites)
+        unusable = np.isnan(values).any(axis=1)
+        for codes in (users, sites):
+            if codes is not None:
+                unusable |= codes == ABSENT
+        if unusable.any():
+            usable = np.flatnonzero(~unusable)
+            values = values.take(usable, axis=0)
+            users, sites, keys = (
+                None if codes is None else codes[usable] for codes in (users, sites, keys)
+            )
+        if len(values):
+            groups = self._groups(users, sites, len(values))
+            self._counts = grown(self._counts, groups.max() + 1)
+            np.add.at(self._counts, groups, 1)
+            self._keep(groups, self._clipped(values), keys)
+
+    def _groups(self, users: Codes | None, sites: Codes | None, rows: int) -> Codes:
+        if users is None or not self._by_user:
+            return np.zeros(rows, np.int64) if sites is None else sites
+        if sites is None or self._pairs is None:
+            return users
+        return self._pairs.add((sites << KEY_BITS | users).view(np.uint64))[0]
+
+    def _clipped(self, values: Floats) -> Floats:
+        if (self._unbounded & ~self._beyond).any():
+            self._beyond |= self._unbounded & (np.abs(values) > 1).any(axis=0)
+        # Row by row in memory, so that a row's norm is summed in the same way in any batch.
+        values = np.maximum(values, self._lows, order="C")
+        np.minimum(values, self._highs, out=values)
+        layout = self._request.layout
+        if isinstance(layout, AsMeans) and layout.radius is not None:
+            norms = np.sqrt(np.square(values).sum(axis=1, keepdims=True))
+            values *= layout.radius / np.maximum(norms, layout.radius)
+        return values
+
+    def _keep(self, groups: Codes, values: Floats, keys: Codes | None) -> None:
+        layout = self._request.layout
+        if isinstance(layout, AsBins):
+            shares = (values[:, 0] - self._lows[0]) / (self._highs[0] - self._lows[0])
+            keys = np.minimum((shares * layout.count).astype(np.int64), layout.count - 1)
+            values = values[:, :0]
+        if not isinstance(self._store, EntryStore):
+            self._store.add(groups, values if keys is None else np.column_stack([keys, values]))
+        elif keys is not None:
+            self._store.add(groups, keys, values[:, 0] if values.shape[1] else None)
+
+    def merge(self, other: Self) -> None:
+        """Take in the rows of `other`, which come after these in the table and which it loses."""
+        theirs = np.flatnonzero(other._counts)
+        if not len(theirs):
+            return
+        users, sites = other._names(theirs)
+        ours = self._groups(
+            None if users is None else self._users.add(users),
+            None if sites is None else self._sites.add(sites),
+            len(theirs),
+        )
+        self._counts = grown(self._counts, ours.max() + 1)
+        self._counts[ours] += other._counts[theirs]
+        self._beyond |= other._beyond
+        self._store.merge(other._store, theirs, ours)  # type: ignore[arg-type]
+
+    def _names(self, groups: Codes) -> tuple[pl.Series | None, pl.Series | None]:
+        """The user and the site of each group, where groups have one."""
+        users = sites = groups
+        if self._pairs is not None:
+            pairs = self._pairs.keys[groups].view(np.int64)
+            users, sites = pairs & KEY_MASK, pairs >> KEY_BITS
+        return (
+            self._users.texts.gather(users) if self._by_user else None,
+            None if self._request.site_column is None else self._sites.texts.gather(sites),
+        )
+
+    @property
+    def empty(self) -> bool:
+        return not self._counts.any()
+
+    def finish(self) -> Units:
+        """The units, sorted by name. This uses the tally up."""
+        groups = np.flatnonzero(self._counts)
+        if self._counts.max() > MOST_TERMS:
+            raise FileError(f"One unit has over {MOST_TERMS:,} rows. Give it fewer.")
+        users, sites = self._names(groups)
+        names = {
+            role: each for role, each in (("site", sites), ("user", users)) if each is not None
+        }
+        listing = pl.DataFrame({**names, "group": groups}).sort(list(names) or "group")
+        groups = listing["group"].to_numpy()
+        counts = self._counts[groups]
+        by_user = self._request.by_user
+        site_names, site_sizes = [], None
+        if sites is not None:
+            starts = listing["site"].is_first_distinct().arg_true().to_numpy()
+            site_names = listing["site"].gather(starts).to_list()
+            site_sizes = np.add.reduceat(np.ones_like(counts) if by_user else counts, starts)
+        row_counts = counts if by_user else np.ones(counts.sum(), np.int64)
+        user_ids = () if users is None else listing["user"].to_list()
+        data = self._data(groups, row_counts)
+        return Units(
+            data, row_counts, site_names, site_sizes, user_ids, tuple(self._beyond.tolist())
+        )
+
+    def _data(self, groups: Codes, row_counts: Codes) -> UnitData:
+        layout, store = self._request.layout, self._store
+        if isinstance(store, MeanStore):
+            means = store.means(groups, row_counts)
+            in_ball = isinstance(layout, AsMeans) and layout.radius is not None
+            # Rounding can carry a mean just past its bounds.
+            return means if in_ball else means.clip(self._lows, self._highs, out=means)
+        width = len(layout.keys) if isinstance(layout, AsKeys) else getattr(layout, "count", 0)
+        if isinstance(store, EntryStore):
+            return store.means(groups, row_counts, width)
+        rows = store.rows(groups, self._request.canonical_order)
+        if isinstance(layout, AsMeans):
+            return rows
+        if isinstance(layout, AsRows):
+            return Rows(rows, row_counts)
+        units = np.flatnonzero(rows[:, 0] != ABSENT)
+        values = rows[units, 1] if rows.shape[1] > 1 else np.ones(len(units))
+        return Entries(units, rows[units, 0].astype(np.int64), values, (len(rows), width))

@@ -1,0 +1,220 @@
+"""Read a text table: polars takes the blocks that are plain grids, and `records` the others."""
+
+from collections.abc import Collection, Generator, Iterator
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from dpcli.core.errors import FileError
+from dpcli.core.request import ReadOptions
+from dpcli.tables.cells import PADDING, USUAL_MARKERS, tidy, tidy_all
+from dpcli.tables.containers import Stored
+from dpcli.tables.dialect import FIGURE, NO_SEPARATOR, SAMPLE_RECORDS, sniff
+from dpcli.tables.limits import MAX_LINE_BYTES
+from dpcli.tables.part import Batch, Part
+from dpcli.tables.records import OpenQuoteError, Record, split_records
+from dpcli.tables.regular import count_separators, has_even_rows
+from dpcli.tables.text import Block, read_blocks, skip_lines
+
+HEAD_BYTES = 2**16
+HEAD_LIMIT = 2**19  # past this, a few long lines are sample enough
+BLOCK_BYTES = 2**22  # smaller blocks keep polars' threads idle; larger ones fall out of the cache
+BLOCK_BYTES_PER_COLUMN = (
+    2**14
+)  # a wide table needs more, as each column of a block has a fixed cost
+
+
+class TextPart(Part):
+    def __init__(self, stored: Stored, options: ReadOptions) -> None:
+        self._stored, self._declared_encoding, self.path = stored, options.encoding, stored.path
+        self.name, self.size, self.container = stored.name, stored.size, stored.container
+        skipped = options.skip_rows or 0
+        at_header = options.skip_rows is not None
+        self._dialect = dialect = sniff(
+            self.name, self._head(skipped), skipped + 1, options.separator, at_header
+        )
+        self.names, self.doubtful = dialect.names, dialect.doubtful
+        self.header_line = dialect.header_line
+        self.separator = None if dialect.separator == NO_SEPARATOR else dialect.separator
+        self._markers = [*filter(None, map(tidy, options.missing)), *USUAL_MARKERS]
+        self._marker: str | None = None  # polars takes one missing marker at no cost
+
+    def _blocks(self, skipped: int, size: int) -> Iterator[Block]:
+        for block in skip_lines(read_blocks(self._stored, self._declared_encoding, size), skipped):
+            self.encoding = block.encoding
+            yield block
+
+    def _head(self, skipped: int) -> str:
+        head, lines = b"", 0
+        for block in self._blocks(skipped, HEAD_BYTES):
+            head, lines = head + block.data, lines + block.lines
+            if lines > SAMPLE_RECORDS or (len(head) > HEAD_LIMIT and lines > 1):
+                break
+        return head.decode()
+
+    def batches(
+        self, wanted: Collection[int], numeric: Collection[int] = ()
+    ) -> Generator[Batch, None, None]:
+        # A repeated header shows by failing to parse, unless the names are numbers themselves.
+        if all(_is_float(self.names[position]) for position in numeric):
+            numeric = ()
+        size = min(max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * len(self.names)), MAX_LINE_BYTES)
+        unfinished: OpenQuoteError | None = None
+        for block in self._blocks(self._dialect.lines_before_rows, size):
+            batch = None if unfinished else self._read_grid(block, wanted, numeric)
+            if batch is None:
+                batch, unfinished = self._read_records(block, unfinished)
+            if len(batch.lines):
+                yield batch._replace(columns={each: batch.columns[each] for each in wanted})
+        if unfinished:
+            raise self._open_quote(unfinished.line)
+
+    def _read_grid(
+        self, block: Block, wanted: Collection[int], numeric: Collection[int]
+    ) -> Batch | None:
+        """The block as polars reads it, or None unless that is provably right."""
+        data, rows, fields = block.data, block.lines, self._dialect.fields
+        if data.endswith((b"\n\n", b"\n\r\n")):
+            data = data.rstrip(b"\r\n") + b"\n"
+            rows = data.count(b"\n")
+        separator = ord(self._dialect.separator)
+        if count_separators(data, separator) != rows * (fields - 1):
+            return None
+        unnamed = range(len(self.names), fields)
+        typed = self._parse_typed(data, {*wanted, *unnamed, fields - 1}, numeric)
+        columns = typed or self._parse(data, range(fields), ())
+        if columns is None or len(last := columns[fields - 1]) != rows:
+            return None
+        # With no cell lacking at the end no row is short, and then the count leaves none long.
+        if last.has_nulls() and not has_even_rows(data, separator, fields):
+            return None
+        if any(columns[position].str.len_bytes().max() for position in unnamed):
+            return None
+        batch = Batch(columns, range(block.first_line, block.first_line + rows), block.share)
+        return batch if typed else self._without_filler(batch)
+
+    def _parse_typed(
+        self, data: bytes, wanted: Collection[int], numeric: Collection[int]
+    ) -> dict[int, pl.Series] | None:
+        if not numeric:
+            return None
+        if columns := self._parse(data, wanted, numeric):
+            return columns
+        separator = self._dialect.separator
+        found = next((each for each in self._markers if (separator + each).encode() in data), None)
+        if found in (None, self._marker):
+            return None
+        self._marker = found
+        return self._parse(data, wanted, numeric)
+
+    def _parse(
+        self, data: bytes, wanted: Collection[int], numeric: Collection[int]
+    ) -> dict[int, pl.Series] | None:
+        schema = {str(position): pl.String() for position in range(self._dialect.fields)}
+        floats = {str(position): pl.Float64() for position in numeric}
+        looks_packed = data.startswith(b"x")  # polars would take x^ for the start of zlib data
+        try:
+            frame = pl.read_csv(
+                b"\n" + data if looks_packed else data,
+                skip_lines=int(looks_packed),
+                has_header=False,
+                schema={**schema, **floats},
+                columns=sorted(wanted) if len(wanted) < len(schema) else None,
+                separator=self._dialect.separator,
+                null_values=dict.fromkeys(floats, self._marker) if self._marker else None,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        return {int(column.name): column for column in frame}
+
+    def _read_records(
+        self, block: Block, unfinished: OpenQuoteError | None
+    ) -> tuple[Batch, OpenQuoteError | None]:
+        """The block's whole records, and the start of one that the next block has to finish."""
+        text, line = block.data.decode(), block.first_line
+        if unfinished:
+            text, line, unfinished = f"{unfinished.rest}{text}", unfinished.line, None
+        width = len(self.names)
+        cells: list[str] = []
+        lines = []
+        try:
+            for record in split_records(text, self._dialect.separator, line):
+                ordinary = len(record.cells) == width and record.line == record.last_line
+                if ordinary or self._is_row(record):
+                    cells += record.cells[:width]
+                    lines.append(record.line)
+        except OpenQuoteError as error:
+            if error.rest is None or len(error.rest) > MAX_LINE_BYTES:
+                raise self._open_quote(error.line) from None
+            unfinished = error
+        columns = {each: pl.Series(cells[each::width], dtype=pl.String) for each in range(width)}
+        return self._without_filler(Batch(columns, np.array(lines), block.share)), unfinished
+
+    def _is_row(self, record: Record) -> bool:
+        """True for a row of the table and False for a blank or a comment. Else an error."""
+        cells, width, dialect = record.cells, len(self.names), self._dialect
+        if record.blank:
+            return False
+        if self._swallows_rows(record):
+            raise self._open_quote(record.line)
+        usual = len(cells) in (width, dialect.fields, dialect.header_fields)
+        if usual and not any(map(tidy, cells[width:])):
+            return True
+        if cells[0].startswith("# ") or (cells[0].startswith("#") and len(cells) == 1):
+            return False
+        more = len(cells) > width
+        remedy = "Quote any cell that holds the separator" if more else "Mend or remove the line"
+        raise FileError(
+            f"{self.name}, line {record.line}: the row has {'more' if more else 'fewer'} cells "
+            f"than the {width} that line {dialect.header_line} names.\n"
+            f"{remedy}, or set --separator or --skip-rows."
+        )
+
+    def _swallows_rows(self, record: Record) -> bool:
+        """Whether each line of a quoted cell is a whole row: then its quotes are two strays."""
+        separator = self._dialect.separator
+        lines = separator.join(record.cells).split("\n")
+        if len(lines) == 1 or any(line.count(separator) != len(record.cells) - 1 for line in lines):
+            return False
+        columns = zip(*(line.split(separator) for line in lines), strict=True)
+        return any(all(FIGURE.fullmatch(tidy(cell)) for cell in column) for column in columns)
+
+    def _open_quote(self, line: int) -> FileError:
+        return FileError(
+            f"{self.name}, line {line}: a quote opens a cell and is not closed at its end. "
+            "Close it or remove it."
+        )
+
+    def _without_filler(self, batch: Batch) -> Batch:
+        """The batch without its blank rows and repeated headers."""
+        blank = self._rows_equal_to(batch, [""] * len(self.names))
+        filler = list(chain(blank, self._rows_equal_to(batch, list(self.names))))
+        if not filler:
+            return batch
+        kept = np.delete(np.arange(len(batch.lines)), filler)
+        columns = {position: column.gather(kept) for position, column in batch.columns.items()}
+        return Batch(columns, np.asarray(batch.lines)[kept], batch.share)
+
+    @staticmethod
+    def _rows_equal_to(batch: Batch, texts: list[str]) -> list[int]:
+        rows = None
+        for position, text in enumerate(texts):
+            column = batch.columns[position]
+            cells = column if rows is None else column.gather(rows)
+            if text:
+                equal = tidy_all(cells).str.to_lowercase() == text.lower()
+            else:
+                equal = cells.fill_null("").str.strip_chars(PADDING) == ""
+            rows = equal.arg_true() if rows is None else rows.filter(equal)
+            if rows.is_empty():
+                break
+        return [] if rows is None else rows.to_list()
+
+
+def _is_float(text: str) -> bool:
+    try:
+        float(text or "0")
+    except ValueError:
+        return text in USUAL_MARKERS
+    return True
