@@ -1,7 +1,7 @@
 """Tally a table's files on a Dask cluster. Only tallies come back, and no noise is added there."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ WORKER_SECONDS = 30  # long enough for a lost worker to be started again
 FILES_AHEAD_PER_THREAD = 2  # keeps workers busy, without piling up tallies that wait to be merged
 
 
-def tally_on_cluster(address: str, job: Job, parts: Sequence[Part]) -> Iterator[Tally]:
+def tally_on_cluster(address: str, job: Job, parts: Sequence[Part]) -> Generator[Tally, None, None]:
     """Each file's tally, in the order of the files. Dask runs a lost worker's file again."""
     with _connect(address) as client:
         waiting = list(reversed(parts))

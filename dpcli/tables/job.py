@@ -46,8 +46,6 @@ class Job:
 
     def _styles(self, part: Part, progress: Progress) -> dict[int, Style]:
         request, layout = self.request, self.request.layout
-        if not request.columns:
-            return {}
         time_column = layout.time_column if isinstance(layout, AsRows) else None
         time, user = _position(part, time_column), _position(part, request.user_column)
         positions = list(dict.fromkeys(map(part.position, request.columns)))

@@ -78,6 +78,8 @@ def survey(
 ) -> dict[int, Findings]:
     """What these columns hold. Without a `user` column, each row is a witness of its own."""
     findings = {position: Findings() for position in positions}
+    if not positions:
+        return findings
     users = Labels(markers.labels)
     for batch in part.batches({*positions} if user is None else {*positions, user}):
         lines = np.asarray(batch.lines)

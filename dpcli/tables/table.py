@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from itertools import accumulate
 
 import polars as pl
 
@@ -34,7 +35,13 @@ class Table:
         self.parts, self.options = parts, options
         self.markers = missing_markers(options.missing)
         self.columns = tuple(dict.fromkeys(parts[0].columns))
-        self._header_confirmed = not parts[0].doubtful
+        self.index_columns = {*INDEX_NAMES, *(() if parts[0].names[0] else self.columns[:1])}
+        self.header_in_doubt = parts[0].doubtful  # until the user names one of its columns
+        ends = list(accumulate(part.size for part in parts))
+        self._spans = {
+            part: ((end - part.size) / ends[-1], part.size / ends[-1])
+            for part, end in zip(parts, ends, strict=True)
+        }
         self._passed_over: tuple[str, ...] = ()
         self._progress = 0.0
 
@@ -42,7 +49,7 @@ class Table:
         """The column that the user means by `name`, which may be in another letter case."""
         first = self.parts[0]
         if first.matches(name):
-            self._header_confirmed = True
+            self.header_in_doubt = False
             return first.columns[first.position(name)]
         absent = f"{flag}: {first.name} has no column '{name}'."
         self._require_header(f"{absent}\n")
@@ -53,7 +60,7 @@ class Table:
     def _require_header(self, context: str) -> None:
         """Stop before names are shown that may be somebody's row."""
         first = self.parts[0]
-        if not self._header_confirmed and first.header_line is not None:
+        if self.header_in_doubt:
             raise FileError(
                 f"{context}{first.name}, line {first.header_line} may be a row, not the names of "
                 "the columns. Add a header, or point at it with --skip-rows N (0 for line 1)."
@@ -62,8 +69,7 @@ class Table:
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
         """The default value columns. One with a stray word is included, and refused when read."""
         self._require_header("")
-        unnamed_index = () if self.parts[0].names[0] else self.columns[:1]
-        skipped = {*excluding, *unnamed_index, *INDEX_NAMES}
+        skipped = self.index_columns.union(excluding)
         candidates = [column for column in self.columns if column not in skipped]
         kinds = sample_kinds(self.parts, candidates, self.markers)
         if candidates and all(kind == Kind.EMPTY for kind in kinds.values()):
@@ -88,22 +94,23 @@ class Table:
 
     def _tallies(self, job: Job) -> Generator[Tally, None, None]:
         if self.options.cluster is None:
-            for index, part in enumerate(self.parts):
-                yield job.run(part, partial(self.report, index))
+            for part in self.parts:
+                yield job.run(part, partial(self.report, part))
             return
         from dpcli.tables.cluster import tally_on_cluster
 
         # Another machine's hash tables are of no use here, so all are merged into a new one.
         yield Tally(job.request, job.markers)
-        for index, tally in enumerate(tally_on_cluster(self.options.cluster, job, self.parts)):
-            self.report(index, 1.0)
-            yield tally
+        with closing(tally_on_cluster(self.options.cluster, job, self.parts)) as tallies:
+            for part, tally in zip(self.parts, tallies, strict=True):
+                self.report(part, 1.0)
+                yield tally
 
-    def report(self, index: int, share: float) -> None:
-        """Tell the caller that this share of one part, and all parts before it, are read."""
+    def report(self, part: Part, share: float, start: float = 0.0, end: float = 1.0) -> None:
+        """Tell the caller how far a pass has come that fills the bar from `start` to `end`."""
         if self.options.progress is not None:
-            sizes = [part.size for part in self.parts]
-            done = (sum(sizes[:index]) + share * sizes[index]) / sum(sizes)
+            before, length = self._spans[part]
+            done = min(start + (end - start) * (before + share * length), 1.0)
             self._progress = max(self._progress, done)  # a part may be started again
             self.options.progress(self._progress)
 

@@ -1,0 +1,116 @@
+"""`dpcli inspect`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, cast
+
+from dpcli.cli import options as shared
+from dpcli.cli import output
+from dpcli.cli.options import with_options
+from dpcli.cli.output import check_format, printable, progress_bar
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from dpcli.api.inspect import ColumnReport, FileReport, Inspection
+    from dpcli.api.options import Options
+
+CSV_COLUMNS = ("name", "type", "missing", "below", "above", "problem")
+MOST_FILES_SHOWN = 5
+
+
+@with_options({"user_col": shared.UserColumn, "bounds": shared.BoundsList}, shared.DIALECT)
+def inspect(files: shared.Files, format: shared.Format = "table", **options: Any) -> None:
+    """Show how a table is read. The figures are exact, so never publish them.
+
+    Example: dpcli inspect data.csv --user-col id --bounds 0:100
+    """
+    check_format(format)
+    from dpcli.api.inspect import NOT_PRIVATE, inspect
+
+    with progress_bar("Reading") as progress:
+        report = inspect(files, cast("Options", {**options, "progress": progress}))
+    if format == "json":
+        output.write_json(report.to_dict())
+    elif format == "table":
+        _show_table(report)
+    else:
+        rows = [[getattr(column, name) for name in CSV_COLUMNS] for column in report.columns]
+        if format == "csv":
+            output.write_csv(CSV_COLUMNS, rows)
+        else:
+            output.write_plain(row[:3] for row in rows)
+        output.complain(NOT_PRIVATE)
+
+
+def _show_table(report: "Inspection") -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    warning, *notes = report.notes
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="dim", no_wrap=True)
+    facts.add_column(overflow="fold")
+    for label, text in _facts(report):
+        facts.add_row(label, printable(text))
+    for column in report.columns:
+        if column.problem:
+            facts.add_row("Problem", printable(column.problem.replace("\n", " ")), style="yellow")
+    for note in notes:
+        facts.add_row("Note", note)
+    output.write_rich(Text(warning, "bold red"), "", _columns_table(report), "", facts)
+    if report.next_command:
+        # Not wrapped, so that it can be copied whole.
+        output.write(f"\nTry next:\n  {printable(report.next_command)}\n")
+
+
+def _facts(report: "Inspection") -> Iterator[tuple[str, str]]:
+    for file in report.files[:MOST_FILES_SHOWN]:
+        yield "File", f"{file.name}: {_how_read(file)}"
+    if len(report.files) > MOST_FILES_SHOWN:
+        yield "", f"and {len(report.files) - MOST_FILES_SHOWN:,} more; --format json lists them"
+    yield "Rows", f"{report.rows:,}"
+    if each := report.rows_per_user:
+        sizes = f"{each.least:,} to {each.most:,} rows each, median {each.median:,.10g}"
+        yield "Users", f"{report.users:,}, with {sizes}"
+    elif report.users is not None:
+        yield "Users", "none: every id is missing"
+
+
+def _how_read(file: "FileReport") -> str:
+    from dpcli.tables.options import SEPARATOR_NAMES
+
+    if file.header_line is None:
+        return "Parquet"
+    separator = file.separator and SEPARATOR_NAMES.get(file.separator, f"'{file.separator}'")
+    layout = f"{separator}-separated" if separator else "one column"
+    parts = (file.container, file.encoding, layout, f"header on line {file.header_line}")
+    return ", ".join(part for part in parts if part)
+
+
+def _columns_table(report: "Inspection") -> "RenderableType":
+    from rich import box
+    from rich.table import Table
+
+    clipping = any(column.bounds for column in report.columns)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("column", overflow="fold")
+    table.add_column("type")
+    for title in ("missing", *(("bounds", "below", "above") if clipping else ())):
+        table.add_column(title, justify="right", overflow="fold")
+    for column in report.columns:
+        kind = column.type + (", decimal comma" if column.decimal == "," else "")
+        cells = [printable(column.name), kind, f"{column.missing:,}", *_clipping(column)]
+        table.add_row(*cells, style="yellow" if column.problem else None)
+    return table
+
+
+def _clipping(column: "ColumnReport") -> list[str]:
+    from datetime import UTC, datetime, timedelta
+
+    if column.bounds is None or column.below is None or column.above is None:
+        return []
+    ends = [f"{end:g}" for end in column.bounds]
+    if column.type == "date" and all(-6e10 < end < 2e11 for end in column.bounds):  # years 68-8307
+        epoch = datetime(1970, 1, 1, tzinfo=UTC)
+        ends = [f"{epoch + timedelta(seconds=end):%Y-%m-%d}" for end in column.bounds]
+    return [" to ".join(ends), f"{column.below:,}", f"{column.above:,}"]
