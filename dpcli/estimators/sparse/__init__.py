@@ -1,0 +1,1 @@
+"""The mean of very many coordinates, few of which are not zero."""

@@ -1,0 +1,71 @@
+"""Which estimates to list: those that neither the noise nor the choice of units explains."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpcli.core.queries import Asking
+from dpcli.core.units import Floats, Ints
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.fit import Fit
+from dpcli.estimators.sparse.luck import POWER, luck
+from dpcli.estimators.sparse.ranges import usual_size
+from dpcli.estimators.sparse.space import Measured, Space, largest
+
+# The chance that a zero passes where there is other evidence for it: a clear score in the
+# selection, or room under a declared sparsity beside a clear entry.
+LENIENT = 0.05
+
+
+@dataclass(frozen=True)
+class Listing:
+    fits: dict[int, Fit]
+    missed: float
+
+
+def list_entries(
+    measured: Measured, space: Space, sparsity: int | None, sure: Ints, sampling: Floats
+) -> Listing:
+    """`sampling` is how far from 0 the table's own mean may lie by the choice of units."""
+    sizes, errors = _sizes(measured, space), measured.errors
+    strict = np.hypot(luck(len(sizes), measured.reach) * errors, sampling)
+    lenient = np.hypot(luck(1, measured.reach, LENIENT) * errors, sampling)
+    thresholds = np.where(np.isin(measured.indices, sure), lenient, strict)
+    if sparsity is not None and len(sizes) <= 2 * sparsity and np.any(sizes > thresholds):
+        thresholds = lenient
+    passed = np.flatnonzero(sizes > thresholds)
+    listed = passed[largest(sizes[passed], sparsity or len(passed))]
+    limits = np.minimum(thresholds + POWER * errors, space.reach[measured.indices])
+    missed = float(np.max(np.delete(limits, listed), initial=limits.min()))
+    if len(listed) == sparsity:
+        missed = max(missed, float(sizes[listed[-1]]))
+    return Listing({int(measured.indices[at]): measured.fit(at) for at in listed}, missed)
+
+
+def sampling_limits(
+    allowance: Allowance | None, measured: Measured, space: Space, units: int
+) -> Asking[Floats]:
+    """A true mean of 0 is not exactly 0 over the units at hand. These are limits on how far.
+
+    Under a trusted model `allowance` measures the units' spread, if that could change the list.
+    """
+    indices, sizes = measured.indices, _sizes(measured, space)
+    widest = space.signed[indices] * space.reach[indices] / math.sqrt(units)
+    if allowance is None:
+        # Those who answered are a fresh sample, whose error already holds most of this one.
+        return luck(len(indices)) * np.minimum(widest, measured.errors / 2)
+    limits = luck(space.count) * widest
+    noise = luck(1, measured.reach, LENIENT) * measured.errors
+    small = sizes <= np.hypot(limits, luck(len(indices), measured.reach) * measured.errors)
+    if np.any(small & (sizes > noise)):
+        limits[small] *= yield from usual_size(allowance, space, indices[small])
+    return limits
+
+
+def _sizes(measured: Measured, space: Space) -> Floats:
+    """How far each estimate lies from 0, on a side that the bounds allow."""
+    lo, hi = space.ends[measured.indices].T
+    return np.abs(
+        np.clip(measured.values, np.where(lo < 0, -np.inf, 0), np.where(hi > 0, np.inf, 0))
+    )

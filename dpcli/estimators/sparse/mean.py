@@ -1,0 +1,110 @@
+"""The sparse mean under any private model: choose a regime, estimate, and list what stands out."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from dpcli.core.mechanisms import quietest_sum
+from dpcli.core.queries import Asking
+from dpcli.core.steps.basic import Columns
+from dpcli.core.units import Ints
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.levels import level_variance
+from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
+from dpcli.estimators.sparse.listing import list_entries, sampling_limits
+from dpcli.estimators.sparse.nominate import nominate
+from dpcli.estimators.sparse.screen import screen
+from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
+from dpcli.estimators.vector import vector_mean
+
+# The published half of the users selects.
+SELECTING_SHARE = 0.5
+# Selecting costs half, so it cannot pay unless it leaves out more than about half.
+FEWEST_PER_ENTRY = 2
+# Where no sparsity is declared, plans are made for this many entries.
+USUAL_SPARSITY = 4
+# Users are many once n·tanh²(α/2) is this many times d·ln(ed).
+MANY_USERS = 60
+# In a long table with fewer rows a user, marks tell no more than one drawn key does.
+FEWEST_ROWS_TO_MARK = 8
+# Below this variance of one answer about a key, drawing a key beats marking too.
+QUIET_KEYS = 0.3
+# Of a trusted budget, for measuring the spread of the units.
+SPREAD_SHARE = 0.08
+# Keys that are estimated one by one each take a column of a dense array.
+MOST_DENSE_KEYS = 64
+
+
+def sparse_mean(
+    allowance: Allowance, space: Space, sparsity: int | None, method: str
+) -> Asking[Found]:
+    """`method` is that of the means. `direct` also skips the selection."""
+    every = method == "direct" or (method == "auto" and estimates_all(allowance, space, sparsity))
+    if every and space.long:
+        method = "direct"
+    shortlist = yield from _shortlist(allowance, space, sparsity, every)
+    rest, for_spread = shortlist.rest, None
+    if not allowance.model.is_local and space.signed.any():
+        for_spread, rest = rest.take(SPREAD_SHARE)
+    measured = yield from _measure(rest, space, shortlist.indices, method)
+    sampling = yield from sampling_limits(for_spread, measured, space, allowance.units)
+    listing = list_entries(measured, space, sparsity, shortlist.sure, sampling)
+
+    unmeasured = np.delete(space.reach, shortlist.indices)
+    missed = max(listing.missed, min(shortlist.missed, 1) * float(unmeasured.max(initial=0)))
+    steps = (*shortlist.steps, measured.step)
+    if for_spread is not None:
+        steps += (f"{for_spread.describe()} was set aside to tell entries from sampling error",)
+    if method == "auto":
+        plain = every and all(fit.method == "direct" for fit in listing.fits.values())
+        method = "direct" if plain else "adaptive"
+    return Found(method, listing.fits, missed, steps)
+
+
+def estimates_all(allowance: Allowance, space: Space, sparsity: int | None) -> bool:
+    """Whether to estimate every coordinate, and not select first. From public numbers alone."""
+    rows, local = allowance.setting.rows_per_unit or 1, allowance.model.is_local
+    if space.long:
+        return not local or rows < FEWEST_ROWS_TO_MARK or local_key_variance(allowance) < QUIET_KEYS
+    if space.count <= FEWEST_PER_ENTRY * (sparsity or USUAL_SPARSITY):
+        return True
+    if local:
+        # With a declared sparsity, selecting keeps its gain however many users there are.
+        needed = MANY_USERS * space.count * math.log(math.e * space.count)
+        return sparsity is None and allowance.information >= needed
+    # The noise on every coordinate at once is no more than the error of sampling the rows.
+    noise = quietest_sum(allowance.budget, space.count).variance * len(allowance.parties)
+    return noise * rows <= allowance.units
+
+
+def _shortlist(
+    allowance: Allowance, space: Space, sparsity: int | None, every: bool
+) -> Asking[Shortlist]:
+    if every and (not space.long or fits_at_once(allowance, space)):
+        return Shortlist(space.everything, space.everything[:0], 0, allowance, ())
+    if not allowance.model.is_local:
+        if not space.long:
+            return (yield from nominate(allowance, space, sparsity))
+        most = None if every else sparsity or MOST_DENSE_KEYS
+        return (yield from shortlist_keys(allowance, space, most))
+    selecting, others = allowance.take(SELECTING_SHARE)
+    found = yield from screen(selecting, space, sparsity)
+    parties = np.sort(np.concatenate([others.parties, found.rest.parties]))
+    return replace(found, rest=replace(others, parties=parties))
+
+
+def _measure(allowance: Allowance, space: Space, indices: Ints, method: str) -> Asking[Measured]:
+    if space.long and (method == "direct" or _better_at_once(allowance, len(indices), method)):
+        return (yield from key_means(allowance, space, indices))
+    bounds = [space.bounds(index) for index in indices]
+    fits = yield from vector_mean(allowance, (Columns(tuple(indices.tolist())),), bounds, method)
+    which = "all " * (len(indices) == space.count > 1) + coordinates(len(indices))
+    return Measured.of_fits(indices, fits, f"{allowance.describe()} estimated {which}")
+
+
+def _better_at_once(allowance: Allowance, keys: int, method: str) -> bool:
+    """Whether one drawn key from each user beats a group of users for each key."""
+    if method != "auto" or keys > MOST_DENSE_KEYS:
+        return keys > MOST_DENSE_KEYS
+    return local_key_variance(allowance) < keys * level_variance(allowance.budget) / 4

@@ -1,0 +1,126 @@
+"""`vote`: in one round, each unit names the cell that holds its vector in a cover of sparse ones."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from dpcli.core.errors import UsageError
+from dpcli.core.queries import Asking
+from dpcli.core.release import WARNING
+from dpcli.core.steps.sparse import SparseCell
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.averages import Average
+from dpcli.estimators.cells import cell_shares
+from dpcli.estimators.fit import Fit
+from dpcli.estimators.intervals import LAPLACE_95, NORMAL_95
+from dpcli.estimators.sparse.luck import luck
+from dpcli.estimators.sparse.space import Found, Space
+
+# The most noisy counts, over all who send one for every cell. Half as many, unless there must be.
+MOST_COUNTS = 2**21
+FEWEST_LEVELS = 2
+# In standard deviations of a unit's mean: wide enough for most units to agree on a cell.
+CELL_WIDTH = 3.0
+# Cells are few enough that luck gives none of them this share of the votes.
+LUCKY_SHARE = 0.4
+# Sizes above this share of the reach never count as 0, however few rows a unit has.
+HIGHEST_FLOOR = 0.4
+# Half of the interval, in cells. A mean just beyond a cell's edge may still lose to that cell.
+MARGIN = 0.6
+
+DISAGREEMENT = (
+    f"{WARNING}no cell won the vote clearly. It needs many units whose means nearly agree; "
+    "use --method auto."
+)
+COMMONEST = (
+    "The vote finds where most units lie, which is their mean only if they agree. "
+    "If they may not, quote the worst case or use --method auto."
+)
+
+
+def check_cover(allowance: Allowance, coordinates: int, sparsity: int, signed: bool) -> None:
+    """Refuse a cover that is too large to count even at its coarsest."""
+    coarsest = SparseCell(sparsity, FEWEST_LEVELS, 0, signed)
+    # Each entry at least doubles the cells, which spares working out a vast number.
+    if sparsity > math.log2(MOST_COUNTS) or _cells(coarsest, coordinates) > _most_cells(allowance):
+        raise UsageError(
+            f"--method vote needs more than {_most_cells(allowance):,} cells to cover {sparsity:,} "
+            f"of {coordinates:,} coordinates, too many to count. Use --method auto."
+        )
+
+
+def sparse_vote(allowance: Allowance, space: Space, sparsity: int) -> Asking[Found]:
+    cover = _cover(allowance, space, sparsity)
+    cells = _cells(cover, space.count)
+    summary = (*space.scaled(space.everything), cover)
+    shares, variance = yield from cell_shares(allowance, summary, cells)
+    winner = int(np.argmax(shares))
+    # A limit that holds for every cell at once holds for the winner too.
+    agreed = min(float(shares[winner]) - _luck(allowance, cells) * math.sqrt(variance), 1)
+    steps = (f"{allowance.describe()} voted among {cells:,} cells",)
+    reach = float(space.reach.max())
+    if agreed <= 0:
+        return Found("vote", {}, reach, steps, (DISAGREEMENT,))
+    entries = sorted(entries_of(cover, winner, space.count), key=lambda entry: -abs(entry[1]))
+    fits = {index: _fit(space, index, share, cover, agreed) for index, share in entries}
+    missed = abs(entries[-1][1]) if len(entries) == sparsity else cover.floor
+    steps += (f"At least {math.floor(100 * agreed)}% chose the winner",)
+    return Found("vote", fits, missed * reach, steps, (COMMONEST,))
+
+
+def entries_of(cover: SparseCell, cell: int, coordinates: int) -> list[tuple[int, float]]:
+    """The centre of a cell: its coordinates, ascending, each with its share of the reach."""
+    count = max(n for n in range(cover.sparsity + 1) if cover.cells_below(n, coordinates) <= cell)
+    rank, digits = divmod(cell - cover.cells_below(count, coordinates), cover.choices**count)
+    entries, index = [], coordinates
+    for place in reversed(range(count)):
+        while math.comb(index, place + 1) > rank:
+            index -= 1
+        rank -= math.comb(index, place + 1)
+        negative, level = divmod(digits // cover.choices**place % cover.choices, cover.levels)
+        size = cover.floor + (level + 0.5) * _width(cover)
+        entries.append((index, -size if negative else size))
+    return entries[::-1]
+
+
+def _cover(allowance: Allowance, space: Space, sparsity: int) -> SparseCell:
+    """As fine as the rows let units agree on, and as the votes can tell apart."""
+    deviation = 1 / math.sqrt(allowance.setting.rows_per_unit or 1)
+    cover = SparseCell(sparsity, FEWEST_LEVELS, 0, bool((space.ends[:, 0] < 0).any()))
+    while (levels := math.ceil(cover.levels * 1.1)) * CELL_WIDTH * deviation <= 1:
+        cells = _cells(replace(cover, levels=levels), space.count)
+        lucky = _luck(allowance, cells) / math.sqrt(allowance.information)
+        if 2 * cells > _most_cells(allowance) or lucky > LUCKY_SHARE:
+            break
+        cover = replace(cover, levels=levels)
+    # In a wide table the floor clears the largest of a unit's zeros, which are all noisy.
+    noise = deviation * (1 if space.long else luck(space.count, chance=0.2))
+    return replace(cover, floor=min(max(noise, 0.5 / (cover.levels + 0.5)), HIGHEST_FLOOR))
+
+
+def _fit(space: Space, index: int, share: float, cover: SparseCell, agreed: float) -> Fit:
+    bounds, reach = space.bounds(index), float(space.reach[index])
+    width = _width(cover) * reach
+    window = bounds.narrowed(share * reach - width / 2, share * reach + width / 2)
+    found = Average(window.centre, width**2 / 12, MARGIN * math.sqrt(12))
+    # Those who did not choose the winner may lie anywhere.
+    excess = ((1 - agreed) * (bounds.lo - window.lo), (1 - agreed) * (bounds.hi - window.hi))
+    return Fit("vote", found, bounds, window, excess)
+
+
+def _width(cover: SparseCell) -> float:
+    return (1 - cover.floor) / cover.levels
+
+
+def _cells(cover: SparseCell, coordinates: int) -> int:
+    return cover.cells_below(cover.sparsity + 1, coordinates)
+
+
+def _most_cells(allowance: Allowance) -> int:
+    return MOST_COUNTS // (1 if allowance.model.is_local else len(allowance.parties))
+
+
+def _luck(allowance: Allowance, cells: int) -> float:
+    sites = math.inf if allowance.model.is_local else len(allowance.parties)
+    return luck(cells, NORMAL_95 + (LAPLACE_95 - NORMAL_95) / sites)
