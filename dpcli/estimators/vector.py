@@ -1,24 +1,97 @@
-"""The mean of several numbers a unit, which share one budget."""
+"""The mean of several numbers a unit, which share one budget: choose a method, and run it."""
 
 from collections.abc import Sequence
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.queries import Asking, together
+from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import Columns
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
+from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, search_range
 from dpcli.estimators.scalar import scalar_mean
+from dpcli.estimators.vector_adaptive import adaptive_vector
+from dpcli.estimators.vector_averages import column_allowances
+from dpcli.estimators.vector_ball import costs_of, survey_share
+from dpcli.estimators.vector_columns import (
+    column_by_column,
+    columns_can_adapt,
+    rotated_two_stage,
+    with_steps,
+)
+from dpcli.estimators.vector_direct import direct_vector
+from dpcli.estimators.vote import vote
+
+# Up to this many columns, a ball gains too little over a window for each.
+FEW_COLUMNS = 3
+# A ball's error stops falling with α once each column could have this much of a user's budget.
+AMPLE_ALPHA = 2.5
+# A survey of distances may take this part of what a search may spend on trial: where declared
+# bounds may well be tight, and where a ball was asked for or the bounds are known to be loose.
+AUTO_SURVEY, LARGEST_SURVEY = 0.35, 1.0
+# One range for all columns is searched for only if that leaves enough to shrink a ball inside it.
+JOINT_SEARCH_SHARE = 0.6
 
 
 def vector_mean(
-    allowance: Allowance, summary: Summary, bounds: Sequence[Bounds], method: str
+    allowance: Allowance,
+    summary: Summary,
+    bounds: Sequence[Bounds],
+    method: str,
+    on_ball: bool = False,
 ) -> Asking[list[Fit]]:
-    """A fit for each of the summary's numbers, under any private model."""
-    parts = allowance.divide(len(bounds))
-    return together(
-        [
-            scalar_mean(part, (*summary, Columns((index,))), each, method)
-            for index, (part, each) in enumerate(zip(parts, bounds, strict=True))
-        ]
-    )
+    """A fit for each of the summary's numbers, under any private model. All have the same steps.
+
+    With `on_ball`, the numbers are known to lie in the ball that fits inside the bounds.
+    """
+    width = len(bounds)
+    summary = (*summary, Columns(tuple(range(width))))
+    if method == "vote":
+        return (yield from vote(allowance, summary, bounds))
+    if width == 1:
+        return [(yield from scalar_mean(allowance, summary, bounds[0], method))]
+    if method == "two-stage" and on_ball:
+        return (yield from rotated_two_stage(allowance, summary, bounds))
+    if method == "two-stage" or (method != "direct" and _windows_are_best(allowance, width)):
+        return (yield from column_by_column(allowance, summary, bounds, [method] * width))
+    if method != "direct" and _can_shrink(allowance, eager=method == "adaptive"):
+        return (yield from adaptive_vector(allowance, summary, bounds, on_ball))
+    fits = yield from direct_vector(allowance, summary, bounds, on_ball)
+    if method == "adaptive":
+        return with_steps(fits, "There was too little budget to look for a ball", method=method)
+    return fits
+
+
+def range_plan(allowance: Allowance, width: int, method: str) -> str:
+    """How columns without bounds get a range: "each" their own, one "joint" one, or "assumed"."""
+    if width == 1:
+        return "joint" if can_search(allowance) else "assumed"
+    if method != "vote" and all(map(can_search, column_allowances(allowance, width))):
+        return "each"
+    return "joint" if can_search(allowance.take(JOINT_SEARCH_SHARE)[0]) else "assumed"
+
+
+def searched_vector_mean(
+    allowance: Allowance, summary: Summary, bounds: Sequence[Bounds | None], method: str
+) -> Asking[list[Fit]]:
+    """`vector_mean` where some bounds are missing. A caller must check a range that is assumed."""
+    plan = range_plan(allowance, len(bounds), method)
+    if plan == "each":
+        return (yield from column_by_column(allowance, summary, bounds, [method] * len(bounds)))
+    found, steps = ASSUMED_RANGE, []
+    if plan == "joint":
+        unbounded = Columns(tuple(index for index, ends in enumerate(bounds) if ends is None))
+        found, allowance, step = yield from search_range(allowance, (*summary, unbounded))
+        method, steps = "adaptive" if method == "auto" else method, [step]
+    fits = yield from vector_mean(allowance, summary, [ends or found for ends in bounds], method)
+    return with_steps(fits, *steps)
+
+
+def _windows_are_best(allowance: Allowance, width: int) -> bool:
+    ample = allowance.model.is_local and allowance.alpha >= AMPLE_ALPHA * width
+    return (width <= FEW_COLUMNS or ample) and columns_can_adapt(allowance, width)
+
+
+def _can_shrink(allowance: Allowance, eager: bool) -> bool:
+    most = costs_of(allowance).on_trial * (LARGEST_SURVEY if eager else AUTO_SURVEY)
+    return survey_share(allowance) <= most
