@@ -21,6 +21,7 @@ class Markers:
     labels: tuple[str, ...]
     values: tuple[str, ...]
     numbers: tuple[float, ...]
+    declared: tuple[str, ...]
 
 
 def missing_markers(declared: tuple[str, ...]) -> Markers:
@@ -31,7 +32,7 @@ def missing_markers(declared: tuple[str, ...]) -> Markers:
         with suppress(ValueError):
             numbers.append(float(marker))
     labels = own if "" in own else ("", *own, *USUAL_MARKERS)
-    return Markers(labels, ("", *own, *USUAL_MARKERS, *VALUE_MARKERS), tuple(numbers))
+    return Markers(labels, ("", *own, *USUAL_MARKERS, *VALUE_MARKERS), tuple(numbers), own)
 
 
 def tidy(text: str) -> str:
@@ -41,7 +42,13 @@ def tidy(text: str) -> str:
 
 def tidy_all(texts: pl.Series) -> pl.Series:
     """`tidy` for a whole column."""
-    return texts.fill_null("").str.strip_chars(PADDING).str.normalize("NFC")
+    trimmed = trim_all(texts)
+    all_ascii = trimmed.str.len_bytes().equals(trimmed.str.len_chars())
+    return trimmed if all_ascii else trimmed.str.normalize("NFC")
+
+
+def trim_all(texts: pl.Series) -> pl.Series:
+    return texts.fill_null("").str.strip_chars(PADDING)
 
 
 def folded(name: str) -> str:

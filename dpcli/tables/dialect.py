@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from statistics import median_high
 
 from dpcli.core.errors import FileError
 from dpcli.tables.cells import USUAL_MARKERS, folded, tidy
@@ -73,7 +72,7 @@ def _sample(head: str, separator: str, line: int) -> list[Record]:
 def _guess_separator(head: str, line: int, at_header: bool) -> str:
     lines = _sample(head, NO_SEPARATOR, line)
     texts = [each.cells[0] for each in lines]
-    lone_name = texts and not any(each in texts[0] for each in SEPARATORS)
+    lone_name = len(texts) > 1 and not any(each in texts[0] for each in SEPARATORS)
     if lone_name and all(_is_value(text) for text in texts[1:]):
         return NO_SEPARATOR  # any commas are inside numbers
     scores = {NO_SEPARATOR: (0, False)}
@@ -82,8 +81,8 @@ def _guess_separator(head: str, line: int, at_header: bool) -> str:
             continue
         index = 0 if at_header else _find_header(records)[0]
         header, table = records[index], records[index:]
-        usual_fields = median_high(len(each.cells) for each in records[len(records) // 2 :])
-        if len(header.cells) > 1 and (index == 0 or usual_fields > 1):
+        later = sorted(len(each.cells) for each in records[len(records) // 2 :])
+        if len(header.cells) > 1 and (index == 0 or later[len(later) // 2] > 1):
             width = len(_names(header))
             fitting = sum(_fits(each, width) for each in table)
             scores[separator] = fitting, any(map(_holds_figure, table[1:3]))
@@ -99,7 +98,7 @@ def _find_header(records: Sequence[Record]) -> tuple[int, bool]:
     # Export details, such as "Exported by,Ann", stand above a wider line of names, or above a gap.
     for index in range(start + 1, min(start + DETAIL_RECORDS, len(records) - 1)):
         above, record, below = records[index - 1 : index + 2]
-        if (filled := record.filled) >= widest and not _holds_figure(record):
+        if (filled := record.filled) >= widest and not any(map(_is_value, record.cells)):
             if filled >= 2 * widest and _fits(below, len(_names(record))):
                 return index, False
             detail = index == start + 1 or _holds_figure(first) or ":" in first.cells[0]

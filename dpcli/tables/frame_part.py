@@ -9,7 +9,7 @@ from dpcli.core.errors import FileError
 from dpcli.core.request import ReadOptions
 from dpcli.tables.containers import Stored
 from dpcli.tables.limits import MAX_COLUMNS
-from dpcli.tables.part import Batch, Part
+from dpcli.tables.part import SMALL_BATCH_DIVISOR, Batch, Part
 
 BATCH_CELLS = 2**20
 LEAST_BATCH_ROWS = 2**10
@@ -50,11 +50,12 @@ class FramePart(Part):
             raise FileError("The frame's query fails. Run its collect() to see why.") from None
 
     def batches(
-        self, wanted: Collection[int], numeric: Collection[int] = ()
+        self, wanted: Collection[int], numeric: Collection[int] = (), small: bool = False
     ) -> Generator[Batch, None, None]:
         floats = set(numeric)
         cells = [self._cells(each, each in floats).alias(str(each)) for each in wanted]
         size = max(BATCH_CELLS // max(len(cells), 1), LEAST_BATCH_ROWS)
+        size //= SMALL_BATCH_DIVISOR if small else 1
         with self._scan() as frame:
             # Counting would run a lazy frame's query twice, so its progress is not known.
             lazy = isinstance(self._source, pl.LazyFrame)

@@ -16,6 +16,7 @@ from dpcli.tables.cells import tidy_all
 
 Codes = NDArray[np.int64]
 ABSENT = -1
+SLAB = 2**15  # items worked on at a time, so that they stay in the processor's cache
 SLOTS_PER_KEY = 4  # at least; keeps most look-ups to one probe
 SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
@@ -42,6 +43,12 @@ class Index:
         return self._keys[: self.count]
 
     def find(self, keys: NDArray[np.uint64]) -> Codes:
+        codes = np.empty(len(keys), np.int64)
+        for start in range(0, len(keys), SLAB):
+            codes[start : start + SLAB] = self._probe(keys[start : start + SLAB])
+        return codes
+
+    def _probe(self, keys: NDArray[np.uint64]) -> Codes:
         slots = self._first_slots(keys)
         codes = self._slots.take(slots).astype(np.int64)
         pending = np.flatnonzero(self._keys.take(codes) != keys)

@@ -12,7 +12,7 @@ import polars as pl
 from dpcli.core.errors import FileError
 from dpcli.core.request import AsKeys, AsRows, Progress, Request
 from dpcli.core.units import Floats
-from dpcli.tables.cells import Markers, tidy_all
+from dpcli.tables.cells import Markers, tidy_all, trim_all
 from dpcli.tables.dates import to_seconds
 from dpcli.tables.index import Codes, Labels
 from dpcli.tables.kinds import check_still_text
@@ -111,6 +111,8 @@ def read_values(
             alike.setdefault(styles[position] if styles else None, []).append(index)
     for style, indices in alike.items():
         texts = pl.concat([batch.columns[positions[index]] for index in indices], rechunk=True)
+        if style and markers.declared:  # such as -99,9 or 1900-01-01, which would parse
+            texts = texts.set(trim_all(texts).is_in(markers.declared), None)
         if style and style.dates:
             numbers = to_seconds(texts, style.day_first)
         else:

@@ -53,12 +53,14 @@ def sample_kinds(
         }
         if not unknown:
             continue
-        with closing(part.batches(set(unknown))) as batches:
+        with closing(part.batches(set(unknown), small=True)) as batches:
             for batch in batches:
                 for narrow in (_thinned, pl.Series.unique):  # a sample can miss rare values
                     cells = {position: narrow(batch.columns[position]) for position in unknown}
                     for position, kind in _kinds(cells, markers).items():
                         kinds[unknown.pop(position)] = kind
+                    if not unknown:
+                        break
                 if not unknown:
                     break
     return kinds
@@ -70,9 +72,16 @@ def _thinned(column: pl.Series) -> pl.Series:
 
 def _kinds(columns: Mapping[int, pl.Series], markers: Markers) -> dict[int, Kind]:
     """The kinds of the columns that hold a value."""
-    if not columns:
-        return {}
-    cells = with_date_forms(classify(stacked(columns), markers))
+    # Plain numbers are the usual case, and are told far sooner than the patterns are compiled.
+    cells = stacked(columns)
+    cells = cells.filter(~cells["text"].fill_null("").is_in(markers.values))
+    odd = cells["position"].filter(
+        ~cells["text"].cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    )
+    plain = dict.fromkeys(set(cells["position"]).difference(odd), Kind.NUMBER)
+    if odd.is_empty():
+        return plain
+    cells = with_date_forms(classify(cells.filter(~pl.col("position").is_in(list(plain))), markers))
     groups = cells.group_by("position", "form").agg(pl.len(), pl.n_unique("text"))
     counts: dict[int, dict[Form, int]] = {}
     with_one_word = set()
@@ -81,7 +90,7 @@ def _kinds(columns: Mapping[int, pl.Series], markers: Markers) -> dict[int, Kind
             counts.setdefault(position, {})[Form(form)] = count
         if form == Form.WORD and distinct == 1:
             with_one_word.add(position)
-    return {each: kind_of(forms, each in with_one_word) for each, forms in counts.items()}
+    return plain | {each: kind_of(forms, each in with_one_word) for each, forms in counts.items()}
 
 
 def check_still_text(part: Part, batch: Batch, positions: Collection[int]) -> None:

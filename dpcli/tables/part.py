@@ -5,17 +5,25 @@ from collections.abc import Collection, Generator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from dpcli.core.errors import FileError
 from dpcli.core.units import Ints
 from dpcli.tables.cells import folded
 
+SMALL_BATCH_DIVISOR = 16
+
 
 class Batch(NamedTuple):
     columns: dict[int, pl.Series]  # by position
     lines: range | Ints  # where each row starts
     share: float  # of the part, read so far
+
+    @property
+    def line_array(self) -> Ints:
+        lines = self.lines
+        return np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
 
 
 class Part(ABC):
@@ -33,9 +41,12 @@ class Part(ABC):
 
     @abstractmethod
     def batches(
-        self, wanted: Collection[int], numeric: Collection[int] = ()
+        self, wanted: Collection[int], numeric: Collection[int] = (), small: bool = False
     ) -> Generator[Batch, None, None]:
-        """The wanted columns as text. A `numeric` one may come as floats, if it is plain."""
+        """The wanted columns as text. A `numeric` one may come as floats, if it is plain.
+
+        `small` batches suit a caller who will stop early.
+        """
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

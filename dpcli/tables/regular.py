@@ -14,15 +14,14 @@ def count_separators(data: bytes, separator: int) -> int | None:
     """The separators outside quotes; None unless each quoted cell is whole and on one line."""
     if b'"' not in data:
         return count_byte(data, separator)
-    letters = np.frombuffer(data, np.uint8)
-    quotes, separators, ends = letters == QUOTE, letters == separator, letters == LF
-    inside = np.logical_xor.accumulate(quotes)  # true at an opening quote, false at a closing one
+    quotes, separators, ends, returns = (_where(data, each) for each in (QUOTE, separator, LF, CR))
+    inside = _inside(quotes, len(data))
     edges = quotes | separators | ends  # a quote beside a quote is an escaped one
-    opens_late = (quotes & inside)[1:] & ~edges[:-1]
-    closes_early = (quotes & ~inside)[:-1] & ~(edges | (letters == CR))[1:]
-    if opens_late.any() or closes_early.any() or (ends & inside).any():
+    opens_late = quotes & inside & ~(edges << 1 | 1)
+    closes_early = quotes & ~inside & ~((edges | returns) >> 1)
+    if opens_late or closes_early or ends & inside:
         return None
-    return int(np.count_nonzero(separators & ~inside))
+    return (separators & ~inside).bit_count()
 
 
 def has_even_rows(data: bytes, separator: int, fields: int) -> bool:
@@ -30,5 +29,22 @@ def has_even_rows(data: bytes, separator: int, fields: int) -> bool:
     letters = np.frombuffer(data, np.uint8)
     dividers = (letters == separator) | (letters == LF)
     if b'"' in data:
-        dividers &= ~np.logical_xor.accumulate(letters == QUOTE)
+        inside = _inside(_where(data, QUOTE), len(data)).to_bytes(len(data) // 8 + 1, "little")
+        bits = np.unpackbits(np.frombuffer(inside, np.uint8), count=len(data), bitorder="little")
+        dividers &= bits == 0
     return bool((letters[np.flatnonzero(dividers)[fields - 1 :: fields]] == LF).all())
+
+
+def _where(data: bytes, byte: int) -> int:
+    """An integer with one bit for each byte of `data`, set where that is `byte`."""
+    found = np.frombuffer(data, np.uint8) == byte
+    return int.from_bytes(np.packbits(found, bitorder="little").tobytes(), "little")
+
+
+def _inside(quotes: int, length: int) -> int:
+    """The bits from each opening quote up to its closing one: a running parity, by doubling."""
+    every, reach = (1 << length) - 1, 1
+    while reach < length:
+        quotes ^= (quotes << reach) & every
+        reach *= 2
+    return quotes

@@ -10,9 +10,8 @@ import polars as pl
 
 from dpcli.core.units import Entries, Floats
 from dpcli.tables import sums
-from dpcli.tables.index import ABSENT, Codes, grown
+from dpcli.tables.index import ABSENT, SLAB, Codes, grown
 
-SLAB_CELLS = 2**15  # summed at a time, so that the work stays in the processor's cache
 KEY_BITS = 32
 KEY_MASK = 2**KEY_BITS - 1
 LEAST_PENDING = 2**23  # entries that may wait unsummed: below this, one sort at the end is cheaper
@@ -26,7 +25,7 @@ class MeanStore:
         self._digits: sums.Digits = {}  # each flat: (groups × width,)
 
     def add(self, groups: Codes, values: Floats) -> None:
-        count, step = int(groups.max()) + 1, max(SLAB_CELLS // max(self._width, 1), 1)
+        count, step = int(groups.max()) + 1, max(SLAB // max(self._width, 1), 1)
         for start in range(0, len(groups), step):
             places = self._places(groups[start : start + step])
             for position, digits in sums.split(values[start : start + step].ravel()):
@@ -39,7 +38,7 @@ class MeanStore:
 
     def means(self, groups: Codes, counts: Codes) -> Floats:
         means = np.empty((len(groups), self._width))
-        step = max(SLAB_CELLS // max(self._width, 1), 1)
+        step = max(SLAB // max(self._width, 1), 1)
         for start in range(0, len(groups), step):
             slab = slice(start, start + step)
             digits = {position: self._rows(position, groups[slab]) for position in self._digits}
@@ -153,8 +152,11 @@ class RowStore:
             criteria.extend(values.T)
         if not criteria:
             return values
+        if not by_value:  # each row's place rides along in the low bits of one fast sort
+            places = np.sort(criteria[0] << KEY_BITS | np.arange(len(values))) & KEY_MASK
+            return values.take(places, axis=0)
         frame = pl.DataFrame({str(index): column for index, column in enumerate(criteria)})
-        order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))
+        order = frame.select(pl.arg_sort_by(frame.columns))
         return values.take(order.to_series().to_numpy(), axis=0)
 
     def _recoded(self, old: Codes, new: Codes) -> list[Codes]:

@@ -82,7 +82,7 @@ def survey(
         return findings
     users = Labels(markers.labels)
     for batch in part.batches({*positions} if user is None else {*positions, user}):
-        lines = np.asarray(batch.lines)
+        lines = batch.line_array
         owners = lines if user is None else users.add(batch.columns[user])
         cells = stacked({position: batch.columns[position] for position in positions})
         cells = cells.with_columns(

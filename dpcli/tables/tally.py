@@ -11,6 +11,7 @@ from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows, Request
 from dpcli.core.units import Entries, Floats, Rows, UnitData, Units
 from dpcli.tables.cells import Markers
 from dpcli.tables.index import ABSENT, Codes, Index, Labels, grown
+from dpcli.tables.names import LazyNames, name_order
 from dpcli.tables.stores import KEY_BITS, KEY_MASK, EntryStore, MeanStore, RowStore
 from dpcli.tables.sums import MOST_TERMS
 
@@ -132,20 +133,19 @@ class Tally:
         if self._counts.max() > MOST_TERMS:
             raise FileError(f"One unit has over {MOST_TERMS:,} rows. Give it fewer.")
         users, sites = self._names(groups)
-        names = {
-            role: each for role, each in (("site", sites), ("user", users)) if each is not None
-        }
-        listing = pl.DataFrame({**names, "group": groups}).sort(list(names) or "group")
-        groups = listing["group"].to_numpy()
+        names = [each for each in (sites, users) if each is not None]
+        order = name_order(names) if names else np.arange(len(groups))
+        groups = groups[order]
         counts = self._counts[groups]
         by_user = self._request.by_user
         site_names, site_sizes = [], None
         if sites is not None:
-            starts = listing["site"].is_first_distinct().arg_true().to_numpy()
-            site_names = listing["site"].gather(starts).to_list()
+            sites = sites.gather(order)
+            starts = sites.is_first_distinct().arg_true().to_numpy()
+            site_names = sites.gather(starts).to_list()
             site_sizes = np.add.reduceat(np.ones_like(counts) if by_user else counts, starts)
         row_counts = counts if by_user else np.ones(counts.sum(), np.int64)
-        user_ids = () if users is None else listing["user"].to_list()
+        user_ids = () if users is None else LazyNames(users, order)
         data = self._data(groups, row_counts)
         return Units(
             data, row_counts, site_names, site_sizes, user_ids, tuple(self._beyond.tolist())

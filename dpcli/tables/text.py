@@ -46,7 +46,9 @@ class Block(NamedTuple):
 
 def count_byte(data: bytes, byte: int) -> int:
     """Like `bytes.count`, four times as fast."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte))
+    letters, step = np.frombuffer(data, np.uint8), 2**18  # a step stays in the processor's cache
+    starts = range(0, len(data), step)
+    return sum(int(np.count_nonzero(letters[at : at + step] == byte)) for at in starts)
 
 
 def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Block]:
@@ -117,7 +119,7 @@ def _transcoded(name: str, chunks: Chunks, encoding: str) -> Chunks:
 
 def _whole_lines(chunks: Chunks) -> Chunks:
     """Chunks cut at line ends. An empty one stands for a line past the limit."""
-    rest = b""
+    rest = bytearray()
     for chunk, share in chunks:
         # A CR at the very end may be the first half of CR LF.
         cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
@@ -127,9 +129,10 @@ def _whole_lines(chunks: Chunks) -> Chunks:
                 yield b"", share
         if cut:
             yield b"".join((rest, memoryview(chunk)[:cut])), share
-        rest = chunk[cut:] if cut else rest + chunk
+            rest.clear()
+        rest += chunk[cut:]
     if rest := rest.removesuffix(b"\x1a"):  # the end-of-file mark of DOS
-        yield rest + b"\n", 1.0
+        yield bytes(rest) + b"\n", 1.0
 
 
 def _plain_line_ends(data: bytes) -> bytes:

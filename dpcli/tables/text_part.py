@@ -1,18 +1,17 @@
 """Read a text table: polars takes the blocks that are plain grids, and `records` the others."""
 
-from collections.abc import Collection, Generator, Iterator
-from itertools import chain
+from collections.abc import Collection, Generator, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from dpcli.core.errors import FileError
 from dpcli.core.request import ReadOptions
-from dpcli.tables.cells import PADDING, USUAL_MARKERS, tidy, tidy_all
+from dpcli.tables.cells import USUAL_MARKERS, tidy, trim_all
 from dpcli.tables.containers import Stored
 from dpcli.tables.dialect import FIGURE, NO_SEPARATOR, SAMPLE_RECORDS, sniff
 from dpcli.tables.limits import MAX_LINE_BYTES
-from dpcli.tables.part import Batch, Part
+from dpcli.tables.part import SMALL_BATCH_DIVISOR, Batch, Part
 from dpcli.tables.records import OpenQuoteError, Record, split_records
 from dpcli.tables.regular import count_separators, has_even_rows
 from dpcli.tables.text import Block, read_blocks, skip_lines
@@ -54,12 +53,13 @@ class TextPart(Part):
         return head.decode()
 
     def batches(
-        self, wanted: Collection[int], numeric: Collection[int] = ()
+        self, wanted: Collection[int], numeric: Collection[int] = (), small: bool = False
     ) -> Generator[Batch, None, None]:
         # A repeated header shows by failing to parse, unless the names are numbers themselves.
         if all(_is_float(self.names[position]) for position in numeric):
             numeric = ()
         size = min(max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * len(self.names)), MAX_LINE_BYTES)
+        size //= SMALL_BATCH_DIVISOR if small else 1
         unfinished: OpenQuoteError | None = None
         for block in self._blocks(self._dialect.lines_before_rows, size):
             batch = None if unfinished else self._read_grid(block, wanted, numeric)
@@ -92,7 +92,7 @@ class TextPart(Part):
         if any(columns[position].str.len_bytes().max() for position in unnamed):
             return None
         batch = Batch(columns, range(block.first_line, block.first_line + rows), block.share)
-        return batch if typed else self._without_filler(batch)
+        return batch if typed else _without_filler(batch, self.names)
 
     def _parse_typed(
         self, data: bytes, wanted: Collection[int], numeric: Collection[int]
@@ -122,7 +122,9 @@ class TextPart(Part):
                 schema={**schema, **floats},
                 columns=sorted(wanted) if len(wanted) < len(schema) else None,
                 separator=self._dialect.separator,
-                null_values=dict.fromkeys(floats, self._marker) if self._marker else None,
+                null_values=dict.fromkeys(floats, self._marker)
+                if floats and self._marker
+                else None,
             )
         except pl.exceptions.PolarsError:
             return None
@@ -149,7 +151,7 @@ class TextPart(Part):
                 raise self._open_quote(error.line) from None
             unfinished = error
         columns = {each: pl.Series(cells[each::width], dtype=pl.String) for each in range(width)}
-        return self._without_filler(Batch(columns, np.array(lines), block.share)), unfinished
+        return _without_filler(Batch(columns, np.array(lines), block.share), self.names), unfinished
 
     def _is_row(self, record: Record) -> bool:
         """True for a row of the table and False for a blank or a comment. Else an error."""
@@ -186,30 +188,27 @@ class TextPart(Part):
             "Close it or remove it."
         )
 
-    def _without_filler(self, batch: Batch) -> Batch:
-        """The batch without its blank rows and repeated headers."""
-        blank = self._rows_equal_to(batch, [""] * len(self.names))
-        filler = list(chain(blank, self._rows_equal_to(batch, list(self.names))))
-        if not filler:
-            return batch
-        kept = np.delete(np.arange(len(batch.lines)), filler)
-        columns = {position: column.gather(kept) for position, column in batch.columns.items()}
-        return Batch(columns, np.asarray(batch.lines)[kept], batch.share)
 
-    @staticmethod
-    def _rows_equal_to(batch: Batch, texts: list[str]) -> list[int]:
-        rows = None
-        for position, text in enumerate(texts):
-            column = batch.columns[position]
-            cells = column if rows is None else column.gather(rows)
-            if text:
-                equal = tidy_all(cells).str.to_lowercase() == text.lower()
-            else:
-                equal = cells.fill_null("").str.strip_chars(PADDING) == ""
-            rows = equal.arg_true() if rows is None else rows.filter(equal)
+def _without_filler(batch: Batch, names: Sequence[str]) -> Batch:
+    """The batch without its blank rows and repeated headers."""
+    first, filler = trim_all(batch.columns[0]), []
+    for texts in ([""] * len(names), names):
+        rows = first.is_in(_letter_cases(texts[0])).arg_true()
+        for position in range(1, len(names)):
             if rows.is_empty():
                 break
-        return [] if rows is None else rows.to_list()
+            cells = trim_all(batch.columns[position].gather(rows))
+            rows = rows.filter(cells.is_in(_letter_cases(texts[position])))
+        filler += rows.to_list()
+    if not filler:
+        return batch
+    kept = np.delete(np.arange(len(batch.lines)), filler)
+    columns = {position: column.gather(kept) for position, column in batch.columns.items()}
+    return Batch(columns, batch.line_array[kept], batch.share)
+
+
+def _letter_cases(text: str) -> list[str]:
+    return [text, text.lower(), text.upper(), text.capitalize(), text.title()]
 
 
 def _is_float(text: str) -> bool:
