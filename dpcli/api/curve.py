@@ -1,0 +1,240 @@
+"""`dpcli.curve`: the mean curve of a value over time, from a few points a subject."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from dpcli.api.describe import make_release, rate_beside
+from dpcli.api.job import Command, Header, Job, choose_columns, make_request
+from dpcli.api.options import Common, Names, Options, whole_number
+from dpcli.api.regress import MODELS
+from dpcli.api.run import run
+from dpcli.api.transfer_mean_sites import range_notes
+from dpcli.core.bounds import LARGEST_BOUND, Bounds
+from dpcli.core.errors import UsageError
+from dpcli.core.models import Model
+from dpcli.core.queries import Asking, Setting
+from dpcli.core.release import WARNING, Range, Release
+from dpcli.core.request import AsRows
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.curve import MOST_TERMS, Curve, default_terms, exact_curve, private_curve
+from dpcli.estimators.intervals import NORMAL_95
+from dpcli.estimators.regress.spans import can_search, find_spans
+from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
+from dpcli.tables import Source
+
+DEFAULT_POINTS, MOST_POINTS = 101, 100_000
+SMOOTHNESS_RANGE = (0.5, 10)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# The years 1 to 9999, in seconds since 1970, less a day at each end.
+CALENDAR = Bounds(-62_135_510_400.0, 253_402_214_400.0)
+# Noise dominates when the usual band is this share of the values' bounds.
+SWAMPED_BAND = 0.4
+
+SWAMPED = (
+    f"{WARNING}noise dominates this curve. More subjects at each site, tighter --bounds or a "
+    "larger --alpha would help."
+)
+UNSEEN = (
+    "Some stretches of time have too few points to be seen. The curve there is carried on from "
+    "its neighbours, and its band is wide."
+)
+CLIPPED = "Rare subjects far from the curve count with less weight, and the band is for that fit."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    x: float  # for dates, seconds since 1970 in UTC
+    estimate: float
+    std_error: float
+    interval: Range  # 95%, at this point alone
+    time: str | None = None  # x in ISO 8601, where the times are dates
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurveRelease(Release):
+    time_column: str
+    value_column: str
+    bounds: Range | None  # of the values
+    terms: int
+    smoothness: float
+    points: list[Point]
+
+    def to_dict(self) -> dict[str, Any]:
+        record = super().to_dict()
+        for point in record["points"]:
+            if point["time"] is None:
+                del point["time"]
+        return record
+
+
+@dataclass(frozen=True)
+class _Problem:
+    common: Common
+    columns: tuple[str, ...]  # the time, then the value
+    declared: Sequence[Bounds | None]
+    dated: bool
+    smoothness: float
+    terms: int | None
+    points: int
+
+
+def curve(
+    source: Source,
+    *,
+    time_col: str | None = None,
+    value_col: Names = None,
+    smoothness: float | None = None,
+    terms: int | None = None,
+    points: int | None = None,
+    **options: Unpack[Options],
+) -> CurveRelease:
+    """Estimate a mean curve over time. The keywords are the flags of `dpcli curve`."""
+    own = {"smoothness": smoothness, "terms": terms, "points": points}
+    return run(COMMAND, source, options, time_col=time_col, value_col=value_col, **own)
+
+
+def plan(
+    common: Common,
+    header: Header,
+    *,
+    time_col: str | None = None,
+    value_col: Names = None,
+    smoothness: float | None = None,
+    terms: int | None = None,
+    points: int | None = None,
+) -> Job[CurveRelease]:
+    if time_col is None:
+        raise UsageError("curve needs --time-col, the column that says when a value was measured.")
+    (time,) = choose_columns(header, time_col, "--time-col", common.roles)
+    values = choose_columns(header, value_col, "--value-col", [*common.roles, time])
+    if len(values) > 1:
+        raise UsageError(f"curve takes one value, not {len(values)}. Name it with --value-col.")
+    request = make_request(common, [time, *values], AsRows(time), time)
+    problem = _Problem(
+        common=common,
+        columns=request.columns,
+        declared=request.bounds,
+        dated=_is_dated(common, header, time),
+        smoothness=_checked_smoothness(smoothness),
+        terms=whole_number("--terms", terms, most=MOST_TERMS),
+        points=whole_number("--points", points, least=2, most=MOST_POINTS) or DEFAULT_POINTS,
+    )
+
+    def assumes_range(setting: Setting) -> bool:
+        return not _lacks_dates(problem) and not can_search(
+            Allowance.whole(setting), request.bounds
+        )
+
+    return Job(request, partial(_estimate, problem), assumes_range)
+
+
+COMMAND = Command("curve", MODELS, plan)
+
+
+def _checked_smoothness(smoothness: float | None) -> float:
+    least, most = SMOOTHNESS_RANGE
+    if smoothness is not None and not least <= smoothness <= most:
+        raise UsageError(f"--smoothness must be from {least} to {most}, not {smoothness:g}. Try 2.")
+    return float(smoothness or DEFAULT_SMOOTHNESS)
+
+
+def _is_dated(common: Common, header: Header, time: str) -> bool:
+    """Whether the times are dates. Their bounds must be of the same kind."""
+    declared, dated = common.bounds, header.holds_dates(time)
+    source = time if time in declared.by_column else None
+    if (source or declared.default) and dated != (source in declared.dated):
+        kind, example = ("dates", "2020-01-01:2024-12-31") if dated else ("numbers", "0:100")
+        raise UsageError(
+            f"Column '{time}' holds {kind}, and its bounds do not.\n"
+            f"Give it bounds of its own, such as --bounds {time}={example}."
+        )
+    return dated
+
+
+def _lacks_dates(problem: _Problem) -> bool:
+    return problem.dated and problem.declared[0] is None
+
+
+def _estimate(problem: _Problem, setting: Setting) -> Asking[CurveRelease]:
+    common, (time, value), whole = problem.common, problem.columns, Allowance.whole(setting)
+    if _lacks_dates(problem) and not can_search(whole, problem.declared):
+        raise UsageError(
+            f"There are too few units at this α to find the dates of '{time}' privately.\n"
+            f"Declare them, such as --bounds {time}=2020-01-01:2024-12-31."
+        )
+    exact = common.model == Model.NONE
+    (times, values), rest = yield from find_spans(whole, problem.declared, wanted=[1])
+    limits: Bounds | None = values.bounds
+    if exact and problem.declared[1] is None:
+        limits, values = None, replace(values, bounds=Bounds(-LARGEST_BOUND, LARGEST_BOUND))
+    per_subject = (setting.rows_per_unit or 1) if common.by_user else 1
+    terms = problem.terms or default_terms(whole.units * per_subject, problem.smoothness)
+    estimator = exact_curve if exact else private_curve
+    fit = yield from estimator(rest, times.seen, values, terms, problem.smoothness)
+    points = _points(problem, fit, limits)
+    looked = (
+        []
+        if exact or rest is whole
+        else [f"α = {whole.alpha - rest.alpha:.3g} found where the rows lie"]
+    )
+    sizes = {"smoothness": problem.smoothness, "points_per_curve": per_subject}
+    release = make_release(
+        common,
+        setting,
+        command="curve",
+        method="splines",
+        estimand=f"mean curve of {value} over {time}",
+        minimax=rate_beside("curve", common, setting, limits and limits.width / 2, **sizes),
+        steps=[*looked, *fit.steps],
+        notes=[
+            *range_notes(whole, problem.declared),
+            *_notes(fit, points, None if exact else limits),
+        ],
+    )
+    return CurveRelease(
+        **vars(release),
+        time_column=time,
+        value_column=value,
+        bounds=limits,
+        terms=terms,
+        smoothness=problem.smoothness,
+        points=points,
+    )
+
+
+def _points(problem: _Problem, fit: Curve, limits: Bounds | None) -> list[Point]:
+    limits = limits or Bounds(-math.inf, math.inf)
+    times = np.linspace(*fit.times, problem.points)
+    heights, errors = fit.at(times)
+    heights, errors = np.clip(heights, *limits), np.minimum(errors, limits.width / 2)
+    return [
+        Point(
+            x=x,
+            estimate=height,
+            std_error=error,
+            interval=(
+                limits.clip(height - NORMAL_95 * error),
+                limits.clip(height + NORMAL_95 * error),
+            ),
+            time=_iso(x) if problem.dated else None,
+        )
+        for x, height, error in zip(times.tolist(), heights.tolist(), errors.tolist(), strict=True)
+    ]
+
+
+def _iso(seconds: float) -> str:
+    moment = EPOCH + timedelta(seconds=round(CALENDAR.clip(seconds), 3))
+    return moment.isoformat().replace("+00:00", "Z")
+
+
+def _notes(fit: Curve, points: list[Point], limits: Bounds | None) -> list[str]:
+    band = 2 * NORMAL_95 * float(np.median([point.std_error for point in points]))
+    if limits is not None and band >= SWAMPED_BAND * limits.width:
+        return [SWAMPED]
+    return [*([] if fit.resolved else [UNSEEN]), *([CLIPPED] if fit.clipped else [])]

@@ -1,0 +1,72 @@
+"""What `mean --target`, `regress` and `curve` say alike about sites and ranges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from dpcli.api.describe import ASSUMED_RANGE, SEARCHED_RANGE
+from dpcli.api.options import Common
+from dpcli.core.bounds import Bounds
+from dpcli.core.errors import UsageError, did_you_mean
+from dpcli.core.models import Model
+from dpcli.core.queries import Setting
+from dpcli.core.release import Release
+from dpcli.core.units import Ints
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.regress.spans import can_search
+
+# The most site names in one sentence.
+MOST_NAMED = 30
+BORROWED = (
+    "The error bar includes the target's sampling error, and allows for the borrowed sites being "
+    "somewhat off. The worst case holds however far off they are."
+)
+ALONE = "The error bar includes the target's sampling error."
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferRelease(Release):
+    target: str
+    sources_used: list[str]
+
+
+def check_target(common: Common) -> None:
+    if common.model != Model.FEDERATED:
+        raise UsageError(
+            f"--target picks a site, and --model {common.model} has none.\n"
+            "Use --model federated with --site-col, or drop --target."
+        )
+
+
+def find_target(setting: Setting, target: str) -> int:
+    """The target's position among the sites, whose names are public."""
+    names, typed = list(setting.site_names), str(target).strip()
+    if typed in names:
+        return names.index(typed)
+    hint = did_you_mean(typed, names) or f" The sites are {_listed(names, 8)}."
+    raise UsageError(f"--target: there is no site '{typed}'.{hint}")
+
+
+def with_sources(release: Release, setting: Setting, site: int, sources: Ints) -> TransferRelease:
+    target, others = setting.site_names[site], len(setting.site_names) - 1
+    names = [setting.site_names[index] for index in sources.tolist()]
+    step = "No other site agreed with the target, so nothing was borrowed"
+    if names:
+        step = f"Borrowed from {len(names):,} of {others:,} sites: {_listed(names, MOST_NAMED)}"
+    release = replace(
+        release,
+        estimand=f"{release.estimand} at site {target}",
+        steps=[*release.steps, step],
+        notes=[*release.notes, BORROWED if names else ALONE],
+    )
+    return TransferRelease(**vars(release), target=target, sources_used=names)
+
+
+def range_notes(allowance: Allowance, declared: Sequence[Bounds | None]) -> list[str]:
+    if None not in declared or allowance.model == Model.NONE:
+        return []
+    return [SEARCHED_RANGE if can_search(allowance, declared) else ASSUMED_RANGE]
+
+
+def _listed(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,1 @@
+"""Least squares from noisy sums: what `regress` and `curve` are built on."""

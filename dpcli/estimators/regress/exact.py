@@ -1,0 +1,130 @@
+"""Least squares without privacy, with the ordinary sampling error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpcli.core.bounds import LARGEST_BOUND
+from dpcli.core.queries import Asking, together
+from dpcli.core.steps import Summary
+from dpcli.core.steps.basic import Columns
+from dpcli.core.steps.regression import Mix, Products, Scores, Standardise
+from dpcli.core.units import Floats, Ints
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.intervals import student_95
+from dpcli.estimators.regress.dense import Regression
+from dpcli.estimators.regress.design import product_blocks, to_data_units
+from dpcli.estimators.regress.solve import strongest
+from dpcli.estimators.regress.sums import as_tuple, exact_moments
+
+# A column that varies by less than this share of its size is constant, but for rounding.
+CONSTANT = 1e-14
+# Eigenvalues of the features' correlations below this share of the largest count as 0.
+SINGULAR = 1e-12
+# The search for a sparse fit stops sooner when a round changes nothing.
+MOST_SEARCH_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class _Fit:
+    coefficients: Floats
+    gram: Floats
+    inverse: Floats
+    rank: int
+
+
+def exact_regression(
+    allowance: Allowance, columns: int, sparsity: int | None, by_user: bool
+) -> Asking[Regression]:
+    """The last of the columns is the response."""
+    centre, scale = yield from exact_scales(allowance, columns)
+    features = list(range(columns - 1))
+    if sparsity is not None and sparsity < len(features):
+        features = yield from _search(allowance, centre, scale, sparsity)
+    rows = standardised([*features, columns - 1], centre, scale)
+    fit = yield from _least_squares(allowance, rows)
+    scores = (rows, Scores(as_tuple(fit.coefficients), LARGEST_BOUND))
+    matrix, offset = to_data_units(rows)
+    units, freedom = allowance.units, max(allowance.units - fit.rank, 1)
+    if by_user:
+        # A user's rows are not independent, so the error comes from how the users' scores vary.
+        freedom = max(units - 1, 1)
+        pairs = np.triu_indices(len(matrix))
+        meat = yield from exact_products(allowance, (*scores, Mix(as_tuple(fit.inverse))), *pairs)
+        covariance = meat / freedom
+    else:
+        # The intercept's score is the residual itself.
+        _, variances = yield from exact_moments(allowance, scores)
+        covariance = fit.inverse * variances[0] * (units - 1) / (units * freedom)
+    coefficients = matrix @ fit.coefficients + offset
+    errors = np.sqrt(np.maximum(np.diag(matrix @ covariance @ matrix.T), 0))
+    intervals = coefficients[:, None] + student_95(freedom) * errors[:, None] * [-1, 1]
+    resolved = fit.rank == len(matrix) < units
+    steps = ("The least-squares fit was computed exactly",)
+    sources = np.zeros(0, np.int64)
+    return Regression(
+        features, coefficients, errors, intervals, intervals, sources, resolved, steps=steps
+    )
+
+
+def exact_scales(allowance: Allowance, columns: int) -> Asking[tuple[Floats, Floats]]:
+    """Each column's mean and standard deviation. A constant column is scaled away to nothing."""
+    every = tuple(range(columns))
+    centre, _ = yield from exact_moments(allowance, (Columns(every),))
+    shifted = tuple(index + 1 for index in every)
+    centred = (standardised(every, centre, np.ones(columns)), Products(shifted, shifted))
+    squares, _ = yield from exact_moments(allowance, centred)
+    scale = np.sqrt(squares)
+    return centre, np.where(scale > CONSTANT * np.abs(centre), scale, np.maximum(abs(centre), 1))
+
+
+def standardised(columns: Sequence[int], centre: Floats, scale: Floats) -> Standardise:
+    chosen, count = list(columns), len(columns)
+    limits = (-LARGEST_BOUND,) * count, (LARGEST_BOUND,) * count
+    return Standardise(tuple(chosen), *limits, as_tuple(centre[chosen]), as_tuple(scale[chosen]))
+
+
+def exact_products(allowance: Allowance, rows: Summary, left: Ints, right: Ints) -> Asking[Floats]:
+    """The symmetric matrix of these mean products; 0 where a pair is not listed."""
+    blocks = product_blocks(left, right, allowance.units)
+    found = yield from together([exact_moments(allowance, (*rows, block)) for block in blocks])
+    matrix = np.zeros((right.max() + 1, right.max() + 1))
+    matrix[left, right] = matrix[right, left] = np.concatenate([means for means, _ in found])
+    return matrix
+
+
+def _least_squares(allowance: Allowance, rows: Standardise) -> Asking[_Fit]:
+    moments = yield from exact_products(allowance, (rows,), *np.triu_indices(len(rows.columns) + 1))
+    gram = moments[:-1, :-1]
+    inverse = np.linalg.pinv(gram, SINGULAR, hermitian=True)
+    coefficients = inverse @ moments[:-1, -1]
+    # One step of refinement wins back the digits that the normal equations lose.
+    scores = (rows, Scores(as_tuple(coefficients), LARGEST_BOUND))
+    score, _ = yield from exact_moments(allowance, scores)
+    return _Fit(coefficients + inverse @ score, gram, inverse, round(np.trace(gram @ inverse)))
+
+
+def _search(allowance: Allowance, centre: Floats, scale: Floats, count: int) -> Asking[list[int]]:
+    """Add the features that go most with the residuals, fit, and prune, until nothing changes."""
+    response = len(centre) - 1
+    every = standardised(range(len(centre)), centre, scale)
+    chosen: list[int] = []
+    coefficients = np.zeros(len(centre))
+    for _ in range(MOST_SEARCH_ROUNDS):
+        scores = (every, Scores(as_tuple(coefficients), LARGEST_BOUND))
+        score, _ = yield from exact_moments(allowance, scores)
+        added = np.argsort(-np.abs(score[1:]), kind="stable")[: 2 * count].tolist()
+        candidates = sorted({*chosen, *added})
+        rows = standardised([*candidates, response], centre, scale)
+        fit = yield from _least_squares(allowance, rows)
+        terms = strongest(fit.coefficients, fit.gram, count)
+        before, chosen = chosen, [candidates[term - 1] for term in terms[1:]]
+        if chosen == before:
+            break
+        kept = np.linalg.pinv(fit.gram[np.ix_(terms, terms)], SINGULAR, hermitian=True)
+        coefficients = np.zeros(len(centre))
+        coefficients[[0, *(index + 1 for index in chosen)]] = kept @ (
+            fit.gram[terms] @ fit.coefficients
+        )
+    return chosen

@@ -1,0 +1,44 @@
+"""The means of some columns at one site, borrowing from the sites that agree with it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.queries import Asking
+from dpcli.core.steps.basic import Columns, onto_unit_range
+from dpcli.core.steps.regression import WithSquares
+from dpcli.core.units import Floats
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.regress.sums import Envelope, Means, noisy_means
+from dpcli.estimators.transfer import Borrowed, borrow
+
+# A site's variance is the sites' common one, unless its own lies this many errors from that.
+OWN_VARIANCE_ERRORS = 1.5
+
+
+def transfer_mean(allowance: Allowance, bounds: Sequence[Bounds], target: int) -> Asking[Borrowed]:
+    """One round. The squares, which give the sampling error, fit in the means' ℓ₁ ball for free."""
+    columns = len(bounds)
+    summary = (Columns(tuple(range(columns))), onto_unit_range(*bounds), WithSquares())
+    envelope = Envelope.around_zero(2 * columns, columns, columns**0.5)
+    found = yield from noisy_means(allowance, summary, envelope, by_site=True)
+    means, noise = found.values[:, :columns], found.variances[:, :columns]
+    sampling = _unit_variances(found) / allowance.setting.party_sizes[:, None]
+    borrowed = borrow(means, (noise + sampling)[:, :, None] * np.eye(columns), target)
+    halves = np.diag([each.width / 2 for each in bounds])
+    return borrowed.mapped(halves, np.array([each.centre for each in bounds]))
+
+
+def _unit_variances(found: Means) -> Floats:
+    """The variance among each site's units, erring upwards: (sites, columns)."""
+    means, squares = np.split(found.values, 2, axis=1)
+    noise = np.split(found.variances, 2, axis=1)[0]
+    own = 1 - 2 * squares - (means**2 - noise)
+    own_variance = 4 * noise * (1 + np.minimum(means**2, 1)) + 2 * noise**2
+    # No site counts as exact, or a huge one would set the variance for all.
+    weights = 1 / (own_variance + np.median(own_variance, axis=0))
+    common = np.average(own, axis=0, weights=weights)
+    common_error = np.sqrt((weights**2 * own_variance).sum(axis=0)) / weights.sum(axis=0)
+    room = OWN_VARIANCE_ERRORS * np.sqrt(own_variance)
+    return np.clip(np.clip(common, own - room, own + room), 0, 1) + np.minimum(common_error, 1) / 2
