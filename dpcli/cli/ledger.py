@@ -1,0 +1,154 @@
+"""`dpcli ledger`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dpcli.cli import options as shared
+from dpcli.cli import output
+from dpcli.cli.ledger_output import budget_words, facts, show_record, show_stored
+from dpcli.cli.options import OUTPUT, PRIVACY, option
+from dpcli.cli.output import check_format, printable
+from dpcli.core.errors import UsageError, check_choice
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from dpcli.privacy.ledger_protection import Protection
+
+RUNS_IN_TABLE = 30
+UNIT_NAMES = ("user", "row", "user-at-site")
+
+ledger = typer.Typer(
+    help="Keep a privacy budget across runs.", epilog="Example: dpcli ledger init my.db --alpha 2"
+)
+LedgerFile = Annotated[
+    str, typer.Argument(metavar="FILE", envvar="DPCLI_LEDGER", help="The ledger.")
+]
+
+
+@ledger.command("init")
+def init(
+    file: LedgerFile,
+    alpha: Annotated[float, option("--alpha --epsilon", "A", PRIVACY, "The cap on all runs.")],
+    delta: Annotated[float, option("--delta", "D", PRIVACY, "The cap on δ.")] = 0,
+    protects: Annotated[
+        str | None,
+        option(
+            "--protects",
+            "UNIT",
+            PRIVACY,
+            f"{', '.join(UNIT_NAMES)}. Default: whatever the first run protects.",
+            UNIT_NAMES,
+        ),
+    ] = None,
+    user_col: Annotated[
+        str | None, option("--user-col", "C", PRIVACY, "The column that users are known by.")
+    ] = None,
+    format: shared.Format = "table",
+) -> None:
+    """Start a ledger. An existing file is never overwritten.
+
+    Example: dpcli ledger init my.db --alpha 2
+    """
+    check_format(format)
+    from dpcli.core.budget import parse_budget
+    from dpcli.privacy.ledger import create_ledger
+
+    create_ledger(file, parse_budget(alpha, delta), _protection(protects, user_col))
+    show(file, None, format)
+
+
+def _protection(unit: str | None, user_column: str | None) -> "Protection":
+    from dpcli.privacy.ledger_protection import ROW, Protection
+
+    if unit is not None:
+        check_choice("--protects", unit, UNIT_NAMES)
+    if user_column is not None and unit in (None, ROW):
+        raise UsageError("--user-col needs --protects user or --protects user-at-site.")
+    return Protection(unit, user_column)
+
+
+@ledger.command("show")
+def show(
+    file: LedgerFile,
+    run: Annotated[
+        int | None, option("--run", "N", OUTPUT, "Print that run's release again, for free.")
+    ] = None,
+    format: shared.Format = "table",
+) -> None:
+    """Show the cap, what is spent, and every run.
+
+    Example: dpcli ledger show my.db --run 1
+    """
+    check_format(format)
+    from dpcli.privacy.ledger import open_ledger
+
+    with open_ledger(file) as accounts:
+        record = accounts.to_dict()
+    if run is not None:
+        show_stored(_release_of(record["runs"], run), format)
+    elif format == "table":
+        output.write_rich(_summary(record), *_runs(record["runs"]))
+    elif format == "csv":
+        names = ("run", "time", "command", "alpha", "delta", "study", "parties")
+        output.write_csv(names, ([each[name] for name in names] for each in record["runs"]))
+    else:
+        show_record(record, format)
+
+
+def _release_of(runs: list[dict[str, Any]], number: int) -> dict[str, Any]:
+    run = next((each for each in runs if each["run"] == number), None)
+    if run is None:
+        raise UsageError(f"The ledger has no run {number}. List its runs without --run.")
+    if not isinstance(run["release"], dict):
+        why = "answered a study" if run["study"] else "was stopped after it was charged"
+        raise UsageError(f"Run {number} {why}, so it has no release. Choose another --run.")
+    return run["release"]
+
+
+def _summary(record: dict[str, Any]) -> "RenderableType":
+    columns = [repr(record[name]) for name in ("user_col", "site_col") if record[name]]
+    protects = record["protects"] or "whatever the first run protects"
+    parties = record["parties"]
+    return facts(
+        [
+            ("Cap", budget_words(record["alpha"], record["delta"])),
+            ("Spent", budget_words(record["spent_alpha"], record["spent_delta"])),
+            ("Left", budget_words(record["left_alpha"], record["left_delta"])),
+            ("Protects", protects + (f" (by {' and '.join(columns)})" if columns else "")),
+            (
+                "Parties",
+                f"{parties:,}, each with its own cap; shown is the most spent" * (parties > 1),
+            ),
+        ]
+    )
+
+
+def _runs(runs: list[dict[str, Any]]) -> list["RenderableType"]:
+    from rich import box
+    from rich.table import Table
+
+    if not runs:
+        return []
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in ("run", "time (UTC)", "command", "α", "δ", "result"):
+        table.add_column(title, justify="right" if len(title) <= 3 else "left", overflow="fold")
+    for run in runs[-RUNS_IN_TABLE:]:
+        time = run["time"][:16].replace("T", " ")
+        cells = (run["run"], time, run["command"], f"{run['alpha']:.4g}", f"{run['delta']:.2g}")
+        table.add_row(*(printable(str(cell)) for cell in (*cells, _result(run))))
+    hidden = len(runs) - RUNS_IN_TABLE
+    return ["", table, *([f"--format csv lists {hidden:,} earlier runs too."] * (hidden > 0))]
+
+
+def _result(run: dict[str, Any]) -> str:
+    if run["study"]:
+        parties = f", {run['parties']:,} parties" if run["parties"] > 1 else ""
+        return f"{run['study'][:8]} round {run['options']['round']}{parties}"
+    if run["release"] is None:
+        return "stopped; no release"
+    if len(estimates := run["release"]["estimates"]) != 1:
+        return f"see --run {run['run']}"
+    (each,) = estimates
+    return f"{each['name']}: {output.to_precision(each['estimate'], each['std_error'])}"

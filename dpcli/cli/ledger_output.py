@@ -1,0 +1,82 @@
+"""Printing what `ledger` and `study` keep: flat records, and releases that were stored as JSON."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dpcli.cli import output
+from dpcli.cli.output import printable
+from dpcli.cli.release import show
+from dpcli.core.errors import FileError
+from dpcli.core.release import Release
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+def show_record(record: Mapping[str, Any], format: str) -> None:
+    """In any format but the table. Only `json` holds the record's lists."""
+    flat = {name: _cell(value) for name, value in record.items() if not isinstance(value, list)}
+    if format == "json":
+        output.write_json(record)
+    elif format == "csv":
+        output.write_csv(list(flat), [list(flat.values())])
+    else:
+        output.write_plain(flat.items())
+
+
+def _cell(value: Any) -> Any:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else value
+
+
+def facts(rows: Iterable[Sequence[str]]) -> "RenderableType":
+    """Labels beside their texts. Rows without a text are left out."""
+    from rich.table import Table
+
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, text in rows:
+        if text:
+            grid.add_row(label, printable(text))
+    return grid
+
+
+def budget_words(alpha: float, delta: float) -> str:
+    return f"α = {alpha:.12g}" + (f", δ = {delta:.12g}" if delta else "")
+
+
+def show_stored(stored: dict[str, Any], format: str) -> None:
+    """Print a stored release as its command did."""
+    if format == "json":
+        output.write_json(stored)
+        return
+    release = restored(stored)
+    show(release, import_module(f"dpcli.cli.{_module(release.command)}").VIEW, format)
+
+
+def restored(stored: dict[str, Any]) -> Release:
+    """The record, of whichever kind of release has exactly these fields."""
+    from typing import get_args
+
+    from dpcli.study.codec import MalformedError, decode
+    from dpcli.study.messages import CommandName
+
+    if stored.get("command") in get_args(CommandName):
+        for module in (f"cli.{_module(stored['command'])}", f"api.{_module(stored['command'])}"):
+            import_module(f"dpcli.{module}")  # one of the two defines the command's record
+            for kind in _kinds(Release):
+                with suppress(MalformedError):
+                    return decode(kind, stored)
+    raise FileError("This dpcli cannot draw that stored release. Read it with --format json.")
+
+
+def _module(command: str) -> str:
+    return command.replace("-", "_")
+
+
+def _kinds(kind: type[Release]) -> Iterator[type[Release]]:
+    yield kind
+    for child in kind.__subclasses__():
+        yield from _kinds(child)

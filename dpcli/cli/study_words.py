@@ -1,0 +1,168 @@
+"""What the study commands say."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from dpcli.cli import output
+from dpcli.cli.ledger_output import budget_words, facts, show_record
+from dpcli.core.budget import Budget
+from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
+from dpcli.privacy.ledger_protection import ROW, UNITS
+from dpcli.study.folder import Folder
+from dpcli.study.messages import PrivateMechanism, SetAside, Study
+from dpcli.study.status import status
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from dpcli.study.party import Offer, Outcome
+
+# Longer lists are cut; the JSON and the folder hold them whole.
+LISTED = 8
+LISTED_SET_ASIDE = 50
+
+
+def show_status(folder: Folder, format: str) -> None:
+    record = status(folder)
+    if format != "table":
+        show_record(record, format)
+        return
+    budget = budget_words(record["alpha"], record["delta"])
+    rows = [
+        ("Study", f"{record['command']}, {_count(record['parties'])}, id {record['study'][:8]}"),
+        ("Protects", f"{record['protects']}, at {budget} ({record['model']})"),
+        ("Round", _progress(record)),
+        ("Waiting", _listed(record["awaited"])),
+    ]
+    lines = set_aside_lines([SetAside(**each) for each in record["set_aside"]])
+    rows += [("" if index else "Set aside", line) for index, line in enumerate(lines)]
+    output.write_rich(facts(rows))
+
+
+def _progress(record: dict[str, Any]) -> str:
+    if record["done"]:
+        return f"{record['round']}, the last. dpcli study next prints the release."
+    if not record["asked"]:
+        return f"{record['round']} is closed. Run dpcli study next."
+    answered = record["asked"] - record["waiting"]
+    return f"{record['round']}: {answered:,} of {record['asked']:,} asked have answered"
+
+
+def set_aside_lines(entries: Sequence[SetAside]) -> list[str]:
+    """One line for each file and reason."""
+    parties: dict[tuple[str, str], list[str]] = {}
+    for each in entries:
+        parties.setdefault((each.file, each.reason), []).extend([each.party] if each.party else [])
+    lines = [
+        output.printable(f"{file}{f' ({_listed(names)})' if names else ''}: {reason}")
+        for (file, reason), names in parties.items()
+    ]
+    more = len(lines) - LISTED_SET_ASIDE
+    rest = f"and {more:,} more, which study status --format json lists"
+    return lines[:LISTED_SET_ASIDE] + [rest] * (more > 0)
+
+
+def opening_warnings(study: Study) -> Iterator[str]:
+    if study.unit == ROW and "user_col" in study.options:
+        yield (
+            "without --site-col each user is a site, and only single rows are protected. If the "
+            "parties are sites that hold users, open a study with --site-col too."
+        )
+
+
+def announce(offer: "Offer") -> None:
+    """Say what is about to be sent, from the checked messages and not the collector's words."""
+    for line in _offered(offer):
+        output.complain(output.printable(line))
+    for warning in offer.warnings:
+        output.complain(f"Warning: {warning}")
+
+
+def _offered(offer: "Offer") -> Iterator[str]:
+    study, message = offer.study, offer.round
+    if offer.asked:
+        who = _count(len(offer.asked)) if len(offer.asked) > 1 else f"'{next(iter(offer.asked))}'"
+        yield f"Study {study.id[:8]}, round {message.round}, answered for {who}."
+        by = "" if study.user_column is None else f", by column '{study.user_column}'"
+        yield f"  Protects: {UNITS[study.unit]}{by}, at {_budget(study.budget)} for the whole study"
+        yield from _sending(offer)
+
+
+def _sending(offer: "Offer") -> Iterator[str]:
+    message = offer.round
+    if message.reading is not None:
+        columns = [
+            f"'{name}'" + ("" if bounds is None else f" in {bounds.lo:g}:{bounds.hi:g}")
+            for name, bounds in zip(message.reading.columns, message.reading.bounds, strict=True)
+        ]
+        yield f"  Reads: {_listed(columns) or 'keys'}, {_call(message.reading.layout)}"
+    if message.asks != "answers":
+        (stated,) = offer.voice.answer(0, list(offer.asked)[:1]).values()
+        units = "rows" if offer.study.unit == ROW else "users"
+        what = "column names" if message.asks == "columns" else f"number of usable {units}"
+        shown = f": {_listed(stated)}" if len(offer.asked) == 1 or message.asks == "columns" else ""
+        yield f"  Sends, without noise, the {what}{shown}"
+        return
+    numbers = sorted({number for each in offer.asked.values() for number in each})
+    for query in (message.queries[number] for number in numbers[:LISTED]):
+        yield f"  Sends, at {_budget(query.mechanism.budget)}, {_sent(query.mechanism)}"
+        yield f"    about {' > '.join(map(_call, query.summary)) or 'the values'}"
+    if len(numbers) > LISTED:
+        yield f"  and answers to {len(numbers) - LISTED:,} more queries"
+
+
+def _sent(mechanism: PrivateMechanism) -> str:
+    match mechanism:
+        case RandomisedResponse():
+            return f"one of {mechanism.symbols:,} symbols by randomised response"
+        case NoisySum():
+            law = "Gaussian" if mechanism.budget.delta else "Laplace"
+            sums = "a clipped sum" if mechanism.width == 1 else f"{mechanism.width:,} clipped sums"
+            return f"{sums} with {law} noise"
+        case SelectQuantile():
+            return f"a noisy choice of one of {mechanism.cells:,} cells"
+        case SelectLargest():
+            return f"a noisy choice of {mechanism.count:,} of {mechanism.width:,} coordinates"
+
+
+def _call(step: Any) -> str:
+    shown = [each.name for each in fields(step) if each.name != "seed"]
+    values = [_short(getattr(step, name)) for name in shown if getattr(step, name) is not None]
+    return type(step).__name__ + (f"({', '.join(values)})" if values else "")
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, tuple):
+        return _short(value[0]) if len(value) == 1 else f"{len(value):,} items"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def outcome_table(outcome: "Outcome", is_open: bool, dry_run: bool) -> "RenderableType":
+    if not outcome.answered:
+        why = "not asked in this round" if is_open else "no round is open"
+        return facts([("Answered", f"0 parties: {why}")])
+    if dry_run:
+        cost = f"{_count(outcome.answered)} would pay up to {_budget(outcome.cost)}"
+        return facts([("Dry run", f"nothing was sent; {cost}")])
+    again = f", {outcome.repeated:,} from the ledger at no cost" if outcome.repeated else ""
+    return facts(
+        [
+            ("Answered", _count(outcome.answered) + again),
+            ("Spent", _budget(outcome.cost) + " at most, each" * (outcome.answered > 1)),
+            ("Report", outcome.report or ""),
+        ]
+    )
+
+
+def _budget(budget: Budget) -> str:
+    return budget_words(float(f"{float(budget.alpha):.6g}"), float(f"{float(budget.delta):.6g}"))
+
+
+def _count(parties: int) -> str:
+    return f"{parties:,} {'party' if parties == 1 else 'parties'}"
+
+
+def _listed(items: Sequence[Any]) -> str:
+    more = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
+    return ", ".join(map(str, items[:LISTED])) + more

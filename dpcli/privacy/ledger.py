@@ -1,0 +1,204 @@
+"""The ledger: a cap on what any one protected unit loses, over all runs and studies.
+
+A run on a whole table costs every party; an answer in a study costs only the party that gave it.
+So a party has spent the first kind plus its own answers, and no such total may pass the cap.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, astuple, dataclass
+from datetime import UTC, datetime
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from dpcli.core.budget import Budget
+from dpcli.core.errors import BudgetError
+from dpcli.privacy import ledger_file
+from dpcli.privacy.ledger_protection import UNITS, Protection
+
+FilePath = str | os.PathLike[str]
+NOTHING = Budget(Fraction(0))
+
+
+@dataclass(frozen=True)
+class Spend:
+    command: str
+    options: Mapping[str, Any]
+    cost: Budget
+    protection: Protection
+
+
+def create_ledger(path: FilePath, cap: Budget, protection: Protection) -> None:
+    amounts = {"alpha": str(cap.alpha), "delta": str(cap.delta)}
+    ledger_file.create(Path(path), amounts | asdict(protection))
+
+
+@contextmanager
+def open_ledger(path: FilePath, write: bool = False) -> Iterator["Ledger"]:
+    """The ledger for one transaction: all that the block records is kept, or none of it."""
+    with ledger_file.transaction(Path(path), write) as database:
+        yield Ledger(database, Path(path))
+
+
+class Ledger:
+    def __init__(self, database: sqlite3.Connection, path: Path) -> None:
+        self._database = database
+        self._path = path
+        caps = database.execute("SELECT alpha, delta, unit, user_column, site_column FROM cap")
+        match caps.fetchall():
+            case [(alpha, delta, unit, str() | None as user, str() | None as site)] if (
+                unit is None or unit in UNITS
+            ):
+                self.cap = self._budget(alpha, delta)
+                self.protection = Protection(unit, user, site)
+            case _:
+                raise ledger_file.damaged(path)
+
+    def spent(self) -> Budget:
+        """The most that any party has spent."""
+        own = set(self.spent_by_party().values()) or {NOTHING}
+        most = Budget(max(each.alpha for each in own), max(each.delta for each in own))
+        return self.spent_by_all() + most
+
+    def spent_by_all(self) -> Budget:
+        """What runs on the whole table have cost."""
+        rows = self._database.execute("SELECT alpha, delta FROM runs WHERE question IS NULL")
+        return sum((self._budget(*row) for row in rows), NOTHING)
+
+    def spent_by_party(self, study: str | None = None) -> dict[str, Budget]:
+        """What each party's answers have cost it, in one study or in all."""
+        rows = self._database.execute("SELECT id, alpha, delta, study FROM runs")
+        costs = {
+            str(run): self._budget(alpha, delta) if study in (None, of_study) else NOTHING
+            for run, alpha, delta, of_study in rows
+        }
+
+        # Thousands of parties have answered the same few questions.
+        @cache
+        def total(runs: str) -> Budget:
+            if not costs.keys() >= set(runs.split(",")):
+                raise ledger_file.damaged(self._path)
+            return sum((costs[run] for run in runs.split(",")), NOTHING)
+
+        answered = "SELECT party, group_concat(run) FROM answers GROUP BY party"
+        return {party: total(runs) for party, runs in self._database.execute(answered)}
+
+    def check(self, spend: Spend) -> None:
+        """Refuse a run on the whole table that `charge` would refuse."""
+        self.protection.joined(spend.protection)
+        left = self.cap - self.spent()
+        if not left.covers(spend.cost):
+            raise BudgetError(
+                f"The ledger has {amounts(left, spend.cost)} left, and this run needs "
+                f"{amounts(spend.cost)}.\nAsk for less, or read a past release with dpcli ledger "
+                "show --run N."
+            )
+
+    def charge(self, spend: Spend) -> int:
+        """Record a run on the whole table, and return its number."""
+        self.check(spend)
+        return self._insert(spend, None, None)
+
+    def keep_release(self, run: int, release: Mapping[str, Any]) -> None:
+        text = json.dumps(release, allow_nan=False)
+        self._database.execute("UPDATE runs SET release = ? WHERE id = ?", (text, run))
+
+    def recall(self, question: str, parties: Iterable[str]) -> dict[str, Any]:
+        """The answers that any of `parties` have given to this question."""
+        stored = dict(
+            self._database.execute(
+                "SELECT party, answer FROM answers JOIN runs ON run = id WHERE question = ?",
+                (question,),
+            )
+        )
+        return {party: self._json(stored[party]) for party in parties if party in stored}
+
+    def keep_answers(
+        self, spend: Spend, study: str, question: str, answers: Mapping[str, Any]
+    ) -> None:
+        """Record answers, which is what charges their parties. The caller has checked the cap."""
+        known = self._database.execute("SELECT id FROM runs WHERE question = ?", (question,))
+        (run,) = known.fetchone() or (self._insert(spend, study, question),)
+        self._protect(spend.protection)
+        rows = ((run, party, json.dumps(answer)) for party, answer in answers.items())
+        self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `ledger show --format json` prints."""
+        spent = self.spent()
+        return {
+            "format": ledger_file.FORMAT,
+            **_floats("", self.cap),
+            **_floats("spent_", spent),
+            **_floats("left_", self.cap - spent),
+            "protects": UNITS.get(self.protection.unit or ""),
+            "user_col": self.protection.user_column,
+            "site_col": self.protection.site_column,
+            "parties": len(self.spent_by_party()),
+            "runs": list(self._runs()),
+        }
+
+    def _runs(self) -> Iterator[dict[str, Any]]:
+        parties = dict(self._database.execute("SELECT run, count(*) FROM answers GROUP BY run"))
+        rows = self._database.execute(
+            "SELECT id, time, command, options, alpha, delta, release, study FROM runs ORDER BY id"
+        )
+        for run, time, command, options, alpha, delta, release, study in rows:
+            yield {
+                "run": run,
+                "time": str(time),
+                "command": str(command),
+                **_floats("", self._budget(alpha, delta)),
+                "exact": {"alpha": alpha, "delta": delta},
+                "options": self._json(options),
+                "study": study,
+                "parties": parties.get(run),
+                "release": None if release is None else self._json(release),
+            }
+
+    def _insert(self, spend: Spend, study: str | None, question: str | None) -> int:
+        self._protect(spend.protection)
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        cost = (str(spend.cost.alpha), str(spend.cost.delta))
+        inserted = self._database.execute(
+            "INSERT INTO runs (time, command, options, alpha, delta, study, question)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (time, spend.command, json.dumps(spend.options, default=str), *cost, study, question),
+        )
+        return inserted.lastrowid or 0
+
+    def _protect(self, protection: Protection) -> None:
+        self.protection = self.protection.joined(protection)
+        self._database.execute(
+            "UPDATE cap SET unit = ?, user_column = ?, site_column = ?", astuple(self.protection)
+        )
+
+    def _budget(self, alpha: str, delta: str) -> Budget:
+        try:
+            budget = Budget(Fraction(alpha), Fraction(delta))
+        except (ValueError, TypeError, ZeroDivisionError):
+            raise ledger_file.damaged(self._path) from None
+        if not budget.covers(NOTHING):
+            raise ledger_file.damaged(self._path)
+        return budget
+
+    def _json(self, text: str) -> Any:
+        try:
+            return json.loads(text)
+        except (ValueError, TypeError):
+            raise ledger_file.damaged(self._path) from None
+
+
+def amounts(budget: Budget, beside: Budget = NOTHING) -> str:
+    """A budget in words; δ is named if this one or the one `beside` it has any."""
+    delta = f", δ = {float(budget.delta):.12g}" if budget.delta or beside.delta else ""
+    return f"α = {float(budget.alpha):.12g}{delta}"
+
+
+def _floats(prefix: str, budget: Budget) -> dict[str, float]:
+    return {f"{prefix}alpha": float(budget.alpha), f"{prefix}delta": float(budget.delta)}

@@ -1,0 +1,115 @@
+"""The ledger's SQLite file: its format, and how it is created and opened without harm."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from dpcli.core.errors import FileError
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"dpcl")
+# How long to queue behind other processes that charge the same ledger.
+PATIENCE_SECONDS = 120
+
+# Amounts are exact fractions as text. A run without a question is charged to the whole table;
+# one with a question is charged to the parties that have an answer to it.
+SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE cap (
+    alpha TEXT NOT NULL, delta TEXT NOT NULL, unit TEXT, user_column TEXT, site_column TEXT
+);
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, time TEXT NOT NULL, command TEXT NOT NULL, options TEXT NOT NULL,
+    alpha TEXT NOT NULL, delta TEXT NOT NULL, release TEXT, study TEXT, question TEXT UNIQUE
+);
+CREATE TABLE answers (
+    run INTEGER NOT NULL REFERENCES runs, party TEXT NOT NULL, answer TEXT NOT NULL,
+    PRIMARY KEY (run, party)
+) WITHOUT ROWID;
+"""
+
+
+def create(path: Path, cap: Mapping[str, str | None]) -> None:
+    """Write a new ledger: whole or not at all, and never over another file."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.executescript(SCHEMA)
+        database.execute(
+            "INSERT INTO cap VALUES (:alpha, :delta, :unit, :user_column, :site_column)", cap
+        )
+        content = database.serialize()
+    try:
+        _write_new(path, content)
+    except FileExistsError:
+        raise FileError(
+            f"'{path}' exists, and a ledger is never overwritten. Choose another name."
+        ) from None
+    except OSError:
+        raise FileError(f"Cannot write '{path}'. Name a file in a folder that exists.") from None
+
+
+def _write_new(path: Path, content: bytes) -> None:
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".ledger-")
+    try:
+        with open(handle, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(handle)
+        try:
+            os.link(draft, path)
+        except OSError:  # the name is taken, which fails again here, or there are no hard links
+            with path.open("xb") as file:
+                file.write(content)
+    finally:
+        os.unlink(draft)
+
+
+@contextmanager
+def transaction(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
+    """One transaction, committed if the block ends well. A writer has the file to itself."""
+    if not os.path.isfile(path):
+        raise FileError(
+            f"There is no ledger '{path}'. Check the name, or start one with dpcli ledger init."
+        )
+    # Readers need `rw` too, to roll back what a killed process left. It never creates a file.
+    address = f"{path.absolute().as_uri()}?mode=rw"
+    try:
+        with closing(
+            sqlite3.connect(address, PATIENCE_SECONDS, isolation_level=None, uri=True)
+        ) as database:
+            _check_format(database, path)
+            # EXTRA: a commit that is lost in a power cut would give back a budget already used.
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise damaged(path)
+            yield database
+            database.execute("COMMIT")
+    except sqlite3.Error as error:
+        raise _explained(error, path) from None
+
+
+def damaged(path: Path) -> FileError:
+    return FileError(f"'{path}' is damaged, or is not a ledger. Restore it from a backup.")
+
+
+def _check_format(database: sqlite3.Connection, path: Path) -> None:
+    (application,) = database.execute("PRAGMA application_id").fetchone()
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if application != APPLICATION_ID or version < 1:
+        raise damaged(path)
+    if version > FORMAT:
+        raise FileError(f"'{path}' is a ledger of the newer format {version}. Upgrade dpcli.")
+
+
+def _explained(error: sqlite3.Error, path: Path) -> FileError:
+    cause = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if cause == sqlite3.SQLITE_BUSY:
+        return FileError(f"Another process holds the ledger '{path}'. Try again when it has ended.")
+    unusable = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+    if cause in (*unusable, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        return FileError(f"Cannot use the ledger '{path}'. Check its permissions and the disk.")
+    return damaged(path)

@@ -1,0 +1,1 @@
+"""A study: a collector and parties that share nothing but a folder of JSON files."""

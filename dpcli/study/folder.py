@@ -1,0 +1,141 @@
+"""A study's folder. Names are made of round numbers and digests, never of anyone's text."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dpcli.core.errors import FileError
+from dpcli.study import files
+from dpcli.study.codec import Kind, MalformedError, decode, encode
+from dpcli.study.limits import check_round, check_study
+from dpcli.study.messages import Closing, Reply, Result, Round, Study
+
+STUDY, RELEASE, REPORTS = "study.json", "release.json", "reports"
+ROUND_NAME = re.compile(r"round-([0-9]{3})\.json")
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    def create(self, study: Study, first: Round) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            taken = any(not name.startswith(".") for name in os.listdir(self.path))
+        except OSError:
+            raise FileError(f"Cannot make the folder '{self.path}'. Name another.") from None
+        if taken or not self._keep(STUDY, study):
+            raise FileError(f"'{self.path}' is not empty. Give each study a new folder.")
+        self.keep_round(first)
+
+    def study(self, as_written: bool = False) -> Study:
+        """A party has no use for `as_written`: whoever alters a file can renew its checksum."""
+        if not os.path.lexists(self.path / STUDY):
+            raise FileError(
+                f"'{self.path}' holds no study. Check the name, or start one with dpcli study open."
+            )
+        study = self._load(STUDY, Study, as_written)
+        try:
+            check_study(study)
+        except MalformedError as flaw:
+            raise self._unusable(STUDY, flaw) from None
+        return study
+
+    def latest_round(self) -> int:
+        """0 before the first is written."""
+        matches = map(ROUND_NAME.fullmatch, _names(self.path))
+        return max((int(match[1]) for match in matches if match), default=0)
+
+    def round(self, study: Study, number: int) -> tuple[Round, str]:
+        """A round that is within the limits, and the digest of its file."""
+        name = _numbered("round", number)
+        try:
+            content = files.read_bytes(self.path / name)
+            found = decode(Round, files.parse(content))
+            check_round(study, found, number)
+        except MalformedError as flaw:
+            raise self._unusable(name, flaw) from None
+        return found, files.digest_of(content)
+
+    def keep_round(self, message: Round) -> None:
+        self._make_reports()
+        files.write(self.path / _numbered("round", message.round), encode(message))
+
+    def is_closed(self, number: int) -> bool:
+        return os.path.lexists(self.path / _numbered("closed", number))
+
+    def closings(self) -> list[Closing]:
+        found: list[Closing] = []
+        while self.is_closed(len(found) + 1):
+            found.append(self._load(_numbered("closed", len(found) + 1), Closing, as_written=True))
+        return found
+
+    def close(self, number: int, closing: Closing) -> bool:
+        """False if another process has closed the round first."""
+        return self._keep(_numbered("closed", number), closing)
+
+    def result(self) -> Result | None:
+        if not os.path.lexists(self.path / RELEASE):
+            return None
+        return self._load(RELEASE, Result, as_written=True)
+
+    def keep_result(self, result: Result) -> None:
+        self._keep(RELEASE, result)
+
+    def reports(self) -> list[Path]:
+        inbox = self.path / REPORTS
+        return [inbox / name for name in _names(inbox) if not name.startswith(".")]
+
+    def send(self, reply: Reply) -> Path:
+        """Write a report. The same parties write to the same file, so answering twice adds none."""
+        self._make_reports()
+        senders = files.checksum(sorted(reply.answers))[:16]
+        path = self.path / REPORTS / f"round-{reply.round:03}-{senders}.json"
+        files.write(path, encode(reply), replace=bool(reply.answers))
+        return path
+
+    def _make_reports(self) -> None:
+        """An empty folder does not survive every way of copying."""
+        inbox = self.path / REPORTS
+        if inbox.is_symlink():
+            raise FileError(f"'{inbox}' is a link, which is never written through. Remove it.")
+        try:
+            inbox.mkdir(exist_ok=True)
+        except OSError:
+            raise FileError(f"Cannot make the folder '{inbox}'. Check the permissions.") from None
+
+    def _keep(self, name: str, message: Any) -> bool:
+        fields = encode(message)
+        return files.write(self.path / name, fields | {"checksum": files.checksum(fields)})
+
+    def _load(self, name: str, kind: type[Kind], as_written: bool) -> Kind:
+        try:
+            fields = files.parse(files.read_bytes(self.path / name))
+            stated = fields.pop("checksum", None)
+            if as_written and stated != files.checksum(fields):
+                raise MalformedError("it was changed after it was written")
+            return decode(kind, fields)
+        except MalformedError as flaw:
+            raise self._unusable(name, flaw) from None
+
+    def _unusable(self, name: str, flaw: MalformedError) -> FileError:
+        newer = isinstance(flaw, files.NewerFormatError)
+        remedy = (
+            "Upgrade dpcli." if newer else "The collector must restore it, or open a new study."
+        )
+        return FileError(f"'{self.path / name}' cannot be used: {flaw}.\n{remedy}")
+
+
+def _numbered(kind: str, number: int) -> str:
+    return f"{kind}-{number:03}.json"
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except FileNotFoundError:
+        return []
+    except OSError:
+        raise FileError(f"Cannot list '{folder}'. It must be a folder that you may read.") from None

@@ -1,0 +1,124 @@
+"""Reading a party's own file. What is read goes to `privacy`, and nowhere else."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dpcli.core.errors import FileError, UsageError
+from dpcli.core.request import AsKeys, AsRows, Request
+from dpcli.core.units import Entries, Ints, Rows, UnitData
+from dpcli.study.messages import Reading, Study
+from dpcli.tables import Table
+
+
+@dataclass(frozen=True)
+class Holder:
+    """What the owner of the file says of it. None of this comes from the folder."""
+
+    party: str | None
+    party_column: str | None
+    allowed_columns: Sequence[str] = ()  # empty: any
+
+
+@dataclass(frozen=True)
+class Holding:
+    parties: Sequence[str]  # ascending, as their units stand in `data`
+    sizes: Ints
+    data: UnitData
+    # Users without a usable row. They answer all the same, since silence would give that away.
+    blank: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+def read_holding(
+    table: Table, holder: Holder, study: Study, reading: Reading, asked: Collection[str]
+) -> Holding:
+    request = _request(table, holder, study, reading)
+    if holder.party_column is None:
+        assert holder.party is not None
+        holding = _one_party(table, request, holder.party, study)
+        return replace(holding, warnings=[*holding.warnings, *_shared(table, holder.party, study)])
+    column = table.find(holder.party_column, "--party-col")
+    if study.model == "federated":
+        units = table.summarise(replace(request, site_column=column))
+        assert units.site_sizes is not None
+        return Holding(units.site_names, units.site_sizes, units.data)
+    units = table.summarise(replace(request, user_column=column, by_user=True))
+    users = list(units.user_ids)
+    unseen = set(asked).difference(users)
+    blank = sorted(unseen.intersection(ids_in(table, column))) if unseen else []
+    return Holding(users, np.ones(len(users), np.int64), units.data, blank)
+
+
+def offered_columns(table: Table, holder: Holder, study: Study) -> list[str]:
+    """The columns that a study without named ones may use."""
+    taken = [table.find(holder.party_column, "--party-col")] if holder.party_column else []
+    # Which columns of one user's file hold numbers depends on that user's values.
+    alone = study.model == "user-ldp" and holder.party_column is None
+    names = table.columns if alone else table.numeric_columns(taken)
+    return [name for name in names if name and name.isprintable() and _allowed(holder, name)]
+
+
+def ids_in(table: Table, column: str) -> list[str]:
+    """Every id in a column, whatever the rest of its rows holds."""
+    request = Request((), (), AsKeys(column, ("",)), user_column=column, by_user=True)
+    return list(table.summarise(request).user_ids)
+
+
+def _request(table: Table, holder: Holder, study: Study, reading: Reading) -> Request:
+    def find(name: str) -> str:
+        if not _allowed(holder, name):
+            raise UsageError(f"The study asks about column '{name}'. Add --allow-col to agree.")
+        return table.find(name, "The study's columns")
+
+    layout = reading.layout
+    if isinstance(layout, AsKeys):
+        layout = replace(layout, column=find(layout.column))
+    elif isinstance(layout, AsRows) and layout.time_column is not None:
+        layout = replace(layout, time_column=find(layout.time_column))
+    user = None if study.user_column is None else find(study.user_column)
+    columns = tuple(map(find, reading.columns))
+    return Request(columns, reading.bounds, layout, user, by_user=user is not None)
+
+
+def _allowed(holder: Holder, name: str) -> bool:
+    allowed = {each.casefold() for each in holder.allowed_columns}
+    return not allowed or name.casefold() in allowed
+
+
+def _one_party(table: Table, request: Request, party: str, study: Study) -> Holding:
+    if study.model == "federated":
+        units = table.summarise(request)
+        return Holding([party], np.array([len(units.row_counts)]), units.data)
+    try:
+        rows = table.summarise(request).data
+    except FileError as error:
+        # The collector chose the columns, and would learn from a refusal what they hold.
+        warning = f"{error}\nTo keep that private, the answer is noise alone."
+        return Holding([], np.zeros(0, np.int64), np.zeros((0, 1)), [party], [warning])
+    return Holding([party], np.ones(1, np.int64), _as_one_unit(rows))
+
+
+def _as_one_unit(rows: UnitData) -> UnitData:
+    if isinstance(rows, Rows):
+        return Rows(rows.values, np.array([len(rows.values)]))
+    if not isinstance(rows, Entries):
+        return rows.mean(axis=0, keepdims=True)
+    keys, places = np.unique(rows.key, return_inverse=True)
+    means = np.bincount(places, rows.value, len(keys)) / rows.shape[0]
+    return Entries(np.zeros(len(keys), np.int64), keys, means, (1, rows.shape[1]))
+
+
+def _shared(table: Table, party: str, study: Study) -> list[str]:
+    """Only a warning: the collector names this column, so it must not decide anything."""
+    with suppress(FileError, UsageError):
+        if study.party_column in table.columns:
+            ids = ids_in(table, study.party_column or "")
+            if party in ids and len(ids) > 1:
+                return [
+                    f"Column '{study.party_column}' names other parties too, but --party takes all "
+                    "rows as its own. Add --party-col to use only those with its id."
+                ]
+    return []

@@ -1,0 +1,119 @@
+"""Sifting the reports. The collector counts an answer only if the mechanism could have sent it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
+from dpcli.study import files
+from dpcli.study.codec import MalformedError, decode
+from dpcli.study.limits import LARGEST_SITE, WIDEST
+from dpcli.study.messages import Closing, PrivateMechanism, Reply, Round, SetAside, Study
+
+# Honest noise goes this many scales out with a chance of e^-40, or 4e-18.
+FARTHEST_NOISE = 40
+LATE = "late: its round is closed"
+
+
+class Inbox:
+    """The reports that no closed round has looked at. With no `current` round, all are late."""
+
+    def __init__(self, study: Study, current: Round | None, digest: str) -> None:
+        self._study, self._current, self._digest = study, current, digest
+        self.asked = {} if current is None else current.asked(study)
+        sizes = () if current is None else current.sizes
+        self._sizes = dict(zip(study.parties, sizes, strict=False))
+        self._files: dict[str, str] = {}
+        self._set_aside: list[SetAside] = []
+        self._offers: dict[str, list[tuple[str, Any]]] = {}
+
+    def sift(self, paths: Sequence[Path], closed: Sequence[Closing]) -> Closing:
+        seen = {entry for closing in closed for entry in closing.files.items()}
+        for path in paths:
+            # A file's name need not be valid text.
+            name = path.name.encode(errors="backslashreplace").decode()
+            digest = ""
+            try:
+                content = files.read_bytes(path)
+                digest = files.digest_of(content)
+                if (name, digest) not in seen:
+                    self._take(name, decode(Reply, files.parse(content)))
+            except MalformedError as flaw:
+                if (name, digest) not in seen:
+                    self._set_aside.append(SetAside(name, None, f"malformed: {flaw}"))
+            if (name, digest) not in seen:
+                self._files[name] = digest
+        answers = {
+            party: offers[0][1]
+            for party, offers in sorted(self._offers.items())
+            if self._agree(party, offers)
+        }
+        return Closing(self._digest, self._files, tuple(self._set_aside), answers)
+
+    def _take(self, name: str, reply: Reply) -> None:
+        if reason := self._misplaced(reply):
+            self._set_aside.append(SetAside(name, None, reason))
+            return
+        strangers = reply.answers.keys() - self.asked.keys()
+        if strangers:
+            reason = f"foreign: {len(strangers):,} of its parties were not asked in this round"
+            self._set_aside.append(SetAside(name, None, reason))
+        for party, answer in reply.answers.items():
+            if party in strangers:
+                continue
+            if self._possible(party, answer):
+                self._offers.setdefault(party, []).append((name, answer))
+            else:
+                self._set_aside.append(SetAside(name, party, "out of range: no query gives this"))
+
+    def _misplaced(self, reply: Reply) -> str | None:
+        if reply.study != self._study.id:
+            return "foreign: it belongs to another study"
+        if self._current is None or reply.round < self._current.round:
+            return LATE
+        if reply.round > self._current.round or reply.digest != self._digest:
+            return "foreign: it answers queries that the collector did not send"
+        return None
+
+    def _agree(self, party: str, offers: list[tuple[str, Any]]) -> bool:
+        """Copies count once. Of answers that differ none counts: a file's name proves nothing."""
+        agree = all(answer == offers[0][1] for _, answer in offers)
+        reason = (
+            "repeated: counted once" if agree else "repeated: the answers differ, so none counts"
+        )
+        self._set_aside += [SetAside(name, party, reason) for name, _ in offers[agree:]]
+        return agree
+
+    def _possible(self, party: str, answer: Any) -> bool:
+        if self._current is None or not isinstance(answer, list):
+            return False
+        if len(answer) != len(self.asked[party]) or not all(type(each) is list for each in answer):
+            return False
+        if self._current.asks == "columns":
+            names = answer[0]
+            return len(names) <= WIDEST and all(type(n) is str and n.isprintable() for n in names)
+        if self._current.asks == "sizes":
+            return _within(answer[0], 1, 1, LARGEST_SITE)
+        queries, size = self._current.queries, self._sizes.get(party, 1)
+        return all(
+            _could_send(queries[number].mechanism, size, numbers)
+            for number, numbers in zip(self.asked[party], answer, strict=True)
+        )
+
+
+def _could_send(mechanism: PrivateMechanism, size: int, numbers: list[Any]) -> bool:
+    match mechanism:
+        case RandomisedResponse():
+            return _within(numbers, 1, 0, mechanism.symbols - 1)
+        case NoisySum():
+            reach = size * mechanism.grid + FARTHEST_NOISE * mechanism.scale
+            return _within(numbers, mechanism.width, -reach, reach)
+        case SelectQuantile():
+            return _within(numbers, 1, 0, mechanism.cells - 1)
+        case SelectLargest():
+            inside = _within(numbers, mechanism.count, 0, mechanism.width - 1)
+            return inside and len(set(numbers)) == len(numbers)
+
+
+def _within(numbers: list[Any], count: int, least: int, most: int) -> bool:
+    return len(numbers) == count and all(type(n) is int and least <= n <= most for n in numbers)

@@ -1,0 +1,130 @@
+"""What a study and a round must keep to. Every check looks at the messages alone, never at data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import fields
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+from dpcli.core.bounds import LARGEST_BOUND, parse_bounds
+from dpcli.core.budget import LARGEST_ALPHA, Budget
+from dpcli.core.errors import UsageError
+from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
+from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows
+from dpcli.study.codec import EXACT_IN_A_FLOAT, MalformedError
+from dpcli.study.messages import PrivateMechanism, Question, Reading, Round, Study
+
+MOST_QUERIES = 2**16
+MOST_STEPS = 16
+# Columns, keys, bins, symbols, cells, the items of any list in a step, and a unit's numbers.
+WIDEST = 2**22
+# A site's sum must fit in 64 bits.
+LARGEST_SITE = 2**32
+# The numbers that a party draws noise for in one round.
+MOST_DRAWS = 2**25
+# A run's least α, divided among a million queries.
+SMALLEST_COST = Fraction(1, 10**12)
+
+
+def check_study(study: Study) -> None:
+    _require(re.fullmatch("[0-9a-f]{32}", study.id), "its id must be 32 hexadecimal digits")
+    _require(study.parties and _ascending(study.parties), "it must list parties once, in order")
+    _check_budget(study.budget)
+    if study.model == "user-ldp":
+        _require(study.user_column is None, "under user-ldp the user is the party")
+        _require(not study.budget.delta, "user-ldp has no δ")
+
+
+def check_round(study: Study, message: Round, number: int) -> None:
+    _require(message.study == study.id, "it belongs to another study")
+    _require(message.round == number, "it holds another round than its name says")
+    local, answers = study.model == "user-ldp", message.asks == "answers"
+    _require(not (local and message.asks == "sizes"), "a user's row count is never sent")
+    _require((message.reading is None) == (message.asks == "columns"), "its reading does not fit")
+    _require(len(message.queries) <= MOST_QUERIES * answers, "it has too many queries")
+    sizes = len(study.parties) if answers and not local else 0
+    _require(len(message.sizes) == sizes, "its sizes do not fit the parties")
+    _require(all(0 <= size <= LARGEST_SITE for size in message.sizes), "a size is out of range")
+    if message.reading is not None:
+        _check_reading(message.reading)
+    roster = len(message.roster(study))
+    for query in message.queries:
+        _check_query(query, roster, local)
+    _require(sum(_draws(q.mechanism) for q in message.queries) <= MOST_DRAWS, "it asks too much")
+
+
+def _check_reading(reading: Reading) -> None:
+    count, layout = len(reading.columns), reading.layout
+    _require(len(reading.bounds) == count, "each column needs bounds or null")
+    try:
+        for bounds in set(reading.bounds):
+            parse_bounds(bounds)
+    except UsageError:
+        raise MalformedError("some bounds are not a usable range") from None
+    match layout:
+        case AsMeans(radius):
+            fits = count >= 1 and (radius is None or 1 / LARGEST_BOUND <= radius <= LARGEST_BOUND)
+        case AsKeys(_, keys):
+            fits = count <= 1 and 1 <= len(set(keys)) == len(keys) <= WIDEST
+        case AsBins(bins):
+            fits = count == 1 and reading.bounds[0] is not None and 1 <= bins <= WIDEST
+        case AsRows(time_column):
+            fits = count >= 1 and time_column in (None, *reading.columns)
+    _require(fits and count <= WIDEST, "its layout does not fit its columns, or is too large")
+
+
+def _check_query(query: Question, roster: int, local: bool) -> None:
+    inside = not query.parties or (query.parties[0] >= 0 and query.parties[-1] < roster)
+    _require(inside and _ascending(query.parties), "a query must list known parties once, in order")
+    _require(len(query.summary) <= MOST_STEPS, "a query has too many steps")
+    for step in query.summary:
+        _require(all(_small(getattr(step, f.name)) for f in fields(step)), "a step is too large")
+    mechanism = query.mechanism
+    _check_budget(mechanism.budget)
+    takes_delta = isinstance(mechanism, NoisySum) and not local
+    _require(takes_delta or not mechanism.budget.delta, "a query has a δ that it has no use for")
+    match mechanism:
+        case RandomisedResponse():
+            _require(local, "randomised response is for single users, not sites")
+            fits = 2 <= mechanism.symbols <= WIDEST
+        case NoisySum():
+            fits = 1 <= mechanism.width <= WIDEST
+        case SelectQuantile():
+            fits = 1 <= mechanism.cells <= WIDEST and 0 <= mechanism.share <= 1
+        case SelectLargest():
+            fits = 1 <= mechanism.count <= mechanism.width <= WIDEST
+    _require(fits, "a mechanism's size is out of range")
+
+
+def _check_budget(budget: Budget) -> None:
+    sound = SMALLEST_COST <= budget.alpha <= LARGEST_ALPHA and budget.delta < 1
+    _require(sound, "each α must lie from 1e-12 to 1e6, and each δ below 1")
+
+
+def _draws(mechanism: PrivateMechanism) -> int:
+    match mechanism:
+        case RandomisedResponse():
+            return 1
+        case NoisySum():
+            return mechanism.width
+        case SelectQuantile():
+            return mechanism.cells
+        case SelectLargest():
+            return mechanism.width * mechanism.count
+
+
+def _small(value: Any) -> bool:
+    """How much memory a step's numbers stand for shows when it is rehearsed."""
+    if isinstance(value, tuple):
+        return len(value) <= WIDEST and all(map(_small, value))
+    return not isinstance(value, int) or abs(value) <= EXACT_IN_A_FLOAT
+
+
+def _ascending(items: Sequence[Any]) -> bool:
+    return all(earlier < later for earlier, later in pairwise(items))
+
+
+def _require(holds: object, flaw: str) -> None:
+    if not holds:
+        raise MalformedError(flaw)

@@ -1,0 +1,220 @@
+"""A party: checks a round, pays for it in its own ledger, and answers. It trusts nothing."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from dpcli.core.budget import Budget
+from dpcli.core.errors import BudgetError, FileError, UsageError, did_you_mean
+from dpcli.core.request import ReadOptions
+from dpcli.privacy.ledger import NOTHING, FilePath, Ledger, Spend, amounts, open_ledger
+from dpcli.privacy.ledger_protection import USER, Protection
+from dpcli.study.codec import encode
+from dpcli.study.files import checksum
+from dpcli.study.folder import Folder
+from dpcli.study.holding import Holder, ids_in, offered_columns, read_holding
+from dpcli.study.messages import Answers, Reply, Round, Study
+from dpcli.study.responder import Responder, Statement, Voice
+from dpcli.tables import Source, open_table
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What a holder is about to answer. No noise has been drawn."""
+
+    study: Study
+    round: Round
+    digest: str
+    protection: Protection
+    asked: dict[str, list[int]]  # the holder's parties that are asked, and their queries
+    voice: Voice
+    warnings: Sequence[str] = ()
+
+    def cost(self, numbers: Collection[int]) -> Budget:
+        """Of these queries, from their mechanisms alone. Columns and sizes are public."""
+        queries = self.round.queries
+        return sum((queries[number].mechanism.budget for number in numbers if queries), NOTHING)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answered: int = 0
+    repeated: int = 0  # of those, the parties that only repeated stored answers
+    refused: int = 0
+    refusal: str | None = None  # why the first of those was refused
+    cost: Budget = NOTHING  # the most that any party paid
+    report: str | None = None
+
+
+def prepare(
+    folder: Folder, source: Source, options: ReadOptions, holder: Holder, ledger: FilePath
+) -> Offer | None:
+    """Check the open round and read the holder's file. None if no round is open."""
+    study, number = folder.study(), folder.latest_round()
+    protection = _protection(study, holder)
+    with open_ledger(ledger) as accounts:
+        accounts.protection.joined(protection)
+    if holder.party is not None and holder.party not in study.parties:
+        hint = did_you_mean(holder.party, study.parties) or " Ask the collector for your id."
+        raise UsageError(f"--party '{holder.party}' is not in this study.{hint}")
+    if not number or folder.is_closed(number):
+        return None
+    message, digest = folder.round(study, number)
+    asked = message.asked(study)
+    if holder.party is not None:
+        asked = {holder.party: asked[holder.party]} if holder.party in asked else {}
+    offer = Offer(study, message, digest, protection, {}, Statement({}))
+    return _with_data(offer, asked, source, options, holder) if asked else offer
+
+
+def _protection(study: Study, holder: Holder) -> Protection:
+    if study.unit == USER:
+        return Protection(USER, holder.party_column)
+    return Protection(study.unit, study.user_column, holder.party_column)
+
+
+def _with_data(
+    offer: Offer, asked: dict[str, list[int]], source: Source, options: ReadOptions, holder: Holder
+) -> Offer:
+    study, message = offer.study, offer.round
+    voice: Voice
+    with open_table(source, options) as table:
+        if message.reading is None:
+            column = holder.party_column and table.find(holder.party_column, "--party-col")
+            held = ids_in(table, column) if column else list(asked)
+            voice, warnings = (
+                Statement(dict.fromkeys(held, offered_columns(table, holder, study))),
+                [],
+            )
+        else:
+            holding = read_holding(table, holder, study, message.reading, asked)
+            held, warnings = [*holding.parties, *holding.blank], list(holding.warnings)
+            if message.asks == "sizes":
+                voice = Statement(dict(zip(held, holding.sizes[:, None].tolist(), strict=True)))
+            else:
+                voice = Responder(study, message, holding, asked)
+    if set(held).isdisjoint(study.parties):
+        warnings.append("No id in --party-col is among the study's parties. Check the column.")
+    ours = {party: asked[party] for party in held if party in asked}
+    return replace(offer, asked=ours, voice=voice, warnings=warnings)
+
+
+def answer(
+    folder: Folder,
+    offer: Offer,
+    ledger: FilePath,
+    announce: Callable[[Offer], None],
+    dry_run: bool = False,
+) -> Outcome:
+    """Charge and store the answers in one transaction, and only then write the report.
+
+    `announce` is called once the ledger has agreed, and before any noise is drawn.
+    """
+    with open_ledger(ledger, write=not dry_run) as accounts:
+        accounts.protection.joined(offer.protection)
+        questions = _questions(offer)
+        known = {
+            number: accounts.recall(questions[number], parties)
+            for number, parties in _by_query(offer.asked).items()
+        }
+        new = {
+            party: [number for number in numbers if party not in known[number]]
+            for party, numbers in offer.asked.items()
+        }
+        refusals = _refusals(accounts, offer, new)
+        new = {party: numbers for party, numbers in new.items() if party not in refusals}
+        outcome = _outcome(offer, new, refusals)
+        announce(replace(offer, asked={party: offer.asked[party] for party in new}))
+        if dry_run:
+            return outcome
+        for number, parties in _by_query(new).items():
+            fresh = offer.voice.answer(number, parties)
+            accounts.keep_answers(_spend(offer, number), offer.study.id, questions[number], fresh)
+            known[number] |= fresh
+    answers: Answers = {
+        party: [known[number][party] for number in offer.asked[party]] for party in sorted(new)
+    }
+    # An empty report is sent too: it tells the collector that the round has reached the parties.
+    try:
+        path = folder.send(Reply(offer.study.id, offer.round.round, offer.digest, answers))
+    except FileError as error:
+        raise FileError(f"{error}\nThe ledger has the answers; trying again is free.") from None
+    return replace(outcome, report=str(path))
+
+
+def _by_query(asked: dict[str, list[int]]) -> dict[int, list[str]]:
+    parties: dict[int, list[str]] = {}
+    for party, numbers in asked.items():
+        for number in numbers:
+            parties.setdefault(number, []).append(party)
+    return dict(sorted(parties.items()))
+
+
+def _questions(offer: Offer) -> dict[int, str]:
+    """A name for each query, which changes with anything that would change its answer's law."""
+    study, message = offer.study, offer.round
+    setting = checksum(
+        encode([study.id, study.unit, study.user_column, message.asks, message.reading])
+    )
+    return {
+        number: checksum([setting, message.round, number, _asking(message, number)])
+        for number in _by_query(offer.asked)
+    }
+
+
+def _asking(message: Round, number: int) -> Any:
+    if not message.queries:
+        return None
+    return encode([message.queries[number].summary, message.queries[number].mechanism])
+
+
+def _spend(offer: Offer, number: int) -> Spend:
+    study, message = offer.study, offer.round
+    options = {
+        "model": study.model,
+        "round": message.round,
+        "asks": message.asks,
+        "columns": () if message.reading is None else message.reading.columns,
+    }
+    return Spend(f"study {study.command}", options, offer.cost([number]), offer.protection)
+
+
+def _refusals(accounts: Ledger, offer: Offer, new: dict[str, list[int]]) -> dict[str, str]:
+    """A study may take no more than it declared, and all of that must fit under the cap."""
+    declared, left = offer.study.budget, accounts.cap - accounts.spent_by_all()
+    spent, spent_here = accounts.spent_by_party(), accounts.spent_by_party(offer.study.id)
+
+    @cache
+    def refusal(own: Budget | None, here: Budget | None, numbers: tuple[int, ...]) -> str | None:
+        own, here, cost = own or NOTHING, here or NOTHING, offer.cost(numbers)
+        if not declared.covers(here + cost):
+            return (
+                f"is asked for {amounts(here + cost)} in all, but the study declared "
+                f"{amounts(declared, cost)}. It has {amounts(left - own, cost)} left.\n"
+                "Nothing was sent for it. Take this up with the collector."
+            )
+        # Stopping half way through a study would spend budget for nothing.
+        if not (left - own).covers(declared - here):
+            return (
+                f"has {amounts(left - own, declared)} left in the ledger, and the study needs "
+                f"{amounts(declared - here)}.\nNothing was sent for it. Ask for a cheaper study."
+            )
+        return None
+
+    reasons = {
+        party: refusal(spent.get(party), spent_here.get(party), tuple(numbers))
+        for party, numbers in new.items()
+        if numbers
+    }
+    return {party: f"Party '{party}' {reason}" for party, reason in reasons.items() if reason}
+
+
+def _outcome(offer: Offer, new: dict[str, list[int]], refusals: dict[str, str]) -> Outcome:
+    first = next(iter(refusals.values()), None)
+    if first is not None and not new:
+        raise BudgetError(first)
+    costs = [NOTHING, *map(offer.cost, {tuple(numbers) for numbers in new.values()})]
+    most = Budget(max(each.alpha for each in costs), max(each.delta for each in costs))
+    repeated = sum(not numbers for numbers in new.values())
+    return Outcome(len(new), repeated, len(refusals), first, most)

@@ -1,0 +1,33 @@
+"""Where a study stands. This reads the folder and changes nothing."""
+
+from dataclasses import asdict
+from typing import Any
+
+from dpcli.privacy.ledger_protection import UNITS
+from dpcli.study.folder import Folder
+from dpcli.study.inbox import Inbox
+
+
+def status(folder: Folder) -> dict[str, Any]:
+    """The object that `study status --format json` prints."""
+    study, closed, number = folder.study(), folder.closings(), folder.latest_round()
+    done = folder.result() is not None
+    is_open = not done and number > len(closed)
+    inbox = Inbox(study, *(folder.round(study, number) if is_open else (None, "")))
+    arrived = inbox.sift(folder.reports(), closed)
+    awaited = sorted(inbox.asked.keys() - arrived.answers.keys())
+    return {
+        "study": study.id,
+        "command": study.command,
+        "model": study.model,
+        "alpha": float(study.budget.alpha),
+        "delta": float(study.budget.delta),
+        "protects": UNITS[study.unit],
+        "parties": len(study.parties),
+        "round": number,
+        "done": done,
+        "asked": len(inbox.asked),
+        "waiting": len(awaited),
+        "awaited": awaited,
+        "set_aside": [asdict(each) for closing in (*closed, arrived) for each in closing.set_aside],
+    }
