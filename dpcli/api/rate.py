@@ -1,9 +1,12 @@
-"""`rate`: look up minimax rates. Reads no data, and loads neither numpy nor polars."""
+"""`rate`: look up minimax rates. Reads no data. Only a plan loads numpy."""
 
+from dataclasses import replace
 from typing import Any
 
+from dpcli.core.bounds import BoundsOption
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model, parse_model
+from dpcli.core.request import Progress
 from dpcli.rates.cover import cover_bounds
 from dpcli.rates.lookup import look_up
 from dpcli.rates.meaning import meaning_of_alpha, protected_unit
@@ -29,8 +32,15 @@ def rate(
     points_per_curve: Number = None,
     shift: Number = None,
     model: str | None = None,
+    error: Number = None,
+    bounds: BoundsOption = None,
+    spread: Number = None,
+    progress: Progress | None = None,
 ) -> RateReport:
-    """The minimax rate of each model that has one. A rate that lacks a number is a formula."""
+    """The minimax rate of each model that has one. A rate that lacks a number is a formula.
+
+    With `error`, also the least `users` or `alpha`, whichever is left out, that reaches it.
+    """
     if alpha is not None and epsilon is not None:
         raise UsageError("alpha and epsilon are two names for one budget. Give one of them.")
     sizes = parse_sizes(
@@ -49,6 +59,19 @@ def rate(
         },
     )
     chosen = None if model is None else parse_model(model)
+    if error is not None:
+        from dpcli.evidence.goal import parse_goal
+        from dpcli.evidence.planning import plan_study
+
+        plan, notes = plan_study(
+            parse_goal(problem, sizes, chosen, error, bounds, spread), progress
+        )
+        rows = sizes["rows_per_user"] or 1
+        report = _rates(problem, sizes | {"rows_per_user": rows, plan.unknown: plan.value}, chosen)
+        return replace(report, plan=plan, notes=(*notes, *report.notes))
+    if bounds is not None or spread is not None:
+        flag = "--spread" if bounds is None else "--bounds"
+        raise UsageError(f"{flag} is for planning a study. Add --error, or drop it.")
     return _cover(sizes, chosen) if problem == "cover" else _rates(problem, sizes, chosen)
 
 

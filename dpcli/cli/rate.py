@@ -1,5 +1,6 @@
 """`dpcli rate`."""
 
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,26 +14,35 @@ from dpcli.rates.options import PROBLEMS
 if TYPE_CHECKING:
     from dpcli.rates.report import RateReport
 
-STUDY, PROBLEM = "Study", "Problem"
+STUDY, PROBLEM, PLANNING = "Study", "Problem", "Plan a mean: leave out -n or --alpha"
 
 
-def _text(flags: str, metavar: str, panel: str, help: str, *choices: str) -> Any:
+def text_option(flags: str, metavar: str, panel: str, help: str, *choices: str) -> Any:
     """Numbers arrive as text, so that 1e6 and inf are read in one place."""
     return Annotated[str | None, option(flags, metavar, panel, help, choices)]
 
 
 SIZES = {
-    "users": _text("--users -n", "N", STUDY, "Users, or sites. 1e6 works."),
-    "rows_per_user": _text("--rows-per-user -T", "T", STUDY, "Rows of each; may be inf."),
-    "alpha": _text("--alpha --epsilon", "A", PRIVACY, "The budget. Smaller is more private."),
-    "delta": _text("--delta", "D", PRIVACY, "For vector means. Default: 0."),
-    "model": _text("--model", "M", PRIVACY, f"Only one of {', '.join(Model)}.", *map(str, Model)),
-    "dim": _text("--dim -d", "D", PROBLEM, "Coordinates. Default: 1."),
-    "ball": _text("--ball", "B", PROBLEM, "Where vectors lie: l2 (default), box.", "l2", "box"),
-    "sparsity": _text("--sparsity -s", "S", PROBLEM, "Non-zero coordinates."),
-    "smoothness": _text("--smoothness", "B", PROBLEM, "Of a density or curve. Default: 2."),
-    "points_per_curve": _text("--points-per-curve -m", "M", PROBLEM, "Default: 1."),
-    "shift": _text("--shift", "H", PROBLEM, "From sources to target. Default: 0."),
+    "users": text_option("--users -n", "N", STUDY, "Users, or sites. 1e6 works."),
+    "rows_per_user": text_option("--rows-per-user -T", "T", STUDY, "Rows of each; may be inf."),
+    "alpha": text_option("--alpha --epsilon", "A", PRIVACY, "The budget. Smaller is more private."),
+    "delta": text_option("--delta", "D", PRIVACY, "For vector means. Default: 0."),
+    "model": text_option(
+        "--model", "M", PRIVACY, f"Only one of {', '.join(Model)}.", *map(str, Model)
+    ),
+    "dim": text_option("--dim -d", "D", PROBLEM, "Coordinates. Default: 1."),
+    "ball": text_option(
+        "--ball", "B", PROBLEM, "Where vectors lie: l2 (default), box.", "l2", "box"
+    ),
+    "sparsity": text_option("--sparsity -s", "S", PROBLEM, "Non-zero coordinates."),
+    "smoothness": text_option("--smoothness", "B", PROBLEM, "Of a density or curve. Default: 2."),
+    "points_per_curve": text_option("--points-per-curve -m", "M", PROBLEM, "Default: 1."),
+    "shift": text_option("--shift", "H", PROBLEM, "From sources to target. Default: 0."),
+}
+PLAN = {
+    "error": text_option("--error", "E", PLANNING, "The wanted RMSE, in the column's units."),
+    "bounds": text_option("--bounds", "LO:HI", PLANNING, "The column's range."),
+    "spread": text_option("--spread", "SD", PLANNING, "Of the users' means. Plans for adaptive."),
 }
 Problem = Annotated[
     str,
@@ -42,7 +52,7 @@ Problem = Annotated[
 ]
 
 
-@with_options(SIZES)
+@with_options(SIZES | PLAN)
 def rate(
     problem: Problem = "mean", format: Format = "table", plot: Plot = None, **options: Any
 ) -> None:
@@ -51,7 +61,9 @@ def rate(
     Example: dpcli rate -n 1000 -T 50 --alpha 0.5
     """
     output.check_format(format)
-    report = dpcli.rate(problem, **options)
+    slow = options["spread"] is not None
+    with output.progress_bar("Simulating") if slow else nullcontext() as progress:
+        report = dpcli.rate(problem, progress=progress, **options)
     if plot is not None:
         from dpcli.cli.rate_plot import draw
 
@@ -65,6 +77,8 @@ def rate(
     else:
         if format == "csv":
             _write_csv(report)
+        elif report.plan:
+            output.write_plain([[report.plan.value]])
         else:
             _write_plain(report, named=options["model"] is None)
         for note in report.notes:
@@ -72,7 +86,8 @@ def rate(
 
 
 def _write_csv(report: "RateReport") -> None:
-    rows = [row.to_dict() for row in report.rates] or [
+    solved = {f"solved_{name}": value for name, value in (report.solved or {}).items()}
+    rows = [row.to_dict() | solved for row in report.rates] or [
         {"bound": bound.name, "formula": bound.formula, "value": bound.value}
         | {"log10_value": bound.log10, "radius": bound.radius}
         for bound in report.bounds

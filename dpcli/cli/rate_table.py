@@ -4,12 +4,16 @@ from collections.abc import Iterator
 
 from rich import box
 from rich.console import RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from dpcli.cli.rate_words import from_log10, letter, settings, title
-from dpcli.rates.options import PROBLEMS, flag
-from dpcli.rates.report import ModelRate, RateReport
+from dpcli.core.models import Model
+from dpcli.rates.lookup import ABOVE_ONE
+from dpcli.rates.meaning import USER_LEVEL
+from dpcli.rates.options import PROBLEMS, STUDY, flag
+from dpcli.rates.report import ModelRate, Plan, RateReport
 
 MEANINGS = {
     "users": "users or sites",
@@ -26,6 +30,9 @@ COVER = "N(r) balls of radius r cover the space, whose diameter is D. Each bound
 
 
 def parts(report: RateReport) -> Iterator[RenderableType]:
+    if report.plan:
+        yield from _plan(report, report.plan)
+        return
     yield Text(title(report), style="bold")
     if sizes := settings(report):
         yield sizes
@@ -44,6 +51,28 @@ def parts(report: RateReport) -> Iterator[RenderableType]:
         yield f"For numbers, give {', '.join(map(flag, report.missing))}."
     if report.problem == "mean" and set(values) == {None}:
         yield f"Other problems: {', '.join(name for name in PROBLEMS if name != 'mean')}."
+
+
+def _plan(report: RateReport, plan: Plan) -> Iterator[RenderableType]:
+    (row,) = report.rates
+    holders = "sites" if row.model == Model.FEDERATED else "users"
+    users, rows, alpha = (report.sizes[name] for name in STUDY)
+    people = f"{users:,} {holders[:-1] if users == 1 else holders}"
+    if row.model not in USER_LEVEL:
+        people += f" with {rows:,g} row{'s' * (rows != 1)} each"
+    need = (
+        f"{people} at α = {alpha:g}" if plan.unknown == "users" else f"α = {alpha:g} with {people}"
+    )
+    yield Text(f"You need {need}.", style="bold")
+    facts = Table.grid(padding=(0, 2))
+    facts.add_row("RMSE", f"{plan.expected_error:.3g} from the non-private mean")
+    facts.add_row("bounds", "{:g} to {:g}".format(*plan.bounds))
+    facts.add_row("model", row.model.value)
+    spread = "" if plan.spread is None else f", simulated with a spread of {plan.spread:g}"
+    facts.add_row("method", plan.method + spread)
+    yield Padding(facts, (1, 1))
+    yield report.meaning or ""
+    yield from (f"Note: {note}" for note in report.notes if note != ABOVE_ONE)
 
 
 def _table(first: str, numbers: list[str]) -> Table:

@@ -50,6 +50,8 @@ RULES = {
     "sparsity": Rule(_is_count, COUNT, "4"),
     "smoothness": Rule(_is_positive, "a finite number above 0", "2"),
     "shift": Rule(lambda number: 0 <= number < math.inf, "a finite number from 0 up", "0.1"),
+    "error": Rule(_is_positive, "a finite number above 0", "0.5"),
+    "spread": Rule(lambda number: 0 <= number < math.inf, "a finite number from 0 up", "2"),
 }
 
 
@@ -58,7 +60,7 @@ def flag(name: str) -> str:
 
 
 def parse_number(name: str, typed: float | str) -> float:
-    """The value of one of `Sizes`' numbers. Whole numbers come back as int where that is exact."""
+    """The value of a numeric option. Whole numbers come back as int where that is exact."""
     rule, number = RULES[name], math.nan
     with suppress(ValueError, TypeError, OverflowError):
         number = float("inf" if typed == "∞" else typed)

@@ -44,6 +44,19 @@ class ModelRate:
 
 
 @dataclass(frozen=True)
+class Plan:
+    """The least study whose mean has the wanted RMSE. Errors are in the column's units."""
+
+    unknown: str  # "users" or "alpha"
+    value: float
+    method: str
+    error: float
+    expected_error: float  # below `error` where no study of this method comes closer to it
+    bounds: tuple[float, float]
+    spread: float | None
+
+
+@dataclass(frozen=True)
 class RateReport:
     """A row for each model in `rates`; for `cover`, the two `bounds` in its place."""
 
@@ -53,6 +66,12 @@ class RateReport:
     bounds: tuple[Figure, ...] = ()
     meaning: str | None = None
     notes: tuple[str, ...] = ()
+    plan: Plan | None = None
+
+    @property
+    def solved(self) -> dict[str, float] | None:
+        """{"users": N} or {"alpha": A}, if an error was asked for."""
+        return None if self.plan is None else {self.plan.unknown: self.plan.value}
 
     @property
     def missing(self) -> list[str]:
@@ -80,6 +99,10 @@ class RateReport:
                 f"{bound.name}_radius": bound.radius,
                 f"{bound.name}_formula": bound.formula,
             }
+        if plan := self.plan:
+            record |= {"solved": self.solved, "method": plan.method, "error": plan.error}
+            record |= {"expected_error": plan.expected_error}
+            record |= {"bounds": list(plan.bounds), "spread": plan.spread}
         return record | {"meaning": self.meaning, "notes": list(self.notes)}
 
 

@@ -1,0 +1,101 @@
+"""`dpcli audit`."""
+
+from collections.abc import Iterator
+from dataclasses import astuple, fields
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dpcli.cli import output
+from dpcli.cli.options import PRIVACY, Format, option
+from dpcli.core.budget import parse_budget
+from dpcli.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from dpcli.evidence.audit import Audit, AuditReport
+
+SEARCH = "Search"
+VIOLATION_STATUS = 4
+TRIALS = (100, 10**7)
+
+
+def audit(
+    alpha: Annotated[float, option("--alpha --epsilon", "A", PRIVACY, "The claim to test.")] = 1,
+    delta: Annotated[
+        float, option("--delta", "D", PRIVACY, "For Gaussian noise; 0 leaves it out.")
+    ] = 1e-6,
+    trials: Annotated[
+        float, option("--trials", "N", SEARCH, "For each mechanism. Slow audits get a share.")
+    ] = 100_000,
+    only: Annotated[
+        str | None, option("--only", "TEXT", SEARCH, "Run the audits with this in their name.")
+    ] = None,
+    seed: Annotated[int | None, option("--seed", "N", SEARCH, "Repeatable output.")] = None,
+    format: Format = "table",
+) -> None:
+    """Search the shipped mechanisms and estimators for a privacy leak. Status 4 if one is found.
+
+    Example: dpcli audit --alpha 1
+    """
+    output.check_format(format)
+    budget = parse_budget(alpha, delta)
+    if not (TRIALS[0] <= trials <= TRIALS[1] and trials == int(trials)):
+        raise UsageError(f"--trials must be a whole number from 100 to 1e7, not {trials:g}.")
+    from dpcli.api.options import whole_number
+    from dpcli.evidence.audit import all_cases, audit
+
+    seed = whole_number("--seed", seed, least=0)
+    cases = [case for case in all_cases(budget) if (only or "").lower() in case.name.lower()]
+    if not cases:
+        raise UsageError(f"No audit has '{only}' in its name. Try --only Laplace, or --only mean.")
+    with output.progress_bar("Auditing") as progress:
+        report = audit(budget, cases, int(trials), seed, progress)
+    _show(report, format)
+    if violated := [each.name for each in report.audits if each.violated]:
+        output.complain(f"Violation: {'; '.join(violated)}.\nPublish nothing made by this build.")
+        raise typer.Exit(VIOLATION_STATUS)
+
+
+def _show(report: "AuditReport", format: str) -> None:
+    if format == "table":
+        output.write_rich(*_parts(report))
+    elif format == "json":
+        output.write_json(report.to_dict())
+    elif format == "csv":
+        header = [field.name for field in fields(report.audits[0])]
+        output.write_csv(header, map(astuple, report.audits))
+    else:
+        output.write_plain((each.name, each.lower_bound) for each in report.audits)
+
+
+def _parts(report: "AuditReport") -> Iterator["RenderableType"]:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    yield Text("Privacy loss that an observer was shown to reach", style="bold")
+    table = Table("audit", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name in ("trials", "δ", "claimed", "at least", ""):
+        table.add_column(name, justify="right" if name else "left", no_wrap=True)
+    for each in report.audits:
+        numbers = f"{each.trials:,}", f"{each.delta:g}", f"{each.claimed:g}"
+        style = "bold red" if each.violated else None
+        table.add_row(each.name, *numbers, f"{each.lower_bound:.3g}", _verdict(each), style=style)
+    yield table
+    yield from (f"{each.name}: {each.note}." for each in report.audits if each.note)
+    if any(_verdict(each) == "weak" for each in report.audits):
+        yield "weak: too few trials to exceed this claim, whatever the leak. Raise --trials."
+    outcome = "A claim was broken" if any(e.violated for e in report.audits) else "No leak found"
+    yield Text(f"{outcome}.", style="bold")
+    yield (
+        f"The bounds hold together with {report.confidence:.1%} confidence. "
+        "An audit can find a leak, but cannot prove that there is none."
+    )
+
+
+def _verdict(audit: "Audit") -> str:
+    if audit.violated:
+        return "FAIL"
+    return "weak" if audit.ceiling <= audit.claimed else "ok"

@@ -1,0 +1,129 @@
+"""The least number of users, or the least α, at which `mean` reaches a wanted error."""
+
+import math
+from collections.abc import Callable
+from decimal import ROUND_CEILING, Context, Decimal
+
+from dpcli.core.budget import SMALLEST_ALPHA
+from dpcli.core.errors import UsageError
+from dpcli.core.models import Model
+from dpcli.core.request import Progress
+from dpcli.evidence.expected_error import adaptive_error, adapts, direct_error
+from dpcli.evidence.goal import MOST_USERS, Goal
+from dpcli.rates.meaning import USER_LEVEL
+from dpcli.rates.report import Plan
+
+# An observer's odds could change 500 million times: a plan beyond this would be no privacy at all.
+MOST_ALPHA = 20.0
+WEAK_ALPHA = 5.0
+RANGES = {"users": (1.0, float(MOST_USERS)), "alpha": (float(SMALLEST_ALPHA), MOST_ALPHA)}
+
+# `adaptive` is never so much worse than `direct` as to need this many times its size.
+MOST_LOSS = 4.0
+# A rough bisection, to this ratio, and then steps along the slope until one lands this close.
+ROUGH_RATIO, ROUGH_RUNS = 1.5, 8
+CLOSE_ENOUGH = 1.15
+# Runs in each of those steps. An RMSE from 150 normal errors is good to 6%. Under a trusted
+# model the noise's variance is known, so that a fraction of the runs does as well.
+STEP_RUNS, TRUSTED_SAVING = (40, 150, 150, 150), 4
+# A larger study also finds a narrower window, so its error falls faster than that of `direct`.
+STEEPER = 1.4
+USUAL_RUNS = 250
+
+
+def plan_study(goal: Goal, progress: Progress | None = None) -> tuple[Plan, list[str]]:
+    """The plan, and notes on it."""
+    least, most = RANGES[goal.unknown]
+    plain = _least(lambda size: _direct(goal, size) <= goal.error, least, most)
+    size, error = plain, _direct(goal, plain)
+    windowed = goal.spread is not None and adapts(goal.study(plain))
+    if windowed:
+        size, error = _search(goal, min(MOST_LOSS * plain, most), progress)
+    if error > goal.error * (CLOSE_ENOUGH if windowed else 1):
+        raise UsageError(_why_not(goal, error))
+    value = _rounded_up(goal, size)
+    plan = Plan(
+        unknown=goal.unknown,
+        value=value,
+        method="direct" if goal.spread is None else "adaptive",
+        error=goal.error,
+        expected_error=error * _direct(goal, value) / _direct(goal, size),
+        bounds=goal.bounds,
+        spread=goal.spread,
+    )
+    return plan, _notes(goal, plan, windowed, _rounded_up(goal, plain))
+
+
+def _direct(goal: Goal, size: float) -> float:
+    return goal.unit * direct_error(goal.study(size))
+
+
+def _least(enough: Callable[[float], bool], low: float, high: float, ratio: float = 1e-12) -> float:
+    """Bisection on a log scale. The answer is `high` where nothing less is enough."""
+    while high > low * (1 + ratio):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
+
+
+def _search(goal: Goal, most: float, progress: Progress | None) -> tuple[float, float]:
+    """The size at which simulated runs of `adaptive` reach the goal, and their error there."""
+    done = 0
+
+    def measure(size: float, runs: int) -> float:
+        nonlocal done
+        done += runs
+        runs = runs if goal.known.model.is_local else runs // TRUSTED_SAVING
+        error = adaptive_error(goal.study(size), (goal.spread or 0) / goal.unit, runs)
+        if progress:
+            progress(min(done / USUAL_RUNS, 1))
+        return goal.unit * error
+
+    least = _least(lambda size: adapts(goal.study(size)), RANGES[goal.unknown][0], most, 1e-6)
+    size = _least(
+        lambda size: measure(size, ROUGH_RUNS) <= goal.error, least, most, ROUGH_RATIO - 1
+    )
+    for step, runs in enumerate(STEP_RUNS):
+        error = measure(size, runs)
+        slope = STEEPER * max(math.log2(_direct(goal, size) / _direct(goal, 2 * size)), 0.25)
+        better = min(max(size * (error / goal.error) ** (1 / slope), least), most)
+        moved = (size / better) ** slope
+        size, error = better, error * moved
+        if step and 1 / CLOSE_ENOUGH < moved < CLOSE_ENOUGH:
+            break
+    return size, error
+
+
+def _rounded_up(goal: Goal, size: float) -> float:
+    """Whole users, or three digits of α. A bisection ends a hair above an exact answer."""
+    if goal.unknown == "users":
+        return math.ceil(size * (1 - 1e-11))
+    return float(Context(3, ROUND_CEILING).plus(Decimal(size * (1 - 1e-11))))
+
+
+def _why_not(goal: Goal, error: float) -> str:
+    limit, remedy = f"even {MOST_USERS:,} users", "Raise --alpha"
+    if goal.unknown == "alpha":
+        limit, remedy = f"even α = {MOST_ALPHA:g}, which protects next to nothing,", "Raise -n"
+    return (
+        f"--error {goal.error:g} is out of reach: {limit} would leave an error of {error:.3g}.\n"
+        f"{remedy}, narrow --bounds, or choose a --model with more trust."
+    )
+
+
+def _notes(goal: Goal, plan: Plan, windowed: bool, plain: float) -> list[str]:
+    model, notes = goal.known.model, ["Sampling error comes on top of this error."]
+    if goal.spread is None and model == Model.USER_LDP:
+        notes.append("If users' means lie close together, adaptive needs less: give --spread.")
+    elif goal.spread is not None and not windowed:
+        notes.append("At this size adaptive has too little budget to use the spread.")
+    elif windowed:
+        whose = "users' means" if model in USER_LEVEL else "rows"
+        notes.append(f"The {whose} were taken to be bell-shaped. Long tails need a larger study.")
+        if plain < plan.value:
+            notes.append(f"--method direct needs less here: {goal.unknown} = {plain:,}.")
+    if plan.expected_error < goal.error / CLOSE_ENOUGH:
+        notes.append("The error is below the one asked for, but any smaller study would miss it.")
+    if goal.study(plan.value).alpha > WEAK_ALPHA:
+        notes.append("This α is weak protection. More users would allow a smaller one.")
+    return notes
