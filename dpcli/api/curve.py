@@ -14,8 +14,8 @@ from dpcli.api.job import Command, Header, Job, choose_columns, make_request
 from dpcli.api.options import Common, Names, Options, whole_number
 from dpcli.api.regress import MODELS
 from dpcli.api.run import run
-from dpcli.api.transfer_mean_sites import range_notes
-from dpcli.core.bounds import LARGEST_BOUND, Bounds
+from dpcli.api.transfer_mean_sites import looking_steps, range_notes
+from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.queries import Asking, Setting
@@ -168,21 +168,10 @@ def _estimate(problem: _Problem, setting: Setting) -> Asking[CurveRelease]:
             f"There are too few units at this α to find the dates of '{time}' privately.\n"
             f"Declare them, such as --bounds {time}=2020-01-01:2024-12-31."
         )
-    exact = common.model == Model.NONE
-    (times, values), rest = yield from find_spans(whole, problem.declared, wanted=[1])
-    limits: Bounds | None = values.bounds
-    if exact and problem.declared[1] is None:
-        limits, values = None, replace(values, bounds=Bounds(-LARGEST_BOUND, LARGEST_BOUND))
     per_subject = (setting.rows_per_unit or 1) if common.by_user else 1
     terms = problem.terms or default_terms(whole.units * per_subject, problem.smoothness)
-    estimator = exact_curve if exact else private_curve
-    fit = yield from estimator(rest, times.seen, values, terms, problem.smoothness)
+    fit, limits = yield from _fit(problem, whole, terms)
     points = _points(problem, fit, limits)
-    looked = (
-        []
-        if exact or rest is whole
-        else [f"α = {whole.alpha - rest.alpha:.3g} found where the rows lie"]
-    )
     sizes = {"smoothness": problem.smoothness, "points_per_curve": per_subject}
     release = make_release(
         common,
@@ -191,10 +180,10 @@ def _estimate(problem: _Problem, setting: Setting) -> Asking[CurveRelease]:
         method="splines",
         estimand=f"mean curve of {value} over {time}",
         minimax=rate_beside("curve", common, setting, limits and limits.width / 2, **sizes),
-        steps=[*looked, *fit.steps],
+        steps=fit.steps,
         notes=[
             *range_notes(whole, problem.declared),
-            *_notes(fit, points, None if exact else limits),
+            *_notes(fit, points, limits if common.budget else None),
         ],
     )
     return CurveRelease(
@@ -206,6 +195,17 @@ def _estimate(problem: _Problem, setting: Setting) -> Asking[CurveRelease]:
         smoothness=problem.smoothness,
         points=points,
     )
+
+
+def _fit(problem: _Problem, whole: Allowance, terms: int) -> Asking[tuple[Curve, Bounds | None]]:
+    """The curve, and the values' bounds."""
+    if whole.model == Model.NONE:
+        (times,), _ = yield from find_spans(whole, problem.declared[:1], wanted=())
+        fit = yield from exact_curve(whole, times.seen, terms, problem.smoothness)
+        return fit, problem.declared[1]
+    (times, values), rest = yield from find_spans(whole, problem.declared, wanted=[1])
+    fit = yield from private_curve(rest, times.seen, values, terms, problem.smoothness)
+    return replace(fit, steps=(*looking_steps(whole, rest), *fit.steps)), values.bounds
 
 
 def _points(problem: _Problem, fit: Curve, limits: Bounds | None) -> list[Point]:

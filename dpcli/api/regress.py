@@ -10,7 +10,13 @@ from dpcli.api.describe import make_release, rate_beside
 from dpcli.api.job import Command, Header, Job, choose_columns, make_request
 from dpcli.api.options import Common, Names, Options, as_names, whole_number
 from dpcli.api.run import run
-from dpcli.api.transfer_mean_sites import check_target, find_target, range_notes, with_sources
+from dpcli.api.transfer_mean_sites import (
+    check_target,
+    find_target,
+    looking_steps,
+    range_notes,
+    with_sources,
+)
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
@@ -139,8 +145,7 @@ def _private(
         fit = yield from dense_regression(rest, spans, every[:-1], site)
     else:
         fit = yield from sparse_regression(rest, spans, problem.sparsity, site)
-    looked = f"α = {whole.alpha - rest.alpha:.3g} found where the rows lie"
-    return fit if rest is whole else replace(fit, steps=(looked, *fit.steps)), spans
+    return replace(fit, steps=(*looking_steps(whole, rest), *fit.steps)), spans
 
 
 def _estimates(columns: list[str], fit: Regression) -> list[Estimate]:

@@ -11,6 +11,7 @@ from dpcli.api.transfer_mean_sites import (
     TransferRelease,
     check_target,
     find_target,
+    looking_steps,
     range_notes,
     with_sources,
 )
@@ -54,7 +55,6 @@ def _estimate(
         2 * reach_95(1) * each.std_error >= span.width
         for each, span in zip(estimates, bounds, strict=True)
     )
-    searching = [f"α = {whole.alpha - rest.alpha:.3g} found the range"] if rest is not whole else []
     scale = max(each.width for each in bounds) / 2
     release = make_release(
         common,
@@ -64,7 +64,10 @@ def _estimate(
         estimand=estimand(common).removesuffix(", a user at each site"),
         estimates=estimates,
         minimax=rate_beside("transfer-mean", common, setting, scale),
-        steps=[*searching, f"{rest.describe()} paid for each site's mean and spread"],
+        steps=[
+            *looking_steps(whole, rest),
+            f"{rest.describe()} paid for each site's mean and spread",
+        ],
         notes=[*range_notes(whole, declared), *([SWAMPED] if swamped else [])],
     )
     return with_sources(release, setting, site, fit.sources)

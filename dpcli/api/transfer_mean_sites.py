@@ -67,6 +67,11 @@ def range_notes(allowance: Allowance, declared: Sequence[Bounds | None]) -> list
     return [SEARCHED_RANGE if can_search(allowance, declared) else ASSUMED_RANGE]
 
 
+def looking_steps(whole: Allowance, rest: Allowance) -> list[str]:
+    """What it cost to look at the columns, if anything."""
+    return [] if rest is whole else [f"α = {whole.alpha - rest.alpha:.3g} found where the data lie"]
+
+
 def _listed(names: Sequence[str], most: int) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -16,7 +16,7 @@ from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.curve_smoothing import smooth
 from dpcli.estimators.regress.design import Design, Response, product_blocks
 from dpcli.estimators.regress.equations import Equations, can_refine, measure, refine
-from dpcli.estimators.regress.exact import exact_products
+from dpcli.estimators.regress.exact import exact_products, exact_scales
 from dpcli.estimators.regress.spans import Span
 from dpcli.estimators.regress.sums import Envelope, as_tuple, exact_moments, unit_noise
 
@@ -29,6 +29,8 @@ WANTED_WEIGHT_ERROR, FIRST_SHARES = 0.03, (0.2, 0.45)
 GRAM_SHARE, LONE_GRAM_SHARE = 0.55, 0.4
 # A private fit and an exact one share their sampling error, but for how much each smooths it.
 SHARED_ERROR = 0.85
+# An exact fit clips nothing. Its window, of this many standard deviations, only sets the units.
+EXACT_WINDOW = 4.0
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ def private_curve(
     allowance: Allowance, times: Bounds, values: Span, terms: int, smoothness: float
 ) -> Asking[Curve]:
     """A row holds a time and then a value."""
-    design, units = _design(times, values, terms, allowance.units), allowance.units
+    units = allowance.units
+    design = _design(times, values.bounds, Response.of(values), terms, units)
     share = unit_noise(allowance) * terms / GRAM_SHARE / WANTED_WEIGHT_ERROR
     first, rest = allowance.take(float(np.clip(share, *FIRST_SHARES)))
     steps: tuple[str, ...]
@@ -82,10 +85,13 @@ def private_curve(
 
 
 def exact_curve(
-    allowance: Allowance, times: Bounds, values: Span, terms: int, smoothness: float
+    allowance: Allowance, times: Bounds, terms: int, smoothness: float
 ) -> Asking[Curve]:
     """Without privacy. The error is that of sampling subjects."""
-    design, units = _design(times, values, terms, allowance.units), allowance.units
+    (_, mean), (_, spread) = yield from exact_scales(allowance, 2)
+    window = Bounds(float(mean - EXACT_WINDOW * spread), float(mean + EXACT_WINDOW * spread))
+    response, units = Response(window, 1.0, EXACT_WINDOW**-2, lump=False), allowance.units
+    design = _design(times, Bounds(-LARGEST_BOUND, LARGEST_BOUND), response, terms, units)
     gram = yield from exact_products(allowance, design.rows, *_band(terms))
     origin = (*design.rows, Scores((0.0,) * terms, LARGEST_BOUND))
     moments, _ = yield from exact_moments(allowance, origin)
@@ -106,12 +112,11 @@ def exact_curve(
     return Curve(times, design.response, fit.coefficients, covariance, False, fit.resolved, steps)
 
 
-def _design(times: Bounds, values: Span, terms: int, units: int) -> Design:
-    response = Response.of(values)
+def _design(times: Bounds, values: Bounds, response: Response, terms: int, units: int) -> Design:
     scaled = Standardise(
         columns=(0, 1),
-        lo=(times.lo, values.bounds.lo),
-        hi=(times.hi, values.bounds.hi),
+        lo=(times.lo, values.lo),
+        hi=(times.hi, values.hi),
         centre=(times.centre, response.window.centre),
         scale=(times.width / 2, response.window.width / 2),
     )
