@@ -12,7 +12,7 @@ from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, search_rang
 from dpcli.estimators.scalar import scalar_mean
 from dpcli.estimators.vector_adaptive import adaptive_vector
 from dpcli.estimators.vector_averages import column_allowances
-from dpcli.estimators.vector_ball import costs_of, survey_share
+from dpcli.estimators.vector_ball import can_shrink
 from dpcli.estimators.vector_columns import (
     column_by_column,
     columns_can_adapt,
@@ -26,9 +26,6 @@ from dpcli.estimators.vote import vote
 FEW_COLUMNS = 3
 # A ball's error stops falling with α once each column could have this much of a user's budget.
 AMPLE_ALPHA = 2.5
-# A survey of distances may take this part of what a search may spend on trial: where declared
-# bounds may well be tight, and where a ball was asked for or the bounds are known to be loose.
-AUTO_SURVEY, LARGEST_SURVEY = 0.35, 1.0
 # One range for all columns is searched for only if that leaves enough to shrink a ball inside it.
 JOINT_SEARCH_SHARE = 0.6
 
@@ -54,7 +51,7 @@ def vector_mean(
         return (yield from rotated_two_stage(allowance, summary, bounds))
     if method == "two-stage" or (method != "direct" and _windows_are_best(allowance, width)):
         return (yield from column_by_column(allowance, summary, bounds, [method] * width))
-    if method != "direct" and _can_shrink(allowance, eager=method == "adaptive"):
+    if method != "direct" and can_shrink(allowance, eager=method == "adaptive"):
         return (yield from adaptive_vector(allowance, summary, bounds, on_ball))
     fits = yield from direct_vector(allowance, summary, bounds, on_ball)
     if method == "adaptive":
@@ -90,8 +87,3 @@ def searched_vector_mean(
 def _windows_are_best(allowance: Allowance, width: int) -> bool:
     ample = allowance.model.is_local and allowance.alpha >= AMPLE_ALPHA * width
     return (width <= FEW_COLUMNS or ample) and columns_can_adapt(allowance, width)
-
-
-def _can_shrink(allowance: Allowance, eager: bool) -> bool:
-    most = costs_of(allowance).on_trial * (LARGEST_SURVEY if eager else AUTO_SURVEY)
-    return survey_share(allowance) <= most

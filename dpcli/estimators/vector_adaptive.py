@@ -19,7 +19,7 @@ from dpcli.estimators.averages import Average, average
 from dpcli.estimators.direct import final_step
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.vector_averages import Ball, ball_averages, box_averages, noise_of
-from dpcli.estimators.vector_ball import Search, find_centre, find_radius
+from dpcli.estimators.vector_ball import Search, describe_spent, find_centre, find_radius
 from dpcli.estimators.vector_columns import column_by_column, columns_can_adapt, with_steps
 from dpcli.estimators.vector_direct import direct_noise, direct_vector
 
@@ -61,7 +61,9 @@ def adaptive_vector(
         else:
             fits = yield from _mean_in_ball(search, ball, squared_bias, summary, bounds, on_ball)
             outcome = "located a ball around the mean"
-    return with_steps(fits, f"{search.describe()} {outcome}", method="adaptive")
+    return with_steps(
+        fits, f"{describe_spent(allowance, search.rest)} {outcome}", method="adaptive"
+    )
 
 
 def _narrow_columns(search: Search, spread: float) -> Asking[tuple[Search, list[bool]]]:

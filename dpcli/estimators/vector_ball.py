@@ -31,6 +31,8 @@ FIRST_OFFSET = 0.8
 SMALLEST_MEDIAN = 2.0**-11
 
 PROBES = 2
+# Unless a ball was asked for, one survey may take this part of what a search may spend on trial.
+AUTO_SURVEY = 0.35
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,6 @@ class Search:
     def greatest(self) -> float:
         return self.whole.radius + float(np.linalg.norm(self.centre - self.whole.centre))
 
-    def describe(self) -> str:
-        """What has been spent, as the subject of a sentence."""
-        if self.start.model.is_local:
-            spent = self.start.parties[: self.start.units - self.rest.units]
-            return replace(self.start, parties=spent).describe()
-        return replace(self.start, budget=self.start.budget - self.rest.budget).describe()
-
     def take(self, share: float) -> tuple[Allowance, "Search"]:
         """This share of the starting allowance, and the search without it."""
         taken, rest = self.rest.take(min(share / self.left, 0.5))
@@ -111,6 +106,18 @@ def survey_share(allowance: Allowance) -> float:
     costs = costs_of(allowance)
     needed = max(costs.survey_information, 1.2 * math.sqrt(allowance.information))
     return max(share_for(allowance, needed), costs.least_survey)
+
+
+def can_shrink(allowance: Allowance, eager: bool = False) -> bool:
+    """Whether looking for a ball is worth its cost. Depends on public numbers alone."""
+    return survey_share(allowance) <= costs_of(allowance).on_trial * (1 if eager else AUTO_SURVEY)
+
+
+def describe_spent(before: Allowance, after: Allowance) -> str:
+    """What went between the two, as the subject of a sentence."""
+    if before.model.is_local:
+        return replace(before, parties=before.parties[after.units :]).describe()
+    return replace(before, budget=before.budget - after.budget).describe()
 
 
 def find_centre(search: Search) -> Asking[tuple[Search, Distances]]:

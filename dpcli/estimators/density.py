@@ -1,0 +1,177 @@
+"""A density as a cosine series: the mean of the units' own coefficients is a vector mean.
+
+Pilots show how many terms the density needs. The last round then measures those, inside a small
+ball where the units are alike enough for that to pay.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dpcli.core.models import Model
+from dpcli.core.queries import Asking
+from dpcli.core.steps import Summary
+from dpcli.core.steps.density import Cosines
+from dpcli.core.units import Floats
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.density_spectrum import (
+    MOST_TERMS,
+    UNMEASURED,
+    Spectrum,
+    Terms,
+    fit_spectrum,
+)
+from dpcli.estimators.density_terms import exact_terms, unclipped_noise, unclipped_terms
+from dpcli.estimators.vector_averages import Ball, ball_averages, noise_of
+from dpcli.estimators.vector_ball import (
+    Search,
+    can_shrink,
+    describe_spent,
+    find_centre,
+    find_radius,
+    measure,
+)
+
+# Of what is left. A local pilot's answers are pooled with the later ones, so it costs little.
+LOCAL_PILOTS, TRUSTED_PILOTS = (0.14, 0.18), (0.12,)
+# Another pilot is run if the size that is called for is this many times the size last measured.
+GROWTH_TO_CHECK, MOST_GROWTH = 1.3, 3
+PILOT_HOLDS = 0.85
+# Before it is measured, a term's variance among users is taken to be this much over 1/T.
+USUAL_SPREAD = 2.0
+# A ball's squared radius over the median squared distance, to predict its noise.
+LOCAL_MARGIN, TRUSTED_MARGIN = 2.2, 8.0
+
+
+@dataclass(frozen=True)
+class Series:
+    """The estimated coefficients of a density on [0, 1], after the constant 1."""
+
+    values: Floats
+    covariance: Floats
+    steps: tuple[str, ...]
+    clipped: bool = False  # whether units far from the others were pulled into a ball
+
+
+@dataclass(frozen=True)
+class _Knowledge:
+    """What the rounds so far have shown, and what is left to spend."""
+
+    bins: Summary
+    rest: Allowance
+    spectrum: Spectrum
+    smoothness: float | None
+    spread: float  # of one term among the units, as a variance
+
+    def learnt(self, terms: Terms, rest: Allowance) -> "_Knowledge":
+        spectrum = fit_spectrum(self.spectrum.measured.pooled(terms), self.smoothness)
+        return replace(self, rest=rest, spectrum=spectrum)
+
+    def ball_noise(self, size: int) -> float:
+        """The variance of a term that a ball is expected to leave."""
+        if not can_shrink(self.rest):
+            return math.inf
+        margin = LOCAL_MARGIN if self.rest.model.is_local else TRUSTED_MARGIN
+        noise = noise_of(self.rest, size, "l2")
+        # The centre has noise of its own, which widens the ball.
+        return margin * size * self.spread * noise * (1 + 8 * size * noise)
+
+    def ball_may_pay(self, size: int) -> bool:
+        return self.ball_noise(size) < unclipped_noise(self.rest, size)
+
+    def best_size(self) -> int:
+        return self.spectrum.best_size(
+            lambda size: min(self.ball_noise(size), unclipped_noise(self.rest, size))
+        )
+
+    def search(self, size: int) -> Search:
+        centre = self.spectrum.shrunk(size)
+        offset = float(centre.variances.sum()) if len(self.spectrum.measured) else None
+        summary, whole = (*self.bins, Cosines(size)), Ball(np.zeros(size), math.sqrt(2 * size))
+        rival = unclipped_noise(self.rest, size)
+        return Search(summary, whole, rival, self.rest, self.rest, centre.values, offset)
+
+
+def density_series(
+    allowance: Allowance, bins: Summary, terms: int | None, smoothness: float | None
+) -> Asking[Series]:
+    """`bins` gives a unit's shares in equal bins. A given number of `terms` is not shrunk."""
+    if allowance.model == Model.NONE:
+        measured, correlations = yield from exact_terms(allowance, bins, terms or MOST_TERMS)
+        found = measured if terms else fit_spectrum(measured, smoothness).shrunk(MOST_TERMS)
+        errors = np.sqrt(found.variances)
+        step = f"{len(found)} cosine terms were computed exactly"
+        return Series(found.values, correlations * np.outer(errors, errors), (step,))
+    spread = min(USUAL_SPREAD / (allowance.setting.rows_per_unit or 1), 1)
+    known = _Knowledge(bins, allowance, fit_spectrum(UNMEASURED, smoothness), smoothness, spread)
+    size = terms or known.best_size()
+    if terms is None:
+        known, size = yield from _choose_size(known, size)
+    ball, rest = yield from _find_ball(known, size)
+    last = yield from _measure(rest, bins, size, ball)
+    spectrum = known.learnt(last, rest).spectrum
+    found = last if terms else spectrum.shrunk(len(spectrum.measured))
+    steps = _steps(allowance, known.rest, rest, size, ball)
+    return Series(found.values, np.diag(found.variances), steps, ball is not None)
+
+
+def _choose_size(known: _Knowledge, size: int) -> Asking[tuple[_Knowledge, int]]:
+    wanted = size
+    for share in LOCAL_PILOTS if known.rest.model.is_local else TRUSTED_PILOTS:
+        size = min(wanted, MOST_GROWTH * size)
+        known = yield from _pilot(known, size, share)
+        if known.ball_may_pay(size):
+            known = yield from _measure_spread(known, size)
+        wanted = known.best_size()
+        if wanted < GROWTH_TO_CHECK * size:
+            break
+    return known, min(wanted, MOST_GROWTH * size)
+
+
+def _pilot(known: _Knowledge, size: int, share: float) -> Asking[_Knowledge]:
+    ball, rest = None, known.rest
+    if rest.model.is_local and known.ball_may_pay(size):
+        search, distances = yield from measure(known.search(size))
+        radius, rest = distances.holding(PILOT_HOLDS), search.rest
+        ball = Ball(search.centre, radius) if search.gains(search.noise * radius**2) else None
+    group, rest = rest.take(share)
+    return known.learnt((yield from _measure(group, known.bins, size, ball)), rest)
+
+
+def _measure_spread(known: _Knowledge, size: int) -> Asking[_Knowledge]:
+    search, distances = yield from measure(known.search(size))
+    squared = distances.holding(0.5) ** 2
+    spread = (squared - (search.offset or 0)) / size
+    # A median that the centre's own error could explain says little against the first guess.
+    if spread * size < squared / 2:
+        spread = min(known.spread, squared / size)
+    return replace(known, rest=search.rest, spread=spread)
+
+
+def _find_ball(known: _Knowledge, size: int) -> Asking[tuple[Ball | None, Allowance]]:
+    if not known.ball_may_pay(size):
+        return None, known.rest
+    search, distances = yield from find_centre(known.search(size))
+    search, ball, _ = yield from find_radius(search, distances)
+    return ball, search.rest
+
+
+def _measure(allowance: Allowance, bins: Summary, size: int, ball: Ball | None) -> Asking[Terms]:
+    if ball is None:
+        return (yield from unclipped_terms(allowance, bins, size))
+    found = yield from ball_averages(allowance, (*bins, Cosines(size)), ball)
+    return Terms(found.values, found.variances)
+
+
+def _steps(
+    start: Allowance, sized: Allowance, last: Allowance, size: int, ball: Ball | None
+) -> tuple[str, ...]:
+    steps = []
+    if sized is not start:
+        steps.append(f"{describe_spent(start, sized)} showed how many terms the density needs")
+    if last is not sized:
+        outcome = "found no ball worth using" if ball is None else "located a ball around them"
+        steps.append(f"{describe_spent(sized, last)} {outcome}")
+    verb = "answered about" if last.model.is_local else "paid for"
+    return (*steps, f"{last.describe()} {verb} {size} cosine term{'s' * (size != 1)}")

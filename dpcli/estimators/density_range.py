@@ -1,0 +1,108 @@
+"""Finding a tight range for a density: a rough one, a centre in it, and a reach on each side."""
+
+import math
+
+import numpy as np
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.mechanisms import ExactMoments
+from dpcli.core.queries import Asking, together
+from dpcli.core.steps.basic import GridCell, Rescale
+from dpcli.core.steps.density import RowQuantiles
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.locate import locate
+from dpcli.estimators.quantiles import quantile_cell, rank_error
+from dpcli.estimators.range_search import can_search, search_range
+from dpcli.estimators.thresholds import Tally, ask_above
+from dpcli.estimators.vector_ball import describe_spent, share_for
+from dpcli.estimators.vector_distances import probe, survey
+
+# A unit speaks for its rows but this share at each end.
+OWN_TAIL = 0.01
+ENDS = (OWN_TAIL, 1 - OWN_TAIL)
+MIDDLE = (RowQuantiles((0.5,)),)
+# A side reaches this many times as far as the ends of this share of the units.
+HOLDS, MARGIN = 0.94, 1.25
+CELLS = 2**16
+
+# Local search: the information that the centre and each side take, over the root of all there is.
+CENTRE_COST, SIDE_COST = 3.0, 1.9
+CENTRE_ROUNDS, CENTRE_POINTS = 10, [0.2, 0.5, 0.8]
+# Central and federated search: the share of units by which the median may miss; a side's information.
+CENTRE_ERROR, SIDE_INFORMATION, LEAST_SHARE = 0.45, 900, 0.02
+# Of the whole allowance, the most for the centre and both sides.
+MOST_SHARE = 0.45
+
+
+def can_find_range(allowance: Allowance) -> bool:
+    """Depends on public numbers alone."""
+    centre, side = _shares(allowance)
+    return can_search(allowance) and centre + 2 * side <= MOST_SHARE
+
+
+def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, str]]:
+    """A range that holds nearly all rows, what is left of `allowance`, and the step taken."""
+    rough, rest, _ = yield from search_range(allowance, (RowQuantiles(ENDS),))
+    centre_share, side_share = _shares(rest)
+    search, rest = rest.take(min(centre_share + 2 * side_share, 0.65))
+    for_centre, for_sides = search.take(centre_share / (centre_share + 2 * side_share))
+    centre = yield from _centre(for_centre, rough)
+    below, above = yield from together(
+        [
+            _reach(part, centre, side, end, rough.width)
+            for part, side, end in zip(for_sides.divide(2), (-1.0, 1.0), ENDS, strict=True)
+        ]
+    )
+    step = f"{describe_spent(allowance, rest)} found the range"
+    return _rounded(centre - below, centre + above), rest, step
+
+
+def exact_range(allowance: Allowance) -> Asking[Bounds]:
+    """Without privacy: a range that reaches four standard deviations past the units' usual ends."""
+    (report,) = yield [allowance.query((RowQuantiles(ENDS),), ExactMoments())]
+    (lo, hi), spreads = report.values.reshape(2, 2)
+    below, above = 4 * np.sqrt(spreads) + (hi - lo) / 5
+    return _rounded(float(lo - below), float(hi + above))
+
+
+def _shares(allowance: Allowance) -> tuple[float, float]:
+    """For the centre, and for each side."""
+    if allowance.model.is_local:
+        root = math.sqrt(max(allowance.information, 1))
+        return CENTRE_COST / root, SIDE_COST / root
+    centre = rank_error(allowance, CELLS) / CENTRE_ERROR
+    return max(centre, LEAST_SHARE), max(share_for(allowance, SIDE_INFORMATION), LEAST_SHARE)
+
+
+def _centre(allowance: Allowance, rough: Bounds) -> Asking[float]:
+    if not allowance.model.is_local:
+        grid = GridCell(rough.lo, rough.width / CELLS, CELLS)
+        cell = yield from quantile_cell(allowance, (*MIDDLE, grid), CELLS, 0.5)
+        return rough.lo + (cell + 0.5) * grid.width
+    tally = Tally.empty()
+    for group in allowance.divide(CENTRE_ROUNDS):
+        thresholds = np.clip(locate(tally, rough).predictive(CENTRE_POINTS), *rough)
+        tally += yield from ask_above(group, MIDDLE, thresholds.tolist())
+    return locate(tally, rough).centre
+
+
+def _reach(
+    allowance: Allowance, centre: float, side: float, end: float, greatest: float
+) -> Asking[float]:
+    distance = (RowQuantiles((end,)), Rescale((centre,), (side,)))
+    first, second = allowance.take(0.65)
+    distances = yield from survey(first, distance, greatest / CELLS, greatest / 2, greatest)
+    distances = yield from probe(second, distances, distances.holding(0.88))
+    return MARGIN * distances.holding(HOLDS)
+
+
+def _rounded(lo: float, hi: float) -> Bounds:
+    """Outwards, to two digits of the width. A range of no width gets some."""
+    least = max(abs(lo), abs(hi)) * 1e-6 or 1.0
+    if hi - lo < least:
+        lo, hi = lo - least / 2, hi + least / 2
+    digits = 1 - math.floor(math.log10(hi - lo))
+    step = 10.0**-digits
+    return Bounds(
+        round(math.floor(lo / step) * step, digits), round(math.ceil(hi / step) * step, digits)
+    )
