@@ -1,11 +1,12 @@
 """Put units in the order of their names."""
 
-import os
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dpcli.tables.index import Codes
 
@@ -23,9 +24,10 @@ def name_order(names: Sequence[pl.Series]) -> Codes:
     return frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy().astype(np.int64)
 
 
-def _heads(texts: pl.Series) -> Any:
+def _heads(texts: pl.Series) -> NDArray[np.uint64]:
     """The first bytes in which texts can differ, as integers: these sort several times faster."""
-    shared = len(os.path.commonprefix([str(texts.min()).encode(), str(texts.max()).encode()]))
+    pairs = zip(str(texts.min()).encode(), str(texts.max()).encode(), strict=False)
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
     heads = (texts + "\0" * HEAD_BYTES).cast(pl.Binary).bin.slice(shared, HEAD_BYTES)
     return heads.bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
 

@@ -46,7 +46,8 @@ class Profile:
 
 def profile(table: Table, user_column: str | None, declared: DeclaredBounds) -> Profile:
     """Read the table twice: to learn how each column is written, and then to count."""
-    others = [column for column in table.columns if column != user_column]
+    columns = list(dict.fromkeys(table.parts[0].columns))
+    others = [column for column in columns if column != user_column]
     findings = [_survey(table, part, others, user_column) for part in table.parts]
     facts = {column: _first_facts(column, findings, declared) for column in others}
     users = Labels(table.markers.labels)
@@ -66,7 +67,7 @@ def profile(table: Table, user_column: str | None, declared: DeclaredBounds) -> 
                 np.add.at(counts, codes[codes != ABSENT], 1)
             table.report(part, batch.share, SURVEY_SHARE, 1.0)
     ids = ColumnFacts(Kind.TEXT, None, present=int(counts.sum()))
-    return Profile(rows, {each: facts.get(each, ids) for each in table.columns}, counts[counts > 0])
+    return Profile(rows, {each: facts.get(each, ids) for each in columns}, counts[counts > 0])
 
 
 def _survey(

@@ -34,8 +34,7 @@ class Table:
     def __init__(self, parts: Sequence[Part], options: ReadOptions) -> None:
         self.parts, self.options = parts, options
         self.markers = missing_markers(options.missing)
-        self.columns = tuple(dict.fromkeys(parts[0].columns))
-        self.index_columns = {*INDEX_NAMES, *(() if parts[0].names[0] else self.columns[:1])}
+        self.index_columns = {*INDEX_NAMES, *(() if parts[0].names[0] else parts[0].columns[:1])}
         self.header_in_doubt = parts[0].doubtful  # until the user names one of its columns
         ends = list(accumulate(part.size for part in parts))
         self._spans = {
@@ -44,6 +43,11 @@ class Table:
         }
         self._passed_over: tuple[str, ...] = ()
         self._progress = 0.0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        self._require_header("")
+        return tuple(dict.fromkeys(self.parts[0].columns))
 
     def find(self, name: str, flag: str) -> str:
         """The column that the user means by `name`, which may be in another letter case."""
@@ -68,7 +72,6 @@ class Table:
 
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
         """The default value columns. One with a stray word is included, and refused when read."""
-        self._require_header("")
         skipped = self.index_columns.union(excluding)
         candidates = [column for column in self.columns if column not in skipped]
         kinds = sample_kinds(self.parts, candidates, self.markers)

@@ -156,7 +156,8 @@ def _as_utf8(name: str, data: bytes, line: int, so_far: str | None) -> tuple[byt
     if flaw is None and so_far != WINDOWS:
         return data, UTF8
     if so_far == UTF8 or _holds_utf8_line(data):
-        raise _not_text(name, line + data.count(b"\n", 0, flaw or 0), "in the others' encoding")
+        flaw = _first_flaw(data, "ascii") if flaw is None else flaw
+        raise _not_text(name, line + data.count(b"\n", 0, flaw), "in the same encoding as others")
     if (flaw := _first_flaw(data, WINDOWS)) is not None:
         raise _not_text(name, line + data.count(b"\n", 0, flaw), "UTF-8 or Windows-1252 text")
     return data.decode(WINDOWS).encode(), WINDOWS

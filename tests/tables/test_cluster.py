@@ -1,0 +1,104 @@
+"""A Dask scheduler and two workers, each a process of its own on 127.0.0.1."""
+
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from dpcli.core.request import AsMeans, ReadOptions, Request
+from dpcli.tables import cluster, open_table
+
+SERVE = """
+import asyncio, sys
+from distributed import Scheduler, Worker
+
+async def serve():
+    local = dict(host="127.0.0.1", dashboard=False, dashboard_address="127.0.0.1:0")
+    if sys.argv[1:]:
+        server = Worker(sys.argv[1], nthreads=1, **local)
+    else:
+        server = Scheduler(port=0, **local)
+    async with server:
+        print(server.address, flush=True)
+        await server.finished()
+
+asyncio.run(serve())
+"""
+MEAN = "--user-col user --bounds 0:10 --alpha 1 --seed 3 --format json"
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    """The scheduler's address, and the workers' processes."""
+    folder, processes = tmp_path_factory.mktemp("cluster"), []
+
+    def start(*arguments):
+        command = [sys.executable, "-c", SERVE, *arguments]
+        processes.append(subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True))
+        return processes[-1]
+
+    try:
+        address = start().stdout.readline().strip()
+        assert address.startswith("tcp://127.0.0.1:")
+        workers = [start(address), start(address)]
+        assert all(worker.stdout.readline() for worker in workers)
+        yield address, workers
+    finally:
+        for process in processes:
+            process.kill()
+            process.communicate()
+
+
+@pytest.fixture
+def files(write_table):
+    rng = np.random.default_rng(0)
+    return [
+        write_table({"user": rng.integers(0, 300, 500), "x": rng.normal(5, 2, 500)}, f"{day}.csv")
+        for day in range(10)
+    ]
+
+
+def test_a_cluster_prints_what_one_process_prints(cli, running, files):
+    assert cli("mean", files, MEAN, "--cluster", running[0]).json == cli("mean", files, MEAN).json
+
+
+def test_a_workers_refusal_reaches_the_user(cli, running, files, save):
+    broken = save("user,x\n1,2\n3,private\n")
+    outcome = cli("mean", [*files[:2], broken], MEAN, "--cluster", running[0])
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "table.csv, line 3" in outcome.err
+    assert "private" not in outcome.err
+
+
+def test_a_worker_may_die_during_the_run(running, files):
+    address, workers = running
+    request = Request(("x",), (None,), AsMeans(), "user", by_user=True)
+    results = []
+    for options in (
+        ReadOptions(cluster=address, progress=lambda _: workers[0].kill()),
+        ReadOptions(),
+    ):
+        with open_table(files, options) as table:
+            units = table.summarise(request)
+        results.append((units.data.tobytes(), units.row_counts.tolist()))
+    assert workers[0].wait(5) != 0
+    assert results[0] == results[1]
+
+
+def test_an_unreachable_cluster_is_a_clear_error(cli, files, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as reserved:  # bound and not listening, so nobody else can answer
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        outcome = cli("mean", files, MEAN, "--cluster", address)
+    assert (outcome.status, outcome.err.count("\n")) == (1, 1)
+    assert f"No cluster answers at {address}" in outcome.err
+
+
+def test_the_missing_extra_is_named(cli, files, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    outcome = cli("mean", files, MEAN, "--cluster tcp://127.0.0.1:9")
+    assert outcome.status == 2
+    assert '".[cluster]"' in outcome.err
