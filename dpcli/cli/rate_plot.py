@@ -44,7 +44,7 @@ def draw(report: RateReport, path: str) -> None:
     grids = [[end * step / POINTS for step in range(POINTS + 1)] for end in _ends(report, boundary)]
     sweeps = [sweep(report, grid) for grid in grids]
     with figure(path, (5 + 3.5 * len(grids), 4.8)) as drawing:
-        drawing.suptitle(f"{title(report)}\n{settings(report)}")
+        drawing.suptitle(f"{title(report)}\n{settings(report.problem, report.sizes)}")
         panels = drawing.subplots(1, len(grids), squeeze=False)[0]
         for axes, grid, lines in zip(panels, grids, sweeps, strict=True):
             _draw_lines(axes, grid, lines)

@@ -34,7 +34,7 @@ def parts(report: RateReport) -> Iterator[RenderableType]:
         yield from _plan(report, report.plan)
         return
     yield Text(title(report), style="bold")
-    if sizes := settings(report):
+    if sizes := settings(report.problem, report.sizes):
         yield sizes
     yield _rates(report) if report.rates else _bounds(report)
     for row in report.rates:
@@ -125,4 +125,4 @@ def _boundary(row: ModelRate) -> str:
 
 def _legend(report: RateReport) -> str:
     names = [name for name in report.sizes if name in MEANINGS]
-    return "; ".join(f"{letter(report, name)}: {MEANINGS[name]}" for name in names) + "."
+    return "; ".join(f"{letter(report.problem, name)}: {MEANINGS[name]}" for name in names) + "."

@@ -1,6 +1,7 @@
 """The wording and the numbers that the table and the plot of `rate` share."""
 
 import math
+from typing import Any
 
 from dpcli.rates.report import RateReport
 
@@ -30,23 +31,23 @@ SPACES = {"l2": "ℓ₂ ball", "box": "box"}
 LARGEST_EXPONENT = 1e6
 
 
-def letter(report: RateReport, name: str) -> str:
-    return "γ" if (report.problem, name) == ("curve", "smoothness") else LETTERS[name]
+def letter(problem: str, name: str) -> str:
+    return "γ" if (problem, name) == ("curve", "smoothness") else LETTERS[name]
 
 
 def title(report: RateReport) -> str:
     return f"Minimax squared error of {SUBJECTS[report.problem]}"
 
 
-def settings(report: RateReport) -> str:
+def settings(problem: str, given: dict[str, Any]) -> str:
     """The sizes in force, defaults included, such as "n = 1,000, T = 50, α = 0.5"."""
-    sizes = {name: size for name, size in report.sizes.items() if size is not None}
+    sizes = {name: size for name, size in given.items() if size is not None}
     if not sizes.get("delta"):
         sizes.pop("delta", None)
     if sizes.get("dim") == 1:
         sizes.pop("ball", None)
     space = [SPACES[sizes.pop("ball")]] if "ball" in sizes else []
-    numbers = [f"{letter(report, name)} = {_size(size)}" for name, size in sizes.items()]
+    numbers = [f"{letter(problem, name)} = {size_text(size)}" for name, size in sizes.items()]
     return ", ".join(numbers + space)
 
 
@@ -63,7 +64,7 @@ def from_log10(exponent: float | None) -> str:
     return f"{digits}e{whole + int(carry)}"
 
 
-def _size(size: float) -> str:
+def size_text(size: float) -> str:
     if size == math.inf:
         return "∞"
     return f"{size:,.10g}" if 1e-3 <= size < 1e9 else _short(f"{size:g}")

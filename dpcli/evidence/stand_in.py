@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -36,3 +37,8 @@ def plan_job(
 def numbered(prefix: str, count: int) -> list[str]:
     """Names whose order as text is their order as numbers."""
     return [f"{prefix}{index:0{len(str(count))}}" for index in range(count)]
+
+
+@lru_cache(maxsize=1)
+def site_names(sites: int) -> Sequence[str]:
+    return tuple(numbered("site", sites))

@@ -14,7 +14,7 @@ from dpcli.core.release import Release
 from dpcli.core.units import Ints, Units
 from dpcli.evidence.neighbours import Neighbours
 from dpcli.evidence.observer import Transcript
-from dpcli.evidence.stand_in import numbered
+from dpcli.evidence.stand_in import site_names
 
 
 def overhear(
@@ -58,7 +58,3 @@ def _recorded(estimator: Asking[Result], transcript: Transcript) -> Asking[Resul
             queries = estimator.send(reports)
     except StopIteration as end:
         return end.value
-
-
-def site_names(sites: int) -> list[str]:
-    return numbered("site", sites)

@@ -1,0 +1,68 @@
+"""`dpcli simulate`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from dpcli.cli import output
+from dpcli.cli.figures import check_plot
+from dpcli.cli.options import METHOD, PRIVACY, Format, Plot, option, with_options
+from dpcli.cli.rate import PROBLEM, SIZES, STUDY, text_option
+from dpcli.core.methods import METHODS
+from dpcli.core.models import Model
+from dpcli.rates.options import PROBLEMS
+
+SIMULATED = [name for name in PROBLEMS if name != "cover"]
+LISTS = {
+    "users": text_option("--users -n", "N,...", STUDY, "Users, or sites, such as 1e3,1e4."),
+    "rows_per_user": text_option("--rows-per-user -T", "T,...", STUDY, "Rows of each."),
+    "alpha": text_option("--alpha --epsilon", "A,...", PRIVACY, "The budget. Default: 1."),
+    "delta": text_option("--delta", "D", PRIVACY, "Allow Gaussian noise. Default: 0."),
+    "model": text_option(
+        "--model", "M,...", PRIVACY, "Default: each that has a rate.", *map(str, Model)
+    ),
+    "dim": text_option("--dim -d", "D", PROBLEM, "Coordinates. Default: 1; regress 5; sparse 64."),
+    "sparsity": text_option("--sparsity -s", "S", PROBLEM, "Non-zero coordinates. Default: 4."),
+    "points_per_curve": text_option("--points-per-curve -m", "M", PROBLEM, "Default: 4."),
+}
+Problem = Annotated[
+    str,
+    typer.Argument(
+        metavar="PROBLEM", help=f"{', '.join(SIMULATED)}.", autocompletion=lambda: SIMULATED
+    ),
+]
+
+
+@with_options(SIZES | LISTS)
+def simulate(
+    problem: Problem = "mean",
+    method: Annotated[
+        str, option("--method", "M", METHOD, f"{', '.join(METHODS)}.", METHODS)
+    ] = "auto",
+    repeats: Annotated[int, option("--repeats", "R", METHOD, "Runs for each result.")] = 20,
+    seed: Annotated[int | None, option("--seed", "N", METHOD, "Repeatable output.")] = None,
+    format: Format = "table",
+    plot: Plot = None,
+    **options: Any,
+) -> None:
+    """Run the real estimators on generated data, and show their squared error beside the rate.
+
+    Example: dpcli simulate mean -n 5000 -T 10,100,1000 --alpha 1
+    """
+    output.check_format(format)
+    check_plot(plot)
+    from dpcli.api.options import whole_number
+    from dpcli.cli import simulate_views as views
+    from dpcli.evidence.experiment import parse_experiment
+    from dpcli.evidence.simulate import simulate
+
+    experiment = parse_experiment(problem, method, options.pop("model"), options)
+    whole_number("--repeats", repeats)
+    whole_number("--seed", seed, least=0)
+    with output.progress_bar("Simulating") as progress:
+        simulation = simulate(experiment, repeats, seed, progress)
+    views.show(simulation, format)
+    if plot is not None:
+        from dpcli.cli.simulate_plot import draw
+
+        draw(simulation, plot)

@@ -1,0 +1,86 @@
+"""The results of `dpcli simulate` in the four formats."""
+
+import math
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from dpcli.cli import output
+from dpcli.cli.rate_words import LETTERS, SUBJECTS, from_log10, settings, size_text
+from dpcli.evidence.simulate import Result, Simulation
+from dpcli.rates.options import STUDY
+
+LEGEND = (
+    "mse: squared error from the population's value, for data in [-1, 1]; ±: its standard error. "
+    "The rate drops constants and logarithms, so look for a steady ratio, not a ratio of 1."
+)
+
+
+def show(simulation: Simulation, format: str) -> None:
+    rows = [each.to_dict() for each in simulation.results]
+    if format == "table":
+        output.write_rich(*_parts(simulation))
+    elif format == "json":
+        output.write_json(simulation.to_dict())
+    elif format == "csv":
+        output.write_csv(list(rows[0]), (list(row.values()) for row in rows))
+    else:
+        names = ("model", *STUDY, "mse", "rate")
+        output.write_plain(["" if row[n] is None else row[n] for n in names] for row in rows)
+        for note in approximations(simulation):
+            output.complain(f"Note: {note}")
+
+
+def varying(simulation: Simulation) -> list[str]:
+    """Those of n, T and α that take several values."""
+    return [name for name in STUDY if len({getattr(each, name) for each in simulation.results}) > 1]
+
+
+def heading(simulation: Simulation) -> tuple[str, str]:
+    first, lists = simulation.results[0], varying(simulation)
+    shared = {name: getattr(first, name) for name in STUDY if name not in lists}
+    sizes = settings(simulation.problem, shared | simulation.sizes)
+    runs = (
+        f"{simulation.repeats:,} run{'s' * (simulation.repeats > 1)} each, seed {simulation.seed}"
+    )
+    return f"Measured squared error of {SUBJECTS[simulation.problem]}", "; ".join(
+        filter(None, [sizes, runs])
+    )
+
+
+def approximations(simulation: Simulation) -> list[str]:
+    marked = [each for each in simulation.results if each.approximation]
+    return list(dict.fromkeys(f"{each.model} was {each.approximation}." for each in marked))
+
+
+def _parts(simulation: Simulation) -> Iterator[RenderableType]:
+    title, sizes = heading(simulation)
+    yield Text(title, style="bold")
+    yield sizes
+    lists = varying(simulation)
+    table = Table("model", "method", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name in (*(LETTERS[name] for name in lists), "mse", "±", "rate", "ratio"):
+        table.add_column(name, justify="right", overflow="fold")
+    for each in simulation.results:
+        values = [size_text(getattr(each, name)) for name in lists]
+        table.add_row(each.model, each.method, *values, *_figures(each))
+    yield table
+    yield from (f"* {note}" for note in approximations(simulation))
+    yield LEGEND
+
+
+def _figures(result: Result) -> list[str]:
+    mse, error, rate = result.mse, result.mse_std_error, result.rate
+    return [
+        "*" * bool(result.approximation) + _short(mse),
+        f"{error / mse:.0%}" if error and mse else "",
+        "" if rate is None else _short(rate),
+        _short(mse / rate) if rate and mse / rate < math.inf else "",
+    ]
+
+
+def _short(number: float) -> str:
+    return from_log10(math.log10(number) if number else None)
