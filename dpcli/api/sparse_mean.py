@@ -96,13 +96,14 @@ def _private(
 ) -> Asking[SparseRelease]:
     allowance, shared = Allowance.whole(setting), ASSUMED_RANGE
     if method == "vote" and sparsity:
-        check_cover(allowance, len(table.names), sparsity, (table.space(shared).ends < 0).any())
-    steps, notes = [], []
+        check_cover(allowance, table.space(shared), sparsity)
+    steps: tuple[str, ...] = ()
+    notes = []
     if None in table.request.bounds and can_search(allowance):
-        shared, allowance, step = yield from shared_range(
+        shared, allowance, steps = yield from shared_range(
             allowance, table.request.bounds, table.long
         )
-        steps, notes = [step], [SEARCHED_RANGE if shared.hi > EMPTY_RANGE else NO_RANGE]
+        notes = [SEARCHED_RANGE if shared.hi > EMPTY_RANGE else NO_RANGE]
     elif None in table.request.bounds:
         notes = [ASSUMED_NOTE]
     space = table.space(shared)

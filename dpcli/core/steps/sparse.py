@@ -9,6 +9,8 @@ from dpcli.core.public_random import child_seed, words
 from dpcli.core.steps import Step
 from dpcli.core.units import Ints
 
+# The standard deviation of normal noise over its mean absolute value.
+DEVIATION_PER_SIZE = math.sqrt(math.pi / 2)
 # Parties share this many codes for the coordinates, so that an unlucky code misleads few of them.
 CODE_BOOKS = 8
 # Codes are at least this long, so that among few coordinates most codes stay unused.
@@ -68,7 +70,7 @@ class Sketch(Step):
 
     def size(self, coordinates: int) -> int:
         """The number of codes."""
-        return max(2 ** max((coordinates - 1).bit_length(), LEAST_CODE_BITS), self.buckets)
+        return max(2 ** max(int(coordinates - 1).bit_length(), LEAST_CODE_BITS), self.buckets)
 
     def codes(self, coordinates: int) -> Ints:
         """(books, coordinates). Each operation is one to one, so no two in a book are equal."""

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpcli.core.queries import Asking
-from dpcli.core.units import Floats, Ints
+from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.sparse.luck import POWER, luck
 from dpcli.estimators.sparse.ranges import usual_size
 from dpcli.estimators.sparse.space import Measured, Space, largest
 
-# The chance that a zero passes where there is other evidence for it: a clear score in the
-# selection, or room under a declared sparsity beside a clear entry.
+# The chance that a zero passes where a declared sparsity leaves room for it beside a clear entry.
 LENIENT = 0.05
 
 
@@ -25,13 +24,14 @@ class Listing:
 
 
 def list_entries(
-    measured: Measured, space: Space, sparsity: int | None, sure: Ints, sampling: Floats
+    measured: Measured, space: Space, sparsity: int | None, sampling: Floats
 ) -> Listing:
     """`sampling` is how far from 0 the table's own mean may lie by the choice of units."""
     sizes, errors = _sizes(measured, space), measured.errors
-    strict = np.hypot(luck(len(sizes), measured.reach) * errors, sampling)
-    lenient = np.hypot(luck(1, measured.reach, LENIENT) * errors, sampling)
-    thresholds = np.where(np.isin(measured.indices, sure), lenient, strict)
+    lenient = np.hypot(luck(1, measured.laplace_share, LENIENT) * errors, sampling)
+    # Only zeros can be listed by mistake, and nearly all of them fail the lenient test.
+    zeros = np.count_nonzero(sizes <= lenient) + 1
+    thresholds = np.hypot(luck(zeros, measured.laplace_share) * errors, sampling)
     if sparsity is not None and len(sizes) <= 2 * sparsity and np.any(sizes > thresholds):
         thresholds = lenient
     passed = np.flatnonzero(sizes > thresholds)
@@ -39,7 +39,9 @@ def list_entries(
     limits = np.minimum(thresholds + POWER * errors, space.reach[measured.indices])
     missed = float(np.max(np.delete(limits, listed), initial=limits.min()))
     if len(listed) == sparsity:
-        missed = max(missed, float(sizes[listed[-1]]))
+        # A larger entry can lose the last place by the noise on both.
+        last = listed[-1]
+        missed = max(missed, float(sizes[last] + POWER * math.sqrt(2) * errors[last]))
     return Listing({int(measured.indices[at]): measured.fit(at) for at in listed}, missed)
 
 
@@ -56,8 +58,8 @@ def sampling_limits(
         # Those who answered are a fresh sample, whose error already holds most of this one.
         return luck(len(indices)) * np.minimum(widest, measured.errors / 2)
     limits = luck(space.count) * widest
-    noise = luck(1, measured.reach, LENIENT) * measured.errors
-    small = sizes <= np.hypot(limits, luck(len(indices), measured.reach) * measured.errors)
+    noise = luck(1, measured.laplace_share, LENIENT) * measured.errors
+    small = sizes <= np.hypot(limits, luck(len(indices), measured.laplace_share) * measured.errors)
     if np.any(small & (sizes > noise)):
         limits[small] *= yield from usual_size(allowance, space, indices[small])
     return limits

@@ -5,18 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpcli.core.mechanisms import quietest_sum
-from dpcli.core.queries import Asking
-from dpcli.core.steps.basic import Columns
+from dpcli.core.queries import Asking, together
+from dpcli.core.steps.basic import Columns, Norm
 from dpcli.core.units import Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.levels import level_variance
 from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
 from dpcli.estimators.sparse.listing import list_entries, sampling_limits
 from dpcli.estimators.sparse.nominate import nominate
+from dpcli.estimators.sparse.ranges import unit_noise
 from dpcli.estimators.sparse.screen import screen
 from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
+from dpcli.estimators.thresholds import Tally, ask_above
 from dpcli.estimators.vector import vector_mean
+from dpcli.estimators.vector_averages import noise_of
 
 # The published half of the users selects.
 SELECTING_SHARE = 0.5
@@ -34,6 +36,9 @@ QUIET_KEYS = 0.3
 SPREAD_SHARE = 0.08
 # Keys that are estimated one by one each take a column of a dense array.
 MOST_DENSE_KEYS = 64
+# A key that most users lack gets its mean from a minority, whom a window would cut off. So this
+# share of the users first says whether they hold the keys, and a window needs that many who do.
+HOLDING_SHARE, USUALLY_HELD = 0.12, 0.65
 
 
 def sparse_mean(
@@ -44,22 +49,24 @@ def sparse_mean(
     if every and space.long:
         method = "direct"
     shortlist = yield from _shortlist(allowance, space, sparsity, every)
+    unmeasured = min(shortlist.missed, 1) * np.delete(space.reach, shortlist.indices).max(initial=0)
+    if not len(shortlist.indices):
+        name = "adaptive" if method == "auto" else method
+        return Found(name, {}, float(unmeasured), (*shortlist.steps, "None was worth estimating"))
     rest, for_spread = shortlist.rest, None
     if not allowance.model.is_local and space.signed.any():
         for_spread, rest = rest.take(SPREAD_SHARE)
     measured = yield from _measure(rest, space, shortlist.indices, method)
     sampling = yield from sampling_limits(for_spread, measured, space, allowance.units)
-    listing = list_entries(measured, space, sparsity, shortlist.sure, sampling)
+    listing = list_entries(measured, space, sparsity, sampling)
 
-    unmeasured = np.delete(space.reach, shortlist.indices)
-    missed = max(listing.missed, min(shortlist.missed, 1) * float(unmeasured.max(initial=0)))
     steps = (*shortlist.steps, measured.step)
     if for_spread is not None:
         steps += (f"{for_spread.describe()} was set aside to tell entries from sampling error",)
     if method == "auto":
         plain = every and all(fit.method == "direct" for fit in listing.fits.values())
         method = "direct" if plain else "adaptive"
-    return Found(method, listing.fits, missed, steps)
+    return Found(method, listing.fits, max(listing.missed, float(unmeasured)), steps)
 
 
 def estimates_all(allowance: Allowance, space: Space, sparsity: int | None) -> bool:
@@ -74,28 +81,43 @@ def estimates_all(allowance: Allowance, space: Space, sparsity: int | None) -> b
         needed = MANY_USERS * space.count * math.log(math.e * space.count)
         return sparsity is None and allowance.information >= needed
     # The noise on every coordinate at once is no more than the error of sampling the rows.
-    noise = quietest_sum(allowance.budget, space.count).variance * len(allowance.parties)
-    return noise * rows <= allowance.units
+    return noise_of(allowance, space.count, "box") <= 1 / (allowance.units * rows)
 
 
 def _shortlist(
     allowance: Allowance, space: Space, sparsity: int | None, every: bool
 ) -> Asking[Shortlist]:
     if every and (not space.long or fits_at_once(allowance, space)):
-        return Shortlist(space.everything, space.everything[:0], 0, allowance, ())
-    if not allowance.model.is_local:
-        if not space.long:
-            return (yield from nominate(allowance, space, sparsity))
+        return Shortlist(space.everything, 0, allowance, ())
+    local = allowance.model.is_local
+    if space.long and local:
+        return (yield from _screen_half(allowance, space, sparsity, noise=1))
+    if space.long:
         most = None if every else sparsity or MOST_DENSE_KEYS
         return (yield from shortlist_keys(allowance, space, most))
+    noise, rest, step = yield from unit_noise(allowance, space)
+    found = yield from (_screen_half if local else nominate)(rest, space, sparsity, noise)
+    return replace(found, steps=(step, *found.steps))
+
+
+def _screen_half(
+    allowance: Allowance, space: Space, sparsity: int | None, noise: float
+) -> Asking[Shortlist]:
     selecting, others = allowance.take(SELECTING_SHARE)
-    found = yield from screen(selecting, space, sparsity)
+    found = yield from screen(selecting, space, sparsity, noise)
     parties = np.sort(np.concatenate([others.parties, found.rest.parties]))
     return replace(found, rest=replace(others, parties=parties))
 
 
 def _measure(allowance: Allowance, space: Space, indices: Ints, method: str) -> Asking[Measured]:
-    if space.long and (method == "direct" or _better_at_once(allowance, len(indices), method)):
+    at_once = method == "direct" or len(indices) > MOST_DENSE_KEYS
+    if space.long and method == "auto" and not at_once:
+        asked, allowance = allowance.take(HOLDING_SHARE)
+        if (yield from _share_holding(asked, indices)) < USUALLY_HELD:
+            method = "direct"
+            grouped = len(indices) * level_variance(allowance.budget) / 4
+            at_once = local_key_variance(allowance) < grouped
+    if space.long and at_once:
         return (yield from key_means(allowance, space, indices))
     bounds = [space.bounds(index) for index in indices]
     fits = yield from vector_mean(allowance, (Columns(tuple(indices.tolist())),), bounds, method)
@@ -103,8 +125,10 @@ def _measure(allowance: Allowance, space: Space, indices: Ints, method: str) -> 
     return Measured.of_fits(indices, fits, f"{allowance.describe()} estimated {which}")
 
 
-def _better_at_once(allowance: Allowance, keys: int, method: str) -> bool:
-    """Whether one drawn key from each user beats a group of users for each key."""
-    if method != "auto" or keys > MOST_DENSE_KEYS:
-        return keys > MOST_DENSE_KEYS
-    return local_key_variance(allowance) < keys * level_variance(allowance.budget) / 4
+def _share_holding(allowance: Allowance, keys: Ints) -> Asking[float]:
+    """The share of the users who hold a key at all, on average over these keys."""
+    groups = zip(allowance.divide(len(keys)), keys.tolist(), strict=True)
+    asked = [ask_above(group, (Columns((key,)), Norm()), [0.0]) for group, key in groups]
+    tally = sum((yield from together(asked)), Tally.empty())
+    answers = max(float(tally.yes.sum() + tally.no.sum()), 1)
+    return 0.5 + (float(tally.yes.sum()) / answers - 0.5) / tally.truthful

@@ -7,29 +7,35 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.public_random import child_seed
-from dpcli.core.queries import Asking
+from dpcli.core.queries import Asking, together
 from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import Cell
-from dpcli.core.steps.sparse import ScatterZero, Size, Subset
+from dpcli.core.steps.sparse import DEVIATION_PER_SIZE, ScatterZero, Size, Subset
 from dpcli.core.units import Ints
 from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.averages import average
 from dpcli.estimators.quantiles import quantile_cell, rank_error
 from dpcli.estimators.range_search import search_range
 from dpcli.estimators.sparse.space import Space
-from dpcli.estimators.thresholds import ask_above
 
 # As shares of the reach.
 SIZES = tuple(2.0 ** (np.arange(-15, 1) * 2 / 3))
 # A quantile that may miss by more than this share of the units says too little.
 MOST_OUTSIDE = 0.3
 
-# A local search leaves room for a long tail. These shares of its range are tried as tighter ones.
+# A search leaves room for a long tail. These shares of its range are tried as tighter ones.
 TIGHTER = (1 / 16, 1 / 8, 1 / 4)
-# Trying them takes this many times √information users, within these shares.
-TIGHTEN_COST, TIGHTEN_SHARES = 3.0, (0.03, 0.15)
-# A range holds if the share of users above it is within this many standard errors of 0.
-TIGHTEN_DOUBT = 2.0
-TIGHTEN_MARGIN = 1.5
+# The standard error wanted of the share of units above each, and the least and most spent on it.
+TIGHTEN_ERROR, TIGHTEN_SHARES = 0.05, (0.03, 0.12)
+# A range holds if that share is within this many standard errors of 0. It then gets a margin.
+TIGHTEN_DOUBT, TIGHTEN_MARGIN = 2.0, 1.5
+
+# The units' noise is measured on a logarithmic scale of this many steps, up to the reach.
+NOISE_STEPS = 32
+# The standard error wanted, as a share of that scale, and the least and most spent on it.
+NOISE_ERROR, NOISE_SHARES = 0.06, (0.01, 0.05)
+# The scale starts at this share of the noise of independent rows, or of the reach if that is less.
+QUIETEST_OF_ROWS, QUIETEST = 0.5, 0.1
 
 
 def usual_size(allowance: Allowance, space: Space, indices: Ints) -> Asking[float]:
@@ -41,31 +47,49 @@ def usual_size(allowance: Allowance, space: Space, indices: Ints) -> Asking[floa
     return float(SIZES[(yield from quantile_cell(allowance, cells, len(SIZES), 1 - outside))])
 
 
+def unit_noise(allowance: Allowance, space: Space) -> Asking[tuple[float, Allowance, str]]:
+    """The standard deviation of a unit's zeros over the reach, what is left, and the step taken.
+
+    Units differ far more than their rows alone explain, so it cannot be worked out from T.
+    """
+    asked, rest = allowance.take(_share_for(allowance, NOISE_ERROR, NOISE_SHARES))
+    least = min(QUIETEST_OF_ROWS / math.sqrt(allowance.setting.rows_per_unit or 1), QUIETEST)
+    totals = np.geomspace(least, 1, NOISE_STEPS) * space.count / DEVIATION_PER_SIZE
+    step = (*space.scaled(space.everything), Size(total=True), Cell(tuple(totals.tolist())))
+    scale = Bounds(0, NOISE_STEPS)
+    found = yield from average(asked, step, scale)
+    height = scale.clip(found.value + math.sqrt(found.variance) / 2) / NOISE_STEPS
+    return least ** (1 - height), rest, f"{asked.describe()} measured the usual size of a value"
+
+
 def shared_range(
     allowance: Allowance, declared: Sequence[Bounds | None], long: bool
-) -> Asking[tuple[Bounds, Allowance, str]]:
-    """One range for all that have no bounds, what is left to spend, and the step taken."""
+) -> Asking[tuple[Bounds, Allowance, tuple[str, str]]]:
+    """One range for all that have no bounds, what is left to spend, and the steps taken."""
     bounded = tuple(index for index, each in enumerate(declared) if each is not None)
     size: Summary = (*([Subset(bounded, drop=True)] if bounded else []), Size(total=long))
-    if not allowance.model.is_local:
-        return (yield from search_range(allowance, size))
-    scatter = ScatterZero(child_seed(allowance.seed, "zeros"))
-    loose, rest, _ = yield from search_range(allowance, (*size, scatter))
-    share = float(np.clip(TIGHTEN_COST / math.sqrt(allowance.information), *TIGHTEN_SHARES))
-    asked, rest = rest.take(share)
-    reach = yield from _tighten(asked, size, loose.hi)
-    units = f"{allowance.units - rest.units:,} {allowance.describe().split()[-1]}"
-    return Bounds(-reach, reach), rest, f"{units} found the range ±{reach:g}"
+    # A local search looks for the median, and in a sparse table that may well be 0.
+    scatter = [ScatterZero(child_seed(allowance.seed, "zeros"))] * allowance.model.is_local
+    loose, rest, step = yield from search_range(allowance, (*size, *scatter))
+    asked, rest = rest.take(_share_for(rest, TIGHTEN_ERROR / len(TIGHTER), TIGHTEN_SHARES))
+    thresholds = [loose.hi * share for share in TIGHTER]
+    above = yield from together(
+        [
+            average(part, (*size, Cell((threshold,))), Bounds(0, 1))
+            for part, threshold in zip(asked.divide(len(TIGHTER)), thresholds, strict=True)
+        ]
+    )
+    holding = [
+        TIGHTEN_MARGIN * threshold
+        for threshold, share in zip(thresholds, above, strict=True)
+        if share.value <= min(TIGHTEN_DOUBT * math.sqrt(share.variance), MOST_OUTSIDE)
+    ]
+    reach = min(holding, default=loose.hi)
+    outcome = f"narrowed it to ±{reach:g}" if holding else "found no narrower one"
+    return Bounds(-reach, reach), rest, (step, f"{asked.describe()} {outcome}")
 
 
-def _tighten(allowance: Allowance, size: Summary, loose: float) -> Asking[float]:
-    tally = yield from ask_above(allowance, size, [loose * share for share in TIGHTER])
-    reach = loose
-    for threshold, yes, no in zip(
-        tally.thresholds[::-1], tally.yes[::-1], tally.no[::-1], strict=True
-    ):
-        by_chance = (1 - tally.truthful) / 2
-        doubt = TIGHTEN_DOUBT * math.sqrt((yes + no) * by_chance * (1 - by_chance))
-        if yes + no and yes <= (yes + no) * by_chance + doubt:
-            reach = TIGHTEN_MARGIN * float(threshold)
-    return reach
+def _share_for(allowance: Allowance, error: float, limits: tuple[float, float]) -> float:
+    """The part of an allowance that measures a share with this standard error."""
+    needed = 1 / (4 * error**2 * max(allowance.information, 1e-9))
+    return float(np.clip(needed if allowance.model.is_local else math.sqrt(needed), *limits))

@@ -6,7 +6,8 @@ coordinates are taken out instead.
 """
 
 import math
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -15,7 +16,7 @@ from dpcli.core.queries import Asking
 from dpcli.core.steps.sparse import Marks
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.sparse.luck import POWER, luck
+from dpcli.estimators.sparse.luck import POWER, SPARE, luck
 from dpcli.estimators.sparse.sketch import MOST_NUMBERS, ask_sketch, buckets_for, odds_buckets
 from dpcli.estimators.sparse.space import Shortlist, Space, largest
 
@@ -24,49 +25,68 @@ ROUND_SHARES = (0.3, 0.2, 0.2, 0.15, 0.15)
 MARK_POWER = 3
 # Later rounds ask about fewer coordinates, so each counts this many times the one before.
 LATER_WEIGHT = 1.25
+# The chance that a round takes some zero for an entry. That costs only a place on the shortlist.
+MISTAKEN = 0.015
 # The share of the coordinates that outlives a round that found nothing, and the fewest.
 SURVIVORS, FEWEST_SURVIVORS = 0.5, 8
-# The zeros that may be expected on the shortlist, without and with a declared sparsity.
-SPARE, SPARE_IF_DECLARED = 0.5, 2.0
+# The zeros that may be expected on the shortlist where a declared sparsity limits its length.
+SPARE_IF_DECLARED = 2.0
+# Scores rank entries only roughly, so the estimates choose among this many for each one wanted.
+CHOICE = 2
 # Fewer buckets than a lone entry would like, since a user's marks are several.
 BUCKET_SHARE = 0.25
-# The mean of a sign's correlation with one of many small terms, over that term's share.
+# The correlation of a sum's sign with one of its many terms, over that term's share of the norm.
 SIGN_GAIN = math.sqrt(2 / math.pi)
 
 
-def screen(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[Shortlist]:
-    """The shortlist's `rest` holds the parties that were not needed."""
-    buckets, unasked = _buckets(allowance), allowance
+@dataclass(frozen=True)
+class Round:
+    """What a round added to a usual coordinate's score."""
+
+    signal: float  # if every unit had marked that coordinate alone
+    variance: float
+    found_before: int
+
+
+def screen(
+    allowance: Allowance, space: Space, sparsity: int | None, noise: float
+) -> Asking[Shortlist]:
+    """The shortlist's `rest` holds the parties that were not needed.
+
+    `noise` is the standard deviation of a unit's zeros, as a share of the reach.
+    """
+    buckets, unasked, wanted = _buckets(allowance), allowance, sparsity or space.count
     sums, variances, scores = np.zeros((3, space.count))
-    active, sure = space.everything, space.everything[:0]
-    threshold = luck(2 * space.count)  # twice the tries pays for looking after every round
-    rounds, precision = 0, 0.0
-    while rounds < len(ROUND_SHARES) and len(active) and len(sure) < (sparsity or space.count):
-        share = ROUND_SHARES[rounds] / sum(ROUND_SHARES[rounds:])
-        group, unasked = unasked.take_parties(round(share * len(unasked.parties)))
+    active, found = space.everything, space.everything[:0]
+    rounds: list[Round] = []
+    for turn, share in enumerate(ROUND_SHARES):
+        size = round(len(unasked.parties) * share / sum(ROUND_SHARES[turn:]))
+        group, unasked = unasked.take_parties(size)
         marks = (*space.scaled(active), Marks(MARK_POWER))
-        found = yield from ask_sketch(group, marks, len(active), buckets, loud=True)
-        weight, rounds = LATER_WEIGHT**rounds, rounds + 1
-        sums[active] += weight * found.sums
-        variances[active] += weight**2 * found.squares
+        heard = yield from ask_sketch(group, marks, len(active), buckets, loud=True)
+        weight = LATER_WEIGHT**turn
+        rounds.append(Round(weight * heard.signal, weight**2 * heard.squares.mean(), len(found)))
+        sums[active] += weight * heard.sums
+        variances[active] += weight**2 * heard.squares
+        # At a zero the signs are fair coins, so its score has no longer tails than a normal one.
         scores[active] = np.abs(sums[active]) / np.sqrt(np.maximum(variances[active], 1e-300))
-        precision += found.signal**2 / max(float(found.squares.mean()), 1)
-        passed = scores[active] > threshold
-        sure, active = np.union1d(sure, active[passed]), active[~passed]
-        if not passed.any() and rounds < len(ROUND_SHARES):
+        passed = scores[active] > luck(space.count, chance=MISTAKEN)
+        found = np.append(found, active[largest(scores[active], int(passed.sum()))])
+        active = active[~passed]
+        if not len(active) or len(found) >= wanted:
+            break
+        if not passed.any():
             kept = max(round(SURVIVORS * len(active)), FEWEST_SURVIVORS, 2 * (sparsity or 0))
             active = np.sort(active[largest(scores[active], kept)])
 
-    spare = SPARE if sparsity is None else SPARE_IF_DECLARED
-    least = luck(space.count, chance=spare)
-    room = (sparsity or space.count) - len(sure)
-    best = active[largest(scores[active], max(room, 0))]
-    likely = best[(scores[best] > least) | (np.arange(len(best)) + len(sure) == 0)]
-    needed = (least + POWER) / math.sqrt(max(precision, 1e-12))
+    least = luck(space.count, chance=SPARE if sparsity is None else SPARE_IF_DECLARED)
+    best = active[largest(scores[active], max(wanted - len(found), 0))]
+    listed = np.union1d(found[: CHOICE * wanted], best[scores[best] > least])
     asked = replace(allowance, parties=np.setdiff1d(allowance.parties, unasked.parties, True))
-    step = f"{asked.describe()} marked large coordinates in {rounds} round{'s' * (rounds != 1)}"
-    missed = _smallest_entry(needed, space, allowance.setting.rows_per_unit or 1, buckets)
-    return Shortlist(np.union1d(sure, likely), sure, missed, unasked, (step,))
+    turns = f"{len(rounds)} round{'s' * (len(rounds) != 1)}"
+    missed = _smallest_entry(least + POWER, rounds, space, noise, len(listed), buckets)
+    step = f"{asked.describe()} marked large coordinates in {turns}"
+    return Shortlist(listed, missed, unasked, (step,))
 
 
 def _buckets(allowance: Allowance) -> int:
@@ -77,21 +97,33 @@ def _buckets(allowance: Allowance) -> int:
     return buckets_for(min(balanced, MOST_NUMBERS / len(allowance.parties)))
 
 
-def _smallest_entry(needed: float, space: Space, rows: float, buckets: int) -> float:
-    """The share of its reach at which an entry earns the score `needed` from each unit.
-
-    It is worked out for the noisiest rows that the bounds allow, from units that are alike.
-    """
+def _smallest_entry(
+    score: float, rounds: Sequence[Round], space: Space, noise: float, listed: int, buckets: int
+) -> float:
+    """The share of its reach at which an entry is expected to earn this score."""
+    needed = score * math.sqrt(sum(each.variance for each in rounds))
     if space.long:
-        return min(needed / SIGN_GAIN, 1)
-    noise = np.array([NormalDist().inv_cdf((point + 0.5) / 200) for point in range(200)])
+        # A unit's weights add up to at most 1, so a key earns about its share or more.
+        signal = SIGN_GAIN * sum(each.signal for each in rounds)
+        return needed / signal if needed < signal else 1.0
+    normal = np.array([NormalDist().inv_cdf((point + 0.5) / 100) for point in range(100)])
     loudest = math.sqrt(2 * math.log(space.count)) + 1
+    entries = np.geomspace(1e-4 * noise, 1, 300)
+    own = np.clip((entries[:, None] / noise + normal) / loudest, -1, 1) ** MARK_POWER
+    zeros = space.count * math.prod(range(1, 2 * MARK_POWER, 2)) / loudest ** (2 * MARK_POWER)
+    earned = sum(
+        each.signal * _gain(own, zeros + max(listed - each.found_before, 0), buckets)
+        for each in rounds
+    )
+    return float(entries[np.asarray(earned > needed)].min(initial=1))
 
-    def marks(numbers: Floats) -> Floats:
-        return np.clip(numbers / loudest, -1, 1) ** MARK_POWER
 
-    entries = np.geomspace(1e-4 / math.sqrt(rows), 1, 400)
-    own = marks(entries[:, None] * math.sqrt(rows) + noise)
-    others = (space.count - 1) * np.mean(marks(noise) ** 2)
-    gains = SIGN_GAIN * np.mean(own / np.sqrt(own**2 + others + 1e-300), axis=1) / buckets**0.5
-    return float(entries[np.argmax(gains >= needed)]) if gains[-1] >= needed else 1.0
+def _gain(own: Floats, others: float, buckets: int) -> Floats:
+    """What one unit adds to a score, on average over each row of marks.
+
+    `others` is the sum of its other marks' squares. With few buckets the mark sways a sign; with
+    many it has a bucket to itself, which is drawn by its square.
+    """
+    share = own / np.sqrt(own**2 + others)
+    swayed, drawn = SIGN_GAIN * share / math.sqrt(buckets), share * np.abs(share)
+    return np.maximum(swayed.mean(axis=1), drawn.mean(axis=1))

@@ -28,11 +28,6 @@ class Scores:
     units: int  # that answered
     signal: float  # the expected score when every unit holds that coordinate alone
 
-    @property
-    def standardised(self) -> Floats:
-        """At a zero the signs are fair coins, so this has no longer tails than a normal number."""
-        return self.sums / np.sqrt(np.where(self.squares > 0, self.squares, 1))
-
 
 def buckets_for(wanted: float) -> int:
     """The power of two at or below `wanted`."""

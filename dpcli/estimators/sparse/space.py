@@ -11,6 +11,7 @@ from dpcli.core.steps.sparse import Divide, Subset
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
+from dpcli.estimators.sparse.luck import laplace_share
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,7 @@ class Space:
 class Shortlist:
     """The coordinates that are worth estimating."""
 
-    indices: Ints  # ascending, never empty
-    sure: Ints  # those among them that luck does not explain
+    indices: Ints  # ascending
     missed: float  # about the largest entry that could be left off, as a share of its reach
     rest: Allowance
     steps: tuple[str, ...]
@@ -81,15 +81,15 @@ class Measured:
     indices: Ints
     values: Floats
     errors: Floats
-    reach: float  # standard errors in half of a 95% interval
+    laplace_share: float  # of the noise, as `luck` takes it
     fit: Callable[[int], Fit]  # by place in `indices`; made only for those that are listed
     step: str
 
     @classmethod
     def of_fits(cls, indices: Ints, fits: Sequence[Fit], step: str) -> "Measured":
         values, variances = np.array([(fit.average.value, fit.average.variance) for fit in fits]).T
-        reach = max(fit.average.reach for fit in fits)
-        return cls(indices, values, np.sqrt(variances), reach, fits.__getitem__, step)
+        share = laplace_share(max(fit.average.reach for fit in fits))
+        return cls(indices, values, np.sqrt(variances), share, fits.__getitem__, step)
 
 
 @dataclass(frozen=True)

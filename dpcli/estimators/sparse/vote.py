@@ -1,4 +1,4 @@
-"""`vote`: in one round, each unit names the cell that holds its vector in a cover of sparse ones."""
+"""`vote`: in one round, each unit names its cell in a cover of the sparse vectors."""
 
 import math
 from dataclasses import replace
@@ -13,7 +13,6 @@ from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import Average
 from dpcli.estimators.cells import cell_shares
 from dpcli.estimators.fit import Fit
-from dpcli.estimators.intervals import LAPLACE_95, NORMAL_95
 from dpcli.estimators.sparse.luck import luck
 from dpcli.estimators.sparse.space import Found, Space
 
@@ -39,14 +38,14 @@ COMMONEST = (
 )
 
 
-def check_cover(allowance: Allowance, coordinates: int, sparsity: int, signed: bool) -> None:
+def check_cover(allowance: Allowance, space: Space, sparsity: int) -> None:
     """Refuse a cover that is too large to count even at its coarsest."""
-    coarsest = SparseCell(sparsity, FEWEST_LEVELS, 0, signed)
+    coarsest = _coarsest(space, sparsity)
     # Each entry at least doubles the cells, which spares working out a vast number.
-    if sparsity > math.log2(MOST_COUNTS) or _cells(coarsest, coordinates) > _most_cells(allowance):
+    if sparsity > math.log2(MOST_COUNTS) or _cells(coarsest, space.count) > _most_cells(allowance):
         raise UsageError(
             f"--method vote needs more than {_most_cells(allowance):,} cells to cover {sparsity:,} "
-            f"of {coordinates:,} coordinates, too many to count. Use --method auto."
+            f"of {space.count:,} coordinates, too many to count. Use --method auto."
         )
 
 
@@ -58,14 +57,14 @@ def sparse_vote(allowance: Allowance, space: Space, sparsity: int) -> Asking[Fou
     winner = int(np.argmax(shares))
     # A limit that holds for every cell at once holds for the winner too.
     agreed = min(float(shares[winner]) - _luck(allowance, cells) * math.sqrt(variance), 1)
-    steps = (f"{allowance.describe()} voted among {cells:,} cells",)
+    step = f"{allowance.describe()} voted among {cells:,} cells"
     reach = float(space.reach.max())
     if agreed <= 0:
-        return Found("vote", {}, reach, steps, (DISAGREEMENT,))
+        return Found("vote", {}, reach, (step,), (DISAGREEMENT,))
     entries = sorted(entries_of(cover, winner, space.count), key=lambda entry: -abs(entry[1]))
     fits = {index: _fit(space, index, share, cover, agreed) for index, share in entries}
     missed = abs(entries[-1][1]) if len(entries) == sparsity else cover.floor
-    steps += (f"At least {math.floor(100 * agreed)}% chose the winner",)
+    steps = (step, f"At least {math.floor(100 * agreed)}% chose the winner")
     return Found("vote", fits, missed * reach, steps, (COMMONEST,))
 
 
@@ -84,10 +83,14 @@ def entries_of(cover: SparseCell, cell: int, coordinates: int) -> list[tuple[int
     return entries[::-1]
 
 
+def _coarsest(space: Space, sparsity: int) -> SparseCell:
+    return SparseCell(sparsity, FEWEST_LEVELS, 0, bool((space.ends[:, 0] < 0).any()))
+
+
 def _cover(allowance: Allowance, space: Space, sparsity: int) -> SparseCell:
     """As fine as the rows let units agree on, and as the votes can tell apart."""
     deviation = 1 / math.sqrt(allowance.setting.rows_per_unit or 1)
-    cover = SparseCell(sparsity, FEWEST_LEVELS, 0, bool((space.ends[:, 0] < 0).any()))
+    cover = _coarsest(space, sparsity)
     while (levels := math.ceil(cover.levels * 1.1)) * CELL_WIDTH * deviation <= 1:
         cells = _cells(replace(cover, levels=levels), space.count)
         lucky = _luck(allowance, cells) / math.sqrt(allowance.information)
@@ -123,4 +126,4 @@ def _most_cells(allowance: Allowance) -> int:
 
 def _luck(allowance: Allowance, cells: int) -> float:
     sites = math.inf if allowance.model.is_local else len(allowance.parties)
-    return luck(cells, NORMAL_95 + (LAPLACE_95 - NORMAL_95) / sites)
+    return luck(cells, 1 / sites)

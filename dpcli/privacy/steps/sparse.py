@@ -4,13 +4,13 @@ Totals are taken unit by unit, never as differences of a running sum, so that no
 error passes from one unit to another.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from dpcli.core.public_random import child_seed, uniforms, words
 from dpcli.core.steps.sparse import (
+    DEVIATION_PER_SIZE,
     Divide,
     Draw,
     Marks,
@@ -25,8 +25,6 @@ from dpcli.privacy.steps.dispatch import apply
 
 Vectors = Floats | Entries
 
-# The standard deviation of normal noise over its mean absolute value.
-DEVIATION_PER_SIZE = math.sqrt(math.pi / 2)
 # A wide table is sketched in blocks of about this many numbers, which stay in the cache.
 BLOCK = 2**16
 
