@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from dpcli.cli import output
 from dpcli.cli.output import printable
-from dpcli.cli.release import show
+from dpcli.cli.release import View, show
 from dpcli.core.errors import FileError
 from dpcli.core.release import Release
 
@@ -53,19 +53,26 @@ def show_stored(stored: dict[str, Any], format: str) -> None:
         output.write_json(stored)
         return
     release = restored(stored)
-    show(release, import_module(f"dpcli.cli.{_module(release.command)}").VIEW, format)
+    show(release, view_of(release), format)
+
+
+def view_of(release: Release) -> View[Release]:
+    return import_module(f"dpcli.cli.{_module(release.command)}").VIEW
 
 
 def restored(stored: dict[str, Any]) -> Release:
     """The record, of whichever kind of release has exactly these fields."""
-    from typing import get_args
+    import pkgutil
 
+    from dpcli import api
     from dpcli.study.codec import MalformedError, decode
     from dpcli.study.messages import CommandName
 
     if stored.get("command") in get_args(CommandName):
-        for module in (f"cli.{_module(stored['command'])}", f"api.{_module(stored['command'])}"):
-            import_module(f"dpcli.{module}")  # one of the two defines the command's record
+        # A command's record is in its own module, or in one that only some of its runs load.
+        others = (each.name for each in pkgutil.iter_modules(api.__path__))
+        for module in (_module(stored["command"]), *others):
+            import_module(f"{api.__name__}.{module}")
             for kind in _kinds(Release):
                 with suppress(MalformedError):
                     return decode(kind, stored)

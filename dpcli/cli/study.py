@@ -7,13 +7,16 @@ import typer
 
 from dpcli.cli import options as shared
 from dpcli.cli import output
-from dpcli.cli.ledger_output import show_record, show_stored
-from dpcli.cli.options import DATA, METHOD, PRIVACY, option, with_options
+from dpcli.cli.figures import check_plot
+from dpcli.cli.ledger_output import restored, show_record, show_stored, view_of
+from dpcli.cli.options import DATA, METHOD, OUTPUT, PRIVACY, option, with_options
 from dpcli.cli.output import check_format, complain, progress_bar
 from dpcli.cli.study_open import Directory, open_command
 from dpcli.cli.study_words import announce, outcome_table, set_aside_lines, show_status
 from dpcli.core.errors import UsageError
 from dpcli.study.folder import Folder
+
+PLOTTED = ("density", "curve")
 
 study = typer.Typer(
     help="Estimate with the data left at each party.",
@@ -102,7 +105,9 @@ def next_(
     force: Annotated[
         bool, option("--force", "", METHOD, "Close the round even if no report has come.")
     ] = False,
-    plot: shared.Plot = None,
+    plot: Annotated[
+        str | None, option("--plot", "FILE", OUTPUT, "With the release, draw a PNG or SVG figure.")
+    ] = None,
     format: shared.Format = "table",
 ) -> None:
     """Collector: close the round, and write the next queries or the release.
@@ -110,9 +115,12 @@ def next_(
     Example: dpcli study next trial
     """
     check_format(format)
+    check_plot(plot)
     from dpcli.study.collector import advance
 
     folder = Folder(Path(directory))
+    if plot is not None and (command := folder.study().command) not in PLOTTED:
+        raise UsageError(f"A study of {command} has no figure. Drop --plot.")
     step = advance(folder, force)
     for line in set_aside_lines(step.set_aside):
         complain(f"Set aside: {line}")
@@ -120,8 +128,20 @@ def next_(
         complain("No report has come, so the round stays open. --force closes it without any.")
     if step.release is None:
         show_status(folder, format)
-    else:
-        show_stored(step.release, format)
+        return
+    show_stored(step.release, format)
+    if plot is not None:
+        _draw(plot, step.release)
+
+
+def _draw(path: str, stored: dict[str, Any]) -> None:
+    """The figure is the chart that the command's table shows."""
+    from dpcli.cli.chart import Chart, plot_chart
+
+    release = restored(stored)
+    chart = next(part for part in view_of(release).body(release) if isinstance(part, Chart))
+    title = release.estimand[0].upper() + release.estimand[1:]
+    plot_chart(path, chart, f"{title} ({release.model}, α = {release.alpha:g})")
 
 
 @study.command("status")

@@ -64,6 +64,13 @@ def set_aside_lines(entries: Sequence[SetAside]) -> list[str]:
 
 
 def opening_warnings(study: Study) -> Iterator[str]:
+    from dpcli.study.conversation import will_assume_range
+
+    if will_assume_range(study):
+        yield (
+            "there are too few parties at this α to find a range, so values will be clipped to "
+            "[-1, 1]. If some may lie beyond it, open a study with --bounds."
+        )
     if study.unit == ROW and "user_col" in study.options:
         yield (
             "without --site-col each user is a site, and only single rows are protected. If the "
@@ -96,7 +103,8 @@ def _sending(offer: "Offer") -> Iterator[str]:
             f"'{name}'" + ("" if bounds is None else f" in {bounds.lo:g}:{bounds.hi:g}")
             for name, bounds in zip(message.reading.columns, message.reading.bounds, strict=True)
         ]
-        yield f"  Reads: {_listed(columns) or 'keys'}, {_call(message.reading.layout)}"
+        form = "log₂ of the rows" if message.reading.row_counts else _call(message.reading.layout)
+        yield f"  Reads: {_listed(columns) or 'keys'}, {form}"
     if message.asks != "answers":
         (stated,) = offer.voice.answer(0, list(offer.asked)[:1]).values()
         units = "rows" if offer.study.unit == ROW else "users"

@@ -80,7 +80,7 @@ def _decode(hint: Any, value: Any, place: str) -> Any:
     if is_dataclass(hint):
         return _record(hint, value, place)
     if issubclass(hint, tuple):
-        return hint(*_items(tuple(_hints(hint).values()), value, place))
+        return hint(*_items(tuple(hints_of(hint).values()), value, place))
     return _scalar(hint, value, place)
 
 
@@ -116,7 +116,7 @@ def _tagged(kinds: tuple[Any, ...], value: Any, place: str) -> Any:
 
 def _record(kind: Any, value: Any, place: str) -> Any:
     _require(isinstance(value, dict), place, "an object")
-    hints, inside = _hints(kind), f"{place}." if place else ""
+    hints, inside = hints_of(kind), f"{place}." if place else ""
     _require(value.keys() <= hints.keys(), place, "free of unknown fields")
     for field in fields(kind):
         optional = field.default is not MISSING or field.default_factory is not MISSING
@@ -125,7 +125,7 @@ def _record(kind: Any, value: Any, place: str) -> Any:
 
 
 @cache
-def _hints(kind: type) -> Mapping[str, Any]:
+def hints_of(kind: type) -> Mapping[str, Any]:
     return get_type_hints(kind)
 
 

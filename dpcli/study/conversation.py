@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,52 +10,107 @@ from dpcli.api.job import Job
 from dpcli.api.options import Common
 from dpcli.core.errors import FileError
 from dpcli.core.mechanisms import ExactMoments, NoisySum, SelectLargest
-from dpcli.core.queries import Query, Report, Setting
+from dpcli.core.queries import Asking, Query, Report, Result, Setting
 from dpcli.core.release import Release
+from dpcli.core.units import Ints
 from dpcli.study.design import ColumnsUnknownError, command_named, common_of, plan_job
-from dpcli.study.messages import Answers, Question, Reading, Round, Study
+from dpcli.study.messages import Answers, Asks, Question, Reading, Round, Study
 from dpcli.study.notes import Turnout, as_study_release
+from dpcli.study.row_counts import measure_rows, relies_on_rows, set_aside_for_rows
 
 Conversation = Generator[Round, Answers, Release]
 
 
 def converse(study: Study) -> Conversation:
-    """Ask for the columns if none are named, then for the sites' sizes, then run the estimator."""
-    command, number = command_named(study.command), 1
+    """Ask for whatever the estimator must know beforehand, and then run it."""
+    command, rounds = command_named(study.command), _Rounds(study)
+    common = common_of(command, study.options)
     try:
         job = plan_job(command, study.options, None)
     except ColumnsUnknownError:
-        names = yield Round(study.id, number, "columns")
-        number += 1
-        job = plan_job(command, study.options, _usual_columns(names))
+        job = plan_job(command, study.options, _usual_columns((yield from rounds.ask("columns"))))
     reading = Reading(job.request.columns, job.request.bounds, job.request.layout)
-    sizes: tuple[int, ...] = ()
     if study.model == "federated":
-        given = yield Round(study.id, number, "sizes", reading)
-        number += 1
-        if not given:
-            raise FileError("No site has given its size, so there is nobody to ask. Wait for one.")
-        sizes = tuple(given[party][0][0] if party in given else 0 for party in study.parties)
-    common = common_of(command, study.options)
-    setting = _setting(study, common, sizes)
-    estimator, turnout = job.estimate(setting), Turnout(study, sizes)
+        yield from rounds.gather_sizes(reading)
+    setting = _setting(study, common, rounds.sizes)
+    if setting.rows_per_unit is None and relies_on_rows(study):
+        setting = yield from _with_rows(rounds, reading, setting)
+    release = yield from rounds.run(job.estimate(setting), reading)
+    return as_study_release(release, common, rounds.turnout, _assumes_range(job, setting))
+
+
+def will_assume_range(study: Study) -> bool:
+    """False too where that cannot be told before the parties give their columns or sizes."""
+    if study.model == "federated":
+        return False
+    command = command_named(study.command)
     try:
-        queries = next(estimator)
-        while True:
-            questions = tuple(map(_question, queries))
-            message = Round(study.id, number, "answers", reading, sizes, questions)
-            asked = message.asked(study)
-            # A round that asks nobody would never get a report.
-            answers = (yield message) if asked else {}
-            number += bool(asked)
-            turnout.count(asked, answers)
-            queries = estimator.send(_reports(message, study, answers))
-    except StopIteration as end:
-        return as_study_release(end.value, common, turnout, _assumes_range(job, setting))
+        job = plan_job(command, study.options, None)
+    except ColumnsUnknownError:
+        return False
+    return _assumes_range(job, _setting(study, common_of(command, study.options), ()))
 
 
 def _assumes_range(job: Job[Release], setting: Setting) -> bool:
     return None in job.request.bounds and job.assumes_range(setting)
+
+
+class _Rounds:
+    """Numbers the rounds, and carries queries and reports between an estimator and the folder."""
+
+    def __init__(self, study: Study) -> None:
+        self._study, self._number = study, 0
+        self.sizes: tuple[int, ...] = ()
+        self.turnout = Turnout(study, ())
+        self.spent_parties: Ints = np.zeros(0, np.int64)  # left out of every later query
+
+    def ask(self, asks: Asks, reading: Reading | None = None) -> Generator[Round, Answers, Answers]:
+        self._number += 1
+        return (yield Round(self._study.id, self._number, asks, reading))
+
+    def gather_sizes(self, reading: Reading) -> Generator[Round, Answers, None]:
+        given = yield from self.ask("sizes", reading)
+        if not given:
+            raise FileError("No site has given its size, so there is nobody to ask. Wait for one.")
+        self.sizes = tuple(
+            given[each][0][0] if each in given else 0 for each in self._study.parties
+        )
+        self.turnout = Turnout(self._study, self.sizes)
+
+    def run(self, estimator: Asking[Result], reading: Reading) -> Generator[Round, Answers, Result]:
+        study = self._study
+        try:
+            queries = next(estimator)
+            while True:
+                sent = tuple(map(self._question, queries))
+                message = Round(study.id, self._number + 1, "answers", reading, self.sizes, sent)
+                asked = message.asked(study)
+                # A round that asks nobody would never get a report, so it is not sent.
+                self._number += bool(asked)
+                answers = (yield message) if asked else {}
+                self.turnout.count(asked, answers)
+                queries = estimator.send(_reports(message, study, answers))
+        except StopIteration as end:
+            return end.value
+
+    def _question(self, query: Query) -> Question:
+        if isinstance(query.mechanism, ExactMoments):
+            raise ValueError("a private estimator asked for exact moments")
+        parties = np.setdiff1d(query.parties, self.spent_parties, assume_unique=True)
+        return Question(tuple(parties.tolist()), query.summary, query.mechanism)
+
+
+def _with_rows(
+    rounds: _Rounds, reading: Reading, setting: Setting
+) -> Generator[Round, Answers, Setting]:
+    """To the estimator, the users who were asked about their rows look like any who are silent."""
+    if (shares := set_aside_for_rows(setting)) is None:
+        return setting
+    taken, left = shares
+    rows = yield from rounds.run(measure_rows(taken), replace(reading, row_counts=True))
+    if setting.model.is_local:
+        rounds.spent_parties = taken.parties
+    return replace(setting, rows_per_unit=rows, budget=left.budget)
 
 
 def _usual_columns(answers: Answers) -> list[str]:
@@ -67,7 +123,6 @@ def _usual_columns(answers: Answers) -> list[str]:
 
 
 def _setting(study: Study, common: Common, sizes: tuple[int, ...]) -> Setting:
-    """A party never tells how many rows a user has, so T is known only where it is declared."""
     return Setting(
         model=common.model,
         budget=common.budget,
@@ -76,12 +131,6 @@ def _setting(study: Study, common: Common, sizes: tuple[int, ...]) -> Setting:
         rows_per_unit=common.rows_per_user if common.by_user else 1,
         site_names=[party for party, size in zip(study.parties, sizes, strict=False) if size],
     )
-
-
-def _question(query: Query) -> Question:
-    if isinstance(query.mechanism, ExactMoments):
-        raise ValueError("a private estimator asked for exact moments")
-    return Question(tuple(query.parties.tolist()), query.summary, query.mechanism)
 
 
 def _reports(message: Round, study: Study, answers: Answers) -> list[Report]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.request import AsKeys, AsRows, Request
-from dpcli.core.units import Entries, Ints, Rows, UnitData
+from dpcli.core.units import Entries, Ints, Rows, UnitData, Units
 from dpcli.study.messages import Reading, Study
 from dpcli.tables import Table
 
@@ -38,18 +38,18 @@ def read_holding(
     request = _request(table, holder, study, reading)
     if holder.party_column is None:
         assert holder.party is not None
-        holding = _one_party(table, request, holder.party, study)
+        holding = _one_party(table, request, holder.party, study, reading)
         return replace(holding, warnings=[*holding.warnings, *_shared(table, holder.party, study)])
     column = table.find(holder.party_column, "--party-col")
     if study.model == "federated":
         units = table.summarise(replace(request, site_column=column))
         assert units.site_sizes is not None
-        return Holding(units.site_names, units.site_sizes, units.data)
+        return Holding(units.site_names, units.site_sizes, _data(units, reading))
     units = table.summarise(replace(request, user_column=column, by_user=True))
     users = list(units.user_ids)
     unseen = set(asked).difference(users)
     blank = sorted(unseen.intersection(ids_in(table, column))) if unseen else []
-    return Holding(users, np.ones(len(users), np.int64), units.data, blank)
+    return Holding(users, np.ones(len(users), np.int64), _data(units, reading), blank)
 
 
 def offered_columns(table: Table, holder: Holder, study: Study) -> list[str]:
@@ -88,17 +88,24 @@ def _allowed(holder: Holder, name: str) -> bool:
     return not allowed or name.casefold() in allowed
 
 
-def _one_party(table: Table, request: Request, party: str, study: Study) -> Holding:
+def _one_party(
+    table: Table, request: Request, party: str, study: Study, reading: Reading
+) -> Holding:
     if study.model == "federated":
         units = table.summarise(request)
-        return Holding([party], np.array([len(units.row_counts)]), units.data)
+        return Holding([party], np.array([len(units.row_counts)]), _data(units, reading))
     try:
-        rows = table.summarise(request).data
+        rows = table.summarise(request)
     except FileError as error:
         # The collector chose the columns, and would learn from a refusal what they hold.
         warning = f"{error}\nTo keep that private, the answer is noise alone."
         return Holding([], np.zeros(0, np.int64), np.zeros((0, 1)), [party], [warning])
-    return Holding([party], np.ones(1, np.int64), _as_one_unit(rows))
+    user = Units(_as_one_unit(rows.data), np.array([len(rows.row_counts)]))
+    return Holding([party], np.ones(1, np.int64), _data(user, reading))
+
+
+def _data(units: Units, reading: Reading) -> UnitData:
+    return np.log2(units.row_counts, dtype=float)[:, None] if reading.row_counts else units.data
 
 
 def _as_one_unit(rows: UnitData) -> UnitData:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import fields
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
@@ -12,17 +11,28 @@ from dpcli.core.budget import LARGEST_ALPHA, Budget
 from dpcli.core.errors import UsageError
 from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
 from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows
-from dpcli.study.codec import EXACT_IN_A_FLOAT, MalformedError
+from dpcli.core.steps import Step
+from dpcli.study.codec import EXACT_IN_A_FLOAT, MalformedError, hints_of
 from dpcli.study.messages import PrivateMechanism, Question, Reading, Round, Study
 
 MOST_QUERIES = 2**16
 MOST_STEPS = 16
 # Columns, keys, bins, symbols, cells, the items of any list in a step, and a unit's numbers.
 WIDEST = 2**22
+# The whole numbers in steps that have another limit: those that only number cells, and those
+# that stand for passes over the data or for columns beside every row.
+LARGEST = {
+    "GridCell.count": EXACT_IN_A_FLOAT,
+    "JointCell.count": EXACT_IN_A_FLOAT,
+    "Marks.power": 64,
+    "ProjectionSigns.count": 64,
+    "SparseCell.sparsity": 64,
+    "Splines.terms": 256,
+}
 # A site's sum must fit in 64 bits.
 LARGEST_SITE = 2**32
-# The numbers that a party draws noise for in one round.
-MOST_DRAWS = 2**25
+# The numbers that all parties together draw noise for in one round.
+MOST_DRAWS = 2**28
 # A run's least α, divided among a million queries.
 SMALLEST_COST = Fraction(1, 10**12)
 
@@ -51,7 +61,8 @@ def check_round(study: Study, message: Round, number: int) -> None:
     roster = len(message.roster(study))
     for query in message.queries:
         _check_query(query, roster, local)
-    _require(sum(_draws(q.mechanism) for q in message.queries) <= MOST_DRAWS, "it asks too much")
+    draws = sum(len(query.parties) * _draws(query.mechanism) for query in message.queries)
+    _require(draws <= MOST_DRAWS, "it asks for too many numbers")
 
 
 def _check_reading(reading: Reading) -> None:
@@ -79,7 +90,7 @@ def _check_query(query: Question, roster: int, local: bool) -> None:
     _require(inside and _ascending(query.parties), "a query must list known parties once, in order")
     _require(len(query.summary) <= MOST_STEPS, "a query has too many steps")
     for step in query.summary:
-        _require(all(_small(getattr(step, f.name)) for f in fields(step)), "a step is too large")
+        _check_step(step)
     mechanism = query.mechanism
     _check_budget(mechanism.budget)
     takes_delta = isinstance(mechanism, NoisySum) and not local
@@ -114,11 +125,19 @@ def _draws(mechanism: PrivateMechanism) -> int:
             return mechanism.width * mechanism.count
 
 
-def _small(value: Any) -> bool:
-    """How much memory a step's numbers stand for shows when it is rehearsed."""
-    if isinstance(value, tuple):
-        return len(value) <= WIDEST and all(map(_small, value))
-    return not isinstance(value, int) or abs(value) <= EXACT_IN_A_FLOAT
+def _check_step(step: Step) -> None:
+    """How much memory the steps take together shows when they are rehearsed."""
+    kind: type = type(step)
+    for name, hint in hints_of(kind).items():
+        value, field = getattr(step, name), f"{kind.__name__}.{name}"
+        items = value if isinstance(value, tuple) else (value,)
+        _require(len(items) <= WIDEST, f"{field} is too long")
+        if hint in (int, tuple[int, ...]):
+            most = EXACT_IN_A_FLOAT if name == "seed" else LARGEST.get(field, WIDEST)
+            _require(all(0 <= item <= most for item in items), f"{field} is out of range")
+        # Among edges out of order, numpy's search for one unit starts from where another's ended.
+        if name == "edges":
+            _require(list(items) == sorted(items), f"{field} must ascend")
 
 
 def _ascending(items: Sequence[Any]) -> bool:

@@ -12,6 +12,7 @@ from dpcli.privacy.ledger_protection import ROW, USER, USER_AT_SITE
 
 FORMAT = 1
 CommandName = Literal["mean", "sparse-mean", "density", "regress", "curve"]
+Asks = Literal["columns", "sizes", "answers"]
 # The mechanism without noise is not among them, so no message can name it.
 PrivateMechanism = RandomisedResponse | NoisySum | SelectQuantile | SelectLargest
 # For each party, one list of whole numbers for each query that asks it; or its column names.
@@ -44,6 +45,7 @@ class Reading:
     columns: tuple[str, ...]
     bounds: tuple[Bounds | None, ...]
     layout: Layout
+    row_counts: bool = False  # in place of its data, each unit holds log₂ of its usable rows
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Question:
 class Round:
     study: str
     round: int
-    asks: Literal["columns", "sizes", "answers"]
+    asks: Asks
     reading: Reading | None = None
     sizes: tuple[int, ...] = ()  # what each site of the study reported; 0 if it did not
     queries: tuple[Question, ...] = ()

@@ -13,8 +13,12 @@ UNCHECKED_RANGE = (
     "study cannot check it, so values beyond it count as its edge. If there may be any, open a "
     "study with --bounds."
 )
+MEASURED_ROWS = (
+    "T was measured privately, within the same α. Declaring it with --rows-per-user leaves the "
+    "whole budget to the estimate."
+)
 UNKNOWN_ROWS = (
-    "No party tells how many rows a user has, so the method and the minimax rate do without T. "
+    "No party tells how many rows a user has, so the method and the minimax rate take T = 1. "
     "Declare it with --rows-per-user."
 )
 
@@ -40,7 +44,7 @@ def as_study_release(
     notes = [*_turnout_notes(common, turnout), *([UNCHECKED_RANGE] if assumed_range else [])]
     notes += [note for note in release.notes if note != ASSUMED_RANGE]
     if common.by_user and common.rows_per_user is None:
-        notes.append(UNKNOWN_ROWS)
+        notes.append(UNKNOWN_ROWS if release.rows_per_user is None else MEASURED_ROWS)
     sites = None if release.sites is None else release.sites - len(silent)
     return replace(release, users=release.users - lost, sites=sites, notes=notes)
 

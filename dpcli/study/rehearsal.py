@@ -8,6 +8,8 @@ import numpy as np
 
 from dpcli.core.errors import FileError
 from dpcli.core.request import AsBins, AsKeys, AsMeans
+from dpcli.core.steps import Step
+from dpcli.core.steps.vectors import Rotate
 from dpcli.core.units import Entries, Rows, UnitData
 from dpcli.privacy import mechanisms
 from dpcli.privacy.entropy import Entropy
@@ -19,6 +21,8 @@ from dpcli.study.messages import Question, Reading
 UNITS = 2
 # The numbers that one query may make a holder keep at once: 4 GiB of floats.
 MOST_NUMBERS = 2**29
+# A rotation is a square matrix, however few the units are.
+WIDEST_ROTATION = 2**12
 
 
 def rehearse(reading: Reading, query: Question, number: int, local: bool, units: int) -> None:
@@ -28,6 +32,7 @@ def rehearse(reading: Reading, query: Question, number: int, local: bool, units:
     try:
         with np.errstate(all="ignore"):
             for step in query.summary:
+                _check_input(step, data)
                 data = summarise((step,), data, owners)
                 _check_size(data, units)
             mechanisms.release(query.mechanism, data, sizes, Entropy())
@@ -41,12 +46,17 @@ def rehearse(reading: Reading, query: Question, number: int, local: bool, units:
 
 def made_up(reading: Reading) -> UnitData:
     layout, width = reading.layout, len(reading.columns)
-    if isinstance(layout, AsMeans):
-        return np.zeros((UNITS, width))
+    if reading.row_counts or isinstance(layout, AsMeans):
+        return np.zeros((UNITS, 1 if reading.row_counts else width))
     if isinstance(layout, AsKeys | AsBins):
         width = len(layout.keys) if isinstance(layout, AsKeys) else layout.count
         return Entries(np.arange(UNITS), np.array([0, width - 1]), np.ones(UNITS), (UNITS, width))
     return Rows(np.zeros((UNITS + 1, width)), np.array([1, 2]))
+
+
+def _check_input(step: Step, data: UnitData) -> None:
+    if isinstance(step, Rotate) and np.shape(data)[1] > WIDEST_ROTATION:  # type: ignore[arg-type]
+        raise ValueError("too large")
 
 
 def _check_size(data: UnitData, units: int) -> None:
@@ -54,5 +64,5 @@ def _check_size(data: UnitData, units: int) -> None:
         (len(data.counts), data.values.shape[1]) if isinstance(data, Rows) else data.shape
     )
     held = 0 if isinstance(data, Entries) else units * width
-    if count != UNITS or width > WIDEST or held > MOST_NUMBERS:
+    if count != UNITS or not 0 <= width <= WIDEST or held > MOST_NUMBERS:
         raise ValueError("too large")

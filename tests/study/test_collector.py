@@ -1,0 +1,191 @@
+"""The collector trusts no report, and can be stopped at any point."""
+
+import json
+import shutil
+
+import pytest
+
+from dpcli.study import files
+
+MEAN = "mean --value-col x --bounds 0:10 --alpha 1 --method direct"
+ADAPTIVE = "mean --value-col x --bounds 0:10 --alpha 1 --method adaptive"
+
+
+@pytest.fixture
+def answered(trial, users):
+    """A one-round study that all have answered, and a copy of it that nothing will disturb."""
+    ids, table = users
+    trial.open(MEAN, ids)
+    trial.answer(table)
+    clean = trial.another("clean")
+    shutil.copytree(trial.folder, clean.folder)
+    return clean
+
+
+@pytest.fixture
+def crowd(write_table):
+    return write_table({"id": range(500), "x": [3, 4] * 250})
+
+
+def reasons(trial):
+    return {each["file"]: each["reason"].partition(":")[0] for each in trial.status()["set_aside"]}
+
+
+def test_bad_reports_are_set_aside_by_name_and_change_nothing(trial, answered):
+    sound = json.loads(trial.reports()[0].read_text())
+    symbols = trial.symbols()
+    only = {"u00": sound["answers"]["u00"]}
+    planted = {
+        "z-copy": ("repeated", sound),
+        "other": ("foreign", sound | {"study": "0" * 32}),
+        "early": ("foreign", sound | {"round": 2}),
+        "altered": ("foreign", sound | {"digest": "0"}),
+        "stranger": ("foreign", sound | {"answers": {"../nobody": [[1]]}}),
+        "newer": ("malformed", sound | {"format": 2}),
+        "list": ("malformed", [only]),
+        "nan": ("malformed", sound | {"answers": {"u00": [[float("nan")]]}}),
+    }
+    for at, answer in enumerate(
+        [[[symbols]], [[-1]], [[0.5]], [[True]], [[0, 1]], [[0], [0]], [0], 0]
+    ):
+        planted[f"range{at}"] = ("out of range", sound | {"answers": {"u00": answer}})
+    for name, (_, message) in planted.items():
+        trial.write(f"reports/{name}", message)
+    raw = {"cut": b'{"format": 1, "stu', "deep": b"[" * 10**5, "\x1b[2Jbinary": b"\xff\xfe\0"}
+    for name, content in raw.items():
+        (trial.folder / "reports" / name).write_bytes(content)
+    (trial.folder / "reports" / "folder").mkdir()
+    expected = {name: reason for name, (reason, _) in planted.items()}
+    expected |= dict.fromkeys([*raw, "folder"], "malformed")
+    assert (reasons(trial), trial.status()["waiting"]) == (expected, 0)
+    closed = trial.next()
+    assert closed.json["estimates"] == answered.next().json["estimates"]
+    assert all(name.removeprefix("\x1b") in closed.err for name in expected)
+    assert "\x1b" not in closed.err
+    assert f"{len(expected)} reports were set aside" in closed.json["notes"][-1]
+    assert reasons(trial) == expected
+
+
+def test_a_party_with_two_different_answers_is_not_counted(trial, answered):
+    sound = json.loads(trial.reports()[0].read_text())
+    flipped = [[int(sound["answers"]["u07"] == [[0]])]]
+    trial.write("reports/second.json", sound | {"answers": {"u07": flipped}})
+    assert trial.status()["awaited"] == ["u07"]
+    assert trial.next().json["users"] == 39
+
+
+def test_a_sum_that_no_site_could_send_is_set_aside(trial, sites):
+    names, table = sites
+    trial.open(f"{MEAN} --model federated", names)
+    trial.answer(table, "--party-col site")
+    trial.next()
+    trial.answer(table, "--party-col site")
+    name = f"reports/{trial.reports()[-1].name}"
+    report = trial.read(name)
+    report["answers"]["west"] = [[500 * 2**30]]
+    trial.write(name, report)
+    release = trial.next().json
+    assert (release["sites"], release["users"]) == (2, 500)
+    assert release["estimates"][0]["estimate"] == pytest.approx(5, abs=1)
+
+
+def test_a_late_report_is_named_and_does_not_close_the_next_round(trial, crowd):
+    trial.open(ADAPTIVE, range(500))
+    trial.answer(crowd)
+    late = trial.reports()[0].rename(trial.root / "late.json")
+    assert trial.next().json["round"] == 1
+    assert trial.next("--force").json["round"] == 2
+    shutil.copy(late, trial.folder / "reports")
+    assert trial.next().json["round"] == 2
+    assert reasons(trial) == {"late.json": "late"}
+
+
+def test_a_study_that_nobody_answers_says_so(trial):
+    trial.open(MEAN, "abc")
+    assert "--force" in trial.next().err
+    release = trial.next("--force").json
+    assert (release["users"], release["estimates"][0]["interval"]) == (0, [0, 10])
+    assert "no party answered" in release["notes"][0]
+
+
+def test_a_refusal_leaves_the_round_open_for_more_reports(trial, sites):
+    names, table = sites
+    trial.open(f"{MEAN} --model federated --target west".replace(" --method direct", ""), names)
+    assert trial.next("--force").status == 1
+    trial.answer(table, "--party-col site --party east")
+    assert trial.next().status != 0
+    assert trial.finish(table, "--party-col site")["sites"] == 3
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("options", [MEAN, ADAPTIVE])
+@pytest.mark.parametrize("writes", [0, 1, 2])
+def test_next_stopped_after_any_write_gives_the_same(trial, crowd, monkeypatch, options, writes):
+    trial.open(options, range(500))
+    trial.answer(crowd)
+    whole = trial.another("whole")
+    shutil.copytree(trial.folder, whole.folder)
+    expected, write, done = whole.next().json, files.write, []
+
+    def dying(path, *message):
+        if len(done) < writes:
+            done.append(write(path, *message))
+        if len(done) == writes:
+            raise Killed
+        return True
+
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "write", dying)
+        with pytest.raises(Killed):
+            trial.next()
+    assert trial.status()["round"] in (1, 2)
+    assert [trial.next().json, trial.next().json] == [expected, expected]
+    assert trial.snapshot() == whole.snapshot()
+
+
+def test_no_edit_of_the_collectors_files_is_miscounted(trial, crowd):
+    trial.open(ADAPTIVE, range(500))
+    trial.answer(crowd)
+    trial.next()
+    trial.answer(crowd)
+    edits = {
+        "study.json": (b'"alpha": 1.0', b'"alpha": 2.0'),
+        "round-001.json": (b'"indices": [0]', b'"indices": [0, 0]'),
+        "round-002.json": (b'"alpha": "1"', b'"alpha": "1/2"'),
+        "closed-001.json": (b"[[0]]", b"[[1]]"),
+    }
+    for name, change in edits.items():
+        sound = (trial.folder / name).read_bytes()
+        for harmed in (sound.replace(*change), sound[:50], b"{}"):
+            (trial.folder / name).write_bytes(harmed)
+            before, refused = trial.snapshot(), trial.next()
+            assert (refused.status, refused.out, trial.snapshot()) == (1, "", before), name
+        (trial.folder / name).write_bytes(sound.replace(b"\n", b"\r\n"))
+    assert trial.next().status == 0
+    assert trial.status()["set_aside"] == []
+
+
+def test_an_estimator_that_has_changed_is_detected(trial, crowd, monkeypatch):
+    trial.open(ADAPTIVE, range(500))
+    trial.answer(crowd)
+    monkeypatch.setattr("dpcli.estimators.scalar.can_adapt", lambda *_, **__: False)
+    refused = trial.next()
+    assert (refused.status, refused.out) == (1, "")
+    assert "cannot be replayed: round 1" in refused.err
+
+
+def test_a_finished_study_prints_its_release_and_asks_nothing(trial, answered, users):
+    release = trial.next().json
+    status = trial.status()
+    assert (status["round"], status["done"], status["waiting"]) == (1, True, 0)
+    assert trial.answer(users[1]).json["answered"] == 0
+    plain = trial.cli("study next", trial.folder, "--format plain").out
+    assert float(plain) == release["estimates"][0]["estimate"]
+    assert "done\ttrue\n" in trial.cli("study status", trial.folder, "--format plain").out
+    stored = trial.read("release.json")
+    stored["release"]["users"] = 41
+    trial.write("release.json", stored)
+    assert trial.next().status == 1
