@@ -110,5 +110,5 @@ def _promise_notes(common: Common) -> list[str]:
         return ["A user found at several sites spends α at each."] if common.site_col else []
     note = "Only single rows are protected: a person with T rows spends Tα"
     if common.rows_per_user:
-        note += f", which is {common.rows_per_user * common.budget.alpha:g} here"
+        note += f", which is {common.rows_per_user * float(common.budget.alpha):g} here"
     return [f"{note}."]

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from dpcli import __version__
 from dpcli.cli.output import complain
@@ -26,6 +27,7 @@ COMMANDS = {
     "ledger": ("Deploy", "Keep a privacy budget across runs."),
     "study": ("Deploy", "Estimate with the data left at each party."),
 }
+HELP_FLAGS = ["--help", "-h"]
 EXAMPLE = "Example: dpcli mean data.csv --user-col id --alpha 0.5 --model user-ldp"
 
 
@@ -46,7 +48,7 @@ def _root(
 
 def build_app(loaded: Sequence[str]) -> typer.Typer:
     """The program. Commands not in `loaded` are only listed, which keeps start-up short."""
-    app = typer.Typer(epilog=EXAMPLE, context_settings={"help_option_names": ["--help", "-h"]})
+    app = typer.Typer(epilog=EXAMPLE)
     app.callback()(_root)
     for name, (panel, summary) in COMMANDS.items():
         if name not in loaded:
@@ -66,8 +68,12 @@ def run(arguments: Sequence[str]) -> int:
     completing = "_DPCLI_COMPLETE" in os.environ
     named = [word for word in arguments if word in COMMANDS][:1]
     command = typer.main.get_command(build_app(list(COMMANDS) if completing else named))
+    words, program = list(arguments) or ["--help"], "dpcli"
+    if named == words[:1] and isinstance(command, TyperGroup):
+        # Parsing the top level's own options makes typer import pydantic, even for a `--help`.
+        command, words, program = command.commands[words[0]], words[1:], f"dpcli {words[0]}"
     try:
-        status = command.main(list(arguments) or ["--help"], "dpcli", standalone_mode=False)
+        status = command.main(words, program, standalone_mode=False, help_option_names=HELP_FLAGS)
     except DpcliError as error:
         complain(f"Error: {error}")
         return error.status

@@ -24,7 +24,7 @@ def option(
 
 
 Files = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Tables to read; - is standard input.")
+    list[str], typer.Argument(metavar="FILE", help="Tables to read; - is standard input.")
 ]
 Format = Annotated[str, option("--format", "F", OUTPUT, "table, json, csv or plain.", FORMATS)]
 Plot = Annotated[str | None, option("--plot", "FILE", OUTPUT, "Also draw a PNG or SVG figure.")]

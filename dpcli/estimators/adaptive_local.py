@@ -14,11 +14,11 @@ from dpcli.core.mechanisms import bit_signal
 from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import local_average
+from dpcli.estimators.averages import Average, local_average
 from dpcli.estimators.fit import Fit, excess_from_shares
 from dpcli.estimators.levels import level_variance
 from dpcli.estimators.locate import Location, locate
-from dpcli.estimators.tails import Tail, best_edges, fit_tail
+from dpcli.estimators.tails import Proposal, propose
 from dpcli.estimators.thresholds import Tally, ask_above
 
 # Below this n·tanh²(α/2) there is too little to learn from.
@@ -27,23 +27,26 @@ LEAST_INFORMATION = 60
 # pilot then spends only a part of its users' budget, and they answer again with the rest.
 SECOND_ANSWER_ALPHA, PILOT_BUDGET_SHARE = 3.5, 0.3
 # The most that the pilot may use.
-PILOT_SHARE = 0.55
+PILOT_SHARE = 0.65
 
 # A round of locating spends this times √information.
-LOCATE_COST = 0.4
-LOCATE_ROUNDS = 14
-LOCATE_POINTS = [0.12, 0.35, 0.65, 0.88]
-# The centre is located once its 90% interval is this many logistic spreads wide.
-LOCATED = 2.5
+LOCATE_COST = 0.7
+# A round has a threshold for each so much information, within these limits: more thresholds
+# narrow the search faster, but only if each gets a clear answer.
+INFORMATION_PER_THRESHOLD, THRESHOLDS = 7, (2, 4)
+USUAL_ROUNDS, MOST_ROUNDS = 8, 14
+# Locating goes on past the usual rounds while the centre is in doubt by this many spreads.
+LOCATED = 4.0
 
-PROBE_ROUNDS = 4
-PROBE_SHARE = 0.04
+PROBE_ROUNDS, PROBE_SHARE = 3, 0.06
 # A round of probes is made if it should explain this many times the variance that it costs.
-PROBE_WORTH = 1.0
+PROBE_WORTH = 0.5
+# A window wider than this share of the bounds gains too little to be worth its bias.
+WIDEST_WINDOW = 0.7
+# The pilot's own idea of the mean rests on a model, so its variance is taken this many times over.
+PILOT_DISTRUST = 2.0
 # The share of the expected squared bias that enters the error bar.
 BIAS_WEIGHT = 0.5
-# A window wider than this share of the bounds gains too little to be worth its bias.
-WIDEST_WINDOW = 0.85
 
 
 @dataclass
@@ -67,84 +70,76 @@ def adaptive_local(allowance: Allowance, summary: Summary, bounds: Bounds) -> As
     first, second = reserved.take_budget(PILOT_BUDGET_SHARE) if asked_twice else (reserved, None)
     pilot = Pilot(summary, first, Tally.empty())
     location = yield from _locate(pilot, allowance, bounds)
-    window, squared_bias = yield from _choose_window(pilot, allowance, location, bounds)
+    locating_share = 1 - (others.units + pilot.unasked.units) / allowance.units
+    proposal = yield from _probe(pilot, allowance, location, bounds)
+    window = proposal.window if proposal.window.width < WIDEST_WINDOW * bounds.width else None
 
     groups = [others, replace(pilot.unasked, budget=allowance.budget)]
     asked = replace(second or first, parties=np.setdiff1d(first.parties, groups[1].parties, True))
-    found = yield from local_average([*groups, asked] if asked_twice else groups, summary, window)
-    found = replace(found, variance=found.variance + BIAS_WEIGHT * squared_bias)
+    groups += [asked] if asked_twice else []
+    found = yield from local_average(groups, summary, window or bounds)
+    found = _with_pilot(found, proposal, most_weight=locating_share)
 
-    last = allowance.units - (0 if asked_twice else asked.units)
-    whole = window == bounds
-    outcome = "found no window worth using" if whole else "located the window"
+    outcome = "located the window" if window else "found no window worth using"
+    where = "inside it" if window else "over the whole bounds"
     steps = (
         f"{asked.describe()} {outcome} in {pilot.rounds} round{'s' * (pilot.rounds != 1)}",
-        f"{last:,} answered {'over the whole bounds' if whole else 'inside it'}",
+        f"{sum(group.units for group in groups):,} answered {where}",
     )
-    excess = excess_from_shares(found, window, bounds)
-    return Fit("adaptive", found, bounds, None if whole else window, excess, steps)
+    excess = excess_from_shares(found, window or bounds, bounds)
+    return Fit("adaptive", found, bounds, window, excess, steps)
 
 
 def _round_size(allowance: Allowance, pilot_alpha: float) -> int:
     """Users in one round of locating."""
     users = LOCATE_COST * math.sqrt(allowance.units) / bit_signal(pilot_alpha)
-    return max(round(users), 2 * len(LOCATE_POINTS))
+    return max(round(users), 2 * max(THRESHOLDS))
 
 
 def _pilot_share(allowance: Allowance) -> float:
-    locating = LOCATE_ROUNDS * _round_size(allowance, min(allowance.alpha, 1)) / allowance.units
+    locating = MOST_ROUNDS * _round_size(allowance, min(allowance.alpha, 1)) / allowance.units
     return min(locating + PROBE_ROUNDS * PROBE_SHARE, PILOT_SHARE)
 
 
 def _locate(pilot: Pilot, allowance: Allowance, bounds: Bounds) -> Asking[Location]:
     users = _round_size(allowance, pilot.unasked.alpha)
+    information = users * bit_signal(pilot.unasked.alpha) ** 2
+    count = int(np.clip(round(information / INFORMATION_PER_THRESHOLD), *THRESHOLDS))
     location = locate(pilot.tally, bounds)
-    while (
-        location.doubt > LOCATED and pilot.rounds < LOCATE_ROUNDS and pilot.unasked.units >= users
-    ):
-        yield from pilot.ask(users, _inside(location.predictive(LOCATE_POINTS), bounds))
+    while pilot.rounds < MOST_ROUNDS and pilot.unasked.units >= users:
+        yield from pilot.ask(users, location.questions(count, bounds))
         location = locate(pilot.tally, bounds)
+        if pilot.rounds >= USUAL_ROUNDS and location.doubt < LOCATED:
+            break
     return location
 
 
-def _inside(thresholds: np.ndarray, bounds: Bounds) -> list[float]:
-    """A threshold beyond the bounds has a known answer, so it moves to just inside them."""
-    margin = float(np.ptp(np.clip(thresholds, *bounds))) / 50
-    return np.clip(thresholds, bounds.lo + margin, bounds.hi - margin).tolist()
-
-
-def _choose_window(
+def _probe(
     pilot: Pilot, allowance: Allowance, location: Location, bounds: Bounds
-) -> Asking[tuple[Bounds, float]]:
-    """The window, and the squared bias that it is expected to have."""
-    centre = location.centre
+) -> Asking[Proposal]:
     noise = level_variance(allowance.budget) / 4 / (allowance.units * (1 - PILOT_SHARE / 2))
     users = max(round(PROBE_SHARE * allowance.units), 2)
     probe_variance = 1 / (4 * users * bit_signal(pilot.unasked.alpha) ** 2)
-    for probes_left in reversed(range(PROBE_ROUNDS + 1)):
-        lower, upper = _tails(pilot.tally, location, bounds)
-        low, high, squared_bias = best_edges(lower, upper, noise)
-        window = bounds.narrowed(centre - lower.distances[low], centre + upper.distances[high])
-        probes = [
-            (centre + side * distance, explained)
-            for side, tail, edge in ((-1, lower, low), (1, upper, high))
-            for distance, explained in [
-                tail.best_probe(min(edge, len(tail.distances) - 8), probe_variance)
-            ]
-        ]
-        price = PROBE_WORTH * PROBE_SHARE * (noise * window.width**2 + squared_bias)
-        thresholds = [threshold for threshold, explained in probes if explained > price]
-        if not probes_left or not thresholds or pilot.unasked.units < users:
+    proposal = propose(pilot.tally, location, bounds, noise, probe_variance)
+    for turn in range(PROBE_ROUNDS):
+        risk = noise * proposal.window.width**2 + proposal.squared_bias
+        price = PROBE_WORTH * PROBE_SHARE * risk
+        thresholds = [at for at, explained in proposal.probes.items() if explained > price]
+        settled = turn > 0 and proposal.window.width >= WIDEST_WINDOW * bounds.width
+        if settled or not thresholds or pilot.unasked.units < users:
             break
         yield from pilot.ask(users, thresholds)
-    if window.width > WIDEST_WINDOW * bounds.width:
-        return bounds, 0.0
-    return window, squared_bias
+        proposal = propose(pilot.tally, location, bounds, noise, probe_variance)
+    return proposal
 
 
-def _tails(tally: Tally, location: Location, bounds: Bounds) -> tuple[Tail, Tail]:
-    centre, spread = location.centre, location.spread
-    return (
-        fit_tail(tally.beyond(centre, -1), spread, centre - bounds.lo),
-        fit_tail(tally.beyond(centre, 1), spread, bounds.hi - centre),
+def _with_pilot(found: Average, proposal: Proposal, most_weight: float) -> Average:
+    """Combine by inverse variance. The cap keeps a wrong model's bias below the noise at any n."""
+    pilot_variance = PILOT_DISTRUST * proposal.mean_variance
+    weight = min(found.variance / (found.variance + pilot_variance), most_weight)
+    variance = (1 - weight) ** 2 * found.variance + weight**2 * proposal.mean_variance
+    return replace(
+        found,
+        value=found.value + weight * (proposal.mean - found.value),
+        variance=variance + BIAS_WEIGHT * proposal.squared_bias,
     )

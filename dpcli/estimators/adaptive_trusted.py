@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
@@ -15,7 +13,7 @@ from dpcli.estimators.windowed import mean_in_window
 
 CENTRES = 2**16
 # As shares of the bounds' width.
-RADII = tuple(2.0 ** (np.arange(-30, 1) / 2))
+RADII = tuple(2 ** (step / 2) for step in range(-30, 1))
 # How far, as a share of the units, each of the two quantiles may miss.
 MEDIAN_ERROR, RADIUS_ERROR = 0.45, 0.25
 LEAST_MEDIAN_SHARE, LEAST_RADIUS_SHARE = 0.01, 0.08

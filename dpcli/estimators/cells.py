@@ -48,7 +48,7 @@ def _local_shares(
         return np.full(cells, 1 / cells), 1.0
     size = 2 ** math.ceil(math.log2(cells))
     rows = (words(seed, report.parties) % size).astype(np.int64)
-    signs = np.bincount(rows, 1.0 - 2 * report.values[:, 0], size)
+    signs = np.bincount(rows, 1.0 - 2 * report.values[:, 0], size).astype(float)
     signal = len(rows) * mechanism.truthful
     return _hadamard(signs)[:cells] / signal, len(rows) / signal**2
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from dpcli.core.budget import Budget
+from dpcli.core.calibration import LARGEST_EXPONENT
 from dpcli.core.mechanisms import RandomisedResponse
 from dpcli.core.public_random import child_seed, uniforms
 from dpcli.core.queries import Asking
@@ -53,7 +54,7 @@ def ask_levels(allowance: Allowance, summary: Summary) -> Asking[Levels]:
 @lru_cache(maxsize=256)
 def level_mechanism(budget: Budget) -> RandomisedResponse:
     """Two symbols up to α of about 1.5, and then more, so that the error keeps falling."""
-    odds = math.expm1(min(budget.alpha, 60))
+    odds = math.expm1(min(float(budget.alpha), LARGEST_EXPONENT))
 
     def variance(symbols: int) -> float:
         return _typical_variance(symbols, odds / (odds + symbols))

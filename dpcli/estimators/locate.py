@@ -12,14 +12,16 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.units import Floats
 from dpcli.estimators.thresholds import Tally, normalised, weighted_quantiles
 
-CENTRES_PER_GAP = 6
-# Logistic scales as shares of the bounds' width, in steps of √2.
-SPREADS = 2.0 ** (-np.arange(3, 46) / 2)
+CENTRES, LEAST_CENTRES_PER_GAP = 80, 2
+# Logistic scales as shares of the bounds' width.
+SPREADS = 2.0 ** -np.arange(2, 24, 0.8)
 # The prior halves with about every second halving of the spread: very loose bounds are the rarer.
-SPREAD_PRIOR_POWER = 0.4
+SPREAD_PRIOR_POWER = 0.6
 # Candidates this much less likely than the best are dropped from the predictive law.
-NEGLIGIBLE = 1e-4
-_SHARES = (np.arange(16) + 0.5) / 16
+NEGLIGIBLE = 1e-3
+# The predictive quantiles among which the next thresholds are chosen.
+PLACES = np.linspace(0.04, 0.96, 24).tolist()
+_SHARES = (np.arange(8) + 0.5) / 8
 LOGISTIC_POINTS = np.log(_SHARES / (1 - _SHARES))
 
 
@@ -40,10 +42,14 @@ class Location:
         return float(weighted_quantiles(self.spreads, self.weights, [0.5])[0])
 
     @property
+    def least_spread(self) -> float:
+        return float(weighted_quantiles(self.spreads, self.weights, [0.05])[0])
+
+    @property
     def doubt(self) -> float:
         """The width of the centre's 90% interval, in units of a spread that is likely exceeded."""
         lo, hi = weighted_quantiles(self.centres, self.weights, [0.05, 0.95])
-        return float((hi - lo) / weighted_quantiles(self.spreads, self.weights, [0.2])[0])
+        return float((hi - lo) / self.least_spread)
 
     def predictive(self, shares: list[float]) -> Floats:
         """Where these shares of the users are expected to lie below."""
@@ -51,18 +57,29 @@ class Location:
         weights = np.repeat(self.weights, len(LOGISTIC_POINTS))
         return weighted_quantiles(points.ravel(), weights, shares)
 
+    def questions(self, count: int, bounds: Bounds) -> list[float]:
+        """Thresholds spread over the places where the candidates disagree most."""
+        places = np.clip(self.predictive(PLACES), *bounds)
+        above = np.tanh((self.centres[:, None] - places) / (2 * self.spreads[:, None]))
+        disagreement = np.maximum(self.weights @ above**2 - (self.weights @ above) ** 2, 1e-9)
+        # At a bound the answer is known, though the logistic law does not know it.
+        disagreement[(places == bounds.lo) | (places == bounds.hi)] *= 1e-4
+        shares = (np.arange(count) + 0.5) / count
+        return weighted_quantiles(places, np.sqrt(disagreement), shares).tolist()
+
 
 def locate(tally: Tally, bounds: Bounds) -> Location:
     knots = np.unique(np.clip([*bounds, *tally.thresholds], *bounds))
     gaps = np.diff(knots)
-    offsets = (np.arange(CENTRES_PER_GAP) + 0.5) / CENTRES_PER_GAP
-    centres = (knots[:-1, None] + gaps[:, None] * offsets).ravel()
+    per_gap = max(CENTRES // len(gaps), LEAST_CENTRES_PER_GAP)
+    centres = (knots[:-1, None] + gaps[:, None] * (np.arange(per_gap) + 0.5) / per_gap).ravel()
     # Spreads far below the gaps between thresholds cannot be told apart yet.
-    spreads = bounds.width * SPREADS[min(gaps.min() / bounds.width / 32, SPREADS[0]) <= SPREADS]
-    log_prior = np.log(np.repeat(gaps, CENTRES_PER_GAP))[:, None]
-    log_prior = log_prior + SPREAD_PRIOR_POWER * np.log(spreads)
-    # (centres, spreads, thresholds)
-    scores = (centres[:, None] - tally.thresholds)[:, None, :] / spreads[:, None]
-    weights = normalised(log_prior + tally.log_likelihood(0.5 + 0.5 * np.tanh(scores / 2)))
+    finest = max(np.sort(gaps)[len(gaps) // 4] / bounds.width / 16, SPREADS[-1])
+    spreads = bounds.width * SPREADS[finest <= SPREADS]
+    log_prior = np.log(np.repeat(gaps, per_gap))[:, None] + SPREAD_PRIOR_POWER * np.log(spreads)
+    # (centres, spreads, thresholds), in single precision because this is most of the work
+    offsets = ((centres[:, None] - tally.thresholds) / bounds.width).astype(np.float32)
+    halves = offsets[:, None, :] * (bounds.width / 2 / spreads[:, None]).astype(np.float32)
+    weights = normalised(log_prior + tally.log_likelihood(0.5 + 0.5 * np.tanh(halves)))
     rows, columns = np.nonzero(weights > NEGLIGIBLE * weights.max())
     return Location(centres[rows], spreads[columns], weights[rows, columns])

@@ -16,7 +16,7 @@ from dpcli.estimators.thresholds import Tally, ask_above, normalised, weighted_q
 ASSUMED_RANGE = Bounds(-1.0, 1.0)
 
 EXPONENTS = np.arange(-30, 64)
-POWERS = tuple(2.0**EXPONENTS)
+POWERS = tuple((2.0**EXPONENTS).tolist())
 
 # Local search: below this n·tanh²(α/2) it goes astray too often.
 LEAST_INFORMATION = 120
@@ -25,8 +25,10 @@ ROUNDS = 10
 LOCAL_COST, LOCAL_SHARES = 4.5, (0.05, 0.4)
 # A weak prior for the exponent: most columns hold numbers between 1/16 and a few thousand.
 USUAL_EXPONENT, EXPONENT_SPREAD = 3, 5
-# The share of users above 2^e is modelled as 1/(1 + 2^(steepness·(e − the median's exponent))).
+# The share of users above 2^e is modelled as s/(1 + 2^(steepness·(e − m))), where s is the share
+# that is not 0 and m the exponent of their median.
 STEEPNESS = np.array([0.7, 1.5, 4.0])
+NON_ZERO_SHARES, NON_ZERO_PRIOR = np.array([1, 0.55, 0.3, 0.12]), np.array([0.85, 0.07, 0.05, 0.03])
 
 # Central and federated search: the least and most of the budget, and the most units left outside.
 TRUSTED_SHARES = (0.1, 0.4)
@@ -73,6 +75,7 @@ def _local_reach(allowance: Allowance, size: Summary) -> Asking[float]:
         tally += yield from ask_above(group, size, 2 ** weighted_quantiles(medians, weights, [0.5]))
         gaps = np.log2(tally.thresholds) - medians[:, None]  # (medians, thresholds)
         above = 1 / (1 + 2 ** (STEEPNESS[:, None, None] * gaps))
-        weights = normalised(log_prior + tally.log_likelihood(above)).sum(axis=0)
+        fits = tally.log_likelihood(np.multiply.outer(NON_ZERO_SHARES, above))
+        weights = normalised(log_prior + np.log(NON_ZERO_PRIOR)[:, None, None] + fits).sum((0, 1))
     (exponent,) = weighted_quantiles(medians, weights, [0.7])
     return 2.0 ** math.ceil(exponent + 4)

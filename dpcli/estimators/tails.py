@@ -1,4 +1,4 @@
-"""How far the users reach on one side of their centre, and the window that this calls for.
+"""How far the users reach on each side of their centre, and the window that this calls for.
 
 A window's best edge lies where too few users remain to be counted, so the tail must be
 extrapolated. Each side has a posterior over laws of the form mass·exp(−(distance/scale)^shape),
@@ -9,33 +9,60 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.units import Floats
+from dpcli.estimators.locate import Location
 from dpcli.estimators.thresholds import Tally, normalised
 
 # Value: prior weight. Half of the users lie on each side, unless many share the centre's value.
-MASSES = {0.7: 0.05, 0.5: 0.8, 0.3: 0.1, 0.12: 0.05}
+MASSES = {0.7: 0.1, 0.5: 0.7, 0.3: 0.15, 0.12: 0.05}
 # 0.5 is like a lognormal tail, 1 is exponential, 1.45 is like a normal one and 2.5 ends abruptly.
-SHAPES = {0.5: 0.06, 0.7: 0.12, 1.0: 0.22, 1.45: 0.45, 2.5: 0.15}
-# Multiples of the logistic spread that located the centre.
-SCALES = 2.0 ** (np.arange(-9, 16) / 3)
+SHAPES = {0.5: 0.08, 0.7: 0.18, 1.0: 0.26, 1.45: 0.38, 2.5: 0.1}
+# Multiples of the logistic spread that located the centre; a bell shape gives about 1.6.
+SCALES = {1.6 * 2 ** (step / 3): 2 ** -((step / 6) ** 2) for step in range(-9, 13)}
 # A far minority widens a window many times over, so it must take strong evidence.
-MINORITIES = {0.0: 1.0, 0.004: 1e-4, 0.012: 1e-4, 0.035: 1e-4, 0.1: 3e-4, 0.25: 1e-3}
-EDGES = 48
+MINORITIES = {0.0: 1.0, 0.005: 1e-3, 0.02: 1e-3, 0.07: 1e-3, 0.17: 5e-3, 0.33: 0.1}
+# A long tail usually points to the farther bound. This is how strongly the prior believes it.
+SKEW_PRIOR = 2.0
+# Laws this much less likely than the best are dropped.
 NEGLIGIBLE = 1e-3
+# A window leaves out at most this share of the predictive law on each side, which allows for
+# doubt about the centre.
+MOST_OUTSIDE = 0.15
+EDGES, INNER_POINTS = 32, 6
+# Errors are judged beside the best that each law allows, to this power. With 0, unlikely wide
+# laws set the window; with 1, a real minority is overlooked.
+REGRET_POWER = 0.6
 
 
 @dataclass(frozen=True)
 class Tail:
-    """Weighted candidate laws, on a grid of distances from the centre that ends at the bound."""
+    """Weighted candidate laws of one side, on a grid of distances that ends at the bound."""
 
     distances: Floats  # (edges,)
     weights: Floats  # (laws,)
     beyond: Floats  # (laws, edges): the share of all users farther out
     cut: Floats  # (laws, edges): what an edge at that distance takes off the mean
+    whole: Floats  # (laws,): what this side adds to the mean
+
+    def regret_weights(self, noise: float, other_side: float) -> Floats:
+        best = (self.cut**2 + noise * (self.distances + other_side) ** 2).min(axis=1)
+        weights = self.weights / best**REGRET_POWER
+        return weights / weights.sum()
+
+    def kept(self, edge: int) -> tuple[float, float]:
+        """The posterior mean and variance of what this side adds to the mean inside `edge`."""
+        kept = self.whole - self.cut[:, edge]
+        mean = self.weights @ kept
+        return float(mean), float(self.weights @ (kept - mean) ** 2)
 
     def best_probe(self, edge: int, variance: float) -> tuple[float, float]:
-        """The distance at which a share, measured with this variance, tells most about the cut at
-        `edge`; and the variance of the cut that it would explain."""
+        """Where a share, measured with this variance, tells most about the cut at `edge`.
+
+        Returns the distance, and the variance of the cut that the answer would explain.
+        """
+        # An edge at the bound cuts nothing, yet a probe may show that a nearer one would do.
+        edge = min(edge, int(np.searchsorted(self.distances, self.distances[-1] / 2)))
         cut = self.cut[:, edge] - self.weights @ self.cut[:, edge]
         shares = self.beyond - self.weights @ self.beyond
         explained = ((self.weights * cut) @ shares) ** 2 / (self.weights @ shares**2 + variance)
@@ -43,36 +70,79 @@ class Tail:
         return float(self.distances[best]), float(explained[best])
 
 
-def fit_tail(tally: Tally, spread: float, room: float) -> Tail:
+@dataclass(frozen=True)
+class Proposal:
+    """The window with the least expected error, and what the pilot believes about it."""
+
+    window: Bounds
+    squared_bias: float
+    mean: float  # of the users' numbers, clipped to the window
+    mean_variance: float
+    probes: dict[float, float]  # threshold: the variance that asking it would explain
+
+
+def propose(
+    tally: Tally, location: Location, bounds: Bounds, noise: float, probe_variance: float
+) -> Proposal:
+    """A mean inside a window of width w will have the variance noise·w²."""
+    centre, spread = location.centre, location.spread
+    core = location.predictive([MOST_OUTSIDE, 1 - MOST_OUTSIDE])
+    # The tails are worked out in spreads, so that no square overflows at any scale.
+    nearest = np.abs(core - centre) / spread
+    rooms = np.maximum(np.abs(np.array(bounds) - centre) / spread, 1e-6)
+    skew = SKEW_PRIOR * float(np.clip(np.log(rooms[1] / rooms[0]), -1, 1))
+    lower = _fit_tail(tally.beyond(centre, -spread), nearest[0], rooms[0], -skew)
+    upper = _fit_tail(tally.beyond(centre, spread), nearest[1], rooms[1], skew)
+    low, high, squared_bias = _best_edges(lower, upper, noise)
+    (below, below_variance), (above, above_variance) = lower.kept(low), upper.kept(high)
+    probes = {-1: lower.best_probe(low, probe_variance), 1: upper.best_probe(high, probe_variance)}
+    return Proposal(
+        window=bounds.narrowed(
+            centre - spread * lower.distances[low], centre + spread * upper.distances[high]
+        ),
+        squared_bias=squared_bias * spread**2,
+        mean=centre + spread * (above - below),
+        mean_variance=(below_variance + above_variance) * spread**2,
+        probes={
+            centre + side * spread * at: gain * spread**2 for side, (at, gain) in probes.items()
+        },
+    )
+
+
+def _fit_tail(tally: Tally, nearest_edge: float, room: float, heaviness: float) -> Tail:
     """`tally` is by distance from the centre, and `room` is the distance to the bound."""
-    scales = dict(zip(SCALES * spread, np.exp(-(np.log2(SCALES / 2) ** 2) / 8), strict=True))
-    axes = (MASSES, SHAPES, scales, MINORITIES)
-    laws = np.stack([each.ravel() for each in np.meshgrid(*[list(axis) for axis in axes])])
-    prior = np.prod([each.ravel() for each in np.meshgrid(*[[*a.values()] for a in axes])], axis=0)
-    weights = normalised(np.log(prior) + tally.log_likelihood(_beyond(laws, tally.thresholds)))
-    kept = weights > NEGLIGIBLE * weights.max()
-    distances = np.geomspace(min(spread, room) / 2, room, EDGES)
-    beyond = _beyond(laws[:, kept], distances)
-    slices = (beyond[:, 1:] + beyond[:, :-1]) / 2 * np.diff(distances)
-    cut = np.pad(np.cumsum(slices[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
-    return Tail(distances, weights[kept] / weights[kept].sum(), beyond, cut)
+    axes = (MASSES, MINORITIES, SHAPES, SCALES)
+    mass, minority, shape, scale = np.ix_(*[np.array([*axis], np.float32) for axis in axes])
+    log_prior = sum(np.ix_(*[np.log([*axis.values()]) for axis in axes]))
+    log_prior = log_prior - heaviness * np.log(shape)
+
+    def decay(distances: Floats) -> Floats:
+        return np.exp(-((distances.astype(np.float32) / scale[..., None]) ** shape[..., None]))
+
+    near = mass * (1 - minority)
+    fitted = minority[..., None] + near[..., None] * decay(tally.thresholds)
+    weights = normalised(log_prior + tally.log_likelihood(fitted))
+    masses, minorities, shapes, scales = kept = np.nonzero(weights > NEGLIGIBLE * weights.max())
+
+    edges = np.geomspace(min(max(nearest_edge, 1), 0.99 * room), room, EDGES)
+    points = np.append(np.linspace(0, edges[0], INNER_POINTS, endpoint=False), edges)
+    beyond = near[masses, minorities, 0] * decay(points)[0, 0, shapes, scales]
+    beyond += minority[0, minorities, 0]
+    slices = (beyond[:, 1:] + beyond[:, :-1]) / 2 * np.diff(points)
+    cut = slices @ np.tri(len(points) - 1, len(points))
+    weights = weights[kept] / weights[kept].sum()
+    return Tail(edges, weights, beyond[:, INNER_POINTS:], cut[:, INNER_POINTS:], cut[:, 0])
 
 
-def best_edges(lower: Tail, upper: Tail, noise: float) -> tuple[int, int, float]:
-    """The edges with the least expected squared error, and the squared bias expected there.
-
-    A window of width w has variance noise·w². What its two edges cut off partly cancels.
-    """
+def _best_edges(lower: Tail, upper: Tail, noise: float) -> tuple[int, int, float]:
+    """The two edges, and the squared bias expected there. What they cut off partly cancels."""
+    other_side = 1.5 * max(lower.distances[0], upper.distances[0])
+    below, above = (tail.regret_weights(noise, other_side) for tail in (lower, upper))
     squared_bias = (
-        (lower.weights @ lower.cut**2)[:, None]
-        + upper.weights @ upper.cut**2
-        - 2 * np.outer(lower.weights @ lower.cut, upper.weights @ upper.cut)
+        (below @ lower.cut**2)[:, None]
+        + above @ upper.cut**2
+        - 2 * np.outer(below @ lower.cut, above @ upper.cut)
     )
     risk = squared_bias + noise * (lower.distances[:, None] + upper.distances) ** 2
     low, high = np.unravel_index(np.argmin(risk), risk.shape)
     return int(low), int(high), max(float(squared_bias[low, high]), 0)
-
-
-def _beyond(laws: Floats, distances: Floats) -> Floats:
-    mass, shape, scale, minority = laws[:, :, None]
-    return minority + mass * (1 - minority) * np.exp(-((distances / scale) ** shape))

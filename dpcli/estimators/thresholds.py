@@ -38,20 +38,22 @@ class Tally:
             later.truthful,
         )
 
-    def beyond(self, centre: float, side: int) -> "Tally":
-        """The tally on one side (1 or -1), by distance from `centre`; a yes is "farther out"."""
-        distances = side * (self.thresholds - centre)
+    def beyond(self, centre: float, step: float) -> "Tally":
+        """The tally on the side that `step` points to, in steps; a yes means "farther out"."""
+        distances = (self.thresholds - centre) / step
         kept = distances > 0
-        farther, nearer = (self.yes, self.no)[::side]
+        farther, nearer = (self.yes, self.no) if step > 0 else (self.no, self.yes)
         return Tally(distances[kept], farther[kept], nearer[kept], self.truthful)
 
     def log_likelihood(self, shares_above: Floats) -> Floats:
         """For models that put these shares of the users above the thresholds (the last axis)."""
         yes = 0.5 + self.truthful * (1 - MODEL_DOUBT) * (shares_above - 0.5)
-        return np.log(yes) @ self.yes + np.log1p(-yes) @ self.no
+        return np.log(yes) @ self.yes + np.log(1 - yes) @ self.no
 
 
-def ask_above(allowance: Allowance, summary: Summary, thresholds: Sequence[float]) -> Asking[Tally]:
+def ask_above(
+    allowance: Allowance, summary: Summary, thresholds: Sequence[float] | Floats
+) -> Asking[Tally]:
     """Put each threshold to an equal part of the users."""
     mechanism = RandomisedResponse(Budget(allowance.budget.alpha))
     reports = yield [
@@ -69,6 +71,6 @@ def normalised(log_weights: Floats) -> Floats:
 
 
 def weighted_quantiles(values: Floats, weights: Floats, shares: Sequence[float]) -> Floats:
-    order = np.argsort(values, kind="stable")
+    order = np.argsort(values)
     places = np.searchsorted(np.cumsum(weights[order]), np.array(shares) * weights.sum())
     return values[order[np.minimum(places, len(order) - 1)]]

@@ -1,0 +1,174 @@
+"""The mean of one column. Gain is the RMSE of `direct`, by its formula, over the measured one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Row, releases, rmse
+from benchmarks.real_tables import flights, hdl, r_table
+from dpcli.api.mean import COMMAND
+
+PRIVATE_MODELS = ("item-ldp", "user-ldp", "item-cdp", "user-cdp", "federated")
+DELAYS = (-60, 180)
+# Package, table, user, column, bounds.
+REAL_COLUMNS = (
+    ("lme4", "InstEval", "s", "y", (1, 5)),
+    ("dslabs", "movielens", "userId", "rating", (0.5, 5)),
+    ("COUNT", "rwm5yr", "id", "docvis", (0, 40)),
+    ("COUNT", "rwm5yr", "id", "hospvis", (0, 5)),
+    ("COUNT", "rwm5yr", "id", "hhninc", (0, 15)),
+    ("sampleSelection", "RandHIE", "zper", "meddol", (0, 5000)),
+    ("sampleSelection", "RandHIE", "zper", "drugdol", (0, 200)),
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    estimates: list
+    truth: float
+    direct_error: float | None
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.array([each.estimate for each in self.estimates]) - self.truth
+
+    @property
+    def gain(self) -> float:
+        return self.direct_error / rmse(self.errors)
+
+    @property
+    def error_bar_ratio(self) -> float:
+        return np.mean([each.std_error for each in self.estimates]) / rmse(self.errors)
+
+    def coverage(self, field: str = "interval") -> float:
+        ends = np.array([getattr(each, field) for each in self.estimates])
+        return np.mean((ends[:, 0] <= self.truth) & (self.truth <= ends[:, 1]))
+
+
+def trial(frame, bounds, repeats, model="user-ldp", alpha=1, **options) -> Trial:
+    """`frame` has the columns id and x."""
+    frame = frame.drop_nulls().cast({"x": pl.Float64})
+    units = frame.with_columns(pl.col("x").clip(*bounds)) if bounds else frame
+    if model.startswith("user"):
+        units = units.group_by("id").mean()
+    options.update(user_col="id", bounds=bounds, model=model, alpha=alpha)
+    # Central runs are cheap, and Laplace noise needs more of them for a steady RMSE.
+    found = releases(COMMAND, frame, repeats * (3 if model == "user-cdp" else 1), **options)
+    if model == "user-ldp":
+        error = 1 / (2 * math.tanh(alpha / 2) * math.sqrt(len(units)))
+    else:
+        error = math.sqrt(2) / (len(units) * alpha)
+    direct_error = error * (bounds[1] - bounds[0]) if bounds else None
+    return Trial([each.estimates[0] for each in found], units["x"].mean(), direct_error)
+
+
+def one_row_each(means) -> pl.DataFrame:
+    return pl.DataFrame({"id": np.arange(len(means)), "x": means})
+
+
+def bell(users: int, deviation: float) -> pl.DataFrame:
+    return one_row_each(np.random.default_rng(1).normal(0.45, deviation, users))
+
+
+def rows(repeats: int) -> Iterator[Row]:
+    yield from _gains(repeats)
+    yield from _real_columns(repeats // 2)
+    yield from _falling_error(repeats // 4)
+    yield from _error_bars(repeats)
+
+
+def _gain_row(case: str, target: float, found: Trial) -> Row:
+    return Row(case, f"gain ≥ {target}", f"{found.gain:.2f}", found.gain >= target)
+
+
+def _gains(repeats: int) -> Iterator[Row]:
+    delays = flights().select(id="tailnum", x="arr_delay")
+    for alpha in (0.5, 1):
+        case = f"`user-ldp`, flights `arr_delay`, -60:180, α = {alpha}"
+        yield _gain_row(case, 3, trial(delays, DELAYS, repeats, alpha=alpha))
+    for deviation, users, alpha, target in ((0.05, 2000, 0.5, 3), (0.005, 10_000, 1, 25)):
+        case = f"`user-ldp`, normal means, sd {deviation:.1%}, n = {users:,}, α = {alpha}"
+        yield _gain_row(case, target, trial(bell(users, deviation), (0, 1), repeats, alpha=alpha))
+    found = trial(delays, (-2460, 2580), repeats, "user-cdp", 0.5)
+    yield _gain_row("`user-cdp`, flights, bounds 21 times too wide, α = 0.5", 2.5, found)
+    coins = one_row_each(np.random.default_rng(1).binomial(1000, 0.4, 5000) / 1000)
+    found = trial(coins, (0, 1), repeats, method="two-stage", rows_per_user=1000)
+    yield _gain_row("`user-ldp`, `two-stage`, coins, n = 5,000, T = 1,000, α = 1", 3.5, found)
+    median, ninetieth = np.quantile(abs(trial(delays, None, repeats, alpha=0.5).errors), [0.5, 0.9])
+    yield Row(
+        "`user-ldp`, flights, no bounds, α = 0.5: median and 90th percentile of the error",
+        "≤ 2.5 and ≤ 6 minutes",
+        f"{median:.1f} and {ninetieth:.1f}",
+        median <= 2.5 and ninetieth <= 6,
+    )
+    found = trial(one_row_each(1.0 * (np.arange(3000) % 10 < 3)), (0, 1), repeats, alpha=0.5)
+    case = "`user-ldp`, every user at one of the two bounds, n = 3,000, α = 0.5"
+    yield Row(case, "", f"gain {found.gain:.2f}", None)
+
+
+def _real_columns(repeats: int) -> Iterator[Row]:
+    columns = [
+        (r_table(package, table).select(id=user, x=column), bounds)
+        for package, table, user, column, bounds in REAL_COLUMNS
+    ]
+    columns += [
+        (flights().select(id="tailnum", x="distance"), (0, 5000)),
+        (hdl().select("id", x="hdl"), (0, 150)),
+    ]
+    for model in ("user-ldp", "user-cdp"):
+        runs = repeats * (3 if model == "user-cdp" else 1)
+        gains = [trial(*each, runs, model, alpha).gain for each in columns for alpha in (0.5, 1)]
+        case = f"`{model}`, {len(columns)} real columns of ratings, counts and amounts, α = 0.5, 1"
+        yield Row(case, "gain ≥ 0.75", f"{min(gains):.2f} to {max(gains):.2f}", min(gains) >= 0.75)
+
+
+def _falling_error(repeats: int) -> Iterator[Row]:
+    for model in PRIVATE_MODELS:
+        trials = [trial(bell(3000, 0.1), (0, 1), repeats, model, a) for a in (0.5, 1, 2, 4, 8)]
+        errors = [rmse(each.errors) for each in trials]
+        yield Row(
+            f"`{model}`, normal means, sd 10%, n = 3,000: RMSE at α = 0.5, 1, 2, 4, 8",
+            "keeps falling",
+            ", ".join(f"{error:.2g}" for error in errors),
+            all(later < earlier for earlier, later in pairwise(errors)),
+        )
+
+
+def _error_bars(repeats: int) -> Iterator[Row]:
+    minority = one_row_each(np.where(np.arange(4000) < 120, 1, bell(4000, 0.01)["x"]))
+    shapes = (minority, one_row_each(np.linspace(0, 1, 4000)), one_row_each(np.arange(4000) % 2))
+    models = ("user-ldp", "user-cdp", "federated")
+    direct = [
+        trial(frame, (0, 1), 2 * repeats, model, alpha, method="direct")
+        for frame in shapes
+        for model, alpha in (*((model, 1) for model in models), ("user-ldp", 6))
+    ]
+    yield _error_bar_row("`direct`, on flat, two-point and lopsided data", direct)
+    windowed = [
+        {"model": model, "method": method, "rows_per_user": 2500}
+        for model in models
+        for method in ("adaptive", "two-stage")
+    ]
+    bells = [trial(bell(4000, 0.01), (0, 1), 2 * repeats, **options) for options in windowed]
+    yield _error_bar_row("`adaptive` and `two-stage`, on normal means", bells)
+    worst = min(
+        trial(minority, (0, 1), repeats, **options).coverage("worst_case_interval")
+        for options in windowed
+    )
+    case = "`worst_case_interval` of the same, with 3% of users at the far bound"
+    yield Row(case, "covers ≥ 93%", f"at least {worst:.1%}", worst >= 0.93)
+
+
+def _error_bar_row(case: str, trials: list[Trial]) -> Row:
+    coverage = min(each.coverage() for each in trials)
+    ratios = [each.error_bar_ratio for each in trials]
+    return Row(
+        f"`interval` of {case}, local, central and federated",
+        "covers ≥ 92%; `std_error` / RMSE within 0.7 to 1.3",
+        f"at least {coverage:.1%}; {min(ratios):.2f} to {max(ratios):.2f}",
+        coverage >= 0.92 and min(ratios) >= 0.7 and max(ratios) <= 1.3,
+    )

@@ -1,0 +1,67 @@
+"""The import rules that keep raw data away from everything but `privacy`."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent / "dpcli"
+MODULES = {path: ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
+
+
+def layer(path):
+    return path.relative_to(PACKAGE).parts[0]
+
+
+def imports(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "a relative import would slip past these rules"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def importers(name):
+    return {
+        layer(path)
+        for path, tree in MODULES.items()
+        if any(f"{imported}.".startswith(f"{name}.") for imported in imports(tree))
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "allowed"),
+    [
+        ("polars", {"tables"}),
+        ("dpcli.tables", {"tables", "api", "study", "cli"}),
+        ("dpcli.privacy", {"privacy", "api", "study", "evidence", "cli"}),
+        ("dpcli.estimators", {"estimators", "api", "study", "evidence"}),
+        ("typer", {"cli"}),
+        ("rich", {"cli"}),
+    ],
+)
+def test_only_these_layers_import(name, allowed):
+    assert importers(name)
+    assert importers(name) <= allowed
+
+
+def test_only_the_command_line_prints():
+    printing = {
+        layer(path)
+        for path, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "print"
+    }
+    assert printing == {"cli"}
+
+
+@pytest.mark.parametrize("line", ["--help", "mean --help", "rate -n 1000 -T 50 --alpha 0.5"])
+def test_help_and_rates_load_neither_numpy_nor_polars(line):
+    command = [sys.executable, "-X", "importtime", "-m", "dpcli", *line.split()]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {row.rpartition("|")[2].strip() for row in result.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "polars"}
