@@ -44,7 +44,7 @@ UNSEEN = (
     "Some stretches of time have too few points to be seen. The curve there is carried on from "
     "its neighbours, and its band is wide."
 )
-CLIPPED = "Rare subjects far from the curve count with less weight, and the band is for that fit."
+TRIMMED = "Subjects far from the curve are left out if they are too few to show through the noise."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,7 +203,7 @@ def _fit(problem: _Problem, whole: Allowance, terms: int) -> Asking[tuple[Curve,
         (times,), _ = yield from find_spans(whole, problem.declared[:1], wanted=())
         fit = yield from exact_curve(whole, times.seen, terms, problem.smoothness)
         return fit, problem.declared[1]
-    (times, values), rest = yield from find_spans(whole, problem.declared, wanted=[1])
+    (times, values), rest = yield from find_spans(whole, problem.declared, wanted=[1], at_least=[1])
     fit = yield from private_curve(rest, times.seen, values, terms, problem.smoothness)
     return replace(fit, steps=(*looking_steps(whole, rest), *fit.steps)), values.bounds
 
@@ -237,4 +237,4 @@ def _notes(fit: Curve, points: list[Point], limits: Bounds | None) -> list[str]:
     band = 2 * NORMAL_95 * float(np.median([point.std_error for point in points]))
     if limits is not None and band >= SWAMPED_BAND * limits.width:
         return [SWAMPED]
-    return [*([] if fit.resolved else [UNSEEN]), *([CLIPPED] if fit.clipped else [])]
+    return [*([] if fit.resolved else [UNSEEN]), *([TRIMMED] if fit.trimmed else [])]

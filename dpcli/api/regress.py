@@ -47,9 +47,9 @@ SWAMPED = (
     f"{WARNING}noise dominates this fit. Fewer features, larger sites, tighter --bounds or a "
     "larger --alpha would help."
 )
-CLIPPED = (
-    "Rare extreme rows count with less weight, and the interval is for that fit. The worst case "
-    "allows for them lying anywhere in the bounds."
+TRIMMED = (
+    "Rare extreme rows may count with less weight, or none, and the interval is for that fit. If "
+    "they matter, quote the worst case."
 )
 SELECTED = "Features not listed were left out. The intervals are for the fit on those listed."
 
@@ -139,8 +139,9 @@ def _private(
     problem: _Problem, whole: Allowance, site: int | None
 ) -> Asking[tuple[Regression, list[Span]]]:
     every = range(len(problem.columns))
-    # Where there are too many features to look at, the response alone is still worth a look.
-    spans, rest = yield from find_spans(whole, problem.declared, every, at_least=every[-1:])
+    # A sparse fit has too many features to look at. A dense one gains most from seeing them.
+    at_least = every[-1:] if problem.sparsity else every[:-1]
+    spans, rest = yield from find_spans(whole, problem.declared, every, at_least)
     if problem.sparsity is None:
         fit = yield from dense_regression(rest, spans, every[:-1], site)
     else:
@@ -182,4 +183,4 @@ def _notes(problem: _Problem, fit: Regression) -> list[str]:
         notes = [SINGULAR if problem.common.model == Model.NONE else UNRESOLVED]
     if len(fit.features) < len(problem.columns) - 1:
         notes.append(SELECTED)
-    return [*notes, CLIPPED] if fit.clipped else notes
+    return [*notes, TRIMMED] if fit.trimmed else notes

@@ -4,52 +4,59 @@ B-splines are ≥ 0 and add up to 1. So a subject's sums lie in the ℓ₁ ball 
 there are, and more terms cost no more noise each.
 """
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
-from dpcli.core.queries import Asking
-from dpcli.core.steps.regression import CUBIC, Scores, Splines, Standardise, spline_basis
+from dpcli.core.mechanisms import quietest_sum
+from dpcli.core.queries import Asking, together
+from dpcli.core.steps import Summary
+from dpcli.core.steps.basic import Rescale
+from dpcli.core.steps.regression import CUBIC, Products, Scores, Splines, spline_basis
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.curve_smoothing import smooth
-from dpcli.estimators.regress.design import Design, Response, product_blocks
-from dpcli.estimators.regress.equations import Equations, can_refine, measure, refine
+from dpcli.estimators.regress.design import product_blocks, scaled_rows
+from dpcli.estimators.regress.equations import Equations, as_matrices
 from dpcli.estimators.regress.exact import exact_products, exact_scales
+from dpcli.estimators.regress.shells import Reach, ShellMeans, shell_means
 from dpcli.estimators.regress.spans import Span
-from dpcli.estimators.regress.sums import Envelope, as_tuple, exact_moments, unit_noise
+from dpcli.estimators.regress.sums import Means, as_tuple, ball_means, exact_moments, unit_noise
 
 MOST_TERMS = 100
 # Beyond the rate's own count, so that the smoothing and not the basis limits the fit.
 SPARE_TERMS, MOST_DEFAULT_TERMS = 4, 40
-# The first round aims to measure an average term's weight with this relative error.
-WANTED_WEIGHT_ERROR, FIRST_SHARES = 0.03, (0.2, 0.45)
+# The first round aims to measure an average spline's weight with this relative error, within these
+# shares of the budget. It is the only round if it would miss by more than the worst error.
+WANTED_WEIGHT_ERROR, WORST_WEIGHT_ERROR = 0.02, 0.15
+FIRST_SHARES = (0.25, 0.45)
 # The Gram matrix's share of the first of two rounds, and of a single one.
 GRAM_SHARE, LONE_GRAM_SHARE = 0.55, 0.4
 # A private fit and an exact one share their sampling error, but for how much each smooths it.
-SHARED_ERROR = 0.85
-# An exact fit clips nothing. Its window, of this many standard deviations, only sets the units.
-EXACT_WINDOW = 4.0
+SHARED_ERROR = 0.7
+# A point touches about this many splines, in the sense of (ℓ₁ norm / ℓ₂ norm)².
+SPLINES_A_POINT = 2.1
 
 
 @dataclass(frozen=True)
 class Curve:
     times: Bounds
-    response: Response
+    values: Span  # gives the units of the coefficients
     coefficients: Floats
     covariance: Floats
-    clipped: bool  # whether unusual subjects may have lost weight
+    trimmed: bool  # whether a few extreme subjects may have been left out
     resolved: bool  # False where some stretch of time has too few points to be seen
     steps: tuple[str, ...]
 
     def at(self, times: Floats) -> tuple[Floats, Floats]:
         """The curve's heights and their standard errors, in the data's units."""
         scaled = (times - self.times.centre) / (self.times.width / 2)
-        basis, half = spline_basis(scaled, len(self.coefficients)), self.response.window.width / 2
+        basis, scale = spline_basis(scaled, len(self.coefficients)), self.values.scale
         variances = np.maximum(((basis @ self.covariance) * basis).sum(axis=1), 0)
-        heights = self.response.window.centre + half * basis @ self.coefficients
-        return heights, half * np.sqrt(variances)
+        return self.values.mean + scale * basis @ self.coefficients, scale * np.sqrt(variances)
 
 
 def default_terms(points: float, smoothness: float) -> int:
@@ -61,27 +68,27 @@ def private_curve(
     allowance: Allowance, times: Bounds, values: Span, terms: int, smoothness: float
 ) -> Asking[Curve]:
     """A row holds a time and then a value."""
-    units = allowance.units
-    design = _design(times, values.bounds, Response.of(values), terms, units)
-    share = unit_noise(allowance) * terms / GRAM_SHARE / WANTED_WEIGHT_ERROR
-    first, rest = allowance.take(float(np.clip(share, *FIRST_SHARES)))
-    steps: tuple[str, ...]
-    if can_refine(rest):
-        equations = yield from measure(first, design, GRAM_SHARE)
-        start = smooth(equations, units, smoothness)
-        anchor = np.clip(start.coefficients, -1, 1)
-        equations = yield from refine(rest, design, equations, anchor, start.gram)
-        steps = (
-            f"{first.describe()} paid for a first fit on {terms} splines",
-            f"{rest.describe()} corrected it from the residuals",
-        )
-    else:
-        equations = yield from measure(allowance, design, LONE_GRAM_SHARE)
-        steps = (f"{allowance.describe()} paid for a fit on {terms} splines, in one round",)
-    fit = smooth(equations, units, smoothness)
+    rows, units, anchor = _rows(times, values, terms), allowance.units, np.zeros(terms)
+    error = unit_noise(allowance) * terms / GRAM_SHARE
+    share = float(np.clip(error / WANTED_WEIGHT_ERROR, *FIRST_SHARES))
+    alone = error / share > WORST_WEIGHT_ERROR
+    first, rest = (allowance, None) if alone else allowance.take(share)
+    for_gram, for_score = first.take(LONE_GRAM_SHARE if alone else GRAM_SHARE)
+    asking: list[Asking[Any]] = [
+        _gram(for_gram, rows, terms),
+        _score(for_score, rows, values, anchor),
+    ]
+    gram, score = yield from together(asking)
+    fit = smooth(Equations.of(gram, anchor, score, 1 / SPLINES_A_POINT), units, smoothness)
+    steps = [f"{first.describe()} paid for a fit on {terms} splines"]
+    if rest is not None:
+        anchor = np.clip(fit.coefficients, -values.extreme, values.extreme)
+        score = yield from _score(rest, rows, values, anchor)
+        fit = smooth(Equations.of(gram, anchor, score, 1 / SPLINES_A_POINT), units, smoothness)
+        steps.append(f"{rest.describe()} corrected it from the residuals")
     covariance = fit.covariance - SHARED_ERROR * fit.exact_covariance
-    clipped = equations.clipped is not None or design.response.reach > 1
-    return Curve(times, design.response, fit.coefficients, covariance, clipped, fit.resolved, steps)
+    trimmed = score.whole is not None
+    return Curve(times, values, fit.coefficients, covariance, trimmed, fit.resolved, tuple(steps))
 
 
 def exact_curve(
@@ -89,44 +96,54 @@ def exact_curve(
 ) -> Asking[Curve]:
     """Without privacy. The error is that of sampling subjects."""
     (_, mean), (_, spread) = yield from exact_scales(allowance, 2)
-    window = Bounds(float(mean - EXACT_WINDOW * spread), float(mean + EXACT_WINDOW * spread))
-    response, units = Response(window, 1.0, EXACT_WINDOW**-2, lump=False), allowance.units
-    design = _design(times, Bounds(-LARGEST_BOUND, LARGEST_BOUND), response, terms, units)
-    gram = yield from exact_products(allowance, design.rows, *_band(terms))
-    origin = (*design.rows, Scores((0.0,) * terms, LARGEST_BOUND))
-    moments, _ = yield from exact_moments(allowance, origin)
+    near = Bounds(float(mean - spread), float(mean + spread))
+    values = Span(Bounds(-LARGEST_BOUND, LARGEST_BOUND), near, float(mean), float(spread))
+    rows, units = _rows(times, values, terms), allowance.units
+    gram = yield from exact_products(allowance, rows, *_band(terms))
+    moments, _ = yield from exact_moments(allowance, (*rows, Scores((0.0,) * terms)))
     least_squares = np.linalg.pinv(gram, 1e-10, hermitian=True) @ moments
-    scores = (*design.rows, Scores(as_tuple(least_squares), LARGEST_BOUND))
+    scores = (*rows, Scores(as_tuple(least_squares)))
     scatter = yield from exact_products(allowance, scores, *np.triu_indices(terms))
     # Residuals are too small by the terms that were fitted to them.
     scatter *= units / max(units - terms, 1)
     level = float(np.trace(scatter) / np.trace(gram))
-    level = level if units > terms else max(level, design.response.variance)
-    silence = np.zeros((1, terms, terms))
-    equations = Equations(gram[None], silence, np.zeros(terms), moments[None], silence, level)
+    level = level if units > terms else max(level, 1)
+    sides = [Means(each[None], 0 * each[None]) for each in (gram, moments)]
+    equations = Equations(sides[0], np.zeros(terms), sides[1], level)
     fit = smooth(equations, units, smoothness)
     # The smoother took a subject's points to be independent; its error bar need not.
     dependence = fit.gain @ (scatter - level * gram) @ fit.gain.T / units
     covariance = fit.covariance + (dependence if units > terms else 0)
     steps = (f"A smoothed fit on {terms} splines was computed exactly",)
-    return Curve(times, design.response, fit.coefficients, covariance, False, fit.resolved, steps)
+    return Curve(times, values, fit.coefficients, covariance, False, fit.resolved, steps)
 
 
-def _design(times: Bounds, values: Bounds, response: Response, terms: int, units: int) -> Design:
-    scaled = Standardise(
-        columns=(0, 1),
-        lo=(times.lo, values.lo),
-        hi=(times.hi, values.hi),
-        centre=(times.centre, response.window.centre),
-        scale=(times.width / 2, response.window.width / 2),
-    )
-    blocks = []
-    for block in product_blocks(*_band(terms), units):
+def _rows(times: Bounds, values: Span, terms: int) -> Summary:
+    onto_unit_range = Span(times, times, times.centre, times.width / 2)
+    return scaled_rows([onto_unit_range, values], (0, 1)), Splines(terms)
+
+
+def _gram(allowance: Allowance, rows: Summary, terms: int) -> Asking[Means]:
+    blocks = product_blocks(*_band(terms), allowance.units)
+
+    def ask(part: Allowance, block: Products) -> Asking[Means]:
         # All products add up to 1, and those off the diagonal stand in that sum twice.
         scale = np.where(np.equal(block.left, block.right), 1, 0.5)
-        blocks.append((block, Envelope(0 * scale, scale, scale)))
-    within = Envelope.around_zero(terms, 1, 1)
-    return Design((scaled, Splines(terms)), response, within, blocks, np.ones(terms), local=True)
+        summary = (*rows, block, Rescale((0.0,), as_tuple(scale)))
+        found = yield from ball_means(part, summary, quietest_sum(part.budget, len(scale), "l1"))
+        return Means(found.values * scale, found.variances * scale**2)
+
+    found = yield from together(list(map(ask, allowance.divide(len(blocks)), blocks)))
+    return as_matrices(blocks, found)
+
+
+def _score(allowance: Allowance, rows: Summary, values: Span, anchor: Floats) -> Asking[ShellMeans]:
+    residual = values.extreme + float(np.abs(anchor).max())
+    # A subject's points touch more splines than one point does, though far from all alike.
+    touched = min(SPLINES_A_POINT * (allowance.setting.rows_per_unit or 1), len(anchor) / 2 + 0.5)
+    stretch = math.inf if values.lump else 0
+    reach = Reach(np.full(len(anchor), residual), math.sqrt(touched), residual, stretch)
+    return (yield from shell_means(allowance, (*rows, Scores(as_tuple(anchor))), reach, False))
 
 
 def _band(terms: int) -> tuple[Ints, Ints]:

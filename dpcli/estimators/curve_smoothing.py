@@ -12,10 +12,12 @@ from dpcli.core.steps.regression import spline_knots
 from dpcli.core.units import Floats
 from dpcli.estimators.regress.equations import Equations
 
-# Of the slowest wave, where the response's window is [-1, 1].
-AMPLITUDES = 2.0 ** np.arange(-7, 5, 0.5)
-# Amplitudes above this grow unlikely: the curve has to stay inside the window.
-LIKELY_AMPLITUDE = 1.0
+# Of the slowest wave, in standard deviations of the values.
+AMPLITUDES = 2.0 ** np.arange(-5, 7, 0.5)
+# Amplitudes above this grow unlikely, since a curve varies less than the values do.
+LIKELY_AMPLITUDE = 3.0
+# Of the curve's level about the values' presumed mean.
+LEVEL_VARIANCE = 4.0
 # A spline's equation is dropped unless its weight stands this many errors above 0. Otherwise the
 # noise in its row of the Gram matrix would pass for information.
 SEEN_ERRORS = 1.5
@@ -31,24 +33,21 @@ class Smoothed:
     covariance: Floats  # about the true curve
     exact_covariance: Floats  # what that would be with no privacy noise
     gain: Floats  # how the coefficients move with the score
-    gram: Floats  # made positive definite
     resolved: bool  # whether every spline was seen
 
 
 def smooth(equations: Equations, units: int, smoothness: float) -> Smoothed:
-    gram, anchor = equations.gram[0], equations.anchor
+    gram, anchor = equations.gram.values[0], equations.anchor
     size = len(anchor)
-    seen = gram.sum(axis=1) > SEEN_ERRORS * np.sqrt(equations.gram_variance[0].sum(axis=1))
+    seen = gram.sum(axis=1) > SEEN_ERRORS * np.sqrt(equations.gram.variances[0].sum(axis=1))
     values, vectors = np.linalg.eigh(gram * np.outer(seen, seen))
     positive = (vectors * np.maximum(values, LEAST_VARIANCE)) @ vectors.T
     sampling = equations.scatter * positive / units + LEAST_VARIANCE * np.eye(size)
-    priors = 1 + AMPLITUDES[:, None, None] ** 2 * _roughness(size, smoothness)
-    observed, moments = gram * seen[:, None], (equations.score[0] + gram @ anchor) * seen
+    priors = LEVEL_VARIANCE + AMPLITUDES[:, None, None] ** 2 * _roughness(size, smoothness)
+    observed, moments = gram * seen[:, None], (equations.score.values[0] + gram @ anchor) * seen
     mean, covariance = anchor, np.zeros((size, size))
     for _ in range(TURNS):
-        noise = equations.score_covariance + equations.gram_noise(
-            mean - anchor, np.diag(covariance)
-        )
+        noise = equations.noise(mean - anchor, np.diag(covariance))
         gains, covariances, weights = _posteriors(priors, observed, sampling + noise[0], moments)
         means = gains @ moments
         mean = weights @ means
@@ -57,7 +56,7 @@ def smooth(equations: Equations, units: int, smoothness: float) -> Smoothed:
         )
     _, without_noise, _ = _posteriors(priors, positive, sampling, moments)
     gain, exact = np.tensordot(weights, gains, 1), np.tensordot(weights, without_noise, 1)
-    return Smoothed(mean, covariance, exact, gain, positive, bool(seen.all()))
+    return Smoothed(mean, covariance, exact, gain, bool(seen.all()))
 
 
 def _posteriors(

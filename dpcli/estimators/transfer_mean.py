@@ -21,7 +21,7 @@ def transfer_mean(allowance: Allowance, bounds: Sequence[Bounds], target: int) -
     """One round. The squares, which give the sampling error, fit in the means' ℓ₁ ball for free."""
     columns = len(bounds)
     summary = (Columns(tuple(range(columns))), onto_unit_range(*bounds), WithSquares())
-    envelope = Envelope.around_zero(2 * columns, columns, columns**0.5)
+    envelope = Envelope(2 * columns, columns, columns**0.5)
     found = yield from noisy_means(allowance, summary, envelope, by_site=True)
     means, noise = found.values[:, :columns], found.variances[:, :columns]
     sampling = _unit_variances(found) / allowance.setting.party_sizes[:, None]

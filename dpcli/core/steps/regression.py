@@ -18,9 +18,7 @@ CUBIC = 3
 class Standardise(Step):
     """Each row as 1 and then (x − centre)/scale for `columns`, each first clipped to [lo, hi].
 
-    The last column is the response. A row whose features pass their `reach`, or whose features'
-    ℓ₂ norm passes `radius`, is shrunk as a whole until they do not: it counts with less weight.
-    With no `reach`, no row is shrunk.
+    The last of the columns is the response.
     """
 
     columns: tuple[int, ...]
@@ -28,8 +26,13 @@ class Standardise(Step):
     hi: tuple[float, ...]
     centre: tuple[float, ...]
     scale: tuple[float, ...]
-    reach: tuple[float, ...] = ()
-    radius: float = 0.0
+
+
+@dataclass(frozen=True)
+class Downweight(Step):
+    """Shrink each row as a whole, response too, until its features' ℓ₂ norm is within `radius`."""
+
+    radius: float
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,9 @@ class Products(Step):
 
 @dataclass(frozen=True)
 class Scores(Step):
-    """The unit's mean of each term times the residual, which is clipped to ±`limit`."""
+    """The unit's mean of each term times the residual."""
 
     coefficients: tuple[float, ...]
-    limit: float
 
 
 @dataclass(frozen=True)
@@ -68,24 +70,22 @@ class Leanings(Step):
 
 @dataclass(frozen=True)
 class Mix(Step):
-    """The unit's vector times a symmetric matrix, which is given row after row."""
+    """A square matrix, given row after row, times each of the unit's rows, or its vector."""
 
     matrix: tuple[float, ...]
 
 
 @dataclass(frozen=True)
-class Length(Step):
-    """The ℓ₁ or ℓ₂ norm of the unit's vector."""
+class Shells(Step):
+    """The unit's vector in one of several blocks, with zeros in the others.
+
+    The block is that of the least of the ascending `radii` that holds the vector in the ℓ₁ or ℓ₂
+    norm, or else the last. It has the vector over that radius, and then the slack: the number
+    that brings the block's norm up to 1.
+    """
 
     power: int
-
-
-@dataclass(frozen=True)
-class Overflow(Step):
-    """The vector over `radius`, clipped to the unit ℓ₁ or ℓ₂ ball, then the length lost, up to 1."""
-
-    power: int
-    radius: float
+    radii: tuple[float, ...]
 
 
 @dataclass(frozen=True)

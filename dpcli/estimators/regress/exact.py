@@ -44,7 +44,7 @@ def exact_regression(
         features = yield from _search(allowance, centre, scale, sparsity)
     rows = standardised([*features, columns - 1], centre, scale)
     fit = yield from _least_squares(allowance, rows)
-    scores = (rows, Scores(as_tuple(fit.coefficients), LARGEST_BOUND))
+    scores = (rows, Scores(as_tuple(fit.coefficients)))
     matrix, offset = to_data_units(rows)
     units, freedom = allowance.units, max(allowance.units - fit.rank, 1)
     if by_user:
@@ -100,7 +100,7 @@ def _least_squares(allowance: Allowance, rows: Standardise) -> Asking[_Fit]:
     inverse = np.linalg.pinv(gram, SINGULAR, hermitian=True)
     coefficients = inverse @ moments[:-1, -1]
     # One step of refinement wins back the digits that the normal equations lose.
-    scores = (rows, Scores(as_tuple(coefficients), LARGEST_BOUND))
+    scores = (rows, Scores(as_tuple(coefficients)))
     score, _ = yield from exact_moments(allowance, scores)
     return _Fit(coefficients + inverse @ score, gram, inverse, round(np.trace(gram @ inverse)))
 
@@ -112,19 +112,16 @@ def _search(allowance: Allowance, centre: Floats, scale: Floats, count: int) -> 
     chosen: list[int] = []
     coefficients = np.zeros(len(centre))
     for _ in range(MOST_SEARCH_ROUNDS):
-        scores = (every, Scores(as_tuple(coefficients), LARGEST_BOUND))
+        scores = (every, Scores(as_tuple(coefficients)))
         score, _ = yield from exact_moments(allowance, scores)
         added = np.argsort(-np.abs(score[1:]), kind="stable")[: 2 * count].tolist()
         candidates = sorted({*chosen, *added})
         rows = standardised([*candidates, response], centre, scale)
         fit = yield from _least_squares(allowance, rows)
-        terms = strongest(fit.coefficients, fit.gram, count)
+        terms, refitted = strongest(fit.coefficients, fit.gram, count)
         before, chosen = chosen, [candidates[term - 1] for term in terms[1:]]
         if chosen == before:
             break
-        kept = np.linalg.pinv(fit.gram[np.ix_(terms, terms)], SINGULAR, hermitian=True)
         coefficients = np.zeros(len(centre))
-        coefficients[[0, *(index + 1 for index in chosen)]] = kept @ (
-            fit.gram[terms] @ fit.coefficients
-        )
+        coefficients[[0, *(index + 1 for index in chosen)]] = refitted
     return chosen

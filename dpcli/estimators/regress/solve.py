@@ -6,6 +6,7 @@ import numpy as np
 
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.regress.equations import Equations, diagonal, times
+from dpcli.estimators.regress.sums import Means
 from dpcli.estimators.transfer import Borrowed, borrow
 
 # An eigenvalue of the Gram matrix is resolved when it stands this many errors above 0.
@@ -33,28 +34,35 @@ class Conclusion:
     borrowed: Borrowed
     gram: Floats
     resolved: bool
+    swamped: bool  # the fitted values have more error than the response has spread
 
 
 def conclude(equations: Equations, sizes: Ints, target: int | None) -> Conclusion:
     if target is None:
-        solution = solve(equations)
-        fit = solution.coefficients[0], solution.covariance[0]
-        alone = Borrowed(*fit, np.zeros(0, np.int64), *fit)
-        return Conclusion(alone, solution.gram[0], bool(solution.resolved[0]))
-    solution = solve(_towards_the_pool(equations))
-    sampling = equations.scatter * np.linalg.inv(solution.gram) / sizes[:, None, None]
-    borrowed = borrow(solution.coefficients, solution.covariance + sampling, target)
-    return Conclusion(borrowed, solution.gram[target], bool(solution.resolved[target]))
+        solution, site = solve(equations), 0
+        alone = solution.coefficients[0], solution.covariance[0]
+        fit = Borrowed(*alone, np.zeros(0, np.int64), *alone)
+    else:
+        solution, site = solve(replace(equations, gram=_towards_the_pool(equations.gram))), target
+        sampling = equations.scatter * np.linalg.inv(solution.gram) / sizes[:, None, None]
+        fit = borrow(solution.coefficients, solution.covariance + sampling, target)
+    gram = solution.gram[site]
+    swamped = bool(np.trace(fit.covariance @ gram) > 1)
+    if swamped:
+        # No fit varies more than its response, so a wild one is pulled towards a flat one.
+        pulled = np.linalg.solve(np.eye(len(gram)) + fit.covariance @ gram, fit.value)
+        fit = replace(fit, value=pulled)
+    return Conclusion(fit, gram, bool(solution.resolved[site]), swamped)
 
 
 def solve(equations: Equations) -> Solution:
-    size = len(equations.anchor)
-    level = np.maximum(np.trace(equations.gram, axis1=1, axis2=2) / size, 0)
+    size, gram = len(equations.anchor), equations.gram
+    level = np.maximum(np.trace(gram.values, axis1=1, axis2=2) / size, 0)
     sphere = level[:, None, None] * np.eye(size)
     # Pulling the matrix towards a multiple of the identity is a ridge sized from the noise.
-    kept = _share_of_signal(equations.gram - sphere, equations.gram_variance)
-    values, vectors = np.linalg.eigh(sphere + kept * (equations.gram - sphere))
-    errors = np.sqrt(np.einsum("sik,sij->sk", vectors**2, equations.gram_variance))
+    kept = _share_of_signal(gram.values - sphere, gram.variances)
+    values, vectors = np.linalg.eigh(sphere + kept * (gram.values - sphere))
+    errors = np.sqrt(np.einsum("sik,sij->sk", vectors**2, gram.variances))
     hidden = values < RESOLVED * errors + SMALLEST_EIGENVALUE
     floor = errors * np.maximum(kept[:, 0], size**-0.5)
     values = np.maximum(values, np.maximum(floor, SMALLEST_EIGENVALUE))
@@ -63,18 +71,16 @@ def solve(equations: Equations) -> Solution:
         return vectors @ diagonal(eigenvalues) @ vectors.swapaxes(1, 2)
 
     inverse = matrix(1 / values)
-    step = times(inverse, equations.score)
-    covariance = inverse @ equations.score_covariance @ inverse
-    noise = equations.gram_noise(step, np.diagonal(covariance, axis1=1, axis2=2))
+    step = times(inverse, equations.score.values)
+    rough = np.diagonal(inverse @ equations.noise(step, 0 * step) @ inverse, axis1=1, axis2=2)
+    covariance = inverse @ equations.noise(step, np.minimum(rough, 1)) @ inverse
     # Along a hidden direction, all that is known is that a fit explains no more than there is.
-    covariance = (
-        covariance + inverse @ noise @ inverse + equations.scatter * matrix(hidden / values)
-    )
+    covariance += matrix(hidden / values)
     return Solution(equations.anchor + step, covariance, matrix(values), ~hidden.any(axis=1))
 
 
-def strongest(coefficients: Floats, gram: Floats, count: int) -> Ints:
-    """The intercept and `count` features: the one that explains least is dropped, again and again."""
+def strongest(coefficients: Floats, gram: Floats, count: int) -> tuple[Ints, Floats]:
+    """The intercept and `count` features, refitted. The weakest are dropped one at a time."""
     kept, inverse = np.arange(len(coefficients)), np.linalg.pinv(gram, hermitian=True)
     while len(kept) > count + 1:
         spread = np.maximum(np.diag(inverse), np.finfo(float).tiny)
@@ -84,19 +90,19 @@ def strongest(coefficients: Floats, gram: Floats, count: int) -> Ints:
         inverse = inverse - np.outer(along, inverse[weakest])
         inverse = np.delete(np.delete(inverse, weakest, 0), weakest, 1)
         kept = np.delete(kept, weakest)
-    return kept
+    return kept, coefficients
 
 
-def _towards_the_pool(equations: Equations) -> Equations:
+def _towards_the_pool(grams: Means) -> Means:
     """A small site's Gram matrix is mostly noise, so the others' stand in for it."""
-    own = equations.gram_variance
+    own = grams.variances
     weights = 1 / (own + np.median(own, axis=0))
-    pool = np.average(equations.gram, axis=0, weights=weights)
+    pool = np.average(grams.values, axis=0, weights=weights)
     pool_variance = (weights**2 * own).sum(axis=0) / weights.sum(axis=0) ** 2
-    kept = _share_of_signal(equations.gram - pool, 2 * own)
-    unseen = SITES_DIFFER_BY**2 * np.abs(np.outer(np.diag(pool), np.diag(pool)))
-    variance = kept * own + (1 - kept) * np.minimum(own, pool_variance + unseen)
-    return replace(equations, gram=pool + kept * (equations.gram - pool), gram_variance=variance)
+    kept = _share_of_signal(grams.values - pool, 2 * own)
+    unseen = SITES_DIFFER_BY**2 * np.abs(np.outer(np.diag(pool), np.diag(pool))) / len(pool)
+    variances = kept * own + (1 - kept) * np.minimum(own, pool_variance + unseen)
+    return Means(pool + kept * (grams.values - pool), variances)
 
 
 def _share_of_signal(matrices: Floats, variances: Floats) -> Floats:

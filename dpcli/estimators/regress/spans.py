@@ -10,35 +10,46 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.mechanisms import quietest_sum
 from dpcli.core.models import Model
 from dpcli.core.queries import Asking, together
 from dpcli.core.steps.regression import RowCells
+from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.range_search import ASSUMED_RANGE
-from dpcli.estimators.regress.histograms import Histogram, histogram, least_visible
-from dpcli.estimators.regress.sums import as_tuple
+from dpcli.estimators.regress.sums import (
+    as_tuple,
+    ball_means,
+    errors_to_stand_out,
+    exact_moments,
+    unit_noise,
+)
 
 # The edges of the first histogram of a column without bounds. 0 has a cell of its own.
 POWERS = 4.0 ** np.arange(-15, 33)
 MAGNITUDES = np.concatenate([-POWERS[::-1], POWERS])
-# A false alarm there would put the range out by many powers of ten.
-MAGNITUDE_FALSE_ALARM = 0.001
+# The chance that some empty cell passes for an occupied one. Among the magnitudes, that would put
+# the range out by many powers of ten.
+FALSE_ALARM, MAGNITUDE_FALSE_ALARM = 0.01, 0.001
 
 # A look aims to see cells that hold this share of the rows, at a cost within these shares of the
-# budget. It is not taken if it would miss cells that hold the coarsest share.
-WANTED_VISIBLE, COARSEST_VISIBLE = 0.005, 0.16
-LOOK_SHARES = (0.03, 0.18)
-# The number of cells, by the least share that can be seen. A few must fit in a bell's middle.
-CELLS = ((0.005, 64), (0.02, 32), (0.07, 16), (math.inf, 8))
+# budget. It may cost up to the dearest share if it would otherwise miss cells with the coarsest.
+WANTED_VISIBLE, COARSEST_VISIBLE = 0.03, 0.15
+LOOK_SHARES, DEAREST_LOOK = (0.03, 0.15), 0.3
+# The number of cells, by the least share that can be seen: an even spread must still show.
+CELLS = ((0.008, 64), (0.02, 32), (0.05, 16), (math.inf, 8))
 # Another look follows while the rows fill at most this part of the last one.
 CROWDED, CROWDED_WHEN_FREE = 1 / 8, 0.9
-MOST_LOOKS, MOST_LOOKS_UNBOUNDED = 2, 4
-# Looks after the first stop when they would leave less than this share of the budget.
-LEAST_LEFT = 0.5
+MOST_LOOKS = 4
+# Looks after the first stop when less than this share of the budget is left.
+LEAST_LEFT = 0.6
 # With fewer rows than this in cells that stand out, a look has not seen the column.
-LEAST_SEEN = 0.6
+LEAST_SEEN = 0.5
 # One cell with this share after the last look is a single value, such as the 0 of a rare event.
 LUMP = 0.9
+# A column is scaled so that what was seen of it reaches no farther than this. Otherwise a rare
+# event would set the noise for all columns.
+LONGEST_REACH = 3.0
 # A range that was searched for is this many times as wide as the rows that were seen.
 SEARCHED_MARGIN = 4.0
 
@@ -50,21 +61,30 @@ class Span:
     mean: float
     spread: float  # roughly the standard deviation
     lump: bool = False  # nearly all rows share one value, so the others make the fit
+    lost: bool = False  # the search for a range saw too little to go by
 
     @classmethod
     def filling(cls, bounds: Bounds) -> "Span":
         """What is presumed of a column that nobody has looked at."""
         return cls(bounds, bounds, bounds.centre, bounds.width / math.sqrt(12))
 
-    def widened(self, margin: float) -> Bounds:
-        """What was seen, stretched about the mean and kept inside the bounds."""
-        return self.bounds.narrowed(*(self.mean + margin * (end - self.mean) for end in self.seen))
+    @property
+    def scale(self) -> float:
+        return max(self.spread, self._farthest(self.seen) / LONGEST_REACH)
+
+    @property
+    def extreme(self) -> float:
+        """The largest size of a value, once it is centred and scaled."""
+        return self._farthest(self.bounds) / self.scale
+
+    def _farthest(self, ends: Bounds) -> float:
+        return max(abs(end - self.mean) for end in ends)
 
 
 def can_search(allowance: Allowance, bounds: Sequence[Bounds | None]) -> bool:
     """Whether the columns without bounds can be found. Depends on public numbers alone."""
-    visible = least_visible(allowance, len(MAGNITUDES), MAGNITUDE_FALSE_ALARM)
-    return visible * list(bounds).count(None) / LOOK_SHARES[1] <= COARSEST_VISIBLE
+    visible = _least_visible(allowance, len(MAGNITUDES), MAGNITUDE_FALSE_ALARM)
+    return visible * list(bounds).count(None) / DEAREST_LOOK <= COARSEST_VISIBLE
 
 
 def find_spans(
@@ -83,17 +103,19 @@ def find_spans(
     searched = [index for index, each in enumerate(bounds) if each is None]
     searched = searched if can_search(allowance, bounds) else []
     if searched:
-        visible = least_visible(allowance, len(MAGNITUDES), MAGNITUDE_FALSE_ALARM)
+        visible = _least_visible(allowance, len(MAGNITUDES), MAGNITUDE_FALSE_ALARM)
         parts, allowance = _pay(allowance, visible, len(searched))
         found = yield from together(list(map(_magnitude, parts, searched)))
         for index, each in zip(searched, found, strict=True):
             spans[index] = each
-    choices = [sorted({*searched, *others}) for others in (wanted, at_least)]
-    pending = next((each for each in choices if _worth_a_look(allowance, len(each))), searched)
-    for look in range(MOST_LOOKS_UNBOUNDED if searched else MOST_LOOKS):
-        if not pending or (look and allowance.alpha * (1 - LOOK_SHARES[1]) < least_left):
+    pending = searched
+    for others, most in ((at_least, DEAREST_LOOK), (wanted, LOOK_SHARES[1])):
+        if _worth_a_look(allowance, len({*searched, *others}), most):
+            pending = sorted({*pending, *others})
+    for look in range(MOST_LOOKS):
+        if not pending or (look and allowance.alpha < least_left):
             break
-        parts, allowance = _pay(allowance, least_visible(allowance, 16), len(pending))
+        parts, allowance = _pay(allowance, _least_visible(allowance, 16), len(pending))
         before = [spans[index] for index in pending]
         looks = yield from together(list(map(_look, parts, pending, before)))
         for index, (span, _) in zip(pending, looks, strict=True):
@@ -102,62 +124,72 @@ def find_spans(
     return [_settled(span, index in searched) for index, span in enumerate(spans)], allowance
 
 
-def _worth_a_look(allowance: Allowance, columns: int) -> bool:
-    return least_visible(allowance, 8) * columns / LOOK_SHARES[1] <= COARSEST_VISIBLE
+def _worth_a_look(allowance: Allowance, columns: int, most: float) -> bool:
+    return _least_visible(allowance, 8) * columns / most <= COARSEST_VISIBLE
 
 
 def _pay(allowance: Allowance, visible: float, columns: int) -> tuple[list[Allowance], Allowance]:
-    spent, rest = allowance.take(float(np.clip(visible * columns / WANTED_VISIBLE, *LOOK_SHARES)))
+    usual = float(np.clip(visible * columns / WANTED_VISIBLE, *LOOK_SHARES))
+    needed = min(visible * columns / COARSEST_VISIBLE, DEAREST_LOOK)
+    spent, rest = allowance.take(max(usual, needed))
     return spent.divide(columns), rest
 
 
+def _least_visible(allowance: Allowance, cells: int, false_alarm: float = FALSE_ALARM) -> float:
+    """The share that a cell needs to stand out, in a histogram bought with all of `allowance`."""
+    if allowance.model == Model.NONE:
+        return 0.0
+    return unit_noise(allowance) * errors_to_stand_out(len(allowance.parties), false_alarm / cells)
+
+
+def _histogram(
+    allowance: Allowance, column: int, edges: Floats, false_alarm: float = FALSE_ALARM
+) -> Asking[Floats]:
+    """The share of the rows in each cell; 0 where it does not stand out of the noise."""
+    summary, cells = (RowCells(column, as_tuple(edges)),), len(edges) + 1
+    if allowance.model == Model.NONE:
+        shares, _ = yield from exact_moments(allowance, summary)
+        return shares
+    found = yield from ball_means(allowance, summary, quietest_sum(allowance.budget, cells, "l1"))
+    errors = errors_to_stand_out(len(allowance.parties), false_alarm / cells)
+    return np.where(found.values > errors * np.sqrt(found.variances), found.values, 0)[0]
+
+
 def _magnitude(allowance: Allowance, column: int) -> Asking[Span]:
-    summary = (RowCells(column, as_tuple(MAGNITUDES)),)
-    found = yield from histogram(allowance, summary, len(MAGNITUDES) + 1, MAGNITUDE_FALSE_ALARM)
-    cells = found.occupied if len(found.occupied) else [int(np.argmax(found.shares))]
+    shares = yield from _histogram(allowance, column, MAGNITUDES, MAGNITUDE_FALSE_ALARM)
+    cells = np.flatnonzero(shares)
+    if not len(cells) or set(cells) == {len(POWERS)}:
+        return replace(Span.filling(ASSUMED_RANGE), lost=True)
     # One more cell on each side, for rows too scarce to be seen here.
     edges = np.pad(MAGNITUDES, 2, mode="edge")
-    lo, hi = float(edges[cells[0]]), float(edges[cells[-1] + 3])
-    if hi - lo < 10 * POWERS[0]:
-        return Span.filling(ASSUMED_RANGE)
-    reach = max(-lo, hi)
-    seen = Bounds(min(lo, 0.0), max(hi, 0.0))
-    return replace(Span.filling(seen), bounds=Bounds(-4 * reach, 4 * reach))
+    seen = Bounds(float(edges[cells[0]]), float(edges[cells[-1] + 3]))
+    reach = max(-seen.lo, seen.hi)
+    return replace(Span.filling(seen), bounds=Bounds(-reach, reach))
 
 
 def _look(allowance: Allowance, column: int, span: Span) -> Asking[tuple[Span, bool]]:
     """The span after a histogram over what was seen before, and whether it is still crowded."""
-    visible = least_visible(allowance, 16)
+    visible = _least_visible(allowance, 16)
     cells = next(count for share, count in CELLS if visible <= share)
     edges = np.linspace(*span.seen, cells + 1)
-    found = yield from histogram(allowance, (RowCells(column, as_tuple(edges[1:-1])),), cells)
-    shares = found.shares[found.occupied]
+    shares = yield from _histogram(allowance, column, edges[1:-1])
     if shares.sum() < LEAST_SEEN:
         return span, False
-    first, last = _extent(found)
-    step, middles = span.seen.width / cells, found.occupied + 0.5
+    first, last = np.flatnonzero(shares)[[0, -1]]
+    step, middles = span.seen.width / cells, np.arange(cells) + 0.5
     mean = float(np.average(middles, weights=shares))
     spread = math.sqrt(np.average((middles - mean) ** 2, weights=shares) + 1 / 12)
     seen = span.bounds.narrowed(edges[first], edges[last + 1])
-    lump = bool(shares.max() > LUMP) and first == last
-    span = Span(span.bounds, seen, span.seen.lo + step * mean, step * spread, lump)
+    lump = bool(shares.max() > LUMP)
+    span = Span(span.bounds, seen, span.seen.lo + step * mean, step * spread, lump, span.lost)
     crowded = CROWDED_WHEN_FREE if allowance.model == Model.NONE else CROWDED
-    return span, last + 1 - first <= crowded * cells
-
-
-def _extent(found: Histogram) -> tuple[int, int]:
-    """The first and last cell that hold rows, with thin tails that only show when added up."""
-    first, last = int(found.occupied[0]), int(found.occupied[-1])
-    cells = len(found.shares)
-    below = [start for start in range(first) if found.holds_some(slice(0, start + 1))]
-    above = [end for end in range(last + 1, cells) if found.holds_some(slice(end, cells))]
-    return (
-        min(below) // 2 if below else first,
-        (max(above) + cells) // 2 if above else last,
-    )
+    return span, last + 1 - first <= max(crowded * cells, 1)
 
 
 def _settled(span: Span, searched: bool) -> Span:
     if span.lump:
-        return replace(Span.filling(span.bounds), lump=True)
-    return replace(span, bounds=span.widened(SEARCHED_MARGIN)) if searched else span
+        return replace(span, seen=span.bounds, lost=searched)
+    if not searched:
+        return span
+    ends = (span.mean + SEARCHED_MARGIN * (end - span.mean) for end in span.seen)
+    return replace(span, bounds=span.bounds.narrowed(*ends))

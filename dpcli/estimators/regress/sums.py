@@ -1,6 +1,8 @@
 """The noisy mean of a vector, over all sites or at each."""
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -19,28 +21,24 @@ SILENT = 1e6
 
 @dataclass(frozen=True)
 class Envelope:
-    """Less `centre` and over either scale, every unit's vector lies in that norm's unit ball."""
+    """Every unit's vector of `width` numbers lies within both of these norms."""
 
-    centre: Floats
-    l1_scale: Floats
-    l2_scale: Floats
+    width: int
+    l1_norm: float
+    l2_norm: float
 
-    @classmethod
-    def around_zero(cls, width: int, l1_norm: float, l2_norm: float) -> "Envelope":
-        return cls(np.zeros(width), np.full(width, l1_norm), np.full(width, l2_norm))
-
-    def quietest(self, budget: Budget) -> tuple[NoisySum, Floats]:
-        """The mechanism that leaves the least noise, and the scale that goes with it."""
+    def quietest(self, budget: Budget) -> tuple[NoisySum, float]:
+        """The mechanism that leaves the least noise, and the norm that goes with it."""
         choices = (
-            (quietest_sum(budget, len(self.centre), "l1"), self.l1_scale),
-            (quietest_sum(budget, len(self.centre), "l2"), self.l2_scale),
+            (quietest_sum(budget, self.width, "l1"), self.l1_norm),
+            (quietest_sum(budget, self.width, "l2"), self.l2_norm),
         )
-        return min(choices, key=lambda each: each[0].variance * float(np.sum(each[1] ** 2)))
+        return min(choices, key=lambda each: each[0].variance * each[1] ** 2)
 
-    def variances(self, allowance: Allowance) -> Floats:
-        """Of the mean over all of the allowance's parties."""
-        mechanism, scale = self.quietest(allowance.budget)
-        return len(allowance.parties) * mechanism.variance * (scale / allowance.units) ** 2
+    def noise(self, allowance: Allowance) -> float:
+        """The standard error of each number's mean, if it is bought with all of `allowance`."""
+        mechanism, norm = self.quietest(allowance.budget)
+        return math.sqrt(len(allowance.parties) * mechanism.variance) * norm / allowance.units
 
 
 @dataclass(frozen=True)
@@ -54,10 +52,10 @@ class Means:
 def noisy_means(
     allowance: Allowance, summary: Summary, envelope: Envelope, by_site: bool = False
 ) -> Asking[Means]:
-    mechanism, scale = envelope.quietest(allowance.budget)
-    into_ball = Rescale(as_tuple(envelope.centre), as_tuple(scale))
+    mechanism, norm = envelope.quietest(allowance.budget)
+    into_ball = Rescale((0.0,), (float(norm),))
     found = yield from ball_means(allowance, (*summary, into_ball), mechanism, by_site)
-    return Means(envelope.centre + found.values * scale, found.variances * scale**2)
+    return Means(found.values * norm, found.variances * norm**2)
 
 
 def ball_means(
@@ -89,12 +87,18 @@ def exact_moments(allowance: Allowance, summary: Summary) -> Asking[tuple[Floats
 
 def unit_noise(allowance: Allowance) -> float:
     """The standard error of a mean of numbers in [-1, 1] that is bought with all of `allowance`."""
-    return float(np.sqrt(Envelope.around_zero(1, 1, 1).variances(allowance)[0]))
+    return Envelope(1, 1, 1).noise(allowance)
 
 
 def reach_95(parties: int) -> float:
     """Standard errors in half an interval. A sum over many parties loses Laplace's long tails."""
     return NORMAL_95 + (LAPLACE_95 - NORMAL_95) / parties
+
+
+def errors_to_stand_out(parties: int, chance: float) -> float:
+    """What noise exceeds with this chance: from Laplace's for one party to the normal for many."""
+    normal, laplace = -NormalDist().inv_cdf(chance), -math.log(2 * chance) / math.sqrt(2)
+    return normal + (laplace - normal) / parties**0.7
 
 
 def as_tuple(numbers: Floats) -> tuple[float, ...]:

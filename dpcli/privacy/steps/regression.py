@@ -3,13 +3,13 @@
 import numpy as np
 
 from dpcli.core.steps.regression import (
+    Downweight,
     Leanings,
-    Length,
     Mix,
-    Overflow,
     Products,
     RowCells,
     Scores,
+    Shells,
     Splines,
     Standardise,
     WithSquares,
@@ -28,12 +28,13 @@ def _standardise(step: Standardise, data: Rows, owners: Ints) -> Rows:
     np.clip(values, step.lo, step.hi, out=values)
     values -= step.centre
     values /= step.scale
-    if step.reach:
-        features = values[:, :-1]
-        beyond_box = np.abs(features / step.reach).max(axis=1, initial=1)
-        beyond_ball = np.sqrt(np.einsum("ij,ij->i", features, features)) / step.radius
-        rows /= np.maximum(beyond_box, beyond_ball)[:, None]
     return Rows(rows, data.counts)
+
+
+@apply.register(Downweight)
+def _downweight(step: Downweight, data: Rows, owners: Ints) -> Rows:
+    lengths = np.linalg.norm(data.values[:, 1:-1], axis=1, keepdims=True)
+    return Rows(data.values / np.maximum(lengths / step.radius, 1), data.counts)
 
 
 @apply.register(Splines)
@@ -56,7 +57,7 @@ def _products(step: Products, data: Rows | Floats, owners: Ints) -> Floats:
 
 @apply.register(Scores)
 def _scores(step: Scores, data: Rows, owners: Ints) -> Floats:
-    residuals = np.clip(_residuals(data, step.coefficients), -step.limit, step.limit)
+    residuals = _residuals(data, step.coefficients)
     return _unit_means(data.values[:, :-1] * residuals, _starts(data), data.counts[:, None])
 
 
@@ -70,19 +71,24 @@ def _leanings(step: Leanings, data: Rows, owners: Ints) -> Floats:
 
 
 @apply.register(Mix)
-def _mix(step: Mix, data: Floats, owners: Ints) -> Floats:
-    return data @ np.reshape(step.matrix, (data.shape[1], data.shape[1]))
+def _mix(step: Mix, data: Rows | Floats, owners: Ints) -> Rows | Floats:
+    values = _as_rows(data).values
+    mixed = (np.reshape(step.matrix, (values.shape[1], values.shape[1])) @ values.T).T
+    return Rows(mixed, data.counts) if isinstance(data, Rows) else mixed
 
 
-@apply.register(Length)
-def _length(step: Length, data: Floats, owners: Ints) -> Floats:
-    return np.linalg.norm(data, step.power, axis=1, keepdims=True)
-
-
-@apply.register(Overflow)
-def _overflow(step: Overflow, data: Floats, owners: Ints) -> Floats:
-    radii = np.maximum(np.linalg.norm(data, step.power, axis=1, keepdims=True) / step.radius, 1)
-    return np.concatenate([data / (step.radius * radii), np.minimum(radii - 1, 1)], axis=1)
+@apply.register(Shells)
+def _shells(step: Shells, data: Floats, owners: Ints) -> Entries:
+    units, width = len(data), data.shape[1] + 1
+    lengths = np.linalg.norm(data, step.power, axis=1)
+    shell = np.searchsorted(step.radii[:-1], lengths)
+    radius = np.array(step.radii)[shell]
+    blocks = np.empty((units, width))
+    blocks[:, :-1] = data / radius[:, None]
+    blocks[:, -1] = np.maximum(1 - (lengths / radius) ** step.power, 0) ** (1 / step.power)
+    keys = shell[:, None] * width + np.arange(width)
+    shape = (units, len(step.radii) * width)
+    return Entries(np.arange(units).repeat(width), keys.ravel(), blocks.ravel(), shape)
 
 
 @apply.register(RowCells)

@@ -1,0 +1,93 @@
+"""Which features go with the residuals: from sums over the sites, or from each site's vote."""
+
+import math
+
+import numpy as np
+
+from dpcli.core.budget import Budget
+from dpcli.core.mechanisms import SelectLargest
+from dpcli.core.queries import Asking
+from dpcli.core.steps import Summary
+from dpcli.core.units import Floats
+from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.regress.sums import Envelope, noisy_means
+
+# A feature's votes are clearly more than chance at this many standard deviations.
+CLEAR_VOTES = 3.5
+# What clipping to [-1, 1] leaves of a normal number's leaning.
+KEPT_BY_CLIPPING = 0.7
+
+
+def least_visible(allowance: Allowance, features: int, count: int) -> float:
+    """The least mean leaning that a screening with all of `allowance` would find."""
+    return min(_by_sums(allowance, features), _by_votes(allowance, features, count))
+
+
+def screen(
+    allowance: Allowance,
+    leanings: Summary,
+    features: int,
+    count: int,
+    least: int,
+    target: int | None,
+) -> Asking[list[int]]:
+    """Up to `count` features that clearly lean, but no fewer than `least`; then the target's own."""
+    if _by_votes(allowance, features, count) < _by_sums(allowance, features):
+        strengths, own = yield from _votes(allowance, leanings, features, count, target)
+    else:
+        strengths, own = yield from _sums(allowance, leanings, features, count, target)
+    return [*_largest(strengths, int(np.clip(np.sum(strengths > 1), least, count))), *own]
+
+
+def _by_sums(allowance: Allowance, features: int) -> float:
+    return _envelope(features).noise(allowance) * (math.sqrt(2 * math.log(features)) + 1)
+
+
+def _by_votes(allowance: Allowance, features: int, count: int) -> float:
+    sizes = allowance.setting.party_sizes[allowance.parties].astype(float)
+    # A site picks a feature e times as often for each `scale` of its mean leaning.
+    scale = 4 * count / allowance.alpha / float(np.average(sizes, weights=sizes))
+    voters = float(sizes.sum() ** 2 / np.sum(sizes**2))
+    return scale * (max(math.log(features / voters), 1) + 2) / KEPT_BY_CLIPPING
+
+
+def _envelope(features: int) -> Envelope:
+    # The mechanism clips the few vectors that are more even than normal numbers would be.
+    return Envelope(features, 0.8 * features, math.sqrt(features))
+
+
+def _votes(
+    allowance: Allowance, leanings: Summary, features: int, count: int, target: int | None
+) -> Asking[tuple[Floats, list[int]]]:
+    """Each feature's strength, which is above 1 where it is clear, and the target's picks."""
+    mechanism = SelectLargest(Budget(allowance.budget.alpha), features, count)
+    (report,) = yield [allowance.query(leanings, mechanism)]
+    votes = np.zeros(features)
+    if not len(report.parties):
+        return votes, []
+    sizes, chance = allowance.setting.party_sizes[report.parties].astype(float), count / features
+    # Earlier picks count for a little more, which settles ties.
+    np.add.at(votes, report.values, sizes[:, None] * (1 - np.arange(count) / (10 * count)))
+    by_chance = chance * sizes.sum() + CLEAR_VOTES * math.sqrt(chance * np.sum(sizes**2))
+    own = report.values[report.parties == target].ravel().tolist()
+    return votes / min(by_chance, sizes.sum() / 2), own
+
+
+def _sums(
+    allowance: Allowance, leanings: Summary, features: int, count: int, target: int | None
+) -> Asking[tuple[Floats, list[int]]]:
+    """Each feature's strength, which is above 1 where it is clear, and those clear at the target."""
+    found = yield from noisy_means(allowance, leanings, _envelope(features), target is not None)
+    errors, clear = found.values / np.sqrt(found.variances), 2 * math.log(features)
+    if target is None:
+        return errors[0] ** 2 / clear, []
+    # Sites unlike the target may lean the other way, so squares count beside the plain sum.
+    weights = 1 / np.sqrt(found.variances[:, 0])
+    by_sum = (weights @ errors) ** 2 / (weights @ weights)
+    by_squares = weights**2 @ (errors**2 - 1) / math.sqrt(np.sum(weights**4))
+    own = errors[target] ** 2
+    return (by_sum + by_squares) / clear, _largest(own, min(int(np.sum(own > clear)), count))
+
+
+def _largest(numbers: Floats, count: int) -> list[int]:
+    return np.argsort(-numbers, kind="stable")[:count].tolist()
