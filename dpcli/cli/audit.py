@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 SEARCH = "Search"
 VIOLATION_STATUS = 4
-TRIALS = (100, 10**7)
+DEFAULT_TRIALS, LEAST_TRIALS, MOST_TRIALS = 10**5, 100, 10**7
 
 
 def audit(
@@ -28,7 +28,7 @@ def audit(
     ] = 1e-6,
     trials: Annotated[
         float, option("--trials", "N", SEARCH, "For each mechanism. Slow audits get a share.")
-    ] = 100_000,
+    ] = DEFAULT_TRIALS,
     only: Annotated[
         str | None, option("--only", "TEXT", SEARCH, "Run the audits with this in their name.")
     ] = None,
@@ -41,13 +41,14 @@ def audit(
     """
     output.check_format(format)
     budget = parse_budget(alpha, delta)
-    if not (TRIALS[0] <= trials <= TRIALS[1] and trials == int(trials)):
+    if not (LEAST_TRIALS <= trials <= MOST_TRIALS and trials == int(trials)):
         raise UsageError(f"--trials must be a whole number from 100 to 1e7, not {trials:g}.")
     from dpcli.api.options import whole_number
     from dpcli.evidence.audit import all_cases, audit
 
     seed = whole_number("--seed", seed, least=0)
     cases = [case for case in all_cases(budget) if (only or "").lower() in case.name.lower()]
+    cases = [case for case in cases if case.name == only] or cases
     if not cases:
         raise UsageError(f"No audit has '{only}' in its name. Try --only Laplace, or --only mean.")
     with output.progress_bar("Auditing") as progress:

@@ -91,10 +91,10 @@ def _label_axes(axes: "Axes", end: float) -> None:
     axes.set_ylim(min(low, math.floor(high) - 1.1), high)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(lambda exponent, _: _power(exponent))
+        axis.set_major_formatter(lambda exponent, _: power_of_ten(exponent))
 
 
-def _power(exponent: float) -> str:
+def power_of_ten(exponent: float) -> str:
     if abs(exponent) >= 1e6:
         return from_log10(exponent)
     return "10" + str(round(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))

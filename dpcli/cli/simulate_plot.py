@@ -6,7 +6,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING
 
 from dpcli.cli.figures import figure
-from dpcli.cli.rate_plot import STYLES
+from dpcli.cli.rate_plot import STYLES, power_of_ten
 from dpcli.cli.rate_words import LETTERS, size_text
 from dpcli.cli.simulate_views import heading, varying
 from dpcli.evidence.simulate import MOST_ROWS_A_USER, Result, Simulation
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 AXES = {"rows_per_user": "T, rows per user", "users": "n, users or sites", "alpha": "α"}
 MARKERS = "osD^vP"
 KEY = "#555555"
+# An axis whose ends are within this ratio needs labels between the powers of ten.
+NARROW = 50
 
 
 def draw(simulation: Simulation, path: str) -> None:
@@ -35,10 +37,24 @@ def draw(simulation: Simulation, path: str) -> None:
         for index, ((label, line), marker) in enumerate(zip(lines.items(), cycle(MARKERS))):
             colour = STYLES[line[0].model]["color"] if one_a_model else f"C{index}"
             _draw_line(axes, line, along, label, colour, marker)
+        _label_ticks(axes)
         axes.plot([], [], "--", color=KEY, linewidth=1, label="minimax rate")
         if any(each.approximation for each in simulation.results):
             axes.plot([], [], "o", color=KEY, markerfacecolor="white", label="from a smaller run")
         drawing.legend(loc="outside right center", frameon=False)
+
+
+def _label_ticks(axes: "Axes") -> None:
+    """In plain text, since the figures' style does not read TeX."""
+    for axis in (axes.xaxis, axes.yaxis):
+        low, high = axis.get_view_interval()
+        narrow = high < NARROW * low
+        axis.set_major_formatter(_plain if narrow else lambda at, _: power_of_ten(math.log10(at)))
+        axis.set_minor_formatter(_plain if narrow else "")
+
+
+def _plain(place: float, position: float) -> str:
+    return size_text(place) if f"{place:e}"[0] in "1235" else ""
 
 
 def _draw_line(

@@ -36,7 +36,7 @@ def parse_experiment(
     if problem == "cover":
         raise UsageError("cover is a bound and has no estimator. Try: simulate mean --method vote")
     chosen = PROBLEMS[check_choice("PROBLEM", problem, PROBLEMS)]
-    if check_choice("--method", method, METHODS) != "auto" and chosen.across_sites:
+    if check_choice("--method", method, METHODS) != "auto" and not chosen.has_methods:
         raise UsageError(f"{problem} has only one method. Drop --method.")
     given = _with_defaults({k: v for k, v in typed.items() if v is not None}, chosen.defaults)
     users, rows, alphas = (_listed(given.pop(name), partial(parse_number, name)) for name in STUDY)

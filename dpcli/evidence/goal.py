@@ -1,6 +1,5 @@
 """What `rate --error` asks for, checked."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,7 +32,7 @@ class Goal:
 
     def study(self, size: float) -> Study:
         if self.unknown == "users":
-            return replace(self.known, users=math.ceil(size))
+            return replace(self.known, users=round(size))
         return replace(self.known, alpha=size)
 
 

@@ -23,7 +23,6 @@ LEAST_PAIRS, PAIRS_PER_FEATURE = 256, 4
 # A smooth function has this many cosines, and sizes that add up to this.
 COSINES, CURVE_REACH, DENSITY_REACH = 100, 0.5, 0.9
 CURVE_POINTS = 1024
-DENSITY_PLACES = 256
 
 
 @dataclass(frozen=True)
@@ -87,24 +86,21 @@ def curve(sizes: Sizes, request: Request, random: Generator) -> Population:
 
 
 def density(sizes: Sizes, request: Request, random: Generator) -> Population:
-    """Values lie at evenly spaced places, which give the density's own cosine coefficients."""
+    """A value is known by its bin, as it is when a table is read."""
     assert isinstance(request.layout, AsBins)
     bins, wave = request.layout.count, _smooth_function(sizes.smoothness, DENSITY_REACH, random)
-    keys = (_midpoints(DENSITY_PLACES) * bins).astype(np.int64)
-    heights = 1 + wave(_midpoints(DENSITY_PLACES))
+    heights = 1 + wave(_midpoints(bins))
     shares = heights / heights.sum()
-    # A value counts as the middle of its bin, which moves every place by the same half bin.
-    moved = (keys[0] + 0.5) / bins - 0.5 / DENSITY_PLACES
 
     def draw_users(random: Generator, users: int, rows: int) -> Entries:
         if rows == 1:
-            return _in_bins(random.choice(keys, users, p=shares), bins)
+            return _in_bins(random.choice(bins, users, p=shares), bins)
         counts = random.multinomial(rows, shares, users)
-        unit, place = np.indices(counts.shape).reshape(2, -1)
-        return Entries(unit, keys[place], counts.ravel() / rows, (users, bins))
+        unit, key = np.indices(counts.shape, np.int32).reshape(2, -1)
+        return Entries(unit, key, counts.ravel() / rows, (users, bins))
 
-    error = _integrated(lambda x: 1 + wave(x - moved), "density")
-    return Population(_in_bins(keys, bins), shares, error, draw_users=draw_users)
+    error = _integrated(lambda x: 1 + wave(x), "density")
+    return Population(_in_bins(np.arange(bins), bins), shares, error, draw_users=draw_users)
 
 
 def _coins(means: Floats, scale: float, request: Request, random: Generator) -> Population:

@@ -14,7 +14,7 @@ from dpcli.evidence.stand_in import numbered, site_names
 from dpcli.rates import Sizes
 
 # The grid on which a density's or a curve's squared error is integrated.
-POINTS = 513
+POINTS = 1025
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Problem:
     call: Callable[[Sizes], Call]
     population: Callable[[Sizes, Request, Generator], Population]
     defaults: dict[str, Any]
-    across_sites: bool = False  # then it is for `federated` alone, and has no --method
-    numbers_a_user: Callable[[Sizes], int] = lambda sizes: sizes.dim
+    across_sites: bool = False  # then it is for `federated` alone
+    has_methods: bool = False
 
 
 def _mean(sizes: Sizes) -> Call:
@@ -70,11 +70,9 @@ SITES = {"users": "10", "rows_per_user": "1e2,1e3,1e4,1e5", "alpha": "1"}
 SPARSE = {"dim": 64, "sparsity": 4}
 
 PROBLEMS = {
-    "mean": Problem(_mean, populations.mean, USERS),
-    "sparse-mean": Problem(_sparse_mean, populations.sparse_mean, USERS | SPARSE),
-    "density": Problem(
-        _density, populations.density, USERS, numbers_a_user=lambda _: populations.DENSITY_PLACES
-    ),
+    "mean": Problem(_mean, populations.mean, USERS, has_methods=True),
+    "sparse-mean": Problem(_sparse_mean, populations.sparse_mean, USERS | SPARSE, has_methods=True),
+    "density": Problem(_density, populations.density, USERS | {"users": "1000"}),
     "curve": Problem(_curve, populations.curve, SITES | {"points_per_curve": 4}, True),
     "transfer-mean": Problem(_transfer_mean, populations.transfer_mean, SITES, True),
     "regress": Problem(_regress, populations.regression, SITES | {"dim": 5}, True),

@@ -14,7 +14,7 @@ from dpcli.core.public_random import child_seed
 from dpcli.core.release import SCHEMA
 from dpcli.core.request import Progress
 from dpcli.evidence.experiment import Experiment
-from dpcli.evidence.problems import PROBLEMS, Problem
+from dpcli.evidence.problems import PROBLEMS
 from dpcli.evidence.trial import POOLED, Trial
 from dpcli.rates import Sizes, minimax_rate
 
@@ -62,7 +62,7 @@ def simulate(
     problem = PROBLEMS[experiment.problem]
     chosen_seed = secrets.randbelow(10**9) if seed is None else seed
     cells = [(model, sizes) for model in experiment.models for sizes in experiment.grid]
-    runs = [(model, _affordable(problem, model, sizes)) for model, sizes in cells]
+    runs = [(model, _affordable(model, sizes)) for model, sizes in cells]
     # All are planned before any is run, so that a refusal does not come after minutes of work.
     trials = {
         (model, sizes): Trial.planned(
@@ -82,11 +82,11 @@ def simulate(
     return Simulation(experiment.problem, experiment.fixed, repeats, chosen_seed, results)
 
 
-def _affordable(problem: Problem, model: Model, sizes: Sizes) -> Sizes:
+def _affordable(model: Model, sizes: Sizes) -> Sizes:
     """The sizes that are really run."""
     rows = min(sizes.rows_per_user, MOST_ROWS_A_USER)
     if model == Model.ITEM_LDP:
-        most = min(MOST_LOCAL_ROWS, MOST_LOCAL_NUMBERS // problem.numbers_a_user(sizes))
+        most = min(MOST_LOCAL_ROWS, MOST_LOCAL_NUMBERS // sizes.dim)
         return replace(sizes, users=min(sizes.users * rows, most), rows_per_user=1)
     if model in POOLED:
         rows = min(rows, MOST_POOLED_ROWS // sizes.users)

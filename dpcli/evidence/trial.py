@@ -13,6 +13,7 @@ from dpcli.core.models import Model
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Setting, drive
 from dpcli.core.release import Release
+from dpcli.core.request import AsBins
 from dpcli.core.units import Units
 from dpcli.evidence.pooled import Pooled
 from dpcli.evidence.populations import Population
@@ -43,12 +44,14 @@ class Trial:
             options["site_col"] = "site"
         elif model not in (Model.ITEM_LDP, Model.ITEM_CDP):
             options |= Options(user_col="id", rows_per_user=sizes.rows_per_user)
-        own = call.own if problem.across_sites else call.own | {"method": method}
+        own = call.own | {"method": method} if problem.has_methods else call.own
+        job, common = plan_job(call.command, call.columns, options | call.options, own)
+        layout, width = job.request.layout, sizes.dim
+        if isinstance(layout, AsBins) and sizes.rows_per_user > 1:
+            width = layout.count
         if model != Model.ITEM_CDP:
-            _check_room(sizes.users * problem.numbers_a_user(sizes))
-        return cls(
-            problem, sizes, *plan_job(call.command, call.columns, options | call.options, own)
-        )
+            _check_room(sizes.users * width)
+        return cls(problem, sizes, job, common)
 
     def run(self, seed: int) -> tuple[float, str]:
         """The squared error, and the method that ran. The seed alone decides the true value."""

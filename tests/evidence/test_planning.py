@@ -1,0 +1,95 @@
+"""`rate --error`: against closed forms, and against studies of the planned size."""
+
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+
+import dpcli
+from benchmarks.harness import releases, rmse
+from dpcli.api.mean import COMMAND
+
+PLAN = "rate --bounds 0:100"
+
+
+@pytest.mark.parametrize(
+    ("model", "users"),
+    [
+        ("user-ldp", (50 / 0.7) ** 2 * (1 / math.tanh(0.25) ** 2 - 2 / 3)),
+        ("item-ldp", (50 / 0.7) ** 2 * (1 / math.tanh(0.25) ** 2 - 2 / 3) / 10),
+        ("user-cdp", math.sqrt(2) * 100 / 0.5 / 0.7),
+        ("item-cdp", math.sqrt(2) * 100 / 0.5 / 0.7 / 10),
+        ("federated", 2 * (100 / 0.5 / 0.7 / 10) ** 2),
+    ],
+)
+def test_direct_is_planned_from_its_variance(cli, model, users):
+    line = f"{PLAN} --error 0.7 -T 10 --model {model}"
+    assert cli(line, "--alpha 0.5 --format json").json["solved"] == {"users": math.ceil(users)}
+    assert cli(line, "--alpha 0.5 --format plain").out == f"{math.ceil(users)}\n"
+    solved = cli(line, f"-n {math.ceil(users)} --format json").json["solved"]
+    assert solved == {"alpha": pytest.approx(0.5, rel=0.02)}
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "error", "spread"),
+    [
+        ("user-ldp", {"alpha": 1}, 3, None),
+        ("user-ldp", {"users": 300}, 1, None),
+        ("item-cdp", {"alpha": 0.3}, 1, None),
+        ("federated", {"users": 8, "rows_per_user": 50}, 1, None),
+        ("user-ldp", {"alpha": 1}, 0.3, 3),
+        ("user-cdp", {"users": 1000}, 0.03, 0.2),
+    ],
+)
+def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
+    report = dpcli.rate(error=error, bounds=(0, 100), model=model, spread=spread, **given)
+    users, rows, alpha = (report.sizes[name] for name in ("users", "rows_per_user", "alpha"))
+    values = np.random.default_rng(0).normal(40, 15 if spread is None else spread, users * rows)
+    table = pl.DataFrame({"id": np.arange(users * rows) // rows, "x": values.clip(0, 100)})
+    options = {"alpha": alpha, "model": model, "user_col": "id", "bounds": "0:100"}
+    found = releases(COMMAND, table, 120, method=report.plan.method, **options)
+    measured = rmse([each.estimates[0].estimate - table["x"].mean() for each in found])
+    assert measured == pytest.approx(error, rel=0.25)
+
+
+def test_a_spread_cannot_help_a_study_that_is_too_small_to_adapt(cli):
+    line = f"{PLAN} --error 20 --alpha 1 --model user-ldp --format json"
+    planned = cli(line, "--spread 1").json
+    assert planned["solved"] == cli(line).json["solved"]
+    assert "too little budget" in " ".join(planned["notes"])
+
+
+def test_the_table_gives_the_answer_and_the_meaning_of_alpha(cli):
+    out = cli(PLAN, "--error 1 -n 20 --model user-cdp").out
+    assert out.startswith("You need α = 7.08 with 20 users.")
+    assert "observer's odds" in out
+    assert "weak protection" in out
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("--error 1e-4 -n 10 --model user-cdp", "even α = 20"),
+        ("--error 1e-6 --alpha 1 --model user-ldp", "even 10,000,000,000 users"),
+        ("--error 1e-6 -n 100 --spread 5 --model user-cdp", "out of reach"),
+        ("--error 1 --alpha 1", "private --model"),
+        ("--error 1 --alpha 1 --model none", "private --model"),
+        ("--error 1 --model user-ldp", "leave out the other"),
+        ("--error 1 --alpha 1 -n 5 --model user-ldp", "leave out the other"),
+        ("--error 0 --alpha 1 --model user-ldp", "above 0"),
+        ("--error 70 --alpha 1 --model user-ldp", "half the width"),
+        ("--error 1 --alpha 1 --model user-ldp --spread 70", "half the width"),
+        ("--error 1 --alpha 1 --model user-ldp -d 3", "one column"),
+        ("--error 1 --alpha 1 --model item-cdp -T inf", "up to 1e10"),
+        ("--alpha 1", "Add --error"),
+    ],
+)
+def test_a_plan_that_cannot_be_made_says_why(cli, line, why):
+    outcome = cli(PLAN, line)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert why in outcome.err
+
+
+def test_a_plan_needs_bounds(cli):
+    assert "--bounds 0:100" in cli("rate --error 1 --alpha 1 --model user-ldp").err
