@@ -1,6 +1,7 @@
 """A study of 10,000 users beside the same mean on one file, each command a process of its own."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -16,6 +17,12 @@ from benchmarks.harness import Row
 USERS, ROWS_PER_USER = 10_000, 100
 LIMIT = 20
 OPTIONS = ("--user-col", "id", "--value-col", "x", "--bounds", "0:100", "--alpha", "1")
+# An installed package has its bytecode, and the one-file command must not be charged to a ledger.
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if name not in ("PYTHONDONTWRITEBYTECODE", "DPCLI_LEDGER")
+}
 
 
 def rows(repeats: int):
@@ -70,7 +77,7 @@ def _study(scratch: Path, table: Path, parties: Path, options) -> tuple[float, i
 def _timed(*words) -> tuple[float, dict]:
     command = [sys.executable, "-m", "dpcli", *map(str, words), "--format", "json"]
     start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, check=True)
+    done = subprocess.run(command, capture_output=True, check=True, env=ENVIRONMENT)
     return time.perf_counter() - start, json.loads(done.stdout)
 
 

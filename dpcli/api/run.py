@@ -4,7 +4,7 @@ import os
 import secrets
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,10 +19,12 @@ from dpcli.core.units import Ints, Units
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.ledger_protection import ROW, USER, USER_AT_SITE, Protection
 from dpcli.privacy.parties import Parties
-from dpcli.tables import Source, open_table
+
+if TYPE_CHECKING:
+    from dpcli.tables import Source
 
 
-def run(command: Command[Record], source: Source, options: Options, **own: Any) -> Record:
+def run(command: Command[Record], source: "Source", options: Options, **own: Any) -> Record:
     common = check_options(command.name, options, command.models)
     ledger = ledger_path(options.get("ledger"))
     if ledger is None:
@@ -76,8 +78,15 @@ def setting_of(common: Common, units: Units) -> Setting:
 
 
 def _read(
-    command: Command[Record], common: Common, source: Source, options: Options, own: dict[str, Any]
+    command: Command[Record],
+    common: Common,
+    source: "Source",
+    options: Options,
+    own: dict[str, Any],
 ) -> tuple[Job[Record], Common, Units]:
+    # A study's collector plans jobs but reads no table, so it need not load polars.
+    from dpcli.tables import open_table
+
     with open_table(source, read_options(options)) as table:
         common = with_real_names(common, table)
         job = command.plan(common, table, **own)
@@ -100,7 +109,7 @@ def _protection(common: Common) -> Protection:
     return Protection(USER_AT_SITE if common.site_col else USER, common.user_col, common.site_col)
 
 
-def _file_names(source: Source) -> list[str]:
+def _file_names(source: "Source") -> list[str]:
     """Never a frame, which would put raw data in the ledger."""
     sources = source if isinstance(source, list | tuple) else [source]
     return [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]

@@ -90,9 +90,10 @@ def _offered(offer: "Offer") -> Iterator[str]:
     study, message = offer.study, offer.round
     if offer.asked:
         who = _count(len(offer.asked)) if len(offer.asked) > 1 else f"'{next(iter(offer.asked))}'"
-        yield f"Study {study.id[:8]}, round {message.round}, answered for {who}."
+        yield f"Study {study.id[:8]}, round {message.round}, for {who}:"
         by = "" if study.user_column is None else f", by column '{study.user_column}'"
-        yield f"  Protects: {UNITS[study.unit]}{by}, at {_budget(study.budget)} for the whole study"
+        yield f"  Protects: {UNITS[study.unit]}{by}"
+        yield f"  Budget: {_budget(study.budget)} for the whole study"
         yield from _sending(offer)
 
 

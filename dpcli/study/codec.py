@@ -89,8 +89,11 @@ def _items(hints: tuple[Any, ...], value: Any, place: str) -> list[Any]:
     if hints[-1] is not ...:
         _require(len(value) == len(hints), place, f"a list of {len(hints)}")
         return [_decode(hint, item, place) for hint, item in zip(hints, value, strict=True)]
-    read = _scalar if hints[0] in (int, float, str) else _decode
-    return [read(hints[0], item, place) for item in value]
+    # Long lists of positions and ids are checked at once.
+    alike = hints[0] in (int, str) and set(map(type, value)) <= {hints[0]}
+    if alike and (hints[0] is int or "".join(value).isascii()):
+        return value
+    return [_decode(hints[0], item, place) for item in value]
 
 
 def _scalar(hint: type, value: Any, place: str) -> Any:

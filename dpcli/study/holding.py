@@ -97,6 +97,8 @@ def _one_party(
     try:
         rows = table.summarise(request)
     except FileError as error:
+        # A file that is broken whichever columns are asked for is refused as usual.
+        table.summarise(Request((), (), AsKeys(table.columns[0], ("",))))
         # The collector chose the columns, and would learn from a refusal what they hold.
         warning = f"{error}\nTo keep that private, the answer is noise alone."
         return Holding([], np.zeros(0, np.int64), np.zeros((0, 1)), [party], [warning])

@@ -1,9 +1,9 @@
 """What a study and a round must keep to. Every check looks at the messages alone, never at data."""
 
+import operator
 import re
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import pairwise
 from typing import Any
 
 from dpcli.core.bounds import LARGEST_BOUND, parse_bounds
@@ -24,6 +24,7 @@ WIDEST = 2**22
 LARGEST = {
     "GridCell.count": EXACT_IN_A_FLOAT,
     "JointCell.count": EXACT_IN_A_FLOAT,
+    "Cosines.terms": 2**10,
     "Marks.power": 64,
     "ProjectionSigns.count": 64,
     "SparseCell.sparsity": 64,
@@ -135,13 +136,16 @@ def _check_step(step: Step) -> None:
         if hint in (int, tuple[int, ...]):
             most = EXACT_IN_A_FLOAT if name == "seed" else LARGEST.get(field, WIDEST)
             _require(all(0 <= item <= most for item in items), f"{field} is out of range")
-        # Among edges out of order, numpy's search for one unit starts from where another's ended.
-        if name == "edges":
+        # In a list that is out of order, numpy's search for one unit starts where another's ended.
+        if name in ("edges", "radii"):
             _require(list(items) == sorted(items), f"{field} must ascend")
+        # A rank beyond a unit's own rows would fall among another unit's.
+        if name == "shares":
+            _require(all(0 <= item <= 1 for item in items), f"{field} is out of range")
 
 
 def _ascending(items: Sequence[Any]) -> bool:
-    return all(earlier < later for earlier, later in pairwise(items))
+    return all(map(operator.lt, items, items[1:]))
 
 
 def _require(holds: object, flaw: str) -> None:

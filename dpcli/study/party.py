@@ -18,6 +18,11 @@ from dpcli.study.messages import Answers, Reply, Round, Study
 from dpcli.study.responder import Responder, Statement, Voice
 from dpcli.tables import Source, open_table
 
+NEW_ID = (
+    "This id is new to a ledger that has answered under others, so it gets a cap of its own. The "
+    "same data must always answer under the same id."
+)
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -55,6 +60,7 @@ def prepare(
     protection = _protection(study, holder)
     with open_ledger(ledger) as accounts:
         accounts.protection.joined(protection)
+        others = {} if holder.party_column else accounts.spent_by_party()
     if holder.party is not None and holder.party not in study.parties:
         hint = did_you_mean(holder.party, study.parties) or " Ask the collector for your id."
         raise UsageError(f"--party '{holder.party}' is not in this study.{hint}")
@@ -65,7 +71,11 @@ def prepare(
     if holder.party is not None:
         asked = {holder.party: asked[holder.party]} if holder.party in asked else {}
     offer = Offer(study, message, digest, protection, {}, Statement({}))
-    return _with_data(offer, asked, source, options, holder) if asked else offer
+    if not asked:
+        return offer
+    offer = _with_data(offer, asked, source, options, holder)
+    is_new = others and holder.party not in others
+    return replace(offer, warnings=[*offer.warnings, NEW_ID]) if is_new else offer
 
 
 def _protection(study: Study, holder: Holder) -> Protection:

@@ -9,7 +9,6 @@ import numpy as np
 from dpcli.core.errors import FileError
 from dpcli.core.request import AsBins, AsKeys, AsMeans
 from dpcli.core.steps import Step
-from dpcli.core.steps.vectors import Rotate
 from dpcli.core.units import Entries, Rows, UnitData
 from dpcli.privacy import mechanisms
 from dpcli.privacy.entropy import Entropy
@@ -21,8 +20,8 @@ from dpcli.study.messages import Question, Reading
 UNITS = 2
 # The numbers that one query may make a holder keep at once: 4 GiB of floats.
 MOST_NUMBERS = 2**29
-# A rotation is a square matrix, however few the units are.
-WIDEST_ROTATION = 2**12
+# These steps build a matrix with a row for each number that they take, however few the units are.
+WIDEST_INPUT = {"Rotate": 2**12, "Cosines": 2**14}
 
 
 def rehearse(reading: Reading, query: Question, number: int, local: bool, units: int) -> None:
@@ -55,14 +54,16 @@ def made_up(reading: Reading) -> UnitData:
 
 
 def _check_input(step: Step, data: UnitData) -> None:
-    if isinstance(step, Rotate) and np.shape(data)[1] > WIDEST_ROTATION:  # type: ignore[arg-type]
+    if _shape(data)[1] > WIDEST_INPUT.get(type(step).__name__, WIDEST):
         raise ValueError("too large")
 
 
 def _check_size(data: UnitData, units: int) -> None:
-    count, width = (
-        (len(data.counts), data.values.shape[1]) if isinstance(data, Rows) else data.shape
-    )
+    count, width = _shape(data)
     held = 0 if isinstance(data, Entries) else units * width
     if count != UNITS or not 0 <= width <= WIDEST or held > MOST_NUMBERS:
         raise ValueError("too large")
+
+
+def _shape(data: UnitData) -> tuple[int, ...]:
+    return (len(data.counts), data.values.shape[1]) if isinstance(data, Rows) else data.shape

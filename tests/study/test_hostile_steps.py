@@ -17,7 +17,7 @@ from dpcli.privacy.steps import summarise
 from dpcli.study.codec import MalformedError, decode, encode, step_kinds
 from dpcli.study.limits import LARGEST, check_round
 from dpcli.study.messages import Question, Reading, Round, Study
-from dpcli.study.rehearsal import made_up, rehearse
+from dpcli.study.rehearsal import WIDEST_INPUT, made_up, rehearse
 
 ATTEMPTS = 1500
 UNITS, WIDTH = 5, 3
@@ -124,3 +124,4 @@ def test_step_names_are_distinct_and_every_limit_names_a_field():
     assert len({kind.__name__ for kind in step_kinds()}) == len(step_kinds())
     fields = {f"{kind.__name__}.{name}" for kind in step_kinds() for name in get_type_hints(kind)}
     assert fields >= LARGEST.keys()
+    assert {kind.__name__ for kind in step_kinds()} >= WIDEST_INPUT.keys()

@@ -184,6 +184,13 @@ def test_a_user_answers_whatever_its_values_are(trial, write_table, cells):
     assert trial.spent() == 1
 
 
+def test_a_user_spends_nothing_on_a_file_that_no_study_could_read(trial):
+    trial.open(MEAN, ["me"])
+    table = trial.root / "ragged.csv"
+    table.write_text("x,y\n1,2\n3,4\n5,6,7\n")
+    assert (trial.answer(table, "--party me").status, trial.spent()) == (1, 0)
+
+
 @pytest.mark.usefixtures("repeatable")
 def test_users_without_a_value_in_a_shared_file_answer_with_noise_alone(trial, write_table):
     trial.open(MEAN.replace("--alpha 1", "--alpha 1.4"), range(1001), "--alpha 2")
@@ -227,6 +234,13 @@ def test_who_answers_and_with_which_ledger_must_be_said(trial, users):
     assert "Did you mean 'u07'" in trial.answer(table, "--party U07").err
     assert "--ledger" in trial.cli("study answer", trial.folder, table, "--party u00").err
     assert "Add --party-col" in trial.answer(table, "--party u00 --dry-run").err
+
+
+def test_a_party_is_warned_when_a_new_id_would_renew_its_cap(trial, write_table):
+    trial.open(MEAN, ["me", "alias"])
+    table = write_table({"x": [1]})
+    assert "cap of its own" not in trial.answer(table, "--party me").err
+    assert "cap of its own" in trial.answer(table, "--party alias --dry-run").err
 
 
 def test_a_site_whose_file_has_changed_is_stopped(trial, sites, write_table):
