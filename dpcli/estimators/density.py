@@ -31,17 +31,23 @@ from dpcli.estimators.vector_ball import (
     find_centre,
     find_radius,
     measure,
+    share_for,
 )
 
-# Of what is left. A local pilot's answers are pooled with the later ones, so it costs little.
-LOCAL_PILOTS, TRUSTED_PILOTS = (0.14, 0.18), (0.12,)
+# Shares of what is left. A local pilot's answers are pooled with the later ones, so it costs little.
+LOCAL_PILOTS, TRUSTED_PILOTS = (0.15, 0.18), (0.08,)
+# A pilot with less information than this would see nothing.
+LOCAL_PILOT_INFORMATION, TRUSTED_PILOT_INFORMATION = 45, 1500
 # Another pilot is run if the size that is called for is this many times the size last measured.
 GROWTH_TO_CHECK, MOST_GROWTH = 1.3, 3
+# A pilot cuts the size no further than this: it can miss a second peak, and spare terms cost little.
+FEW_TERMS = 14
+# A local pilot answers inside the ball that holds this share of the users.
 PILOT_HOLDS = 0.85
-# Before it is measured, a term's variance among users is taken to be this much over 1/T.
+# To plan, a term's variance among the units is taken to be this much over T.
 USUAL_SPREAD = 2.0
 # A ball's squared radius over the median squared distance, to predict its noise.
-LOCAL_MARGIN, TRUSTED_MARGIN = 2.2, 8.0
+LOCAL_MARGIN, TRUSTED_MARGIN = 2.2, 5.0
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,6 @@ class _Knowledge:
     rest: Allowance
     spectrum: Spectrum
     smoothness: float | None
-    spread: float  # of one term among the units, as a variance
 
     def learnt(self, terms: Terms, rest: Allowance) -> "_Knowledge":
         spectrum = fit_spectrum(self.spectrum.measured.pooled(terms), self.smoothness)
@@ -70,20 +75,22 @@ class _Knowledge:
 
     def ball_noise(self, size: int) -> float:
         """The variance of a term that a ball is expected to leave."""
-        if not can_shrink(self.rest):
+        if not can_shrink(self.rest, eager=True):
             return math.inf
         margin = LOCAL_MARGIN if self.rest.model.is_local else TRUSTED_MARGIN
+        spread = min(USUAL_SPREAD / (self.rest.setting.rows_per_unit or 1), 1)
         noise = noise_of(self.rest, size, "l2")
         # The centre has noise of its own, which widens the ball.
-        return margin * size * self.spread * noise * (1 + 8 * size * noise)
+        return margin * size * spread * noise * (1 + 8 * size * noise)
 
     def ball_may_pay(self, size: int) -> bool:
         return self.ball_noise(size) < unclipped_noise(self.rest, size)
 
+    def noise(self, size: int) -> float:
+        return min(self.ball_noise(size), unclipped_noise(self.rest, size))
+
     def best_size(self) -> int:
-        return self.spectrum.best_size(
-            lambda size: min(self.ball_noise(size), unclipped_noise(self.rest, size))
-        )
+        return self.spectrum.best_size(self.noise)
 
     def search(self, size: int) -> Search:
         centre = self.spectrum.shrunk(size)
@@ -103,8 +110,7 @@ def density_series(
         errors = np.sqrt(found.variances)
         step = f"{len(found)} cosine terms were computed exactly"
         return Series(found.values, correlations * np.outer(errors, errors), (step,))
-    spread = min(USUAL_SPREAD / (allowance.setting.rows_per_unit or 1), 1)
-    known = _Knowledge(bins, allowance, fit_spectrum(UNMEASURED, smoothness), smoothness, spread)
+    known = _Knowledge(bins, allowance, fit_spectrum(UNMEASURED, smoothness), smoothness)
     size = terms or known.best_size()
     if terms is None:
         known, size = yield from _choose_size(known, size)
@@ -117,16 +123,17 @@ def density_series(
 
 
 def _choose_size(known: _Knowledge, size: int) -> Asking[tuple[_Knowledge, int]]:
-    wanted = size
-    for share in LOCAL_PILOTS if known.rest.model.is_local else TRUSTED_PILOTS:
-        size = min(wanted, MOST_GROWTH * size)
-        known = yield from _pilot(known, size, share)
-        if known.ball_may_pay(size):
-            known = yield from _measure_spread(known, size)
-        wanted = known.best_size()
-        if wanted < GROWTH_TO_CHECK * size:
+    local = known.rest.model.is_local
+    least = LOCAL_PILOT_INFORMATION if local else TRUSTED_PILOT_INFORMATION
+    for share in LOCAL_PILOTS if local else TRUSTED_PILOTS:
+        if share_for(known.rest, least) > share:
             break
-    return known, min(wanted, MOST_GROWTH * size)
+        known = yield from _pilot(known, size, share)
+        measured, fewest = size, min(size, FEW_TERMS)
+        size = min(max(known.best_size(), fewest), MOST_GROWTH * measured)
+        if size < GROWTH_TO_CHECK * measured:
+            break
+    return known, size
 
 
 def _pilot(known: _Knowledge, size: int, share: float) -> Asking[_Knowledge]:
@@ -137,16 +144,6 @@ def _pilot(known: _Knowledge, size: int, share: float) -> Asking[_Knowledge]:
         ball = Ball(search.centre, radius) if search.gains(search.noise * radius**2) else None
     group, rest = rest.take(share)
     return known.learnt((yield from _measure(group, known.bins, size, ball)), rest)
-
-
-def _measure_spread(known: _Knowledge, size: int) -> Asking[_Knowledge]:
-    search, distances = yield from measure(known.search(size))
-    squared = distances.holding(0.5) ** 2
-    spread = (squared - (search.offset or 0)) / size
-    # A median that the centre's own error could explain says little against the first guess.
-    if spread * size < squared / 2:
-        spread = min(known.spread, squared / size)
-    return replace(known, rest=search.rest, spread=spread)
 
 
 def _find_ball(known: _Knowledge, size: int) -> Asking[tuple[Ball | None, Allowance]]:

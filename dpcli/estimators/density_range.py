@@ -53,8 +53,9 @@ def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, str]]:
             for part, side, end in zip(for_sides.divide(2), (-1.0, 1.0), ENDS, strict=True)
         ]
     )
-    step = f"{describe_spent(allowance, rest)} found the range"
-    return _rounded(centre - below, centre + above), rest, step
+    found = _rounded(centre - below, centre + above)
+    step = f"{describe_spent(allowance, rest)} found the range {found.lo:.10g} to {found.hi:.10g}"
+    return found, rest, step
 
 
 def exact_range(allowance: Allowance) -> Asking[Bounds]:

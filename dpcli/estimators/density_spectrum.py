@@ -69,7 +69,7 @@ class Spectrum:
         for size in SIZES:
             kept = 1 / (1 / energies[:, :size] + 1 / noise(size))
             risks.append(kept.sum(axis=1) + energies[:, size:].sum(axis=1))
-        return SIZES[int(np.argmin(np.log(risks) @ self.weights))]
+        return SIZES[int(np.argmin(np.sqrt(risks / np.min(risks, axis=0)) @ self.weights))]
 
 
 def fit_spectrum(measured: Terms, smoothness: float | None) -> Spectrum:

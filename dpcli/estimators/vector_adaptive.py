@@ -28,11 +28,14 @@ from dpcli.estimators.vector_direct import direct_noise, direct_vector
 NARROW_DISTANCE, NARROW_SHARE = 0.45, 0.3
 # From this usual spread on, only the narrow columns have room for a window.
 WIDE_SPREAD = 0.35
+# Beside wide columns, one that seems narrow this near a bound is likely to count rare events, which
+# a window would miss.
+NEAR_A_BOUND = 0.6
 # The standard error wanted of each of those shares, and the least and most spent on them.
 COMPARISON_ERROR, COMPARISON_SHARES = 0.1, (0.02, 0.12)
 
 # For measuring what the ball cuts off: a share of the users, or of the budget.
-LOCAL_CHECK_SHARE, TRUSTED_CHECK_SHARE = 0.05, 0.08
+CHECK_SHARE = 0.08
 # Standard errors at which that is taken as real. A false alarm only gives up the ball.
 CHECK_ALARM = 3.5
 # The share of the expected squared bias that enters the error bar.
@@ -77,7 +80,10 @@ def _narrow_columns(search: Search, spread: float) -> Asking[tuple[Search, list[
     near = Ball(search.centre, NARROW_DISTANCE * spread)
     far = (near.onto_unit_ball, Absolute(), Cell((1.0,)), onto_unit_range(Bounds(0.0, 1.0)))
     found = yield from box_averages(group, (*search.summary, *far), width)
-    return search, ((found.values + 1) / 2 < NARROW_SHARE).tolist()
+    narrow = (found.values + 1) / 2 < NARROW_SHARE
+    if spread >= WIDE_SPREAD:
+        narrow &= np.abs(search.centre) < NEAR_A_BOUND
+    return search, narrow.tolist()
 
 
 def _mean_in_ball(
@@ -88,8 +94,7 @@ def _mean_in_ball(
     bounds: Sequence[Bounds],
     on_ball: bool,
 ) -> Asking[list[Fit]]:
-    local = search.rest.model.is_local
-    check, rest = search.rest.take(LOCAL_CHECK_SHARE if local else TRUSTED_CHECK_SHARE)
+    check, rest = search.rest.take(CHECK_SHARE)
     cut = yield from _cut_off(check, search.summary, ball)
     step = f"{check.describe()} measured what lies outside it"
     if cut.value > CHECK_ALARM * math.sqrt(cut.variance) and not search.gains(cut.value**2 / 4):

@@ -31,6 +31,8 @@ FIRST_OFFSET = 0.8
 SMALLEST_MEDIAN = 2.0**-11
 
 PROBES = 2
+# A ball has a bias and a wider worst case, so it must promise this part of the rival's squared error.
+CLEAR_GAIN = 0.75
 # Unless a ball was asked for, one survey may take this part of what a search may spend on trial.
 AUTO_SURVEY = 0.35
 
@@ -89,8 +91,9 @@ class Search:
         return taken, replace(self, rest=rest)
 
     def gains(self, squared_error: float) -> bool:
-        """Whether that is less than the error of spending what is left without a ball."""
-        return squared_error < self.whole.width * self.rival / self.left**self.costs.power
+        """Whether that clearly beats the error of spending what is left without a ball."""
+        without = self.whole.width * self.rival / self.left**self.costs.power
+        return squared_error < CLEAR_GAIN * without
 
 
 def costs_of(allowance: Allowance) -> Costs:

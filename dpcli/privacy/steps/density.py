@@ -18,14 +18,17 @@ def _row_quantiles(step: RowQuantiles, data: Rows, owners: Ints) -> Floats:
     # Complex numbers sort by their real part first, and far faster than two keys do.
     keyed = _unit_of_row(data).astype(complex)
     keyed.imag = np.nan_to_num(values)
-    ranks = np.rint(np.outer(data.counts - 1, step.shares)).astype(np.int64)
-    return np.sort(keyed, kind="stable").imag[
-        (np.cumsum(data.counts) - data.counts)[:, None] + ranks
-    ]
+    lasts = data.counts[:, None] - 1
+    # A rank beyond the unit's own rows would read its neighbour's.
+    ranks = np.clip(np.rint(lasts * np.array(step.shares)).astype(np.int64), 0, lasts)
+    firsts = np.cumsum(data.counts) - data.counts
+    return np.sort(keyed, kind="stable").imag[firsts[:, None] + ranks]
 
 
 @apply.register(Bins)
 def _bins(step: Bins, data: Rows, owners: Ints) -> Entries:
+    if step.count < 1:
+        raise ValueError("there must be a bin")
     places = (data.values[:, 0] - step.lo) / (step.hi - step.lo) * step.count
     keys = np.minimum(np.fmax(places, 0), step.count - 1).astype(np.int64)
     cells, counts = np.unique(_unit_of_row(data) * step.count + keys, return_counts=True)
@@ -42,17 +45,19 @@ def _cosines(step: Cosines, data: Entries, owners: Ints) -> Floats:
     for first, start, end in zip(firsts[:-1].tolist(), ends[:-1], ends[1:], strict=True):
         unit, key, value = data.unit[start:end], data.key[start:end], data.value[start:end]
         if np.all(unit[1:] != unit[:-1]):
-            # One bin a unit. This gives the very bits that the product below would.
-            means[unit] = value[:, None] * table[key]
+            # One bin a unit. This gives the very bits of the product below, a zero's sign too.
+            means[unit] = value[:, None] * table[key] + 0.0
         else:
             shares = np.zeros((min(BLOCK, units - first), bins))
             shares[unit - first, key] = value
-            means[first : first + BLOCK] = shares @ table
+            means[first : first + BLOCK] = shares @ table + 0.0
     return means
 
 
 @apply.register(Knots)
 def _knots(step: Knots, data: Entries, owners: Ints) -> Entries:
+    if step.gaps < 1:
+        raise ValueError("knots need a gap between them")
     knots = step.gaps + 1
     past, below = np.modf(bin_centres(data.shape[1]) * step.gaps)
     cells = data.unit.astype(np.int64) * knots + below.astype(np.int64)[data.key]
