@@ -152,7 +152,7 @@ def _notes(table: Table, user: str | None, columns: Sequence[ColumnReport]) -> l
     if user is None:
         notes.append("If people have several rows each, add --user-col to protect all of them.")
     if any(column.bounds for column in columns):
-        notes.append("Bounds that are tuned to these counts would leak the data. Keep them as set.")
+        notes.append("Do not tune the bounds to these counts: they would leak the data.")
     else:
         notes.append("Take --bounds from what you know of the subject, never from the data.")
     return notes

@@ -65,7 +65,8 @@ def _show_table(report: "Inspection") -> None:
 
 def _facts(report: "Inspection") -> Iterator[tuple[str, str]]:
     for file in report.files[:MOST_FILES_SHOWN]:
-        yield "File", f"{file.name}: {_how_read(file)}"
+        yield "File", file.name
+        yield "", _how_read(file)
     if len(report.files) > MOST_FILES_SHOWN:
         yield "", f"and {len(report.files) - MOST_FILES_SHOWN:,} more; --format json lists them"
     yield "Rows", f"{report.rows:,}"

@@ -36,15 +36,15 @@ def missing_markers(declared: tuple[str, ...]) -> Markers:
 
 
 def tidy(text: str) -> str:
-    """`text` without padding, and with accents composed: macOS stores them apart."""
-    return unicodedata.normalize("NFC", text.strip(PADDING))
+    """`text` without padding or no-break spaces, and with its accents composed."""
+    return unicodedata.normalize("NFC", text.strip(PADDING)).replace("\u00a0", " ")
 
 
 def tidy_all(texts: pl.Series) -> pl.Series:
     """`tidy` for a whole column."""
     trimmed = trim_all(texts)
     all_ascii = trimmed.str.len_bytes().equals(trimmed.str.len_chars())
-    return trimmed if all_ascii else trimmed.str.normalize("NFC")
+    return trimmed if all_ascii else trimmed.str.normalize("NFC").str.replace_all("\u00a0", " ")
 
 
 def trim_all(texts: pl.Series) -> pl.Series:

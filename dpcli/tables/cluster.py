@@ -44,16 +44,16 @@ def tally_on_cluster(address: str, job: Job, parts: Sequence[Part]) -> Generator
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
     try:
-        from distributed import Client
+        from distributed import Client, Security
     except ImportError:
         raise UsageError(
             '--cluster needs Dask. In the dpcli folder, run: pip install ".[cluster]"'
         ) from None
+    if address.startswith("tls:") and not Security().get_tls_config_for_role("client")["ca_file"]:
+        raise UsageError(f"--cluster {address} needs certificates. Name them in Dask's settings.")
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (ValueError, TypeError):
-        raise UsageError(f"--cluster cannot be '{address}'. Write tcp://HOST:PORT.") from None
-    except (OSError, RuntimeError):
+    except (OSError, RuntimeError, ValueError):
         raise FileError(
             f"No cluster answers at {address}. Check --cluster, and that its scheduler is running."
         ) from None

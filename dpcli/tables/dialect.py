@@ -57,7 +57,7 @@ def sniff(name: str, head: str, line: int, separator: str | None, at_header: boo
         names, header_fields, fields = ("", *names), fields + 1, fields + 1
     elif rows and _fits(rows[0], len(names)):
         fields = len(rows[0].cells)
-    doubtful = not at_header and (doubtful or _looks_like_a_row(names, rows))
+    doubtful |= _looks_like_a_row(_without_series(names, at_header), rows)
     return Dialect(separator, header.line, header.last_line, names, fields, header_fields, doubtful)
 
 
@@ -149,11 +149,19 @@ def _is_value(cell: str) -> bool:
     return text in USUAL_MARKERS or FIGURE.fullmatch(text) is not None
 
 
+def _without_series(names: Sequence[str], vouched_for: bool) -> Sequence[str]:
+    """Blank out names that count up: from 0 as pandas does, or anyhow in a header pointed at."""
+    numbered = {name: int(name) for name in names if name.isdecimal() and len(name) < 10}
+    numbers = list(numbered.values())
+    from_zero = len(numbers) > 2 and numbers == list(range(len(numbers)))
+    rising = len(numbers) > 1 and numbers == sorted(numbers)
+    if from_zero or (vouched_for and rising):
+        return ["" if name in numbered else name for name in names]
+    return names
+
+
 def _looks_like_a_row(names: Sequence[str], rows: Sequence[Record]) -> bool:
     """Whether some name is a value or an address, or has the form of a cell below it."""
-    numbered = [name for name in names if name.isdigit()]
-    if len(numbered) > 2 and numbered == [str(number) for number in range(len(numbered))]:
-        names = ["" if name.isdigit() else name for name in names]  # as pandas names columns
     if any(_is_value(name) or "@" in name or name.lower() in ("true", "false") for name in names):
         return True
     forms = [_form(name) for name in names]

@@ -1,7 +1,9 @@
 """Tell from samples which columns hold numbers and which hold dates."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import polars as pl
@@ -13,8 +15,8 @@ from dpcli.tables.part import Batch, Part
 from dpcli.tables.survey import DATE_FORMS, stacked
 
 SAMPLE_CELLS = 128  # a column, spread over a batch
-# Fewer numbers than this in a sample may be ids or codes that happen to hold only digits.
-TELLING_NUMBERS = 16
+# Up to this many cells may be flukes: stray words, or codes that happen to hold only digits.
+TELLING_CELLS = 16
 
 
 class Kind(StrEnum):
@@ -40,65 +42,73 @@ def kind_of(counts: Mapping[Form, int], one_word: bool = False) -> Kind:
     return Kind.TEXT
 
 
+@dataclass
+class _Sample:
+    counts: Counter[Form] = field(default_factory=Counter)
+    words: set[str] = field(default_factory=set)  # some of them
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.counts, one_word=len(self.words) == 1)
+
+    @property
+    def settled(self) -> bool:
+        """A few words in a sparse column may be strays, with the numbers yet to come."""
+        return self.kind not in (Kind.EMPTY, Kind.TEXT) or self.counts[Form.WORD] > TELLING_CELLS
+
+
 def sample_kinds(
     parts: Sequence[Part], columns: Collection[str], markers: Markers
 ) -> dict[str, Kind]:
-    """Each column's kind, from the first batch in which it has a value."""
-    kinds = dict.fromkeys(columns, Kind.EMPTY)
+    """Each column's kind, from as much of the table's start as it takes to tell."""
+    samples = {column: _Sample() for column in columns}
     for part in parts:
-        unknown = {
-            part.matches(column)[0]: column
-            for column, kind in kinds.items()
-            if kind == Kind.EMPTY and part.matches(column)
+        unsettled = {
+            part.matches(column)[0]: sample
+            for column, sample in samples.items()
+            if not sample.settled and part.matches(column)
         }
-        if not unknown:
+        if not unsettled:
             continue
-        with closing(part.batches(set(unknown), small=True)) as batches:
+        with closing(part.batches(set(unsettled), small=True)) as batches:
             for batch in batches:
-                for narrow in (_thinned, pl.Series.unique):  # a sample can miss rare values
-                    cells = {position: narrow(batch.columns[position]) for position in unknown}
-                    for position, kind in _kinds(cells, markers).items():
-                        kinds[unknown.pop(position)] = kind
-                    if not unknown:
-                        break
-                if not unknown:
+                _note(
+                    stacked({each: batch.columns[each] for each in unsettled}), unsettled, markers
+                )
+                unsettled = {
+                    each: sample for each, sample in unsettled.items() if not sample.settled
+                }
+                if not unsettled:
                     break
-    return kinds
+    return {column: sample.kind for column, sample in samples.items()}
 
 
-def _thinned(column: pl.Series) -> pl.Series:
-    return column.gather_every(max(len(column) // SAMPLE_CELLS, 1))
-
-
-def _kinds(columns: Mapping[int, pl.Series], markers: Markers) -> dict[int, Kind]:
-    """The kinds of the columns that hold a value."""
+def _note(cells: pl.DataFrame, samples: Mapping[int, _Sample], markers: Markers) -> None:
     # Plain numbers are the usual case, and are told far sooner than the patterns are compiled.
-    cells = stacked(columns)
     cells = cells.filter(~cells["text"].fill_null("").is_in(markers.values))
-    odd = cells["position"].filter(
-        ~cells["text"].cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    plain = cells["text"].cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    for position, count in cells["position"].filter(plain).value_counts().iter_rows():
+        samples[position].counts[Form.WHOLE] += count
+    if plain.all():
+        return
+    groups = (
+        with_date_forms(classify(cells.filter(~plain), markers))
+        .group_by("position", "form")
+        .agg(pl.len(), first=pl.min("text"), last=pl.max("text"))
     )
-    plain = dict.fromkeys(set(cells["position"]).difference(odd), Kind.NUMBER)
-    if odd.is_empty():
-        return plain
-    cells = with_date_forms(classify(cells.filter(~pl.col("position").is_in(list(plain))), markers))
-    groups = cells.group_by("position", "form").agg(pl.len(), pl.n_unique("text"))
-    counts: dict[int, dict[Form, int]] = {}
-    with_one_word = set()
-    for position, form, count, distinct in groups.iter_rows():
-        if form != Form.MISSING:
-            counts.setdefault(position, {})[Form(form)] = count
-        if form == Form.WORD and distinct == 1:
-            with_one_word.add(position)
-    return plain | {each: kind_of(forms, each in with_one_word) for each, forms in counts.items()}
+    for position, form, count, *texts in groups.iter_rows():
+        samples[position].counts[Form(form)] += count
+        if form == Form.WORD:
+            samples[position].words.update(texts)
 
 
 def check_still_text(part: Part, batch: Batch, positions: Collection[int]) -> None:
     """Refuse if a column that began as text, and so is no default column, turns to numbers."""
     for position in positions:
-        sample = _thinned(batch.columns[position]).drop_nulls()
+        cells = batch.columns[position].drop_nulls()
+        sample = cells.gather_every(max(len(cells) // SAMPLE_CELLS, 1))
         numbers = sample.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        if numbers.is_finite().sum() > max(len(sample) / 2, TELLING_NUMBERS):
+        if numbers.is_finite().sum() > max(len(sample) / 2, TELLING_CELLS):
             complaint = "the column began with text, and holds numbers from about here on."
             remedy = "Mend it, or name the columns to use."
             raise part.fault(int(batch.lines[0]), position, f"{complaint}\n{remedy}")

@@ -1,5 +1,6 @@
 """Check the options that override the reader's guesses."""
 
+import re
 from dataclasses import replace
 
 from dpcli.core.errors import UsageError
@@ -7,6 +8,7 @@ from dpcli.core.request import ReadOptions
 
 SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 SEPARATOR_SPELLINGS = {"\\t": "\t"} | {name: mark for mark, name in SEPARATOR_NAMES.items()}
+ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>[0-9]{1,5})"
 DECIMAL_SPELLINGS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 
 
@@ -26,12 +28,14 @@ def checked(options: ReadOptions) -> ReadOptions:
         )
     if options.encoding is not None:
         try:
-            "a".encode(options.encoding)
+            "a".encode(options.encoding, "ignore")
         except (LookupError, ValueError):
             raise UsageError(
                 f"--encoding cannot be '{options.encoding}'. Give a name such as utf-8, utf-16, "
                 "windows-1252 or shift-jis."
             ) from None
-    if options.cluster is not None and not options.cluster.strip():
-        raise UsageError("--cluster needs an address, such as tcp://scheduler:8786.")
+    if options.cluster is not None:
+        address = re.fullmatch(ADDRESS, options.cluster)
+        if not address or int(address["port"]) >= 2**16:
+            raise UsageError(f"--cluster cannot be '{options.cluster}'. Write tcp://HOST:PORT.")
     return replace(options, separator=separator, decimal=decimal)

@@ -45,7 +45,7 @@ class Part(ABC):
     ) -> Generator[Batch, None, None]:
         """The wanted columns as text. A `numeric` one may come as floats, if it is plain.
 
-        `small` batches suit a caller who will stop early.
+        `small` batches suit a caller who will stop early, or needs much memory for a cell.
         """
 
     @cached_property

@@ -21,6 +21,7 @@ from dpcli.tables.numbers import NUMBER_FORMS, Form, classify
 from dpcli.tables.part import Part
 
 DATE_FORMS = (Form.DATE, Form.DAY_FIRST, Form.MONTH_FIRST, Form.EITHER_FIRST)
+MANY_COLUMNS = 32  # past this, the work on a whole batch takes too much memory
 MEND = "Mend it, or name its text with --missing."
 NAME_THE_MARK = "Say which with --decimal . or --decimal ,"
 WRITE_ISO = "Save the dates as 2024-01-31."
@@ -81,7 +82,8 @@ def survey(
     if not positions:
         return findings
     users = Labels(markers.labels)
-    for batch in part.batches({*positions} if user is None else {*positions, user}):
+    wanted = {*positions} if user is None else {*positions, user}
+    for batch in part.batches(wanted, small=len(positions) > MANY_COLUMNS):
         lines = batch.line_array
         owners = lines if user is None else users.add(batch.columns[user])
         cells = stacked({position: batch.columns[position] for position in positions})

@@ -26,6 +26,7 @@ Source = FilePath | pl.DataFrame | pl.LazyFrame | Sequence[FilePath]
 
 # What pandas and R call the row numbers once a table with an unnamed index is saved again.
 INDEX_NAMES = ("Unnamed: 0", "...1", "__index_level_0__")
+MOST_NAMES_LISTED = 5
 
 
 class Table:
@@ -67,7 +68,7 @@ class Table:
         if self.header_in_doubt:
             raise FileError(
                 f"{context}{first.name}, line {first.header_line} may be a row, not the names of "
-                "the columns. Add a header, or point at it with --skip-rows N (0 for line 1)."
+                "the columns. Add a header, point at it with --skip-rows, or name a column of it."
             )
 
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
@@ -81,7 +82,10 @@ class Table:
         return [column for column in candidates if kinds[column] in (Kind.NUMBER, Kind.BOOLEAN)]
 
     def holds_dates(self, column: str) -> bool:
-        return sample_kinds(self.parts, [column], self.markers)[column] == Kind.DATE
+        kind = sample_kinds(self.parts, [column], self.markers)[column]
+        if kind == Kind.EMPTY:
+            raise self._no_rows([column])
+        return kind == Kind.DATE
 
     def summarise(self, request: Request) -> Units:
         """Read the table, and return what the request asks for about each unit."""
@@ -119,8 +123,8 @@ class Table:
 
     def _no_rows(self, needed: Sequence[str | None]) -> FileError:
         name = self.parts[0].name if len(self.parts) == 1 else "The table"
-        columns = [f"'{column}'" for column in needed if column is not None]
-        listed = " and ".join(columns) if len(columns) <= 3 else "every chosen column"
+        columns = [f"'{column}'" for column in dict.fromkeys(needed) if column is not None]
+        listed = ", ".join(columns) if len(columns) <= MOST_NAMES_LISTED else "every chosen column"
         detail = f"with a value in {listed}" if columns else "with values"
         return FileError(f"{name} has no rows {detail}. See what it holds with dpcli inspect.")
 

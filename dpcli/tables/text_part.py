@@ -1,5 +1,6 @@
 """Read a text table: polars takes the blocks that are plain grids, and `records` the others."""
 
+import re
 from collections.abc import Collection, Generator, Iterator, Sequence
 
 import numpy as np
@@ -19,9 +20,8 @@ from dpcli.tables.text import Block, read_blocks, skip_lines
 HEAD_BYTES = 2**16
 HEAD_LIMIT = 2**19  # past this, a few long lines are sample enough
 BLOCK_BYTES = 2**22  # smaller blocks keep polars' threads idle; larger ones fall out of the cache
-BLOCK_BYTES_PER_COLUMN = (
-    2**14
-)  # a wide table needs more, as each column of a block has a fixed cost
+BLOCK_BYTES_PER_COLUMN = 2**14  # at least, since each column of a block has a fixed cost
+TOTAL = re.compile(rb'[ "]*((?:grand |sub)?totals?|sum|average)[ :"]*', re.IGNORECASE)
 
 
 class TextPart(Part):
@@ -61,14 +61,32 @@ class TextPart(Part):
         size = min(max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * len(self.names)), MAX_LINE_BYTES)
         size //= SMALL_BATCH_DIVISOR if small else 1
         unfinished: OpenQuoteError | None = None
+        last = None
         for block in self._blocks(self._dialect.lines_before_rows, size):
             batch = None if unfinished else self._read_grid(block, wanted, numeric)
             if batch is None:
                 batch, unfinished = self._read_records(block, unfinished)
+            if re.search(rb"\w", block.data):
+                last = block
             if len(batch.lines):
                 yield batch._replace(columns={each: batch.columns[each] for each in wanted})
         if unfinished:
             raise self._open_quote(unfinished.line)
+        if last:
+            self._refuse_total(last)
+
+    def _refuse_total(self, block: Block) -> None:
+        """A spreadsheet's total would count as a user, and holds everybody's values."""
+        data, separator = block.data, self._dialect.separator.encode()
+        end = len(data.rstrip(b' \r\n"' + separator))
+        start = data.rfind(b"\n", 0, end) + 1
+        label = data[start:end].partition(separator)[0]
+        if TOTAL.fullmatch(label) and (b"\n" + data).count(b"\n" + label + separator) == 1:
+            line = block.first_line + data.count(b"\n", 0, start)
+            raise FileError(
+                f"{self.name}, line {line}: the last row is labelled as a total or an average. "
+                "Remove it, or move it up if it is an ordinary row."
+            )
 
     def _read_grid(
         self, block: Block, wanted: Collection[int], numeric: Collection[int]
@@ -163,7 +181,7 @@ class TextPart(Part):
         usual = len(cells) in (width, dialect.fields, dialect.header_fields)
         if usual and not any(map(tidy, cells[width:])):
             return True
-        if cells[0].startswith("# ") or (cells[0].startswith("#") and len(cells) == 1):
+        if cells[0].startswith(("#", "```") if len(cells) == 1 else "# "):
             return False
         more = len(cells) > width
         remedy = "Quote any cell that holds the separator" if more else "Mend or remove the line"

@@ -97,6 +97,12 @@ def test_an_unreachable_cluster_is_a_clear_error(cli, files, monkeypatch):
     assert f"No cluster answers at {address}" in outcome.err
 
 
+def test_tls_without_certificates_is_a_usage_error(cli, files):
+    outcome = cli("mean", files, MEAN, "--cluster tls://127.0.0.1:9")
+    assert outcome.status == 2
+    assert "certificates" in outcome.err
+
+
 def test_the_missing_extra_is_named(cli, files, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     outcome = cli("mean", files, MEAN, "--cluster tcp://127.0.0.1:9")

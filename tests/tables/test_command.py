@@ -2,7 +2,7 @@
 
 import gzip
 import io
-import subprocess
+import os
 import sys
 
 import pytest
@@ -60,7 +60,15 @@ def test_a_mistyped_column_gets_a_suggestion(cli, save):
 
 
 @pytest.mark.parametrize(
-    "flag", ["--separator ab", "--decimal ;", "--encoding rot13", "--encoding no", "--skip-rows -1"]
+    "flag",
+    [
+        "--separator ab",
+        "--decimal ;",
+        "--encoding rot13",
+        "--encoding idna",
+        "--skip-rows -1",
+        "--cluster tcp://127.0.0.1:x",
+    ],
 )
 def test_a_senseless_override_is_a_usage_error(cli, save, flag):
     outcome = cli("mean", save("user,x\nann,2\n"), MEAN, flag)
@@ -74,8 +82,10 @@ def test_standard_input_may_be_compressed(cli, monkeypatch):
     assert float(cli("mean -", MEAN).out) == 2.5
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdin")
-def test_a_pipe_may_be_given_as_a_path():
-    command = [sys.executable, "-m", "dpcli", "mean", "/dev/stdin", *MEAN.split()]
-    done = subprocess.run(command, input=b"user,x\nann,1\nbo,4\n", capture_output=True, check=True)
-    assert float(done.stdout) == 2.5
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/fd")
+def test_a_pipe_may_be_given_as_a_path(cli):
+    outlet, inlet = os.pipe()
+    os.write(inlet, b"user,x\nann,1\nbo,4\n")
+    os.close(inlet)
+    with open(outlet):
+        assert float(cli(f"mean /dev/fd/{outlet}", MEAN).out) == 2.5

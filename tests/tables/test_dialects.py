@@ -26,6 +26,7 @@ ORDINARY = {
     "padded title": "Weights,\n,\n" + CLEAN,
     "title with a comma": "Weights, by user\nuser;x\nann;1,0\nbo;3,0\n",
     "comments": "# made by a script, in May\n# units: kg\n" + CLEAN + "# end\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "commented header": "# " + CLEAN,
     "export details": "Exported:,2024-01-31\nRows:,2\n\n" + CLEAN,
     "details above a wider table": "By,Ann\nOn,Monday\nuser,x,y\nann,1,0\nbo,3,0\n",
@@ -58,6 +59,7 @@ BROKEN = {
     "fault below a broken cell": ('user,x,y\nann,1,"a\nb"\n\nbo,?,c\n', "line 5"),
     "fault below a title": ("Weights\r\ruser,x\rann,1\rbo,?\r", "line 5"),
     "fault below a repeated header": ("user,x\nann,1\nuser,x\nbo,?\n", "line 4"),
+    "row of totals": (CLEAN + "Total:,4\n,\n,", "line 4.*total"),
     "two encodings": (b"user,x\nZo\xc3\xab,1\nZo\xeb,2\n", "--encoding"),
     "unknown encoding": (b"user,x\nann,1\n\x81\x8d,2\n", "line 3.*--encoding"),
     "half a letter": ((CLEAN + "c").encode("utf-16")[:-1], "line 4"),
@@ -81,8 +83,12 @@ def test_windows_letters_stay_apart(means):
     assert means("user,x\nRené,1\nRenè,3\n".encode("cp1252")) == {"Renè": 3, "René": 1}
 
 
-def test_an_accent_stored_apart_is_the_same_user(means):
-    assert means("user,x\nRen\u00e9,1\nRene\u0301,3\n") == {"René": 2}
+def test_ids_that_look_the_same_are_one_user(means):
+    assert means("user,x\nRen\u00e9 A,1\nRene\u0301\u00a0A,3\n") == {"René A": 2}
+
+
+def test_a_user_with_several_rows_may_be_called_total(means):
+    assert means("user,x\nTotal,1\nTotal,3\n") == {"Total": 2}
 
 
 def test_two_encodings_are_refused_however_far_apart(means, tiny_blocks):
@@ -119,6 +125,12 @@ def test_a_first_row_is_never_shown_as_names(save, content):
             with pytest.raises(FileError, match="line 1 may be a row") as caught:
                 ask()
             assert "user7" not in str(caught.value)
+
+
+def test_skipping_one_row_too_many_shows_no_cell(means):
+    with pytest.raises(FileError, match="line 2 may be a row") as caught:
+        means("user,x\nuser7,5\nuser8,6\n", skip_rows=1)
+    assert "user7" not in str(caught.value)
 
 
 def test_skip_rows_vouches_for_names_that_are_numbers(save):

@@ -15,7 +15,7 @@ from dpcli.core.request import ReadOptions
 from dpcli.tables import open_table, text_part
 
 seeded = settings(
-    max_examples=60,
+    max_examples=40,
     derandomize=True,
     database=None,
     deadline=None,

@@ -122,6 +122,11 @@ def test_stray_words_never_drop_a_column(save, small_blocks, row, words):
         defaults(save("user,x,y\n" + "".join(f"ann,2,{cell}\n" for cell in cells)))
 
 
+def test_a_stray_word_does_not_hide_a_sparse_column(save, small_blocks):
+    with pytest.raises(FileError, match="line 2, column 'y'"):
+        defaults(save("user,x,y\nann,2,oops\n" + "ann,2,\n" * 500 + "bo,3,4\n"))
+
+
 def test_a_column_that_starts_empty_is_found(save, small_blocks):
     content = "user,x,y\n" + "ann,2,NA\n" * 500 + "bo,3,4\n" + "ann,2,\n" * 500
     assert defaults(save(content)) == ["x", "y"]
