@@ -10,22 +10,23 @@ from dpcli.core.queries import Asking
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.regress.design import Design, linear_design, scaled_rows, to_data_units
-from dpcli.estimators.regress.equations import Equations, gram_error, measure, measure_score
+from dpcli.estimators.regress.equations import Equations
+from dpcli.estimators.regress.moments import gram_error, measure, measure_score, with_weights
 from dpcli.estimators.regress.shells import can_see_shells
 from dpcli.estimators.regress.solve import conclude
 from dpcli.estimators.regress.spans import Span
 from dpcli.estimators.regress.sums import Means, reach_95
-from dpcli.estimators.regress.weighted import loses_weight, measure_weighted
 
 # The first round aims at a Gram matrix with this relative error, within these shares of the budget.
 # It is the only round if it would miss by more than the worst error.
-WANTED_GRAM_ERROR, WORST_GRAM_ERROR = 0.08, 0.3
+WANTED_GRAM_ERROR, WORST_GRAM_ERROR = 0.04, 0.25
 FIRST_SHARES = (0.25, 0.5)
-# Of a round that measures both sides of the equations.
-GRAM_SHARE = 0.5
-# The second round measures the Gram matrix again, with this share, if features that go together
-# have left it with this relative error.
-SECOND_GRAM_SHARE, POOR_GRAM_ERROR = 0.35, 0.35
+# While features that go together leave the Gram matrix with this relative error, the moments are
+# measured again with this share of what is left, at most this many times.
+POOR_GRAM_ERROR, REPEAT_SHARE, MOST_REPEATS = 0.25, 0.55, 2
+# The last step is made by the same noise in the Gram matrix that then distorts it. The square of
+# that noise has this many times the variance of a product of two independent ones.
+REUSED_NOISE = 3.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,14 @@ class Regression:
     steps: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Measured:
+    equations: Equations
+    design: Design
+    mix: Floats  # turns the scaled columns into the design's terms
+    steps: tuple[str, ...]
+
+
 def dense_regression(
     allowance: Allowance,
     spans: Sequence[Span],
@@ -55,83 +64,69 @@ def dense_regression(
     columns, sizes = [*features, len(spans) - 1], allowance.setting.party_sizes
     design = linear_design(spans, columns)
     anchor = np.zeros(design.size) if anchor is None else anchor
-    first, rest = _rounds(allowance, design)
-    steps = [f"{first.describe()} paid for the moments"]
-    if rest is None:
-        equations = yield from measure_weighted(first, design, anchor, target is not None)
-        mix = np.eye(design.size)
-    else:
-        equations, mix = yield from _two_rounds(first, rest, design, anchor, target)
-        steps.append(f"{rest.describe()} corrected the fit from its residuals")
-    matrix, offset = to_data_units(scaled_rows(spans, columns))
-    matrix = matrix @ mix.T
+    measured = yield from _rounds(allowance, design, anchor, target)
+    equations, (matrix, offset) = measured.equations, to_data_units(scaled_rows(spans, columns))
+    matrix, reach = matrix @ measured.mix.T, reach_95(len(sizes) if target is None else 1)
     found = conclude(equations, sizes, target)
-    fit, reach = (
-        found.borrowed.mapped(matrix, offset),
-        reach_95(len(sizes) if target is None else 1),
-    )
+    fit = found.borrowed.mapped(matrix, offset)
     intervals, worst_cases = fit.intervals(reach)
-    wider = None
-    if rest is None and loses_weight(design):
+    wider = []
+    if measured.design.weighted:
         # Nobody has counted the rows that lost weight. But no fit outgrows its response.
         room = design.extremes[-1] * np.sqrt(np.diag(matrix @ np.linalg.inv(found.gram) @ matrix.T))
-        wider = offset[:, None] + room[:, None] * [-1, 1]
+        wider.append(offset[:, None] + room[:, None] * [-1, 1])
     elif equations.whole_score is not None:
         whole = conclude(replace(equations, score=equations.whole_score), sizes, target)
-        _, wider = whole.borrowed.mapped(matrix, offset).intervals(reach)
-    if wider is not None:
-        worst_cases = np.sort(np.hstack([worst_cases, wider]))[:, [0, -1]]
+        wider.append(whole.borrowed.mapped(matrix, offset).intervals(reach)[1])
     return Regression(
         features=list(features),
         coefficients=fit.value,
         errors=np.sqrt(np.diag(fit.covariance)),
         intervals=intervals,
-        worst_cases=worst_cases,
+        worst_cases=np.sort(np.hstack([worst_cases, *wider]))[:, [0, -1]],
         sources=fit.sources,
         resolved=found.resolved,
         swamped=found.swamped,
-        trimmed=wider is not None,
-        steps=tuple(steps),
+        trimmed=bool(wider),
+        steps=measured.steps,
     )
 
 
-def _rounds(allowance: Allowance, design: Design) -> tuple[Allowance, Allowance | None]:
-    """What the first round spends, and the second if there is one."""
-    error = gram_error(allowance, design) / GRAM_SHARE
-    share = float(np.clip(error / WANTED_GRAM_ERROR, *FIRST_SHARES))
-    first, rest = allowance.take(share)
-    if error / share > WORST_GRAM_ERROR or not can_see_shells(first.take(GRAM_SHARE)[0]):
-        return allowance, None
-    return first, rest
-
-
-def _two_rounds(
-    first: Allowance, rest: Allowance, design: Design, anchor: Floats, target: int | None
-) -> Asking[tuple[Equations, Floats]]:
-    """The equations for a mix of the terms, and the matrix that mixes them."""
-    equations = yield from measure(first, design, anchor, GRAM_SHARE, target is not None)
-    start = conclude(equations, first.setting.party_sizes, target)
-    if target is not None:
-        rest = replace(rest, parties=np.union1d(start.borrowed.sources, [target]))
-    # Uncorrelated terms share the noise evenly. A triangular mix keeps the first of them at 1.
-    root = np.linalg.cholesky(start.gram)
-    root[:, 0] /= root[0, 0]
-    mix, anchor = np.linalg.inv(root), root.T @ start.borrowed.value
-    gram = Means(mix @ equations.gram.values @ mix.T, mix**2 @ equations.gram.variances @ mix.T**2)
-    equations = yield from _second_round(rest, design.mixed(mix), anchor, gram, target)
-    return equations, mix
-
-
-def _second_round(
-    allowance: Allowance, design: Design, anchor: Floats, gram: Means, target: int | None
-) -> Asking[Equations]:
-    by_site = target is not None
-    precisions = 1 / gram.variances[allowance.parties if by_site else [0]]
-    if math.sqrt((1 / precisions.sum(axis=0)).sum(axis=1).max()) <= POOR_GRAM_ERROR:
-        score = yield from measure_score(allowance, design, anchor, by_site)
-        return Equations.of(gram, anchor, score, design.size)
-    equations = yield from measure(allowance, design, anchor, SECOND_GRAM_SHARE, by_site)
-    again = equations.gram
-    gain = gram.variances / (gram.variances + again.variances)
-    both = Means(gram.values + gain * (again.values - gram.values), gain * again.variances)
-    return replace(equations, gram=both)
+def _rounds(
+    whole: Allowance, design: Design, anchor: Floats, target: int | None
+) -> Asking[_Measured]:
+    """After each round the terms are made uncorrelated, so that they share the next one's noise
+    evenly, and the anchor moves to the fit, so that the residuals are small.
+    """
+    by_site, mix, rest = target is not None, np.eye(design.size), whole
+    share = float(np.clip(gram_error(whole, design) / WANTED_GRAM_ERROR, *FIRST_SHARES))
+    for repeats in range(MOST_REPEATS + 1):
+        spent, left = rest.take(REPEAT_SHARE if repeats else share)
+        last = gram_error(spent, design) > WORST_GRAM_ERROR or not can_see_shells(left)
+        spent, rest = (rest, rest) if last else (spent, left)
+        weighted = with_weights(spent, design)
+        equations = yield from measure(spent, weighted, anchor, by_site)
+        if last:
+            return _Measured(
+                equations, weighted, mix, (f"{whole.describe()} paid for the moments",)
+            )
+        start = conclude(equations, whole.setting.party_sizes, target)
+        if target is not None:
+            rest = replace(rest, parties=np.union1d(start.borrowed.sources, [target]))
+        # A triangular mix keeps the first term at 1.
+        root = np.linalg.cholesky(start.gram)
+        root[:, 0] /= root[0, 0]
+        turn, anchor = np.linalg.inv(root), root.T @ start.borrowed.value
+        values, variances = equations.gram.values, equations.gram.variances
+        gram = Means(turn @ values @ turn.T, turn**2 @ variances @ turn.T**2)
+        design, mix = design.mixed(turn), turn @ mix
+        precisions = (1 / gram.variances[rest.parties if by_site else [0]]).sum(axis=0)
+        if math.sqrt((1 / precisions).sum(axis=1).max()) <= POOR_GRAM_ERROR:
+            break
+    weighted, gram = weighted.mixed(turn), Means(gram.values, REUSED_NOISE * gram.variances)
+    score = yield from measure_score(rest, weighted, anchor, by_site)
+    steps = (
+        f"α = {whole.alpha - rest.alpha:.3g} paid for the moments",
+        f"{rest.describe()} corrected the fit from its residuals",
+    )
+    return _Measured(Equations.of(gram, anchor, score, design.size), weighted, mix, steps)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.steps import Summary
-from dpcli.core.steps.regression import Mix, Products, Standardise
+from dpcli.core.steps.regression import Downweight, Mix, Products, Standardise
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.regress.shells import Reach
 from dpcli.estimators.regress.spans import Span
@@ -24,28 +24,41 @@ class Design:
     rows: Summary  # turns each row into its terms and then its response
     extremes: Floats  # the largest size of each term and of the response, inside the bounds
     lumps: Floats  # 1 for each of those that has one value in nearly all rows, else 0
+    longest: float = math.inf  # a limit on the features' ℓ₂ norm, beside that from `extremes`
+    weighted: bool = False  # whether some row inside the bounds may lose weight
 
     @property
     def size(self) -> int:
         return len(self.extremes) - 1
+
+    @property
+    def radius(self) -> float:
+        return min(self.longest, float(np.linalg.norm(self.extremes[1:-1])))
+
+    def downweighted(self, radius: float) -> "Design":
+        if radius >= self.radius:
+            return self
+        extremes = np.append(np.minimum(self.extremes[:-1], radius), self.extremes[-1])
+        return Design((*self.rows, Downweight(radius)), extremes, self.lumps, radius, True)
 
     def mixed(self, matrix: Floats) -> "Design":
         """The same problem with `matrix` times the terms in their place."""
         with_response = np.eye(self.size + 1)
         with_response[:-1, :-1] = matrix
         rows = (*self.rows, Mix(as_tuple(with_response)))
-        return replace(self, rows=rows, extremes=np.abs(with_response) @ self.extremes)
+        longest = float(np.linalg.norm(matrix, 2)) * math.hypot(1, self.radius)
+        extremes = np.abs(with_response) @ self.extremes
+        return replace(self, rows=rows, extremes=extremes, longest=longest)
+
+    def largest_residual(self, anchor: Floats) -> float:
+        return float(self.extremes[-1] + np.abs(anchor) @ self.extremes[:-1])
 
     def score_reach(self, anchor: Floats) -> Reach:
         terms = self.extremes[:-1]
-        residual = self.extremes[-1] + np.abs(anchor) @ terms
         # The few rows off a lump may be too few to see, and yet they make the fit.
         stretch = math.inf if self.lumps[-1] else float((terms * self.lumps[:-1]).max())
-        return Reach(terms * residual, _l1_per_l2(self.size, NORMAL_EVENNESS), stretch=stretch)
-
-    def product_reach(self, block: Products) -> Reach:
-        largest = self.extremes[list(block.left)] * self.extremes[list(block.right)]
-        return Reach(largest, _l1_per_l2(len(largest), NORMAL_EVENNESS**2))
+        l1_per_l2 = math.sqrt(1 + NORMAL_EVENNESS * (self.size - 1))
+        return Reach(terms * self.largest_residual(anchor), l1_per_l2, stretch=stretch)
 
 
 def scaled_rows(spans: Sequence[Span], columns: Sequence[int]) -> Standardise:
@@ -82,7 +95,3 @@ def to_data_units(step: Standardise) -> tuple[Floats, Floats]:
     matrix = np.diag(scale[-1] / np.append(1, scale[:-1]))
     matrix[0, 1:] = -centre[:-1] * np.diag(matrix)[1:]
     return matrix, np.append(centre[-1], np.zeros(len(centre) - 1))
-
-
-def _l1_per_l2(width: int, evenness: float) -> float:
-    return math.sqrt(1 + evenness * (width - 1))

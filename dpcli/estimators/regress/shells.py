@@ -38,7 +38,7 @@ COHERENCE = 0.6
 # within these limits. At a half, every further shell would matter as much as the last.
 TAIL_DECAYS = (0.1, 0.45)
 # Shells that need more than this share of the units to stand out do worse than a fixed radius.
-COARSEST_VISIBLE = 0.04
+COARSEST_VISIBLE = 0.02
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ FALSE_ALARM, MAGNITUDE_FALSE_ALARM = 0.01, 0.001
 # A look aims to see cells that hold this share of the rows, at a cost within these shares of the
 # budget. It may cost up to the dearest share if it would otherwise miss cells with the coarsest.
 WANTED_VISIBLE, COARSEST_VISIBLE = 0.03, 0.15
-LOOK_SHARES, DEAREST_LOOK = (0.03, 0.15), 0.3
+LOOK_SHARES, DEAREST_LOOK, DEAREST_WANTED = (0.03, 0.15), 0.3, 0.23
 # The number of cells, by the least share that can be seen: an even spread must still show.
 CELLS = ((0.008, 64), (0.02, 32), (0.05, 16), (math.inf, 8))
 # Another look follows while the rows fill at most this part of the last one.
@@ -109,7 +109,7 @@ def find_spans(
         for index, each in zip(searched, found, strict=True):
             spans[index] = each
     pending = searched
-    for others, most in ((at_least, DEAREST_LOOK), (wanted, LOOK_SHARES[1])):
+    for others, most in ((at_least, DEAREST_LOOK), (wanted, DEAREST_WANTED)):
         if _worth_a_look(allowance, len({*searched, *others}), most):
             pending = sorted({*pending, *others})
     for look in range(MOST_LOOKS):
@@ -174,7 +174,7 @@ def _look(allowance: Allowance, column: int, span: Span) -> Asking[tuple[Span, b
     edges = np.linspace(*span.seen, cells + 1)
     shares = yield from _histogram(allowance, column, edges[1:-1])
     if shares.sum() < LEAST_SEEN:
-        return span, False
+        return replace(span, lump=False), False
     first, last = np.flatnonzero(shares)[[0, -1]]
     step, middles = span.seen.width / cells, np.arange(cells) + 0.5
     mean = float(np.average(middles, weights=shares))

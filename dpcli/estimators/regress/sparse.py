@@ -13,11 +13,11 @@ from dpcli.core.units import Floats, Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.regress.dense import Regression, dense_regression
 from dpcli.estimators.regress.design import linear_design, scaled_rows
+from dpcli.estimators.regress.moments import measure, with_weights
 from dpcli.estimators.regress.screening import least_visible, screen
 from dpcli.estimators.regress.solve import conclude, strongest
 from dpcli.estimators.regress.spans import Span
 from dpcli.estimators.regress.sums import Envelope, as_tuple, noisy_means
-from dpcli.estimators.regress.weighted import measure_weighted
 
 # Screening aims to find a feature whose mean leaning is this over √sparsity. If the features were
 # equally strong and explained everything, it would be 0.8.
@@ -106,7 +106,9 @@ def _prune(
     """Fit the guess's features and the added ones, and keep the `count` that explain most."""
     candidates = sorted({*guess.features, *added})
     design, by_site = linear_design(spans, [*candidates, len(spans) - 1]), target is not None
-    equations = yield from measure_weighted(allowance, design, guess.on(candidates), by_site)
+    equations = yield from measure(
+        allowance, with_weights(allowance, design), guess.on(candidates), by_site
+    )
     found = conclude(equations, allowance.setting.party_sizes, target)
     terms, refitted = strongest(found.borrowed.value, found.gram, count)
     kept = [candidates[term - 1] for term in terms[1:]]
