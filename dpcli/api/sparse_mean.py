@@ -34,8 +34,8 @@ EMPTY_RANGE = 2.0**-24
 SELECTION = "The error bars are for the listed entries, and leave out the error of selecting them."
 NO_RANGE = f"{WARNING}nearly all values are 0, so no range could be found. Give --bounds."
 BLIND = (
-    f"{WARNING}noise is so large that an entry of any size could have been missed. More users, "
-    "a larger --alpha, fewer coordinates or a model with more trust would help."
+    f"{WARNING}noise could hide an entry of any size. More users, a larger --alpha, fewer "
+    "coordinates or a model with more trust would help."
 )
 
 
@@ -192,5 +192,5 @@ def _estimand(common: Common, table: Coordinates) -> str:
 def _list_notes(listed: int, count: int, missed: float) -> list[str]:
     limit = f"entry as large as about {float(f'{missed:.2g}'):g} could have been missed."
     if not listed:
-        return [f"{WARNING}no coordinate stands out from 0." + f" An {limit}" * (missed > 0)]
+        return [f"{WARNING}nothing was selected." + f" An {limit}" * (missed > 0)]
     return [*([f"Another {limit}"] if listed < count and missed > 0 else []), SELECTION]

@@ -9,7 +9,7 @@ import numpy as np
 from dpcli.api.job import Header, choose_columns, make_request
 from dpcli.api.options import Common, Names, as_names
 from dpcli.core.bounds import Bounds, parse_bounds
-from dpcli.core.errors import FileError, UsageError
+from dpcli.core.errors import UsageError
 from dpcli.core.request import AsKeys, AsMeans, Request
 from dpcli.estimators.sparse.space import Space
 from dpcli.tables import read_lines
@@ -67,10 +67,9 @@ def choose_coordinates(
 
 
 def _read_keys(keys: str | os.PathLike[str] | Sequence[str | int]) -> tuple[str, ...]:
-    """A key that is listed twice is one coordinate."""
     if isinstance(keys, str | os.PathLike):
-        if not (lines := read_lines(keys, "--keys")):
-            raise FileError(f"--keys: '{keys}' is empty. Write one key a line.")
-    elif not (lines := [text for key in keys if (text := str(key).strip())]):
-        raise UsageError("--keys is empty. List the keys to estimate.")
-    return tuple(dict.fromkeys(lines))
+        return tuple(read_lines(keys, "--keys"))
+    listed = tuple(str(key).strip() for key in keys)
+    if not listed or not all(listed) or len(set(listed)) < len(listed):
+        raise UsageError("--keys is empty, or holds a blank or repeated key. List each key once.")
+    return listed

@@ -33,6 +33,11 @@ class Divide(Step):
 
 
 @dataclass(frozen=True)
+class Squared(Step):
+    """x² in each coordinate."""
+
+
+@dataclass(frozen=True)
 class Size(Step):
     """The largest absolute value of the unit's numbers; with `total`, the sum of them all."""
 

@@ -37,7 +37,7 @@ def key_means(allowance: Allowance, space: Space, indices: Ints) -> Asking[Measu
         return Fit("direct", mean, space.bounds(indices[place]))
 
     step = f"{allowance.describe()} estimated {coordinates(len(indices))} at once"
-    return Measured(indices, values, errors, laplace_share(found.reach), fit, step)
+    return Measured(indices, values, errors, laplace_share(found.reach), fit, (step,))
 
 
 def local_key_variance(allowance: Allowance) -> float:

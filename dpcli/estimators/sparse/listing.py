@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpcli.core.mechanisms import Shape
 from dpcli.core.queries import Asking
+from dpcli.core.steps.sparse import Squared
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.sparse.luck import POWER, luck
-from dpcli.estimators.sparse.ranges import usual_size
 from dpcli.estimators.sparse.space import Measured, Space, largest
+from dpcli.estimators.vector_averages import summed_averages
 
 # The chance that a zero passes where a declared sparsity leaves room for it beside a clear entry.
 LENIENT = 0.05
@@ -24,13 +26,15 @@ class Listing:
 
 
 def list_entries(
-    measured: Measured, space: Space, sparsity: int | None, sampling: Floats
+    measured: Measured, space: Space, sparsity: int | None, sampling: Floats, selected: bool
 ) -> Listing:
     """`sampling` is how far from 0 the table's own mean may lie by the choice of units."""
     sizes, errors = _sizes(measured, space), measured.errors
     lenient = np.hypot(luck(1, measured.laplace_share, LENIENT) * errors, sampling)
     # Only zeros can be listed by mistake, and nearly all of them fail the lenient test.
-    zeros = np.count_nonzero(sizes <= lenient) + 1
+    # Selection lets through few of them, unless they are skewed values that cancel.
+    suspect = space.signed[measured.indices] | (not selected)
+    zeros = int(np.sum(suspect & (sizes <= lenient))) + 1
     thresholds = np.hypot(luck(zeros, measured.laplace_share) * errors, sampling)
     if sparsity is not None and len(sizes) <= 2 * sparsity and np.any(sizes > thresholds):
         thresholds = lenient
@@ -50,7 +54,7 @@ def sampling_limits(
 ) -> Asking[Floats]:
     """A true mean of 0 is not exactly 0 over the units at hand. These are limits on how far.
 
-    Under a trusted model `allowance` measures the units' spread, if that could change the list.
+    Under a trusted model `allowance` measures the units' mean square, where that could matter.
     """
     indices, sizes = measured.indices, _sizes(measured, space)
     widest = space.signed[indices] * space.reach[indices] / math.sqrt(units)
@@ -58,10 +62,14 @@ def sampling_limits(
         # Those who answered are a fresh sample, whose error already holds most of this one.
         return luck(len(indices)) * np.minimum(widest, measured.errors / 2)
     limits = luck(space.count) * widest
-    noise = luck(1, measured.laplace_share, LENIENT) * measured.errors
-    small = sizes <= np.hypot(limits, luck(len(indices), measured.laplace_share) * measured.errors)
-    if np.any(small & (sizes > noise)):
-        limits[small] *= yield from usual_size(allowance, space, indices[small])
+    strict = luck(len(indices), measured.laplace_share) * measured.errors
+    small = (limits > 0) & (sizes <= np.hypot(limits, strict))
+    if small.any():
+        squares = (*space.scaled(indices[small]), Squared())
+        shape: Shape = "l1" if space.long else "box"
+        found = yield from summed_averages(allowance, squares, int(small.sum()), shape)
+        most = np.maximum(found.values, 0) + found.reach * np.sqrt(found.variances)
+        limits[small] *= np.sqrt(np.minimum(most, 1))
     return limits
 
 

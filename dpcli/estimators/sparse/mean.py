@@ -38,7 +38,7 @@ SPREAD_SHARE = 0.08
 MOST_DENSE_KEYS = 64
 # A key that most users lack gets its mean from a minority, whom a window would cut off. So this
 # share of the users first says whether they hold the keys, and a window needs that many who do.
-HOLDING_SHARE, USUALLY_HELD = 0.12, 0.65
+HOLDING_SHARE, USUALLY_HELD = 0.12, 0.55
 
 
 def sparse_mean(
@@ -58,9 +58,9 @@ def sparse_mean(
         for_spread, rest = rest.take(SPREAD_SHARE)
     measured = yield from _measure(rest, space, shortlist.indices, method)
     sampling = yield from sampling_limits(for_spread, measured, space, allowance.units)
-    listing = list_entries(measured, space, sparsity, sampling)
+    listing = list_entries(measured, space, sparsity, sampling, selected=not every)
 
-    steps = (*shortlist.steps, measured.step)
+    steps = (*shortlist.steps, *measured.steps)
     if for_spread is not None:
         steps += (f"{for_spread.describe()} was set aside to tell entries from sampling error",)
     if method == "auto":
@@ -110,15 +110,24 @@ def _screen_half(
 
 
 def _measure(allowance: Allowance, space: Space, indices: Ints, method: str) -> Asking[Measured]:
-    at_once = method == "direct" or len(indices) > MOST_DENSE_KEYS
-    if space.long and method == "auto" and not at_once:
-        asked, allowance = allowance.take(HOLDING_SHARE)
-        if (yield from _share_holding(asked, indices)) < USUALLY_HELD:
-            method = "direct"
-            grouped = len(indices) * level_variance(allowance.budget) / 4
-            at_once = local_key_variance(allowance) < grouped
-    if space.long and at_once:
+    if not space.long:
+        return (yield from _by_column(allowance, space, indices, method))
+    if method == "direct" or len(indices) > MOST_DENSE_KEYS:
         return (yield from key_means(allowance, space, indices))
+    if method != "auto":
+        return (yield from _by_column(allowance, space, indices, method))
+    asked, rest = allowance.take(HOLDING_SHARE)
+    if (yield from _share_holding(asked, indices)) >= USUALLY_HELD:
+        found = yield from _by_column(rest, space, indices, "auto")
+    elif local_key_variance(rest) < len(indices) * level_variance(rest.budget) / 4:
+        found = yield from key_means(rest, space, indices)
+    else:
+        found = yield from _by_column(rest, space, indices, "direct")
+    step = f"{asked.describe()} said whether they hold a selected key"
+    return replace(found, steps=(step, *found.steps))
+
+
+def _by_column(allowance: Allowance, space: Space, indices: Ints, method: str) -> Asking[Measured]:
     bounds = [space.bounds(index) for index in indices]
     fits = yield from vector_mean(allowance, (Columns(tuple(indices.tolist())),), bounds, method)
     which = "all " * (len(indices) == space.count > 1) + coordinates(len(indices))

@@ -76,7 +76,7 @@ def _sum_marks(
     error = math.sqrt(found.variances[0] + 1 / (allowance.units * space.count))
     least = luck(space.count, laplace_share(found.reach), SPARE) * error
     sizes = np.abs(found.values)
-    kept = largest(sizes, min(np.count_nonzero(sizes > least), CHOICE * (sparsity or space.count)))
+    kept = largest(sizes, min(int(np.sum(sizes > least)), CHOICE * (sparsity or space.count)))
     # A clear entry shares a unit's marks with the others, and with about two of its zeros.
     missed = min(clear, 1) if least + POWER * error < 1 / (len(kept) + 3) else 1
     step = f"{allowance.describe()} summed the marks on large coordinates"

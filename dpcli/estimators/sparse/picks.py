@@ -7,22 +7,27 @@ import numpy as np
 from dpcli.core.budget import Budget
 from dpcli.core.mechanisms import SelectLargest
 from dpcli.core.queries import Asking
+from dpcli.core.steps import Summary
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.sparse.luck import POWER, SPARE, laplace_share, luck
 from dpcli.estimators.sparse.ranges import usual_size
 from dpcli.estimators.sparse.space import Shortlist, Space, coordinates, largest
-from dpcli.estimators.vector_averages import summed_averages
+from dpcli.estimators.vector_averages import noise_of, summed_averages
 
 # Shares of the budget, each of what the earlier stages left. About half remains for the estimates.
 SCALE_SHARE, PICKS_SHARE, CHECK_SHARE = 0.05, 0.36, 0.18
 # A site's picks are mostly luck unless its units times α come to this.
 LEAST_POWER = 20
-# A party makes as many picks as can each find an entry of this share of the units' usual size.
+# The entry that picks are planned for, as a share of the scale: the units' usual size.
 PICKED_SIZE = 0.25
-# All parties together make at least this many picks, and this many are checked even on one vote.
+# A curator makes at least this many picks, and all sites together this many.
 FEWEST_PICKS, FEWEST_PICKS_OF_SITES = 4, 12
 MOST_PICKS = 256
+# Picks with few votes are checked only while the error stays below this share of the scale.
+CHECK_ERROR = 0.12
+# A further round makes up to this many times as many picks, if they are that far within its means.
+AGAIN = 3
 # Picks are drawn one at a time, so this many over all parties keeps a run quick.
 MOST_VOTES = 1200
 
@@ -32,41 +37,72 @@ def can_pick(allowance: Allowance) -> bool:
     return parties == 1 or allowance.units / parties * allowance.alpha >= LEAST_POWER
 
 
-def pick(known: Shortlist, space: Space, sparsity: int | None, noise: float) -> Asking[Shortlist]:
+def pick(
+    known: Shortlist, space: Space, sparsity: int | None, noise: float, expected: int = 0
+) -> Asking[Shortlist]:
     """Add to a shortlist. A noisy mean of each pick then weeds out those that were luck."""
     for_scale, rest = known.rest.take(SCALE_SHARE)
     for_picks, rest = rest.take(PICKS_SHARE)
     for_check, rest = rest.take(CHECK_SHARE)
-    others = space.without(known.indices)
-    scale = yield from usual_size(for_scale, space, others)
     voters, _ = for_picks.take_parties(MOST_VOTES)
-    wanted = sparsity and sparsity - len(known.indices)
-    count = _picks_each(voters, len(others), wanted)
-    mechanism = SelectLargest(Budget(voters.budget.alpha), len(others), count)
-    (report,) = yield [voters.query(space.scaled(others, scale), mechanism)]
-    votes = np.bincount(report.values.ravel(), minlength=len(others))
-    enough = _lucky_votes(len(voters.parties) * count / len(others), len(others))
-    picks = others[_most_voted(votes, enough if len(voters.parties) > 1 else 1)]
+    others = space.without(known.indices)
+    wanted = None if sparsity is None else sparsity - len(known.indices)
+    count = _picks_each(voters, len(others), wanted, expected)
+    spare = min(int(CHECK_ERROR / math.sqrt(noise_of(for_check, 1, "box"))), FEWEST_PICKS_OF_SITES)
 
-    found = yield from summed_averages(for_check, space.scaled(picks, scale), len(picks), "box")
-    error = math.sqrt(found.variances[0])
-    least = luck(len(picks), laplace_share(found.reach), SPARE) * error
-    sizes = np.abs(found.values)
-    kept = largest(sizes, min(np.count_nonzero(sizes > least), 2 * (wanted or len(picks))))
-
-    missed = max(_smallest_picked(voters, len(others), count, enough), least + POWER * error)
-    if len(kept) >= count:
-        # The picks ran out, so the next entry may be as large as the last.
-        missed = max(missed, float(sizes[kept[count - 1]]) + POWER * error)
-    sampling = luck(space.count) * noise / math.sqrt(voters.units / len(voters.parties))
-    spent = for_scale.alpha + for_picks.alpha + for_check.alpha
-    step = f"α = {spent:.3g} picked and checked {coordinates(len(picks))}"
-    return Shortlist(
-        np.union1d(known.indices, picks[kept]),
-        min(known.missed, math.hypot(missed * scale, sampling / 2)),
-        rest,
-        (*known.steps, step),
+    scale = yield from usual_size(for_scale, space, others)
+    picks, unpicked = yield from _vote(
+        voters, space.scaled(others, scale), len(others), count, spare
     )
+    real, unchecked = yield from _check(
+        for_check, space.scaled(others[picks], scale), len(picks), count
+    )
+    indices = np.union1d(known.indices, others[picks][real[: 2 * (wanted or len(real))]])
+
+    # A party's own mean strays by sampling, and an entry must beat most of the zeros that do.
+    sampling = luck(space.count) / 2 * noise / math.sqrt(voters.units / len(voters.parties))
+    missed = min(known.missed, math.hypot(max(unpicked, unchecked) * scale, sampling))
+    step = f"α = {known.rest.alpha - rest.alpha:.3g} picked and checked {coordinates(len(picks))}"
+    longer = Shortlist(indices, missed, rest, (*known.steps, step))
+    # If every pick was real, there may be more entries like the last. Votes add up, so each of
+    # several parties may miss those more often.
+    size = min(unchecked, 1) * math.sqrt(len(voters.parties))
+    more = min(AGAIN * count, int(_affordable(voters, len(others), size) / AGAIN))
+    if len(real) >= count and len(indices) < (sparsity or space.count) and more >= count:
+        return (yield from pick(longer, space, sparsity, noise, more))
+    return longer
+
+
+def _vote(
+    voters: Allowance, summary: Summary, among: int, count: int, spare: int
+) -> Asking[tuple[Ints, float]]:
+    """The places of the most picked, ascending, and the size at which an entry is among them.
+
+    Those with too few votes to rule out luck make up the number `spare`.
+    """
+    mechanism = SelectLargest(Budget(voters.budget.alpha), among, count)
+    (report,) = yield [voters.query(summary, mechanism)]
+    votes, parties = np.bincount(report.values.ravel(), minlength=among), len(voters.parties)
+    enough = _lucky_votes(parties * count / among, among) if parties > 1 else 1
+    fewest = max(min(int(np.sum(votes > 0)), spare), 1)
+    picks = largest(votes.astype(float), max(int(np.sum(votes >= enough)), fewest))
+    # The share of the parties that must pick an entry for it to have enough in 19 runs of 20.
+    share = min((enough + POWER * math.sqrt(enough) + 1) / max(len(report.parties), 1), 0.95)
+    return np.sort(picks), count * math.log(among / count * share / (1 - share) + 1) / _power(
+        voters
+    )
+
+
+def _check(
+    allowance: Allowance, summary: Summary, picks: int, count: int
+) -> Asking[tuple[Ints, float]]:
+    """The places of the picks that stand out, largest first, and the size that one could miss."""
+    found = yield from summed_averages(allowance, summary, picks, "box")
+    sizes, error = np.abs(found.values), math.sqrt(found.variances[0])
+    least = luck(picks, laplace_share(found.reach), SPARE) * error
+    real = largest(sizes, int(np.sum(sizes > least)))
+    # Where each party's `count` picks ran out, the next entry may be as large as the last.
+    return real, POWER * error + (float(sizes[real[count - 1]]) if len(real) >= count else least)
 
 
 def _power(voters: Allowance) -> float:
@@ -74,25 +110,18 @@ def _power(voters: Allowance) -> float:
     return voters.units / len(voters.parties) * voters.alpha / 4
 
 
-def _picks_each(voters: Allowance, among: int, wanted: int | None) -> int:
-    parties = len(voters.parties)
-    affordable = PICKED_SIZE * _power(voters) / (math.log(among) + 2)
+def _affordable(voters: Allowance, among: int, size: float) -> float:
+    """The picks that a party can make and still find entries of this share of the scale."""
+    return size * _power(voters) / (math.log(among) + 2)
+
+
+def _picks_each(voters: Allowance, among: int, wanted: int | None, expected: int) -> int:
+    parties, affordable = len(voters.parties), _affordable(voters, among, PICKED_SIZE)
+    # A larger budget goes half on more entries, and half on smaller ones.
+    affordable = min(affordable, math.sqrt(FEWEST_PICKS * affordable))
     fewest = (wanted or FEWEST_PICKS) if parties == 1 else FEWEST_PICKS_OF_SITES // parties
     most = min(2 * wanted if wanted else MOST_PICKS, MOST_VOTES // parties, among)
-    return min(max(int(affordable), fewest, 1), most)
-
-
-def _most_voted(votes: Ints, enough: int) -> Ints:
-    """Ascending, and never empty."""
-    cast = max(np.count_nonzero(votes), 1)
-    count = max(np.count_nonzero(votes >= enough), min(cast, FEWEST_PICKS_OF_SITES))
-    return np.sort(largest(votes.astype(float), count))
-
-
-def _smallest_picked(voters: Allowance, among: int, count: int, enough: int) -> float:
-    """The share of the scale at which an entry gets enough votes in 19 runs of 20."""
-    share = min((enough + POWER * math.sqrt(enough) + 1) / len(voters.parties), 0.95)
-    return count * math.log(among / count * share / (1 - share) + 1) / _power(voters)
+    return min(max(int(affordable), fewest, expected, 1), most)
 
 
 def _lucky_votes(mean: float, tries: int) -> int:

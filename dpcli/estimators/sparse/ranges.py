@@ -58,7 +58,7 @@ def unit_noise(allowance: Allowance, space: Space) -> Asking[tuple[float, Allowa
     step = (*space.scaled(space.everything), Size(total=True), Cell(tuple(totals.tolist())))
     scale = Bounds(0, NOISE_STEPS)
     found = yield from average(asked, step, scale)
-    height = scale.clip(found.value + math.sqrt(found.variance) / 2) / NOISE_STEPS
+    height = scale.clip(found.value) / NOISE_STEPS
     return least ** (1 - height), rest, f"{asked.describe()} measured the usual size of a value"
 
 

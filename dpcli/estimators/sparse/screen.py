@@ -35,6 +35,8 @@ SPARE_IF_DECLARED = 2.0
 CHOICE = 2
 # Fewer buckets than a lone entry would like, since a user's marks are several.
 BUCKET_SHARE = 0.25
+# The usual square of the mark on an entry that has yet to be found.
+RIVAL = 0.4
 # The correlation of a sum's sign with one of its many terms, over that term's share of the norm.
 SIGN_GAIN = math.sqrt(2 / math.pi)
 
@@ -112,7 +114,7 @@ def _smallest_entry(
     own = np.clip((entries[:, None] / noise + normal) / loudest, -1, 1) ** MARK_POWER
     zeros = space.count * math.prod(range(1, 2 * MARK_POWER, 2)) / loudest ** (2 * MARK_POWER)
     earned = sum(
-        each.signal * _gain(own, zeros + max(listed - each.found_before, 0), buckets)
+        each.signal * _gain(own, zeros + RIVAL * max(listed - each.found_before, 0), buckets)
         for each in rounds
     )
     return float(entries[np.asarray(earned > needed)].min(initial=1))

@@ -83,13 +83,14 @@ class Measured:
     errors: Floats
     laplace_share: float  # of the noise, as `luck` takes it
     fit: Callable[[int], Fit]  # by place in `indices`; made only for those that are listed
-    step: str
+    steps: tuple[str, ...]
 
     @classmethod
     def of_fits(cls, indices: Ints, fits: Sequence[Fit], step: str) -> "Measured":
         values, variances = np.array([(fit.average.value, fit.average.variance) for fit in fits]).T
+        details = fits[0].steps if len(fits[0].steps) > 1 else ()
         share = laplace_share(max(fit.average.reach for fit in fits))
-        return cls(indices, values, np.sqrt(variances), share, fits.__getitem__, step)
+        return cls(indices, values, np.sqrt(variances), share, fits.__getitem__, (step, *details))
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,9 @@ def _cover(allowance: Allowance, space: Space, sparsity: int) -> SparseCell:
     """As fine as the rows let units agree on, and as the votes can tell apart."""
     deviation = 1 / math.sqrt(allowance.setting.rows_per_unit or 1)
     cover = _coarsest(space, sparsity)
+    if cover.levels * CELL_WIDTH * deviation > 1:
+        # Units with so few rows agree on little more than an entry's sign.
+        cover = replace(cover, levels=1)
     while (levels := math.ceil(cover.levels * 1.1)) * CELL_WIDTH * deviation <= 1:
         cells = _cells(replace(cover, levels=levels), space.count)
         lucky = _luck(allowance, cells) / math.sqrt(allowance.information)

@@ -18,6 +18,7 @@ from dpcli.core.steps.sparse import (
     Size,
     Sketch,
     SparseCell,
+    Squared,
     Subset,
 )
 from dpcli.core.units import Entries, Floats, Ints
@@ -46,6 +47,11 @@ def _divide(step: Divide, data: Vectors, owners: Ints) -> Vectors:
     if isinstance(data, Entries):
         return replace(data, value=data.value / scales[data.key])
     return data / scales
+
+
+@apply.register(Squared)
+def _squared(step: Squared, data: Vectors, owners: Ints) -> Vectors:
+    return replace(data, value=data.value**2) if isinstance(data, Entries) else data**2
 
 
 @apply.register(Size)
