@@ -18,14 +18,14 @@ from dpcli.estimators.averages import Average, local_average
 from dpcli.estimators.fit import Fit, excess_from_shares
 from dpcli.estimators.levels import level_variance
 from dpcli.estimators.locate import Location, locate
-from dpcli.estimators.tails import Proposal, propose
+from dpcli.estimators.tails import Prices, Proposal, propose
 from dpcli.estimators.thresholds import Tally, ask_above
 
 # Below this n·tanh²(α/2) there is too little to learn from.
 LEAST_INFORMATION = 60
 # From this α on, the error of leaving users out of the last round would outweigh the noise. The
 # pilot then spends only a part of its users' budget, and they answer again with the rest.
-SECOND_ANSWER_ALPHA, PILOT_BUDGET_SHARE = 3.5, 0.3
+SECOND_ANSWER_ALPHA, PILOT_ALPHA = 5.5, 1.2
 # The most that the pilot may use.
 PILOT_SHARE = 0.65
 
@@ -41,6 +41,13 @@ LOCATED = 4.0
 PROBE_ROUNDS, PROBE_SHARE = 3, 0.06
 # A round of probes is made if it should explain this many times the variance that it costs.
 PROBE_WORTH = 0.5
+# From this α on, locating alone shows clearly enough that no window is worth using.
+CLEAR_ALPHA = 3
+# An answer's variance at α = 1, as a share of that of a bare randomised bit.
+BIT_NOISE = 0.86
+# At a large α the last round is far finer than the pilot's bits, so a tail that the pilot cannot
+# see would dominate the error. The window is widened by the ratio of their variances to this power.
+MARGIN_POWER = 0.2
 # A window wider than this share of the bounds gains too little to be worth its bias.
 WIDEST_WINDOW = 0.7
 # The pilot's own idea of the mean rests on a model, so its variance is taken this many times over.
@@ -67,7 +74,9 @@ class Pilot:
 def adaptive_local(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:
     reserved, others = allowance.take(_pilot_share(allowance))
     asked_twice = allowance.alpha >= SECOND_ANSWER_ALPHA
-    first, second = reserved.take_budget(PILOT_BUDGET_SHARE) if asked_twice else (reserved, None)
+    first, second = reserved, None
+    if asked_twice:
+        first, second = reserved.take_budget(PILOT_ALPHA / allowance.alpha)
     pilot = Pilot(summary, first, Tally.empty())
     location = yield from _locate(pilot, allowance, bounds)
     locating_share = 1 - (others.units + pilot.unasked.units) / allowance.units
@@ -117,19 +126,24 @@ def _locate(pilot: Pilot, allowance: Allowance, bounds: Bounds) -> Asking[Locati
 def _probe(
     pilot: Pilot, allowance: Allowance, location: Location, bounds: Bounds
 ) -> Asking[Proposal]:
-    noise = level_variance(allowance.budget) / 4 / (allowance.units * (1 - PILOT_SHARE / 2))
     users = max(round(PROBE_SHARE * allowance.units), 2)
-    probe_variance = 1 / (4 * users * bit_signal(pilot.unasked.alpha) ** 2)
-    proposal = propose(pilot.tally, location, bounds, noise, probe_variance)
+    bit_variance = 1 / bit_signal(allowance.alpha) ** 2
+    prices = Prices(
+        window=BIT_NOISE * bit_variance / (4 * allowance.units * (1 - PILOT_SHARE / 2)),
+        probe=1 / (4 * users * bit_signal(pilot.unasked.alpha) ** 2),
+        margin=max(BIT_NOISE * bit_variance / level_variance(allowance.budget), 1) ** MARGIN_POWER,
+    )
+    proposal = propose(pilot.tally, location, bounds, prices)
     for turn in range(PROBE_ROUNDS):
-        risk = noise * proposal.window.width**2 + proposal.squared_bias
-        price = PROBE_WORTH * PROBE_SHARE * risk
-        thresholds = [at for at, explained in proposal.probes.items() if explained > price]
-        settled = turn > 0 and proposal.window.width >= WIDEST_WINDOW * bounds.width
+        risk = prices.window * (proposal.window.width / prices.margin) ** 2 + proposal.squared_bias
+        worth = PROBE_WORTH * PROBE_SHARE * risk
+        thresholds = [at for at, explained in proposal.probes.items() if explained > worth]
+        wide = proposal.window.width >= WIDEST_WINDOW * bounds.width
+        settled = wide and (turn > 0 or allowance.alpha >= CLEAR_ALPHA)
         if settled or not thresholds or pilot.unasked.units < users:
             break
         yield from pilot.ask(users, thresholds)
-        proposal = propose(pilot.tally, location, bounds, noise, probe_variance)
+        proposal = propose(pilot.tally, location, bounds, prices)
     return proposal
 
 

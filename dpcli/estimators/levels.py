@@ -53,7 +53,7 @@ def ask_levels(allowance: Allowance, summary: Summary) -> Asking[Levels]:
 
 @lru_cache(maxsize=256)
 def level_mechanism(budget: Budget) -> RandomisedResponse:
-    """Two symbols up to α of about 1.5, and then more, so that the error keeps falling."""
+    """Two symbols up to α of about 1.1, and then more, so that the error keeps falling."""
     odds = math.expm1(min(float(budget.alpha), LARGEST_EXPONENT))
 
     def variance(symbols: int) -> float:
@@ -69,7 +69,8 @@ def level_variance(budget: Budget) -> float:
 
 
 def _typical_variance(symbols: int, truthful: float) -> float:
-    return _variance(symbols, truthful, max(0.25, (symbols - 1) ** 2 / 12))
+    # Halfway between users who all sit in the middle and users who all sit at the ends.
+    return _variance(symbols, truthful, max(0.25, (symbols - 1) ** 2 / 8))
 
 
 def _variance(symbols: int, truthful: float, mean_square: float) -> float:

@@ -46,9 +46,13 @@ class Tail:
     whole: Floats  # (laws,): what this side adds to the mean
 
     def regret_weights(self, noise: float, other_side: float) -> Floats:
+        """The weights, discounted by the least error that each law allows."""
         best = (self.cut**2 + noise * (self.distances + other_side) ** 2).min(axis=1)
         weights = self.weights / best**REGRET_POWER
         return weights / weights.sum()
+
+    def widened(self, edge: int, margin: float) -> int:
+        return int(np.argmin(np.abs(self.distances - margin * self.distances[edge])))
 
     def kept(self, edge: int) -> tuple[float, float]:
         """The posterior mean and variance of what this side adds to the mean inside `edge`."""
@@ -81,10 +85,14 @@ class Proposal:
     probes: dict[float, float]  # threshold: the variance that asking it would explain
 
 
-def propose(
-    tally: Tally, location: Location, bounds: Bounds, noise: float, probe_variance: float
-) -> Proposal:
-    """A mean inside a window of width w will have the variance noise·w²."""
+@dataclass(frozen=True)
+class Prices:
+    window: float  # a mean inside a window of width w has this variance, times w²
+    probe: float  # the variance of a share measured by one round of probes
+    margin: float  # the best window is widened this many times
+
+
+def propose(tally: Tally, location: Location, bounds: Bounds, prices: Prices) -> Proposal:
     centre, spread = location.centre, location.spread
     core = location.predictive([MOST_OUTSIDE, 1 - MOST_OUTSIDE])
     # The tails are worked out in spreads, so that no square overflows at any scale.
@@ -93,9 +101,9 @@ def propose(
     skew = SKEW_PRIOR * float(np.clip(np.log(rooms[1] / rooms[0]), -1, 1))
     lower = _fit_tail(tally.beyond(centre, -spread), nearest[0], rooms[0], -skew)
     upper = _fit_tail(tally.beyond(centre, spread), nearest[1], rooms[1], skew)
-    low, high, squared_bias = _best_edges(lower, upper, noise)
+    low, high, squared_bias = _best_edges(lower, upper, prices)
     (below, below_variance), (above, above_variance) = lower.kept(low), upper.kept(high)
-    probes = {-1: lower.best_probe(low, probe_variance), 1: upper.best_probe(high, probe_variance)}
+    probes = {-1: lower.best_probe(low, prices.probe), 1: upper.best_probe(high, prices.probe)}
     return Proposal(
         window=bounds.narrowed(
             centre - spread * lower.distances[low], centre + spread * upper.distances[high]
@@ -134,15 +142,16 @@ def _fit_tail(tally: Tally, nearest_edge: float, room: float, heaviness: float) 
     return Tail(edges, weights, beyond[:, INNER_POINTS:], cut[:, INNER_POINTS:], cut[:, 0])
 
 
-def _best_edges(lower: Tail, upper: Tail, noise: float) -> tuple[int, int, float]:
+def _best_edges(lower: Tail, upper: Tail, prices: Prices) -> tuple[int, int, float]:
     """The two edges, and the squared bias expected there. What they cut off partly cancels."""
     other_side = 1.5 * max(lower.distances[0], upper.distances[0])
-    below, above = (tail.regret_weights(noise, other_side) for tail in (lower, upper))
+    below, above = (tail.regret_weights(prices.window, other_side) for tail in (lower, upper))
     squared_bias = (
         (below @ lower.cut**2)[:, None]
         + above @ upper.cut**2
         - 2 * np.outer(below @ lower.cut, above @ upper.cut)
     )
-    risk = squared_bias + noise * (lower.distances[:, None] + upper.distances) ** 2
-    low, high = np.unravel_index(np.argmin(risk), risk.shape)
-    return int(low), int(high), max(float(squared_bias[low, high]), 0)
+    risk = squared_bias + prices.window * (lower.distances[:, None] + upper.distances) ** 2
+    low, high = divmod(int(np.argmin(risk)), EDGES)
+    low, high = lower.widened(low, prices.margin), upper.widened(high, prices.margin)
+    return low, high, max(float(squared_bias[low, high]), 0)
