@@ -1,0 +1,79 @@
+"""Time and memory of whole processes, beside the least that the same job could cost."""
+
+import sys
+from collections.abc import Iterator
+
+from benchmarks.harness import Row
+from benchmarks.large_tables import large_table
+from benchmarks.processes import DPCLI, Cost, side_by_side
+
+TURNS = 7
+BARE_POLARS = """
+import sys
+import polars as pl
+print(pl.scan_csv(sys.argv[1]).group_by("id").mean().drop("id").mean().collect().row(0))
+"""
+BARE_TYPER = """
+import typer
+from rich.console import Console
+from rich.table import Table
+
+def main(users: int = 1000):
+    table = Table("model", "rate")
+    table.add_row("none", str(1 / users))
+    Console().print(table)
+
+typer.run(main)
+"""
+PRIVATE = "--user-col id --alpha 1 --bounds 0:100"
+
+
+def rows(repeats: int) -> Iterator[Row]:
+    """`repeats` is for the accuracy benchmarks; times are medians of a fixed number of turns."""
+    yield from _beside_polars(
+        large_table(5_000_000, 50_000),
+        "5M rows, 50,000 users",
+        *((f"mean --model {model}", 1.5) for model in ("user-ldp", "user-cdp", "federated")),
+        ("mean --model item-ldp", 3),
+        ("density", 4),
+    )
+    yield from _beside_polars(
+        large_table(5_000_000, 1_000_000), "5M rows, 1M users", ("mean --model user-ldp", 3)
+    )
+    yield from _beside_polars(
+        large_table(200_000, 4000, 128),
+        "200,000 rows × 128 columns",
+        ("sparse-mean", 2),
+        options="--user-col id --alpha 1 --bounds -1:1",
+    )
+    yield from _scale()
+    yield from _start_up()
+
+
+def _beside_polars(table, sizes: str, *cases, options: str = PRIVATE) -> Iterator[Row]:
+    commands = [[DPCLI, *line.split(), table, *options.split()] for line, _ in cases]
+    bare, *costs = side_by_side([[sys.executable, "-c", BARE_POLARS, table], *commands], TURNS)
+    for (line, most), cost in zip(cases, costs, strict=True):
+        yield _ratio_row(f"`{line}`, {sizes}", most, "bare polars", cost, bare)
+
+
+def _scale() -> Iterator[Row]:
+    tables = [large_table(rows, 500_000) for rows in (5_000_000, 50_000_000)]
+    tenth, whole = side_by_side([[DPCLI, "mean", each, *PRIVATE.split()] for each in tables], 3)
+    case = "`mean`, 50M rows, 500,000 interleaved users"
+    yield Row(case, "≤ 1 GB", f"{whole.megabytes:,.0f} MB", whole.megabytes <= 1000)
+    yield _ratio_row(case, 12, "a tenth of the rows", whole, tenth)
+
+
+def _start_up() -> Iterator[Row]:
+    lines = ("rate -n 1000 -T 50 --alpha 0.5", "--help", "mean --help")
+    commands = [[sys.executable, "-c", BARE_TYPER], *([DPCLI, *line.split()] for line in lines)]
+    bare, *costs = side_by_side(commands, 3 * TURNS)
+    for line, cost in zip(lines, costs, strict=True):
+        yield _ratio_row(f"`{line}`", 1.3, "a minimal typer program", cost, bare)
+
+
+def _ratio_row(case: str, most: float, other: str, cost: Cost, bare: Cost) -> Row:
+    ratio = cost.seconds / bare.seconds
+    measured = f"{ratio:.2f} × ({cost.seconds:.2f} s against {bare.seconds:.2f} s)"
+    return Row(case, f"≤ {most} × {other}", measured, ratio <= most)
