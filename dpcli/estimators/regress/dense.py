@@ -13,7 +13,7 @@ from dpcli.estimators.regress.design import Design, linear_design, scaled_rows, 
 from dpcli.estimators.regress.equations import Equations
 from dpcli.estimators.regress.moments import gram_error, measure, measure_score, with_weights
 from dpcli.estimators.regress.shells import can_see_shells
-from dpcli.estimators.regress.solve import conclude
+from dpcli.estimators.regress.solve import Conclusion, conclude, strongest
 from dpcli.estimators.regress.spans import Span
 from dpcli.estimators.regress.sums import Means, reach_95
 
@@ -59,16 +59,24 @@ def dense_regression(
     features: Sequence[int],
     target: int | None,
     anchor: Floats | None = None,
+    keep: int | None = None,
 ) -> Asking[Regression]:
-    """The last span is the response's. `anchor` is a first guess, for the scaled columns."""
+    """The last span is the response's. `anchor` is a first guess, for the scaled columns.
+
+    With `keep`, the result is the fit on that many features: those that explain most.
+    """
     columns, sizes = [*features, len(spans) - 1], allowance.setting.party_sizes
     design = linear_design(spans, columns)
     anchor = np.zeros(design.size) if anchor is None else anchor
     measured = yield from _rounds(allowance, design, anchor, target)
-    equations, (matrix, offset) = measured.equations, to_data_units(scaled_rows(spans, columns))
-    matrix, reach = matrix @ measured.mix.T, reach_95(len(sizes) if target is None else 1)
+    equations, reach = measured.equations, reach_95(len(sizes) if target is None else 1)
     found = conclude(equations, sizes, target)
-    fit = found.borrowed.mapped(matrix, offset)
+    terms, refit, doubt = _pruned(found, measured, keep or len(features), target or 0)
+    to_data, offset = to_data_units(scaled_rows(spans, columns))
+    matrix, offset = to_data[np.ix_(terms, terms)] @ refit, offset[terms]
+    fit = replace(found.borrowed, covariance=found.borrowed.covariance + doubt).mapped(
+        matrix, offset
+    )
     intervals, worst_cases = fit.intervals(reach)
     wider = []
     if measured.design.weighted:
@@ -79,7 +87,7 @@ def dense_regression(
         whole = conclude(replace(equations, score=equations.whole_score), sizes, target)
         wider.append(whole.borrowed.mapped(matrix, offset).intervals(reach)[1])
     return Regression(
-        features=list(features),
+        features=[features[term - 1] for term in terms[1:]],
         coefficients=fit.value,
         errors=np.sqrt(np.diag(fit.covariance)),
         intervals=intervals,
@@ -90,6 +98,20 @@ def dense_regression(
         trimmed=bool(wider),
         steps=measured.steps,
     )
+
+
+def _pruned(
+    found: Conclusion, measured: _Measured, keep: int, site: int
+) -> tuple[Ints, Floats, Floats]:
+    """The terms kept, the matrix that refits on them, and the covariance that this refit adds."""
+    unmix, value = np.linalg.inv(measured.mix), measured.mix.T @ found.borrowed.value
+    gram = unmix @ found.gram @ unmix.T
+    terms, refitted = strongest(value, gram, keep)
+    value[terms] -= refitted
+    # What the dropped terms explained is handed on through a noisy Gram matrix.
+    noise = float(measured.equations.gram.variances[site].mean() * (value @ gram @ value))
+    refit = np.linalg.solve(gram[np.ix_(terms, terms)], gram[terms]) @ measured.mix.T
+    return terms, refit, min(noise, 1) * np.linalg.inv(found.gram)
 
 
 def _rounds(

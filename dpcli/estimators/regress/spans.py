@@ -183,7 +183,7 @@ def _look(allowance: Allowance, column: int, span: Span) -> Asking[tuple[Span, b
     lump = bool(shares.max() > LUMP)
     span = Span(span.bounds, seen, span.seen.lo + step * mean, step * spread, lump, span.lost)
     crowded = CROWDED_WHEN_FREE if allowance.model == Model.NONE else CROWDED
-    return span, last + 1 - first <= max(crowded * cells, 1)
+    return span, last + 1 - first <= max(crowded, lump / 2) * cells
 
 
 def _settled(span: Span, searched: bool) -> Span:

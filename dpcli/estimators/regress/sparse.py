@@ -27,8 +27,10 @@ LEAST_SCREEN_SHARE = 0.03
 MOST_SCREEN_SHARES = {3: 0.05, 2: 0.13, 1: 0.5}
 # One screening is all that is affordable where two would each miss a leaning of this.
 COARSEST_LEANING = 0.8
-# Of what is left, for the fit after each screening. The later ones have more candidates.
-FIT_SHARES = {3: (0.1, 0.2, 0.35), 2: (0.15, 0.42), 1: (0.4,)}
+# Of what is left: for a fit between two screenings, and for one that thins out many candidates.
+FIT_SHARE, THINNING_SHARE = 0.14, 0.35
+# The last fit takes up to this many candidates beyond the sparsity, and drops the weakest.
+SPARE_CANDIDATES = 3
 # The features' means are not worth their share with more noise than this, in half-widths.
 CENTRE_SHARE, COARSEST_CENTRE = 0.06, 0.3
 
@@ -51,28 +53,31 @@ def sparse_regression(
     """The last span is the response's."""
     features, whole = len(spans) - 1, allowance
     guess = _Guess([], np.zeros(features + 1), allowance.parties)
-    blind = False
-    if features > 2 * sparsity:
+    found, blind = list(range(features)), False
+    if features > 2 * sparsity + SPARE_CANDIDATES:
         for_centres, rest = allowance.take(CENTRE_SHARE)
         if _centres_noise(for_centres, spans) <= COARSEST_CENTRE:
             spans, allowance = (yield from _centred(for_centres, spans)), rest
         screenings, share = _plan(allowance, features, sparsity)
         blind = least_visible(allowance, features, sparsity) / share > 1 / math.sqrt(sparsity)
         each = share * allowance.alpha
-        for fit_share in FIT_SHARES[screenings]:
+        for screening in range(screenings):
+            if screening:
+                spent, allowance = allowance.take(FIT_SHARE)
+                guess = yield from _prune(spent, spans, guess, found, sparsity, target)
             spent, allowance = allowance.take(each / allowance.alpha)
             found = yield from _screen(spent, spans, guess, sparsity, target)
-            spent, allowance = allowance.take(fit_share)
-            guess = yield from _prune(spent, spans, guess, found, sparsity, target)
-    elif features > sparsity:
-        spent, allowance = allowance.take(FIT_SHARES[1][0])
-        guess = yield from _prune(spent, spans, guess, range(features), sparsity, target)
-    else:
-        return (yield from dense_regression(allowance, spans, range(features), target))
-    chosen = guess.features
-    fit = yield from dense_regression(allowance, spans, chosen, target, guess.on(chosen))
-    step = f"α = {whole.alpha - allowance.alpha:.3g} chose {sparsity} of {features:,} features"
-    return replace(fit, steps=(step, *fit.steps), swamped=fit.swamped or blind)
+    chosen = sorted({*guess.features, *found})
+    if len(chosen) > sparsity + SPARE_CANDIDATES:
+        spent, allowance = allowance.take(THINNING_SHARE)
+        guess = yield from _prune(spent, spans, guess, chosen, sparsity + 1, target)
+        chosen = guess.features
+    fit = yield from dense_regression(allowance, spans, chosen, target, guess.on(chosen), sparsity)
+    step = (
+        f"α = {whole.alpha - allowance.alpha:.3g} narrowed {features:,} features to {len(chosen)}"
+    )
+    steps = fit.steps if allowance is whole else (step, *fit.steps)
+    return replace(fit, steps=steps, swamped=fit.swamped or blind)
 
 
 def _plan(allowance: Allowance, features: int, sparsity: int) -> tuple[int, float]:
