@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from numpy.linalg import LinAlgError
+
 from dpcli.core.errors import FileError, UsageError, did_you_mean
 from dpcli.core.public_random import SEED_BITS
 from dpcli.core.release import WARNING, Release
@@ -120,6 +122,12 @@ def _following(study: Study, conversation: Conversation, answers: Answers) -> Ro
         return _sendable(study, conversation.send(answers))
     except StopIteration as end:
         return end.value
+    # Parties can lie within range, and so give numbers that no table could.
+    except (ArithmeticError, LinAlgError):
+        raise FileError(
+            "The reports contradict each other too much to compute with.\n"
+            "Take any that you doubt out of the reports folder, and run this again."
+        ) from None
 
 
 def _sendable(study: Study, message: Round) -> Round:

@@ -117,6 +117,13 @@ def test_a_refusal_leaves_the_round_open_for_more_reports(trial, sites):
     assert trial.finish(table, "--party-col site")["sites"] == 3
 
 
+def test_reports_that_break_the_estimator_leave_the_round_open(trial, answered, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("dpcli.api.mean.make_release", lambda *_, **__: 1 / 0)
+        assert "contradict" in trial.next().err
+    assert trial.next().json == answered.next().json
+
+
 class Killed(BaseException):
     pass
 
