@@ -12,6 +12,7 @@ from dpcli.core.mechanisms import bit_signal, quietest_sum
 from dpcli.core.models import Model
 from dpcli.core.queries import Setting, drive
 from dpcli.core.steps.basic import Columns
+from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.levels import level_variance
 from dpcli.estimators.scalar import can_adapt, scalar_mean
@@ -20,7 +21,7 @@ from dpcli.privacy.parties import Parties
 
 UNIT_RANGE = Bounds(-1.0, 1.0)
 # A larger study is run at these sizes, with a larger α that gives it the same information.
-MOST_LOCAL_UNITS, MOST_TRUSTED_UNITS, MOST_SITES = 50_000, 5000, 50
+MOST_LOCAL_UNITS, MOST_TRUSTED_UNITS, MOST_SITES = 200_000, 5000, 50
 LARGEST_TRUSTED_ALPHA = 1e4
 
 
@@ -49,11 +50,11 @@ def direct_error(study: Study) -> float:
     return math.sqrt(noises * quietest_sum(study.budget).variance) / study.units
 
 
-def adaptive_error(study: Study, spread: float, runs: int) -> float:
-    """From seeded runs of `adaptive` on units whose means are normal with this spread."""
+def adaptive_squares(study: Study, spread: float, seeds: range) -> Floats:
+    """The squared errors of `adaptive`, on units whose means are normal with this spread."""
     small = _affordable(study)
-    squares = [_squared_error(small, spread, seed) for seed in range(runs)]
-    return math.sqrt(sum(squares) / runs) * direct_error(study) / direct_error(small)
+    squares = np.array([_squared_error(small, spread, seed) for seed in seeds])
+    return squares * (direct_error(study) / direct_error(small)) ** 2
 
 
 def adapts(study: Study) -> bool:

@@ -4,11 +4,14 @@ import math
 from collections.abc import Callable
 from decimal import ROUND_CEILING, Context, Decimal
 
+import numpy as np
+
 from dpcli.core.budget import SMALLEST_ALPHA
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.request import Progress
-from dpcli.evidence.expected_error import adaptive_error, adapts, direct_error
+from dpcli.core.units import Floats
+from dpcli.evidence.expected_error import MOST_LOCAL_UNITS, adaptive_squares, adapts, direct_error
 from dpcli.evidence.goal import MOST_USERS, Goal
 from dpcli.rates.meaning import USER_LEVEL
 from dpcli.rates.report import Plan
@@ -20,15 +23,17 @@ RANGES = {"users": (1.0, float(MOST_USERS)), "alpha": (float(SMALLEST_ALPHA), MO
 
 # `adaptive` is never so much worse than `direct` as to need this many times its size.
 MOST_LOSS = 4.0
-# A rough bisection, to this ratio, and then steps along the slope until one lands this close.
-ROUGH_RATIO, ROUGH_RUNS = 1.5, 8
-CLOSE_ENOUGH = 1.15
-# Runs in each of those steps. An RMSE from 150 normal errors is good to 6%. Under a trusted
-# model the noise's variance is known, so that a fraction of the runs does as well.
-STEP_RUNS, TRUSTED_SAVING = (40, 150, 150, 150), 4
+# A rough bisection comes first, until its ends are this far apart, with so many runs a step.
+ROUGH_GAP, ROUGH_RUNS = 0.5, 6
+# Then batches of runs, each followed by a step along the slope. Under a trusted model the noise's
+# variance is known, so that fewer runs do as well.
+LOCAL_BATCH, TRUSTED_BATCH, MOST_BATCHES = 60, 15, 8
+# Batches count together if their errors should lie within this ratio.
+POOLED_RATIO = 1.4
+# The search ends once the error has this relative standard error, and lies within this ratio.
+PRECISION, CLOSE_ENOUGH = 0.06, 1.15
 # A larger study also finds a narrower window, so its error falls faster than that of `direct`.
-STEEPER = 1.4
-USUAL_RUNS = 250
+STEEPER, LEAST_SLOPE = 1.4, 0.35
 
 
 def plan_study(goal: Goal, progress: Progress | None = None) -> tuple[Plan, list[str]]:
@@ -58,9 +63,9 @@ def _direct(goal: Goal, size: float) -> float:
     return goal.unit * direct_error(goal.study(size))
 
 
-def _least(enough: Callable[[float], bool], low: float, high: float, ratio: float = 1e-12) -> float:
+def _least(enough: Callable[[float], bool], low: float, high: float, gap: float = 1e-12) -> float:
     """Bisection on a log scale. The answer is `high` where nothing less is enough."""
-    while high > low * (1 + ratio):
+    while high > low * (1 + gap):
         middle = math.sqrt(low * high)
         low, high = (low, middle) if enough(middle) else (middle, high)
     return high
@@ -68,30 +73,37 @@ def _least(enough: Callable[[float], bool], low: float, high: float, ratio: floa
 
 def _search(goal: Goal, most: float, progress: Progress | None) -> tuple[float, float]:
     """The size at which simulated runs of `adaptive` reach the goal, and their error there."""
-    done = 0
 
-    def measure(size: float, runs: int) -> float:
-        nonlocal done
-        done += runs
-        runs = runs if goal.known.model.is_local else runs // TRUSTED_SAVING
-        error = adaptive_error(goal.study(size), (goal.spread or 0) / goal.unit, runs)
-        if progress:
-            progress(min(done / USUAL_RUNS, 1))
-        return goal.unit * error
+    def squares(size: float, seeds: range) -> Floats:
+        spread = (goal.spread or 0) / goal.unit
+        return goal.unit**2 * adaptive_squares(goal.study(size), spread, seeds)
+
+    def enough(size: float) -> bool:
+        return bool(squares(size, range(ROUGH_RUNS)).mean() <= goal.error**2)
 
     least = _least(lambda size: adapts(goal.study(size)), RANGES[goal.unknown][0], most, 1e-6)
-    size = _least(
-        lambda size: measure(size, ROUGH_RUNS) <= goal.error, least, most, ROUGH_RATIO - 1
-    )
-    for step, runs in enumerate(STEP_RUNS):
-        error = measure(size, runs)
-        slope = STEEPER * max(math.log2(_direct(goal, size) / _direct(goal, 2 * size)), 0.25)
+    size = _least(enough, least, most, ROUGH_GAP)
+    runs = LOCAL_BATCH if goal.known.model.is_local else TRUSTED_BATCH
+    batches = []
+    for batch in range(MOST_BATCHES):
+        batches.append((size, squares(size, range(batch * runs, (batch + 1) * runs))))
+        slope = max(STEEPER * math.log2(_direct(goal, size) / _direct(goal, 2 * size)), LEAST_SLOPE)
+        carried = [((at / size) ** slope, found) for at, found in batches]
+        pool = np.concatenate([by**2 * each for by, each in carried if _within(by, POOLED_RATIO)])
+        error = math.sqrt(pool.mean())
         better = min(max(size * (error / goal.error) ** (1 / slope), least), most)
         moved = (size / better) ** slope
         size, error = better, error * moved
-        if step and 1 / CLOSE_ENOUGH < moved < CLOSE_ENOUGH:
+        precise = len(pool) > runs and pool.std() <= 2 * PRECISION * pool.mean() * len(pool) ** 0.5
+        if precise and _within(moved, CLOSE_ENOUGH):
             break
+        if progress:
+            progress((batch + 1) / MOST_BATCHES)
     return size, error
+
+
+def _within(ratio: float, limit: float) -> bool:
+    return 1 / limit < ratio < limit
 
 
 def _rounded_up(goal: Goal, size: float) -> float:
@@ -120,6 +132,10 @@ def _notes(goal: Goal, plan: Plan, windowed: bool, plain: float) -> list[str]:
     elif windowed:
         whose = "users' means" if model in USER_LEVEL else "rows"
         notes.append(f"The {whose} were taken to be bell-shaped. Long tails need a larger study.")
+        if model.is_local and goal.study(plan.value).units > MOST_LOCAL_UNITS:
+            notes.append(
+                f"The plan is carried on from runs of {MOST_LOCAL_UNITS:,}, so it is rough."
+            )
         if plain < plan.value:
             notes.append(f"--method direct needs less here: {goal.unknown} = {plain:,}.")
     if plan.expected_error < goal.error / CLOSE_ENOUGH:
