@@ -1,5 +1,6 @@
 """The entry point: finds the command, runs it, and turns refusals into exit statuses."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typer.core import TyperGroup
 
 from dpcli import __version__
 from dpcli.cli.output import complain
+from dpcli.cli.quick_command import QuickCommand
 from dpcli.core.errors import DpcliError
 
 # Name: help panel and summary. The command itself is `dpcli.cli.NAME:NAME`, a function or a group.
@@ -59,7 +61,7 @@ def build_app(loaded: Sequence[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, short_help=summary, rich_help_panel=panel)
         else:
-            app.command(name, short_help=summary, rich_help_panel=panel)(command)
+            app.command(name, cls=QuickCommand, short_help=summary, rich_help_panel=panel)(command)
     return app
 
 
@@ -70,7 +72,7 @@ def run(arguments: Sequence[str]) -> int:
     command = typer.main.get_command(build_app(list(COMMANDS) if completing else named))
     words, program = list(arguments) or ["--help"], "dpcli"
     if named == words[:1] and isinstance(command, TyperGroup):
-        # Parsing the top level's own options makes typer import pydantic, even for a `--help`.
+        # Parsing the top level's own options would make typer import pydantic.
         command, words, program = command.commands[words[0]], words[1:], f"dpcli {words[0]}"
     try:
         status = command.main(words, program, standalone_mode=False, help_option_names=HELP_FLAGS)
@@ -92,7 +94,13 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         # A console that lacks α or ± should still get its answer.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Imports make many objects and little garbage, so collecting seldom shortens the start.
+    gc.set_threshold(200_000)
+    # Our matrices are small, and idle BLAS threads would take the cores from the reader.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        sys.exit(run(sys.argv[1:]))
+        status = run(sys.argv[1:])
     except KeyboardInterrupt:
-        sys.exit(130)
+        status = 130
+    gc.freeze()  # spares a last collection
+    sys.exit(status)
