@@ -44,6 +44,7 @@ class Tail:
     beyond: Floats  # (laws, edges): the share of all users farther out
     cut: Floats  # (laws, edges): what an edge at that distance takes off the mean
     whole: Floats  # (laws,): what this side adds to the mean
+    minority_cut: Floats  # (laws, edges): the part of `cut` that is due to the far minority
 
     def regret_weights(self, noise: float, other_side: float) -> Floats:
         """The weights, discounted by the least error that each law allows."""
@@ -138,20 +139,30 @@ def _fit_tail(tally: Tally, nearest_edge: float, room: float, heaviness: float) 
     beyond += minority[0, minorities, 0]
     slices = (beyond[:, 1:] + beyond[:, :-1]) / 2 * np.diff(points)
     cut = slices @ np.tri(len(points) - 1, len(points))
-    weights = weights[kept] / weights[kept].sum()
-    return Tail(edges, weights, beyond[:, INNER_POINTS:], cut[:, INNER_POINTS:], cut[:, 0])
+    return Tail(
+        distances=edges,
+        weights=weights[kept] / weights[kept].sum(),
+        beyond=beyond[:, INNER_POINTS:],
+        cut=cut[:, INNER_POINTS:],
+        whole=cut[:, 0],
+        minority_cut=minority[0, minorities, 0] * (room - edges),
+    )
 
 
 def _best_edges(lower: Tail, upper: Tail, prices: Prices) -> tuple[int, int, float]:
-    """The two edges, and the squared bias expected there. What they cut off partly cancels."""
+    """The two edges, and the squared bias that the tails are expected to cause there."""
     other_side = 1.5 * max(lower.distances[0], upper.distances[0])
     below, above = (tail.regret_weights(prices.window, other_side) for tail in (lower, upper))
-    squared_bias = (
-        (below @ lower.cut**2)[:, None]
-        + above @ upper.cut**2
-        - 2 * np.outer(below @ lower.cut, above @ upper.cut)
-    )
-    risk = squared_bias + prices.window * (lower.distances[:, None] + upper.distances) ** 2
+
+    def squared_bias(lower_cut: Floats, upper_cut: Floats) -> Floats:
+        # What the two edges cut off partly cancels.
+        product = np.outer(below @ lower_cut, above @ upper_cut)
+        return (below @ lower_cut**2)[:, None] + above @ upper_cut**2 - 2 * product
+
+    widths = lower.distances[:, None] + upper.distances
+    risk = squared_bias(lower.cut, upper.cut) + prices.window * widths**2
     low, high = divmod(int(np.argmin(risk)), EDGES)
     low, high = lower.widened(low, prices.margin), upper.widened(high, prices.margin)
-    return low, high, max(float(squared_bias[low, high]), 0)
+    # A minority that the pilot could not see is a matter for the worst-case interval.
+    of_tails = squared_bias(lower.cut - lower.minority_cut, upper.cut - upper.minority_cut)
+    return low, high, max(float(of_tails[low, high]), 0)
