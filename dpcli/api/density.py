@@ -97,6 +97,9 @@ def plan(
         )
     if smoothness is not None and not (isinstance(smoothness, Real) and 0 < smoothness < math.inf):
         raise UsageError(f"--smoothness must be a number above 0, such as 2, not {smoothness}.")
+    if smoothness and terms and (common.model.is_central or common.model == Model.FEDERATED):
+        # Other models still use it for their rate.
+        raise UsageError("--smoothness only helps to choose what --terms fixes. Give one of them.")
     bounds = make_request(common, names, AsRows()).bounds[0]
     wanted = _Density(
         common,

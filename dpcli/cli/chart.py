@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from dpcli.cli.figures import figure
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 HEIGHT = 12
+TITLE_WIDTH = 85
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 BAND = "░"
 # A line passes through one of four heights within a character.
@@ -70,7 +72,8 @@ def plot_chart(path: str, chart: Chart, title: str) -> None:
                 fontsize="small",
             )
         axes.set(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
-        axes.set_title(printable(title), fontsize="medium", wrap=True)
+        # matplotlib's own wrapping would read the title as TeX.
+        axes.set_title(fill(printable(title), TITLE_WIDTH), fontsize="medium")
         axes.margins(x=0)
         if chart.area:
             axes.set_ylim(bottom=0)

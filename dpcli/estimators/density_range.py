@@ -21,8 +21,9 @@ from dpcli.estimators.vector_distances import probe, survey
 OWN_TAIL = 0.01
 ENDS = (OWN_TAIL, 1 - OWN_TAIL)
 MIDDLE = (RowQuantiles((0.5,)),)
-# A side reaches this many times as far as the ends of this share of the units.
-HOLDS, MARGIN = 0.94, 1.25
+# A side passes the ends of all but this share of the units, times √T: the more rows a unit has,
+# the fewer of them lie near its end. It then goes on by a margin.
+LEFT_OUT, MOST_LEFT_OUT, MARGIN = 0.025, 0.08, 1.2
 CELLS = 2**16
 
 # Local search: the information that the centre and each side take, over the root of all there is.
@@ -94,7 +95,8 @@ def _reach(
     first, second = allowance.take(0.65)
     distances = yield from survey(first, distance, greatest / CELLS, greatest / 2, greatest)
     distances = yield from probe(second, distances, distances.holding(0.88))
-    return MARGIN * distances.holding(HOLDS)
+    left_out = LEFT_OUT * math.sqrt(allowance.setting.rows_per_unit or 1)
+    return MARGIN * distances.holding(1 - min(left_out, MOST_LEFT_OUT))
 
 
 def _rounded(lo: float, hi: float) -> Bounds:

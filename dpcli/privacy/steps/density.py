@@ -10,6 +10,8 @@ from dpcli.privacy.steps.dispatch import apply
 
 # Units whose bins are written out in full at one time. So many fit in a processor's cache.
 BLOCK = 256
+# Up to this many numbers, shares at knots are quicker to write out in full than as entries.
+MOST_DENSE = 2**23
 
 
 @apply.register(RowQuantiles)
@@ -55,13 +57,16 @@ def _cosines(step: Cosines, data: Entries, owners: Ints) -> Floats:
 
 
 @apply.register(Knots)
-def _knots(step: Knots, data: Entries, owners: Ints) -> Entries:
+def _knots(step: Knots, data: Entries, owners: Ints) -> Entries | Floats:
     if step.gaps < 1:
         raise ValueError("knots need a gap between them")
     knots = step.gaps + 1
     past, below = np.modf(bin_centres(data.shape[1]) * step.gaps)
     cells = data.unit.astype(np.int64) * knots + below.astype(np.int64)[data.key]
     upper = data.value * past[data.key]
+    if (size := data.shape[0] * knots) <= MOST_DENSE:
+        dense = np.bincount(cells, data.value - upper, size) + np.bincount(cells + 1, upper, size)
+        return dense.reshape(-1, knots)
     cells, parts = _merged(cells, np.column_stack([data.value - upper, upper]))
     cells, shares = _merged((cells[:, None] + np.arange(2)).ravel(), parts.ravel())
     return Entries(*np.divmod(cells, knots), shares, (data.shape[0], knots))

@@ -1,0 +1,173 @@
+"""`dpcli density`, and the chart that it draws."""
+
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+from rich.console import Console
+from scipy import stats
+
+import dpcli
+from dpcli.cli.chart import Chart
+
+LAWS = {0.6: stats.beta(4, 10), 0.4: stats.beta(12, 4)}
+USER = {"user_col": "id", "seed": 1}
+
+
+def frame(values):
+    ids = np.repeat(np.arange(len(values)), values.shape[1])
+    return pl.DataFrame({"id": ids, "site": ids % 5, "x": values.ravel()})
+
+
+def column(release, name):
+    return np.array([getattr(point, name) for point in release.points])
+
+
+@pytest.fixture(scope="module")
+def mixture():
+    """Two bumps, stretched onto 10 to 30."""
+    random, shape = np.random.default_rng(0), (4000, 40)
+    draws = np.where(
+        random.random(shape) < 0.6, random.beta(4, 10, shape), random.beta(12, 4, shape)
+    )
+    return frame(10 + 20 * draws)
+
+
+@pytest.fixture
+def small(write_table):
+    return write_table({"id": np.arange(400) // 4, "x": np.linspace(-0.5, 0.5, 400)})
+
+
+@pytest.mark.parametrize(
+    ("model", "most"),
+    [
+        ("none", 0.001),
+        ("item-ldp", 0.02),
+        ("user-ldp", 0.025),
+        ("item-cdp", 0.002),
+        ("user-cdp", 0.003),
+        ("federated", 0.008),
+    ],
+)
+def test_every_model_gives_a_true_density_near_the_real_one(mixture, model, most):
+    options = {"alpha": None if model == "none" else 1, "value_col": "x", "bounds": "10:30", **USER}
+    site = "site" if model == "federated" else None
+    release = dpcli.density(mixture, model=model, site_col=site, quantile=[0.25, 0.8], **options)
+    x, heights, cdf = (column(release, name) for name in ("x", "density", "cdf"))
+    assert (x[0], x[-1], cdf[0], cdf[-1]) == (10, 30, 0, 1)
+    assert heights.min() >= 0
+    running = np.append(0, np.cumsum((heights[1:] + heights[:-1]) / 2 * np.diff(x)))
+    assert running == pytest.approx(cdf, abs=1e-3)
+    truth = sum(weight * law.pdf((x - 10) / 20) for weight, law in LAWS.items())
+    assert np.mean((20 * heights - truth) ** 2) < most
+    for each in release.quantiles:
+        assert np.interp(each.value, x, cdf) == pytest.approx(each.q, abs=1e-3)
+        assert abs(each.value - np.quantile(mixture["x"], each.q)) < 4 * each.std_error
+
+
+def test_users_count_alike_and_values_beyond_the_bounds_are_clipped(cli, write_table):
+    path = write_table({"id": [1] * 9 + [2], "x": [0.25] * 9 + [7]})
+    flags = "--user-col id --model none --bounds 0:1 --terms 1 --points 3 --format json"
+    # The one coefficient is √2·(cos(π/4) + cos(π))/2.
+    slope = np.cos(np.pi / 4) - 1
+    heights = [point["density"] for point in cli("density", path, flags).json["points"]]
+    assert heights == pytest.approx([1 + slope, 1, 1 - slope], abs=2e-3)
+
+
+@pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
+def test_error_bars_match_the_scatter_of_runs(model):
+    table = frame(np.random.default_rng(0).random((2000, 10)))
+    options = {"value_col": "x", "bounds": "0:1", "terms": 6, "points": 21, "quantile": 0.5}
+    runs = [
+        dpcli.density(table, model=model, alpha=1, user_col="id", seed=seed, **options)
+        for seed in range(20)
+    ]
+    for name, error in (("density", "std_error"), ("cdf", "cdf_std_error")):
+        scatter = np.var([column(run, name) for run in runs], axis=0, ddof=1).mean()
+        stated = np.mean([column(run, error) ** 2 for run in runs])
+        assert stated**0.5 == pytest.approx(scatter**0.5, rel=0.3)
+
+
+def test_sampling_error_allows_for_users_whose_rows_are_alike():
+    values = np.random.default_rng(0).random((400, 1)).repeat(25, axis=1)
+    options = {"model": "none", "value_col": "x", "bounds": "0:1", "quantile": 0.5}
+    median = dpcli.density(frame(values), user_col="id", terms=30, **options).points[100]
+    assert median.cdf_std_error == pytest.approx(0.5 / 400**0.5, rel=0.15)
+
+
+def test_a_sharp_peak_gets_more_terms():
+    random, options = np.random.default_rng(0), {"alpha": 1, "value_col": "x", "bounds": "0:1"}
+    broad, sharp = (
+        dpcli.density(frame(random.normal(0.4, spread, (5000, 40))), **options, **USER)
+        for spread in (0.15, 0.015)
+    )
+    assert sharp.terms > 1.8 * broad.terms
+    assert column(sharp, "density").max() == pytest.approx(stats.norm.pdf(0) / 0.015, rel=0.3)
+
+
+@pytest.mark.parametrize(("model", "alpha"), [("none", None), ("user-ldp", 2), ("user-cdp", 1)])
+def test_without_bounds_the_range_is_tight(model, alpha):
+    table = frame(np.random.default_rng(0).normal(1000, 1, (6000, 10)))
+    release = dpcli.density(table, model=model, alpha=alpha, value_col="x", quantile=0.5, **USER)
+    assert 985 < release.bounds[0] < 998
+    assert 1002 < release.bounds[1] < 1015
+    assert release.quantiles[0].value == pytest.approx(1000, abs=0.3)
+
+
+def test_too_few_users_to_search_assume_the_unit_range(cli, small, write_table):
+    release = cli("density", small, "--user-col id --alpha 0.5 --format json").json
+    assert release["bounds"] == [-1, 1]
+    assert sum(note.startswith("Warning") for note in release["notes"]) == 2
+    beyond = write_table({"id": [1, 2], "x": [0, 5]}, "beyond.csv")
+    assert cli("density", beyond, "--user-col id --alpha 0.5").status == 2
+
+
+def test_the_formats_agree(cli, small):
+    flags = "--user-col id --alpha 1 --bounds -1:1 --seed 1 --points 5 --quantile 0.5 --format"
+    points = cli("density", small, flags, "json").json["points"]
+    plain, csv = (cli("density", small, flags, name).out.splitlines() for name in ("plain", "csv"))
+    assert plain == [f"{point['x']}\t{point['density']}" for point in points]
+    assert csv == [",".join(points[0]), *(",".join(map(str, each.values())) for each in points)]
+    table = cli("density", small, flags, "table").out
+    assert max(map(len, table.splitlines())) <= 80
+    assert all(word in table for word in ("█", "quantile", "smoothing", "Minimax"))
+
+
+def test_the_plot_is_labelled_and_keeps_text_as_text(cli, write_table, tmp_path):
+    path, plot = write_table({"$x^$ [b]": np.linspace(0, 1, 99)}), tmp_path / "density.svg"
+    outcome = cli("density", path, "--model item-cdp --alpha 1 --bounds 0:1 --plot", plot)
+    assert "$x^$ [b]" in outcome.out
+    assert all(text in plot.read_text() for text in (">$x^$ [b]<", ">density<", "95% band"))
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *("--quantile 1.5", "--quantile nan", "--terms 0", "--terms 9999", "--points 1"),
+        *("--smoothness 0", "--smoothness inf", "--plot figure.pdf"),
+        "--smoothness 2 --terms 5 --model user-cdp",
+    ],
+)
+def test_a_wrong_option_is_named(cli, small, flags):
+    outcome = cli("density", small, "--user-col id --alpha 1", flags)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert flags.split()[0] in outcome.err
+
+
+def test_several_columns_are_refused(cli, write_table):
+    outcome = cli("density", write_table({"x": [1], "y": [2]}), "--model none")
+    assert outcome.status == 2
+    assert "--value-col" in outcome.err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_a_chart_puts_the_peak_over_its_label(encoding):
+    file = io.TextIOWrapper(io.BytesIO(), encoding)
+    chart = Chart([0, 60, 100], [0, 4, 0], "x", "y", band=([0] * 3, [0, 4, 0]), area=True)
+    Console(file=file, width=60).print(chart)
+    file.seek(0)
+    _, top, *_, labels, _ = file.read().splitlines()
+    peak = [place for place, letter in enumerate(top) if letter != " "][2:]
+    assert top.startswith("4")
+    assert np.mean(peak) == pytest.approx(labels.index("60") + 1, abs=1.5)
