@@ -95,6 +95,14 @@ def test_a_large_entry_does_not_hide_a_small_one():
     assert all(list(run.fits)[:3] == [1, 2, 30] for run in runs)
 
 
+def test_a_mean_that_a_minority_makes_is_not_cut_off():
+    data = 0.5 * (np.random.default_rng(0).random((60_000, 4)) < [0.15, 0.15, 0, 0])
+    for seed in range(3):
+        fits = find(data, "item-ldp", rows=1, alpha=2, seed=seed).fits
+        assert [fits[index].window for index in (0, 1)] == [None, None]
+        assert fits[0].average.value == pytest.approx(0.075, abs=0.035)
+
+
 def test_a_curator_keeps_picking_while_the_picks_are_real():
     data = coins(dict.fromkeys(range(40), 0.6), users=20_000, rows=1, count=256)
     assert find(data, "item-cdp", 1, rows=1).fits.keys() == set(range(40))
@@ -103,7 +111,7 @@ def test_a_curator_keeps_picking_while_the_picks_are_real():
 def test_few_users_select_first_and_many_estimate_everything():
     few, many = (coins({3: 0.6}, users=users, count=10) for users in (2000, 12_000))
     assert any("marked" in step for step in find(few, "user-ldp").steps)
-    assert find(many, "user-ldp").steps[0] == "12,000 users estimated all 10 coordinates"
+    assert find(many, "user-ldp").steps[1].endswith("users estimated all 10 coordinates")
 
 
 @pytest.mark.parametrize(

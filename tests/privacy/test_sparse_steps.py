@@ -9,7 +9,6 @@ from dpcli.core.steps.sparse import (
     Divide,
     Draw,
     Marks,
-    ScatterZero,
     Size,
     Sketch,
     SparseCell,
@@ -93,12 +92,6 @@ def test_marks_go_to_what_stands_out_at_any_scale():
 def test_no_two_coordinates_share_a_code(coordinates):
     for book in Sketch(5, 8).codes(coordinates):
         assert len(np.unique(book)) == coordinates
-
-
-def test_half_of_the_zeros_are_scattered_and_nothing_else():
-    numbers = run(ScatterZero(2), np.repeat([[0.0], [3.0]], 4000, axis=0))[:, 0]
-    assert np.isinf(numbers[:4000]).mean() == pytest.approx(0.5, abs=0.03)
-    assert set(numbers[4000:]) == {3.0}
 
 
 def test_every_sparse_vector_has_a_cell_of_its_own_that_decodes_to_it():

@@ -45,13 +45,6 @@ class Size(Step):
 
 
 @dataclass(frozen=True)
-class ScatterZero(Step):
-    """0 becomes infinity for half of the parties, so that zeros do not move a median."""
-
-    seed: int
-
-
-@dataclass(frozen=True)
 class Marks(Step):
     """Weights, of ℓ₁ norm 1, on the numbers that stand out among the unit's own.
 

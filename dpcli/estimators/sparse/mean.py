@@ -5,18 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpcli.core.queries import Asking, together
-from dpcli.core.steps.basic import Columns, Norm
+from dpcli.core.queries import Asking
+from dpcli.core.steps.basic import Columns
 from dpcli.core.units import Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.levels import level_variance
 from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
 from dpcli.estimators.sparse.listing import list_entries, sampling_limits
 from dpcli.estimators.sparse.nominate import nominate
-from dpcli.estimators.sparse.ranges import unit_noise
+from dpcli.estimators.sparse.ranges import share_held, unit_noise
 from dpcli.estimators.sparse.screen import screen
 from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
-from dpcli.estimators.thresholds import Tally, ask_above
 from dpcli.estimators.vector import vector_mean
 from dpcli.estimators.vector_averages import noise_of
 
@@ -36,9 +35,9 @@ QUIET_KEYS = 0.3
 SPREAD_SHARE = 0.08
 # Keys that are estimated one by one each take a column of a dense array.
 MOST_DENSE_KEYS = 64
-# A key that most users lack gets its mean from a minority, whom a window would cut off. So this
-# share of the users first says whether they hold the keys, and a window needs that many who do.
-HOLDING_SHARE, USUALLY_HELD = 0.12, 0.55
+# A coordinate that is 0 for most units gets its mean from a minority, whom a window would cut off.
+# So a window needs this share of the values not to be 0, and more where the noise is small.
+USUALLY_HELD, USUALLY_HELD_IF_TRUSTED = 0.55, 0.75
 
 
 def sparse_mean(
@@ -110,34 +109,24 @@ def _screen_half(
 
 
 def _measure(allowance: Allowance, space: Space, indices: Ints, method: str) -> Asking[Measured]:
-    if not space.long:
-        return (yield from _by_column(allowance, space, indices, method))
-    if method == "direct" or len(indices) > MOST_DENSE_KEYS:
+    if space.long and (method == "direct" or len(indices) > MOST_DENSE_KEYS):
         return (yield from key_means(allowance, space, indices))
     if method != "auto":
         return (yield from _by_column(allowance, space, indices, method))
-    asked, rest = allowance.take(HOLDING_SHARE)
-    if (yield from _share_holding(asked, indices)) >= USUALLY_HELD:
+    held, rest, step = yield from share_held(allowance, indices)
+    if held >= (USUALLY_HELD if rest.model.is_local else USUALLY_HELD_IF_TRUSTED):
         found = yield from _by_column(rest, space, indices, "auto")
-    elif local_key_variance(rest) < len(indices) * level_variance(rest.budget) / 4:
+    elif space.long and local_key_variance(rest) < len(indices) * level_variance(rest.budget) / 4:
         found = yield from key_means(rest, space, indices)
     else:
         found = yield from _by_column(rest, space, indices, "direct")
-    step = f"{asked.describe()} said whether they hold a selected key"
     return replace(found, steps=(step, *found.steps))
 
 
 def _by_column(allowance: Allowance, space: Space, indices: Ints, method: str) -> Asking[Measured]:
     bounds = [space.bounds(index) for index in indices]
+    if allowance.units < len(indices) and allowance.model.is_local:
+        method = "direct"  # some columns get nobody, so there is no one to find their windows
     fits = yield from vector_mean(allowance, (Columns(tuple(indices.tolist())),), bounds, method)
     which = "all " * (len(indices) == space.count > 1) + coordinates(len(indices))
     return Measured.of_fits(indices, fits, f"{allowance.describe()} estimated {which}")
-
-
-def _share_holding(allowance: Allowance, keys: Ints) -> Asking[float]:
-    """The share of the users who hold a key at all, on average over these keys."""
-    groups = zip(allowance.divide(len(keys)), keys.tolist(), strict=True)
-    asked = [ask_above(group, (Columns((key,)), Norm()), [0.0]) for group, key in groups]
-    tally = sum((yield from together(asked)), Tally.empty())
-    answers = max(float(tally.yes.sum() + tally.no.sum()), 1)
-    return 0.5 + (float(tally.yes.sum()) / answers - 0.5) / tally.truthful

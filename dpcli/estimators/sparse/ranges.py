@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, together
 from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Cell
-from dpcli.core.steps.sparse import DEVIATION_PER_SIZE, ScatterZero, Size, Subset
+from dpcli.core.steps.basic import Cell, Columns
+from dpcli.core.steps.sparse import DEVIATION_PER_SIZE, Size, Subset
+from dpcli.core.steps.vectors import Absolute
 from dpcli.core.units import Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import average
@@ -37,6 +37,9 @@ NOISE_ERROR, NOISE_SHARES = 0.06, (0.01, 0.05)
 # The scale starts at this share of the noise of independent rows, or of the reach if that is less.
 QUIETEST_OF_ROWS, QUIETEST = 0.5, 0.1
 
+# The standard error wanted of the share of values that are not 0, and the least and most spent.
+HELD_ERROR, HELD_SHARES = 0.07, (0.005, 0.1)
+
 
 def usual_size(allowance: Allowance, space: Space, indices: Ints) -> Asking[float]:
     """A share of the reach that few units exceed in any of these coordinates. Not local."""
@@ -62,15 +65,21 @@ def unit_noise(allowance: Allowance, space: Space) -> Asking[tuple[float, Allowa
     return least ** (1 - height), rest, f"{asked.describe()} measured the usual size of a value"
 
 
+def share_held(allowance: Allowance, indices: Ints) -> Asking[tuple[float, Allowance, str]]:
+    """The share of the units' values there that are not 0, what is left, and the step taken."""
+    asked, rest = allowance.take(_share_for(allowance, HELD_ERROR, HELD_SHARES))
+    count = (Columns(tuple(indices.tolist())), Absolute(), Cell((0.0,)), Size(total=True))
+    found = yield from average(asked, count, Bounds(0, len(indices)))
+    return found.value / len(indices), rest, f"{asked.describe()} measured how many values are 0"
+
+
 def shared_range(
     allowance: Allowance, declared: Sequence[Bounds | None], long: bool
 ) -> Asking[tuple[Bounds, Allowance, tuple[str, str]]]:
     """One range for all that have no bounds, what is left to spend, and the steps taken."""
     bounded = tuple(index for index, each in enumerate(declared) if each is not None)
     size: Summary = (*([Subset(bounded, drop=True)] if bounded else []), Size(total=long))
-    # A local search looks for the median, and in a sparse table that may well be 0.
-    scatter = [ScatterZero(child_seed(allowance.seed, "zeros"))] * allowance.model.is_local
-    loose, rest, step = yield from search_range(allowance, (*size, *scatter))
+    loose, rest, step = yield from search_range(allowance, size)
     asked, rest = rest.take(_share_for(rest, TIGHTEN_ERROR / len(TIGHTER), TIGHTEN_SHARES))
     thresholds = [loose.hi * share for share in TIGHTER]
     above = yield from together(

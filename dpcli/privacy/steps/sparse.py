@@ -14,7 +14,6 @@ from dpcli.core.steps.sparse import (
     Divide,
     Draw,
     Marks,
-    ScatterZero,
     Size,
     Sketch,
     SparseCell,
@@ -58,11 +57,6 @@ def _squared(step: Squared, data: Vectors, owners: Ints) -> Vectors:
 def _size(step: Size, data: Vectors, owners: Ints) -> Floats:
     sizes = np.abs(_values(data))
     return (_totals(sizes, data) if step.total else _largest(sizes, data))[:, None]
-
-
-@apply.register(ScatterZero)
-def _scatter_zero(step: ScatterZero, data: Floats, owners: Ints) -> Floats:
-    return np.where((data == 0) & (uniforms(step.seed, owners)[:, None] < 0.5), np.inf, data)
 
 
 @apply.register(Marks)
