@@ -32,7 +32,7 @@ def _mixture(repeats, users=5000, rows=100):
         "density, n = 5,000, T = 100, 0.6·Beta(4,10) + 0.4·Beta(12,4)",
         "integrated squared error ≤ 0.012",
         f"{np.mean(errors):.4f}; at worst {max(errors):.4f}",
-        np.mean(errors) <= 0.012,
+        bool(np.mean(errors) <= 0.012),
     )
 
 

@@ -76,7 +76,7 @@ def _vote(repeats):
     table = pl.DataFrame({"id": range(2000), "x": [0.3137] * 2000})
     options = {**LOCAL, "bounds": "-1:1", "value_col": "x", "rows_per_user": 1e8}
     errors, _ = _errors(table, repeats, **options, method="vote")
-    within = np.mean(np.abs(errors) / 2 <= 0.001)
+    within = float(np.mean(np.abs(errors) / 2 <= 0.001))
     return Row(
         "vote, 2,000 users with one value, T = 10⁸",
         "within 0.1% of the width in 95% of runs",

@@ -93,7 +93,7 @@ def plan(
     names = choose_columns(header, value_col, "--value-col", common.roles)
     if len(names) > 1:
         raise UsageError(
-            f"density takes one column, not {len(names)}. Name it once, as in --value-col {names[0]}."
+            f"density takes one column, not {len(names)}. Name one, as in --value-col {names[0]}."
         )
     if smoothness is not None and not (isinstance(smoothness, Real) and 0 < smoothness < math.inf):
         raise UsageError(f"--smoothness must be a number above 0, such as 2, not {smoothness}.")
@@ -120,7 +120,7 @@ COMMAND = Command("density", (Model.USER_LDP, *(m for m in Model if m != Model.U
 def _checked_quantiles(quantile: float | Sequence[float] | None) -> list[float]:
     shares = [] if quantile is None else np.atleast_1d(quantile).tolist()
     for share in shares:
-        if not (isinstance(share, Real) and 0 < share < 1):
+        if not (isinstance(share, float) and 0 < share < 1):
             raise UsageError(
                 f"--quantile must lie between 0 and 1, not {share}. The median is 0.5."
             )

@@ -34,13 +34,13 @@ from dpcli.estimators.vector_ball import (
     share_for,
 )
 
-# Shares of what is left. A local pilot's answers are pooled with the later ones, so it costs little.
+# Shares of what is left. A local pilot's answers are pooled with the later ones, so it is cheap.
 LOCAL_PILOTS, TRUSTED_PILOTS = (0.15, 0.18), (0.08,)
 # A pilot with less information than this would see nothing.
 LOCAL_PILOT_INFORMATION, TRUSTED_PILOT_INFORMATION = 45, 1500
 # Another pilot is run if the size that is called for is this many times the size last measured.
 GROWTH_TO_CHECK, MOST_GROWTH = 1.3, 3
-# A pilot cuts the size no further than this: it can miss a second peak, and spare terms cost little.
+# A pilot cuts the size no further than this: it can miss a second peak, and spare terms are cheap.
 FEW_TERMS = 14
 # A local pilot answers inside the ball that holds this share of the users.
 PILOT_HOLDS = 0.85

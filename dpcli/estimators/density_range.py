@@ -29,7 +29,7 @@ CELLS = 2**16
 # Local search: the information that the centre and each side take, over the root of all there is.
 CENTRE_COST, SIDE_COST = 3.0, 1.9
 CENTRE_ROUNDS, CENTRE_POINTS = 10, [0.2, 0.5, 0.8]
-# Central and federated search: the share of units by which the median may miss; a side's information.
+# Central and federated search: the share by which the median may miss, and a side's information.
 CENTRE_ERROR, SIDE_INFORMATION, LEAST_SHARE = 0.45, 900, 0.02
 # Of the whole allowance, the most for the centre and both sides.
 MOST_SHARE = 0.45

@@ -31,7 +31,7 @@ FIRST_OFFSET = 0.8
 SMALLEST_MEDIAN = 2.0**-11
 
 PROBES = 2
-# A ball has a bias and a wider worst case, so it must promise this part of the rival's squared error.
+# A ball has a bias and a wider worst case, so it must cut the squared error to this part.
 CLEAR_GAIN = 0.75
 # Unless a ball was asked for, one survey may take this part of what a search may spend on trial.
 AUTO_SURVEY = 0.35
@@ -139,14 +139,15 @@ def find_centre(search: Search) -> Asking[tuple[Search, Distances]]:
 
 def find_radius(search: Search, distances: Distances) -> Asking[tuple[Search, Ball | None, float]]:
     """The ball, if there is one worth using, and the squared ℓ₂ bias that it is expected to add."""
+    offset = math.inf if search.offset is None else math.sqrt(search.offset)
     for _ in range(PROBES):
-        radius, _ = distances.best_radius(search.noise)
+        radius, _ = distances.best_radius(search.noise, offset)
         hoped_for = min(radius, 1.5 * distances.holding(MOVE_HOLDS))
         if not search.gains(search.noise * hoped_for**2):
             return search, None, 0.0
         group, search = search.take(search.costs.probe)
         distances = yield from probe(group, distances, radius)
-    radius, squared_bias = distances.best_radius(search.noise)
+    radius, squared_bias = distances.best_radius(search.noise, offset)
     if not search.gains(search.noise * radius**2 + squared_bias):
         return search, None, 0.0
     return search, Ball(search.centre, radius), squared_bias

@@ -30,6 +30,6 @@ def direct_vector(
 
 
 def direct_noise(allowance: Allowance, width: int, on_ball: bool) -> float:
-    """The variance in each coordinate. At a large α a ball is best measured as the box around it."""
+    """The variance in a coordinate. At a large α a ball is best measured as the box around it."""
     box = noise_of(allowance, width, "box")
     return min(box, noise_of(allowance, width, "l2")) if on_ball else box

@@ -62,12 +62,15 @@ class Distances:
         """The radius that is expected to hold this share of the units."""
         return float(np.interp(share, self._within, self.radii))
 
-    def best_radius(self, noise: float) -> tuple[float, float]:
-        """The radius r with the least noise·r² + bias², and the squared bias expected there."""
+    def best_radius(self, noise: float, offset: float) -> tuple[float, float]:
+        """The radius r with the least noise·r² + bias², and the squared bias expected there.
+
+        `offset` is how far the centre may be from the mean, which makes any cut one-sided.
+        """
         weights = normalised(self.log_weights)
         bulk, minority = (_mean_beyond(each, self.radii) for each in self._parts(self.radii))
         lopsided = np.minimum(SKEWED_STEEPNESS / self.shapes[1], 1) ** LOPSIDED_POWER
-        bulk = bulk * lopsided[:, None]
+        bulk = bulk * np.clip(offset / self.shapes[0], lopsided, 1)[:, None]
         of_bulk = BULK**2 @ weights @ bulk**2
         of_minority = (MINORITY**2 @ weights).sum() * minority**2
         of_both = 2 * ((BULK * MINORITY) @ weights @ bulk) * minority

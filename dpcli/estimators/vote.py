@@ -35,7 +35,7 @@ DOUBT = 0.025
 
 def vote(allowance: Allowance, summary: Summary, bounds: Sequence[Bounds]) -> Asking[list[Fit]]:
     axes, sides = len(bounds), cells_across(allowance, len(bounds))
-    # The grid is shifted at random, so that no value is always near an edge. That takes a cell more.
+    # The grid is shifted at random, so that no value is always near an edge. That adds a cell.
     shifts = uniforms(child_seed(allowance.seed, "shift"), np.arange(axes)).tolist()
     widths = [ends.width / sides for ends in bounds]
     starts = [

@@ -62,11 +62,11 @@ def _knots(step: Knots, data: Entries, owners: Ints) -> Entries | Floats:
         raise ValueError("knots need a gap between them")
     knots = step.gaps + 1
     past, below = np.modf(bin_centres(data.shape[1]) * step.gaps)
-    cells = data.unit.astype(np.int64) * knots + below.astype(np.int64)[data.key]
+    cells: Ints = data.unit.astype(np.int64) * knots + below.astype(np.int64)[data.key]
     upper = data.value * past[data.key]
     if (size := data.shape[0] * knots) <= MOST_DENSE:
         dense = np.bincount(cells, data.value - upper, size) + np.bincount(cells + 1, upper, size)
-        return dense.reshape(-1, knots)
+        return dense.reshape(-1, knots).astype(float, copy=False)
     cells, parts = _merged(cells, np.column_stack([data.value - upper, upper]))
     cells, shares = _merged((cells[:, None] + np.arange(2)).ravel(), parts.ravel())
     return Entries(*np.divmod(cells, knots), shares, (data.shape[0], knots))
