@@ -26,9 +26,10 @@ def converse(study: Study) -> Conversation:
     command, rounds = command_named(study.command), _Rounds(study)
     common = common_of(command, study.options)
     try:
-        job = plan_job(command, study.options, None)
+        job, named = plan_job(command, study.options, None), True
     except ColumnsUnknownError:
-        job = plan_job(command, study.options, _usual_columns((yield from rounds.ask("columns"))))
+        reported = _usual_columns((yield from rounds.ask("columns")))
+        job, named = plan_job(command, study.options, reported), False
     reading = Reading(job.request.columns, job.request.bounds, job.request.layout)
     if study.model == "federated":
         yield from rounds.gather_sizes(reading)
@@ -36,7 +37,7 @@ def converse(study: Study) -> Conversation:
     if setting.rows_per_unit is None and relies_on_rows(study):
         setting = yield from _with_rows(rounds, reading, setting)
     release = yield from rounds.run(job.estimate(setting), reading)
-    return as_study_release(release, common, rounds.turnout, _assumes_range(job, setting))
+    return as_study_release(release, common, rounds.turnout, _assumes_range(job, setting), named)
 
 
 def will_assume_range(study: Study) -> bool:

@@ -55,9 +55,13 @@ def read_holding(
 def offered_columns(table: Table, holder: Holder, study: Study) -> list[str]:
     """The columns that a study without named ones may use."""
     taken = [table.find(holder.party_column, "--party-col")] if holder.party_column else []
-    # Which columns of one user's file hold numbers depends on that user's values.
-    alone = study.model == "user-ldp" and holder.party_column is None
-    names = table.columns if alone else table.numeric_columns(taken)
+    if study.model == "user-ldp" and holder.party_column is None:
+        # Which of one user's columns hold numbers depends on its values, so none is looked at.
+        # Asking still refuses a first line that may be a row, and so must not be sent as names.
+        table.numeric_columns(excluding=table.columns)
+        names = list(table.columns)
+    else:
+        names = table.numeric_columns(taken)
     return [name for name in names if name and name.isprintable() and _allowed(holder, name)]
 
 

@@ -13,6 +13,10 @@ UNCHECKED_RANGE = (
     "study cannot check it, so values beyond it count as its edge. If there may be any, open a "
     "study with --bounds."
 )
+REPORTED_COLUMNS = (
+    "The columns are those that most parties have. A user who answers alone, and has text in one "
+    "of them, sends only noise; --value-col avoids that."
+)
 MEASURED_ROWS = (
     "T was measured privately, within the same α. Declaring it with --rows-per-user leaves the "
     "whole budget to the estimate."
@@ -37,12 +41,15 @@ class Turnout:
 
 
 def as_study_release(
-    release: Release, common: Common, turnout: Turnout, assumed_range: bool
+    release: Release, common: Common, turnout: Turnout, assumed_range: bool, named: bool
 ) -> Release:
+    """`named` says whether the options named the columns."""
     silent = turnout.missed - turnout.heard
     lost = len(silent) if common.users_are_sites else sum(turnout.sizes[each] for each in silent)
     notes = [*_turnout_notes(common, turnout), *([UNCHECKED_RANGE] if assumed_range else [])]
     notes += [note for note in release.notes if note != ASSUMED_RANGE]
+    if common.model.is_local and not named:
+        notes.append(REPORTED_COLUMNS)
     if common.by_user and common.rows_per_user is None:
         notes.append(UNKNOWN_ROWS if release.rows_per_user is None else MEASURED_ROWS)
     sites = None if release.sites is None else release.sites - len(silent)

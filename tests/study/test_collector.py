@@ -175,6 +175,12 @@ def test_no_edit_of_the_collectors_files_is_miscounted(trial, crowd):
     assert trial.status()["set_aside"] == []
 
 
+def test_next_writes_a_lost_round_again(trial, answered):
+    (trial.folder / "round-001.json").unlink()
+    assert trial.next().json["waiting"] == 0
+    assert trial.snapshot() == answered.snapshot()
+
+
 def test_an_estimator_that_has_changed_is_detected(trial, crowd, monkeypatch):
     trial.open(ADAPTIVE, range(500))
     trial.answer(crowd)

@@ -184,6 +184,15 @@ def test_a_user_answers_whatever_its_values_are(trial, write_table, cells):
     assert trial.spent() == 1
 
 
+def test_a_first_row_is_never_sent_as_column_names(trial):
+    trial.open("mean --alpha 1", ["me"])
+    table = trial.root / "headless.csv"
+    for text in ("me,71.25\nme,72.5\nme,70\n", "71.25\n72.5\n"):
+        table.write_text(text)
+        trial.answer(table, "--party me")
+        assert b"71.25" not in b"".join(trial.snapshot().values())
+
+
 def test_a_user_spends_nothing_on_a_file_that_no_study_could_read(trial):
     trial.open(MEAN, ["me"])
     table = trial.root / "ragged.csv"
