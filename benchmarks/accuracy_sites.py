@@ -13,12 +13,12 @@ LINEAR = {**PRIVATE, "delta": 1e-6, "bounds": "-1:1", "value_col": "y"}
 
 
 def rows(repeats):
-    yield from _transfer_mean(3 * repeats)
-    yield from _dense(max(repeats // 3, 2))
+    yield from _transfer_mean(2 * repeats)
+    yield from _dense(max(repeats // 5, 2))
     yield from _sparse(max(repeats // 5, 2))
     yield from _curve(max(repeats // 5, 2))
     yield from _schools(repeats)
-    yield from _hdl(max(repeats // 3, 2))
+    yield from _hdl(max(repeats // 4, 2))
 
 
 def site_names(sites, units):
@@ -52,7 +52,7 @@ def curve_table(random, sites=10, subjects=1000, points=8):
 
 
 def on_fresh_tables(command, make_table, tables, **options):
-    """Five runs on each table would share their noise with the next five, so each has its seed."""
+    """One run on each of many tables, so that sampling error counts too."""
     for seed in range(tables):
         yield command(make_table(np.random.default_rng(seed)), seed=seed, **options)
 

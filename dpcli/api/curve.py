@@ -34,16 +34,15 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The years 1 to 9999, in seconds since 1970, less a day at each end.
 CALENDAR = Bounds(-62_135_510_400.0, 253_402_214_400.0)
 # Noise dominates when the usual band is this share of the values' bounds.
-SWAMPED_BAND = 0.4
+SWAMPED_BAND = 0.3
+# Times are scarce where the band is this many times its narrowest.
+SCARCE_BAND = 6
 
 SWAMPED = (
     f"{WARNING}noise dominates this curve. More subjects at each site, tighter --bounds or a "
     "larger --alpha would help."
 )
-UNSEEN = (
-    "Some stretches of time have too few points to be seen. The curve there is carried on from "
-    "its neighbours, and its band is wide."
-)
+SCARCE = "Where times are scarce, the band is wide and the curve follows its neighbours."
 TRIMMED = "Subjects far from the curve are left out if they are too few to show through the noise."
 
 
@@ -234,7 +233,8 @@ def _iso(seconds: float) -> str:
 
 
 def _notes(fit: Curve, points: list[Point], limits: Bounds | None) -> list[str]:
-    band = 2 * NORMAL_95 * float(np.median([point.std_error for point in points]))
-    if limits is not None and band >= SWAMPED_BAND * limits.width:
+    errors = np.array([point.std_error for point in points])
+    if limits is not None and 2 * NORMAL_95 * np.median(errors) >= SWAMPED_BAND * limits.width:
         return [SWAMPED]
-    return [*([] if fit.resolved else [UNSEEN]), *([TRIMMED] if fit.trimmed else [])]
+    scarce = errors.max() > SCARCE_BAND * errors.min()
+    return [*([SCARCE] if scarce else []), *([TRIMMED] if fit.trimmed else [])]

@@ -15,12 +15,12 @@ from dpcli.core.mechanisms import quietest_sum
 from dpcli.core.queries import Asking, together
 from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import Rescale
-from dpcli.core.steps.regression import CUBIC, Products, Scores, Splines, spline_basis
-from dpcli.core.units import Floats, Ints
+from dpcli.core.steps.regression import Products, Scores, Splines, spline_basis
+from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.curve_smoothing import smooth
+from dpcli.estimators.curve_times import Gram, denoised, overlapping
 from dpcli.estimators.regress.design import product_blocks, scaled_rows
-from dpcli.estimators.regress.equations import Equations, as_matrices
 from dpcli.estimators.regress.exact import exact_products, exact_scales
 from dpcli.estimators.regress.shells import Reach, ShellMeans, shell_means
 from dpcli.estimators.regress.spans import Span
@@ -48,7 +48,6 @@ class Curve:
     coefficients: Floats
     covariance: Floats
     trimmed: bool  # whether a few extreme subjects may have been left out
-    resolved: bool  # False where some stretch of time has too few points to be seen
     steps: tuple[str, ...]
 
     def at(self, times: Floats) -> tuple[Floats, Floats]:
@@ -79,16 +78,16 @@ def private_curve(
         _score(for_score, rows, values, anchor),
     ]
     gram, score = yield from together(asking)
-    fit = smooth(Equations.of(gram, anchor, score, 1 / SPLINES_A_POINT), units, smoothness)
+    fit = smooth(gram, anchor, score, units, smoothness)
     steps = [f"{first.describe()} paid for a fit on {terms} splines"]
     if rest is not None:
         anchor = np.clip(fit.coefficients, -values.extreme, values.extreme)
         score = yield from _score(rest, rows, values, anchor)
-        fit = smooth(Equations.of(gram, anchor, score, 1 / SPLINES_A_POINT), units, smoothness)
+        fit = smooth(gram, anchor, score, units, smoothness)
         steps.append(f"{rest.describe()} corrected it from the residuals")
     covariance = fit.covariance - SHARED_ERROR * fit.exact_covariance
     trimmed = score.whole is not None
-    return Curve(times, values, fit.coefficients, covariance, trimmed, fit.resolved, tuple(steps))
+    return Curve(times, values, fit.coefficients, covariance, trimmed, tuple(steps))
 
 
 def exact_curve(
@@ -99,23 +98,21 @@ def exact_curve(
     near = Bounds(float(mean - spread), float(mean + spread))
     values = Span(Bounds(-LARGEST_BOUND, LARGEST_BOUND), near, float(mean), float(spread))
     rows, units = _rows(times, values, terms), allowance.units
-    gram = yield from exact_products(allowance, rows, *_band(terms))
+    gram = yield from exact_products(allowance, rows, *overlapping(terms))
     moments, _ = yield from exact_moments(allowance, (*rows, Scores((0.0,) * terms)))
     least_squares = np.linalg.pinv(gram, 1e-10, hermitian=True) @ moments
     scores = (*rows, Scores(as_tuple(least_squares)))
     scatter = yield from exact_products(allowance, scores, *np.triu_indices(terms))
     # Residuals are too small by the terms that were fitted to them.
     scatter *= units / max(units - terms, 1)
-    level = float(np.trace(scatter) / np.trace(gram))
-    level = level if units > terms else max(level, 1)
-    sides = [Means(each[None], 0 * each[None]) for each in (gram, moments)]
-    equations = Equations(sides[0], np.zeros(terms), sides[1], level)
-    fit = smooth(equations, units, smoothness)
+    mean_square = float(np.trace(scatter if units > terms else scatter + gram))
+    score = ShellMeans(Means(moments[None], np.zeros((1, terms))), None, mean_square)
+    fit = smooth(Gram(gram, np.zeros((0, terms, terms))), np.zeros(terms), score, units, smoothness)
     # The smoother took a subject's points to be independent; its error bar need not.
-    dependence = fit.gain @ (scatter - level * gram) @ fit.gain.T / units
+    dependence = fit.gain @ (scatter - mean_square / np.trace(gram) * gram) @ fit.gain.T / units
     covariance = fit.covariance + (dependence if units > terms else 0)
     steps = (f"A smoothed fit on {terms} splines was computed exactly",)
-    return Curve(times, values, fit.coefficients, covariance, False, fit.resolved, steps)
+    return Curve(times, values, fit.coefficients, covariance, False, steps)
 
 
 def _rows(times: Bounds, values: Span, terms: int) -> Summary:
@@ -123,8 +120,8 @@ def _rows(times: Bounds, values: Span, terms: int) -> Summary:
     return scaled_rows([onto_unit_range, values], (0, 1)), Splines(terms)
 
 
-def _gram(allowance: Allowance, rows: Summary, terms: int) -> Asking[Means]:
-    blocks = product_blocks(*_band(terms), allowance.units)
+def _gram(allowance: Allowance, rows: Summary, terms: int) -> Asking[Gram]:
+    blocks = product_blocks(*overlapping(terms), allowance.units)
 
     def ask(part: Allowance, block: Products) -> Asking[Means]:
         # All products add up to 1, and those off the diagonal stand in that sum twice.
@@ -134,7 +131,8 @@ def _gram(allowance: Allowance, rows: Summary, terms: int) -> Asking[Means]:
         return Means(found.values * scale, found.variances * scale**2)
 
     found = yield from together(list(map(ask, allowance.divide(len(blocks)), blocks)))
-    return as_matrices(blocks, found)
+    values, variances = zip(*((each.values, each.variances) for each in found), strict=True)
+    return denoised(Means(np.hstack(values), np.hstack(variances)), terms)
 
 
 def _score(allowance: Allowance, rows: Summary, values: Span, anchor: Floats) -> Asking[ShellMeans]:
@@ -144,9 +142,3 @@ def _score(allowance: Allowance, rows: Summary, values: Span, anchor: Floats) ->
     stretch = math.inf if values.lump else 0
     reach = Reach(np.full(len(anchor), residual), math.sqrt(touched), residual, stretch)
     return (yield from shell_means(allowance, (*rows, Scores(as_tuple(anchor))), reach, False))
-
-
-def _band(terms: int) -> tuple[Ints, Ints]:
-    """The pairs of splines that overlap."""
-    left, right = np.triu_indices(terms)
-    return left[right - left <= CUBIC], right[right - left <= CUBIC]

@@ -10,17 +10,17 @@ import numpy as np
 
 from dpcli.core.steps.regression import spline_knots
 from dpcli.core.units import Floats
-from dpcli.estimators.regress.equations import Equations
+from dpcli.estimators.curve_times import Gram
+from dpcli.estimators.regress.shells import ShellMeans
 
 # Of the slowest wave, in standard deviations of the values.
-AMPLITUDES = 2.0 ** np.arange(-5, 7, 0.5)
+AMPLITUDES = 2.0 ** np.arange(-4, 7, 0.75)
 # Amplitudes above this grow unlikely, since a curve varies less than the values do.
 LIKELY_AMPLITUDE = 3.0
 # Of the curve's level about the values' presumed mean.
 LEVEL_VARIANCE = 4.0
-# A spline's equation is dropped unless its weight stands this many errors above 0. Otherwise the
-# noise in its row of the Gram matrix would pass for information.
-SEEN_ERRORS = 1.5
+# The prior weight of a curve that is rougher than was stated, by this much.
+ROUGHER_WEIGHT, ROUGHER_BY = 0.3, 0.75
 # The Gram matrix's noise counts in proportion to the fit, so the two are worked out in turns.
 TURNS = 3
 # Keeps an exact fit to noiseless points within what floats can invert.
@@ -33,45 +33,53 @@ class Smoothed:
     covariance: Floats  # about the true curve
     exact_covariance: Floats  # what that would be with no privacy noise
     gain: Floats  # how the coefficients move with the score
-    resolved: bool  # whether every spline was seen
 
 
-def smooth(equations: Equations, units: int, smoothness: float) -> Smoothed:
-    gram, anchor = equations.gram.values[0], equations.anchor
-    size = len(anchor)
-    seen = gram.sum(axis=1) > SEEN_ERRORS * np.sqrt(equations.gram.variances[0].sum(axis=1))
-    values, vectors = np.linalg.eigh(gram * np.outer(seen, seen))
-    positive = (vectors * np.maximum(values, LEAST_VARIANCE)) @ vectors.T
-    sampling = equations.scatter * positive / units + LEAST_VARIANCE * np.eye(size)
-    priors = LEVEL_VARIANCE + AMPLITUDES[:, None, None] ** 2 * _roughness(size, smoothness)
-    observed, moments = gram * seen[:, None], (equations.score.values[0] + gram @ anchor) * seen
-    mean, covariance = anchor, np.zeros((size, size))
-    for _ in range(TURNS):
-        noise = equations.noise(mean - anchor, np.diag(covariance))
-        gains, covariances, weights = _posteriors(priors, observed, sampling + noise[0], moments)
-        means = gains @ moments
-        mean = weights @ means
-        covariance = np.tensordot(weights, covariances, 1) + (
-            (means - mean).T * weights @ (means - mean)
+def smooth(
+    gram: Gram, anchor: Floats, score: ShellMeans, units: int, smoothness: float
+) -> Smoothed:
+    """gram · (coefficients − anchor) = score, up to noise and sampling error."""
+    matrix, size = gram.matrix, len(anchor)
+    scatter = score.mean_square / max(float(np.trace(matrix)), LEAST_VARIANCE)
+    sampling = scatter * matrix / units + LEAST_VARIANCE * np.eye(size)
+    priors, log_weights = _priors(size, smoothness)
+    moments = score.trimmed.values[0] + matrix @ anchor
+    mean, covariance = anchor, np.eye(size)
+    for _ in range(TURNS if len(gram.errors) else 1):
+        steps = np.outer(mean - anchor, mean - anchor) + covariance
+        noise = np.diag(score.trimmed.variances[0]) + (gram.errors @ steps @ gram.errors).sum(
+            axis=0
         )
-    _, without_noise, _ = _posteriors(priors, positive, sampling, moments)
+        gains, covariances, logs = _posteriors(priors, matrix, sampling + noise, moments)
+        weights = np.exp(logs + log_weights - np.max(logs + log_weights))
+        weights, means = weights / weights.sum(), gains @ moments
+        mean = weights @ means
+        between = (means - mean).T * weights @ (means - mean)
+        covariance = np.tensordot(weights, covariances, 1) + between
+    _, without_noise, _ = _posteriors(priors, matrix, sampling, moments)
     gain, exact = np.tensordot(weights, gains, 1), np.tensordot(weights, without_noise, 1)
-    return Smoothed(mean, covariance, exact, gain, bool(seen.all()))
+    return Smoothed(mean, covariance, exact, gain)
 
 
 def _posteriors(
     priors: Floats, gram: Floats, noise: Floats, moments: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """For each prior: the gain, the posterior covariance, and the prior's posterior weight."""
-    total = gram @ priors @ gram.T + noise
+    """For each prior: the gain, the posterior covariance, and the log likelihood."""
+    total = gram @ priors @ gram + noise
     gains = np.linalg.solve(total, gram @ priors).swapaxes(1, 2)
     # Joseph's form, which stays positive however small the noise is.
     left = np.eye(len(gram)) - gains @ gram
     covariances = left @ priors @ left.swapaxes(1, 2) + gains @ noise @ gains.swapaxes(1, 2)
     misfit = np.linalg.solve(total, moments[:, None])[..., 0] @ moments
-    logs = -(misfit + np.linalg.slogdet(total)[1]) / 2 - np.log1p(AMPLITUDES / LIKELY_AMPLITUDE)
-    weights = np.exp(logs - logs.max())
-    return gains, covariances, weights / weights.sum()
+    return gains, covariances, -(misfit + np.linalg.slogdet(total)[1]) / 2
+
+
+def _priors(terms: int, smoothness: float) -> tuple[Floats, Floats]:
+    """Covariances of the splines' coefficients, and the logarithm of each one's weight."""
+    shapes = [_roughness(terms, order) for order in (smoothness, max(smoothness - ROUGHER_BY, 0.5))]
+    priors = np.concatenate([AMPLITUDES[:, None, None] ** 2 * shape for shape in shapes])
+    by_amplitude = -np.log1p(AMPLITUDES / LIKELY_AMPLITUDE)
+    return LEVEL_VARIANCE + priors, np.append(by_amplitude, by_amplitude + np.log(ROUGHER_WEIGHT))
 
 
 def _roughness(terms: int, smoothness: float) -> Floats:

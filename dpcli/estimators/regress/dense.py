@@ -19,7 +19,7 @@ from dpcli.estimators.regress.sums import Means, reach_95
 
 # The first round aims at a Gram matrix with this relative error, within these shares of the budget.
 # It is the only round if it would miss by more than the worst error.
-WANTED_GRAM_ERROR, WORST_GRAM_ERROR = 0.04, 0.25
+WANTED_GRAM_ERROR, WORST_GRAM_ERROR = 0.04, 0.4
 FIRST_SHARES = (0.25, 0.5)
 # While features that go together leave the Gram matrix with this relative error, the moments are
 # measured again with this share of what is left, at most this many times.

@@ -14,7 +14,7 @@ from dpcli.estimators.regress.spans import Span
 from dpcli.estimators.regress.sums import as_tuple
 
 # Units times products in one query. The party that answers holds a few arrays of this size.
-MOST_NUMBERS = 2**22
+MOST_NUMBERS = 2**23
 # The mean of |x| squared, over the mean of x², for a normal number.
 NORMAL_EVENNESS = 2 / math.pi
 

@@ -23,16 +23,18 @@ GRAM_SHARE = 0.45
 # On a tight budget a row keeps its whole weight up to a squared length of d + this many times √d.
 USUAL_LENGTH = 2.5
 # Where the Gram matrix would be more precise than this, some of the gain goes on a longer radius.
-AMPLE_GRAM_ERROR, RADIUS_POWER = 0.1, 0.33
-# Where it would be less precise than this, the features' correlations are not asked for, and their
+# Where it would be less precise, the radius shrinks a little.
+AMPLE_GRAM_ERROR, RADIUS_POWER, LEAST_ROOM = 0.1, 0.33, 0.55
+# Where it would be worse than this, the features' correlations are not asked for, and their
 # spreads get this share of the budget. A correlation is then 0, with this variance.
 HOPELESS_GRAM_ERROR, DIAGONAL_SHARE, UNKNOWN_CORRELATION = 1.5, 0.2, 1 / 16
-# Where the residuals' size cannot be seen, they are given room for this many times their spread.
-USUAL_RESIDUAL = 3.0
+# Where the residuals' size cannot be seen, a row at the radius has room for this many times their
+# spread, and a usual row for about twice that.
+USUAL_RESIDUAL = 2.0
 
 
 def gram_error(allowance: Allowance, design: Design) -> float:
-    """How far the Gram matrix from `measure` would move a unit vector, on the shortest radius."""
+    """How far the Gram matrix from `measure` would move a unit vector, at the usual radius."""
     blocks = product_blocks(*np.triu_indices(design.size), allowance.units)
     part = allowance.take(GRAM_SHARE)[0].divide(len(blocks))[0]
     weighted = design.downweighted(_usual_radius(design))
@@ -41,7 +43,7 @@ def gram_error(allowance: Allowance, design: Design) -> float:
 
 def with_weights(allowance: Allowance, design: Design) -> Design:
     """The design with the radius that `allowance` can afford."""
-    room = max(AMPLE_GRAM_ERROR / gram_error(allowance, design), 1)
+    room = max(AMPLE_GRAM_ERROR / gram_error(allowance, design), LEAST_ROOM)
     return design.downweighted(_usual_radius(design) * room**RADIUS_POWER)
 
 
@@ -72,11 +74,13 @@ def measure_score(
     if can_see_shells(allowance):
         return (yield from shell_means(allowance, summary, design.score_reach(anchor), by_site))
     terms, largest = _terms_envelope(design), design.largest_residual(anchor)
-    residual = min(largest, USUAL_RESIDUAL)
+    residual = largest if design.lumps[-1] else min(largest, USUAL_RESIDUAL)
     envelope = Envelope(design.size, terms.l1_norm * residual, terms.l2_norm * residual)
     found = yield from noisy_means(allowance, summary, envelope, by_site)
     # All that is known of the mean without clipping is how large it can be.
-    unknown = Means(found.values, found.variances + (terms.l2_norm * largest / 2) ** 2)
+    unknown = Means(
+        found.values, found.variances + (terms.l2_norm * largest / 2) ** 2, found.parties
+    )
     return ShellMeans(found, unknown if residual < largest else None, design.size)
 
 

@@ -31,7 +31,7 @@ def screen(
     least: int,
     target: int | None,
 ) -> Asking[list[int]]:
-    """Up to `count` features that clearly lean, but no fewer than `least`; then the target's own."""
+    """From `least` to `count` features, as many as clearly lean; then the target's own."""
     if _by_votes(allowance, features, count) < _by_sums(allowance, features):
         strengths, own = yield from _votes(allowance, leanings, features, count, target)
     else:
@@ -76,7 +76,7 @@ def _votes(
 def _sums(
     allowance: Allowance, leanings: Summary, features: int, count: int, target: int | None
 ) -> Asking[tuple[Floats, list[int]]]:
-    """Each feature's strength, which is above 1 where it is clear, and those clear at the target."""
+    """Each feature's strength, which is above 1 where it is clear, and the target's clear ones."""
     found = yield from noisy_means(allowance, leanings, _envelope(features), target is not None)
     errors, clear = found.values / np.sqrt(found.variances), 2 * math.log(features)
     if target is None:

@@ -27,9 +27,9 @@ from dpcli.estimators.regress.sums import (
 
 # Radii halve from the longest possible vector down to about this, for data scaled to a spread of 1.
 SHORTEST, MOST_SHELLS = 1 / 16, 24
-# The chance that an empty shell passes for occupied: next to an occupied one, and farther out,
-# where the mistake would bring in far more noise.
-NEAR_FALSE_ALARM, FAR_FALSE_ALARM = 0.01, 2e-4
+# The chance that an empty shell passes for occupied, next to one that is. It falls tenfold with
+# each shell farther out, where the mistake would bring in more noise, down to the least.
+NEAR_FALSE_ALARM, LEAST_FALSE_ALARM = 0.01, 1e-7
 # A unit's mean slack in a shell, by the norm.
 USUAL_SLACK = {1: 0.3, 2: 0.68}
 # The units of an outer shell may well point one way. Their sum is taken to have this length each.
@@ -90,7 +90,7 @@ def shell_means(
 
     def total(weights: Floats) -> Means:
         values = np.einsum("k,skw->sw", weights * radii, sums[..., :-1])
-        return Means(values, noise * float(weights @ radii**2) + 0 * values)
+        return Means(values, noise * float(weights @ radii**2) + 0 * values, found.parties)
 
     in_l2 = mean_square / (reach.l1_per_l2**2 if power == 1 else 1)
     return ShellMeans(total(weights), total(np.ones(count)) if last < count - 1 else None, in_l2)
@@ -102,7 +102,8 @@ def _seen(signals: Floats, parties: int) -> Floats:
     slack, largest = signals[:, -1], np.abs(signals[:, :-1]).max(axis=1)
     seen = np.zeros(len(signals))
     for shell in range(len(signals)):
-        chance = NEAR_FALSE_ALARM if shell and seen[shell - 1] else FAR_FALSE_ALARM
+        gap = shell - 1 - np.flatnonzero(seen)[-1] if seen.any() else 2
+        chance = max(NEAR_FALSE_ALARM / 10.0**gap, LEAST_FALSE_ALARM)
         by_slack = slack[shell] > errors_to_stand_out(parties, chance)
         seen[shell] = by_slack or largest[shell] > errors_to_stand_out(parties, chance / 2 / width)
     return seen

@@ -43,9 +43,16 @@ def conclude(equations: Equations, sizes: Ints, target: int | None) -> Conclusio
         alone = solution.coefficients[0], solution.covariance[0]
         fit = Borrowed(*alone, np.zeros(0, np.int64), *alone)
     else:
-        solution, site = solve(replace(equations, gram=_towards_the_pool(equations.gram))), target
-        sampling = equations.scatter * np.linalg.inv(solution.gram) / sizes[:, None, None]
-        fit = borrow(solution.coefficients, solution.covariance + sampling, target)
+        heard = equations.score.parties
+        sites = np.union1d(np.arange(len(sizes)) if heard is None else heard, [target])
+        site, grams = (
+            int(np.searchsorted(sites, target)),
+            _towards_the_pool(equations.gram.at(sites)),
+        )
+        solution = solve(replace(equations, gram=grams, score=equations.score.at(sites)))
+        sampling = equations.scatter * np.linalg.inv(solution.gram) / sizes[sites, None, None]
+        fit = borrow(solution.coefficients, solution.covariance + sampling, site)
+        fit = replace(fit, sources=sites[fit.sources])
     gram = solution.gram[site]
     swamped = bool(np.trace(fit.covariance @ gram) > 1)
     if swamped:

@@ -27,6 +27,8 @@ LEAST_SCREEN_SHARE = 0.03
 MOST_SCREEN_SHARES = {3: 0.05, 2: 0.13, 1: 0.5}
 # One screening is all that is affordable where two would each miss a leaning of this.
 COARSEST_LEANING = 0.8
+# A target screens alone if two screenings of its own would each find a leaning of this.
+LONE_LEANING = 0.6
 # Of what is left: for a fit between two screenings, and for one that thins out many candidates.
 FIT_SHARE, THINNING_SHARE = 0.14, 0.35
 # The last fit takes up to this many candidates beyond the sparsity, and drops the weakest.
@@ -52,12 +54,14 @@ def sparse_regression(
 ) -> Asking[Regression]:
     """The last span is the response's."""
     features, whole = len(spans) - 1, allowance
-    guess = _Guess([], np.zeros(features + 1), allowance.parties)
+    guess = _Guess([], np.zeros(features + 1), whole.parties)
     found, blind = list(range(features)), False
     if features > 2 * sparsity + SPARE_CANDIDATES:
         for_centres, rest = allowance.take(CENTRE_SHARE)
         if _centres_noise(for_centres, spans) <= COARSEST_CENTRE:
             spans, allowance = (yield from _centred(for_centres, spans)), rest
+        allowance = _screeners(allowance, features, sparsity, target)
+        guess = replace(guess, sites=allowance.parties)
         screenings, share = _plan(allowance, features, sparsity)
         blind = least_visible(allowance, features, sparsity) / share > 1 / math.sqrt(sparsity)
         each = share * allowance.alpha
@@ -72,12 +76,22 @@ def sparse_regression(
         spent, allowance = allowance.take(THINNING_SHARE)
         guess = yield from _prune(spent, spans, guess, chosen, sparsity + 1, target)
         chosen = guess.features
-    fit = yield from dense_regression(allowance, spans, chosen, target, guess.on(chosen), sparsity)
+    everyone = replace(allowance, parties=whole.parties)
+    fit = yield from dense_regression(everyone, spans, chosen, target, guess.on(chosen), sparsity)
     step = (
         f"α = {whole.alpha - allowance.alpha:.3g} narrowed {features:,} features to {len(chosen)}"
     )
     steps = fit.steps if allowance is whole else (step, *fit.steps)
     return replace(fit, steps=steps, swamped=fit.swamped or blind)
+
+
+def _screeners(allowance: Allowance, features: int, sparsity: int, target: int | None) -> Allowance:
+    """A target that can find its features alone does so, since other sites may have others."""
+    if target is None:
+        return allowance
+    alone = replace(allowance, parties=np.array([target]))
+    visible = least_visible(alone, features, sparsity) * math.sqrt(sparsity)
+    return alone if visible / MOST_SCREEN_SHARES[2] <= LONE_LEANING else allowance
 
 
 def _plan(allowance: Allowance, features: int, sparsity: int) -> tuple[int, float]:

@@ -11,7 +11,7 @@ from dpcli.core.mechanisms import ExactMoments, NoisySum, quietest_sum
 from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import Rescale
-from dpcli.core.units import Floats
+from dpcli.core.units import Floats, Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.intervals import LAPLACE_95, NORMAL_95
 
@@ -47,6 +47,10 @@ class Means:
 
     values: Floats
     variances: Floats  # of the privacy noise
+    parties: Ints | None = None  # those that answered, where that is kept track of
+
+    def at(self, sites: Ints) -> "Means":
+        return Means(self.values[sites], self.variances[sites])
 
 
 def noisy_means(
@@ -55,7 +59,7 @@ def noisy_means(
     mechanism, norm = envelope.quietest(allowance.budget)
     into_ball = Rescale((0.0,), (float(norm),))
     found = yield from ball_means(allowance, (*summary, into_ball), mechanism, by_site)
-    return Means(found.values * norm, found.variances * norm**2)
+    return Means(found.values * norm, found.variances * norm**2, found.parties)
 
 
 def ball_means(
@@ -75,7 +79,7 @@ def ball_means(
             values[0] = sums.sum(axis=0) / units.sum()
             variances[0] = len(units) * mechanism.variance / units.sum() ** 2
     # Clipping rounds each unit's numbers towards 0, by up to a step of the grid.
-    return Means(values, variances + 1 / mechanism.grid**2)
+    return Means(values, variances + 1 / mechanism.grid**2, report.parties)
 
 
 def exact_moments(allowance: Allowance, summary: Summary) -> Asking[tuple[Floats, Floats]]:
