@@ -45,7 +45,9 @@ def sparse_mean(
 ) -> Asking[Found]:
     """`method` is that of the means. `direct` also skips the selection."""
     every = method == "direct" or (method == "auto" and estimates_all(allowance, space, sparsity))
-    if every and space.long:
+    # Rows are so many that a window would take long to find, and then gain next to nothing.
+    ample = allowance.setting.rows_per_unit == 1 and _is_quiet(allowance, space)
+    if every and (space.long or ample):
         method = "direct"
     shortlist = yield from _shortlist(allowance, space, sparsity, every)
     unmeasured = min(shortlist.missed, 1) * np.delete(space.reach, shortlist.indices).max(initial=0)
@@ -79,8 +81,13 @@ def estimates_all(allowance: Allowance, space: Space, sparsity: int | None) -> b
         # With a declared sparsity, selecting keeps its gain however many users there are.
         needed = MANY_USERS * space.count * math.log(math.e * space.count)
         return sparsity is None and allowance.information >= needed
-    # The noise on every coordinate at once is no more than the error of sampling the rows.
-    return noise_of(allowance, space.count, "box") <= 1 / (allowance.units * rows)
+    return _is_quiet(allowance, space)
+
+
+def _is_quiet(allowance: Allowance, space: Space) -> bool:
+    """Whether a trusted sum of all coordinates adds less error than sampling the rows does."""
+    rows = max(allowance.units, 1) * (allowance.setting.rows_per_unit or 1)
+    return not allowance.model.is_local and noise_of(allowance, space.count, "box") <= 1 / rows
 
 
 def _shortlist(
