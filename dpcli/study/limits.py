@@ -92,6 +92,10 @@ def _check_query(query: Question, roster: int, local: bool) -> None:
     _require(len(query.summary) <= MOST_STEPS, "a query has too many steps")
     for step in query.summary:
         _check_step(step)
+    # The form of its output depends on how many units have rows, which a later step could show.
+    _require(
+        all(type(step).__name__ != "Knots" for step in query.summary[:-1]), "Knots must be last"
+    )
     mechanism = query.mechanism
     _check_budget(mechanism.budget)
     takes_delta = isinstance(mechanism, NoisySum) and not local

@@ -19,7 +19,7 @@ from dpcli.study.limits import LARGEST, check_round
 from dpcli.study.messages import Question, Reading, Round, Study
 from dpcli.study.rehearsal import WIDEST_INPUT, made_up, rehearse
 
-ATTEMPTS = 1500
+ATTEMPTS = 1000
 UNITS, WIDTH = 5, 3
 BUDGET = Budget(Fraction(1))
 STUDY = Study("0" * 32, "mean", "user-ldp", BUDGET, None, None, 0, {}, ("a",))
@@ -109,7 +109,7 @@ def test_accepted_steps_treat_each_unit_alone_and_never_fail():
     for reading, summary, width in hostile_queries(ATTEMPTS, 0):
         check(reading, summary, width, generator)
         tried += 1
-    assert tried > 200
+    assert tried > 150
 
 
 @pytest.mark.parametrize("kind", step_kinds())

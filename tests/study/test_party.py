@@ -121,6 +121,7 @@ BAD_ROUNDS = [
     (STEPS, [{"type": "Marks", "power": 10**6}]),
     (STEPS, [{"type": "OneHot", "count": 10**12}]),
     (STEPS, [{"type": "Norm"}] * 17),
+    (STEPS, [{"type": "OneHot", "count": 2}, {"type": "Knots", "gaps": 1}, {"type": "Norm"}]),
     *((["queries", 0, "parties"], bad) for bad in ([0, 0], [1, 0], [-1], [40])),
     (["reading", "bounds"], [[5, 5]]),
     (["reading", "layout"], {"type": "AsBins", "count": 10**12}),
