@@ -14,7 +14,7 @@ def tables() -> dict[str, pl.DataFrame]:
     return {
         "hospitals.csv": _hospitals(np.random.default_rng(41)),
         "markers.csv.gz": _markers(np.random.default_rng(42)),
-        "visits.csv.gz": _visits(np.random.default_rng(43)),
+        "checkups.csv.gz": _checkups(np.random.default_rng(43)),
     }
 
 
@@ -45,8 +45,8 @@ def _markers(random) -> pl.DataFrame:
     return pl.DataFrame({"site": site, **columns, "response": response.round(2)})
 
 
-def _visits(random) -> pl.DataFrame:
-    """Vitamin D through 2024, highest in late summer. Visits thin out towards the year's end."""
+def _checkups(random) -> pl.DataFrame:
+    """Vitamin D through 2024, highest in late summer. Checkups thin out towards the year's end."""
     patients = 12_000
     patient = np.repeat(np.arange(patients), random.integers(2, 7, patients))
     day = (366 * random.beta(1, 1.7, len(patient))).astype(int)
