@@ -25,7 +25,7 @@ PRACTICE_EVERY = 4
 LEAST_RUNS = 2
 
 REFUSED = "it asked for more than its budget, and the meter refused"
-FELL_BACK = "at this α the audit's table is too small for the method, so a simpler one ran"
+FELL_BACK = "at this α the method did not take its full path, and a simpler one ran"
 
 
 @dataclass(frozen=True)
