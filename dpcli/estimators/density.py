@@ -20,6 +20,7 @@ from dpcli.estimators.density_spectrum import (
     UNMEASURED,
     Spectrum,
     Terms,
+    damped,
     fit_spectrum,
 )
 from dpcli.estimators.density_terms import exact_terms, unclipped_noise, unclipped_terms
@@ -106,18 +107,18 @@ def density_series(
     """`bins` gives a unit's shares in equal bins. A given number of `terms` is not shrunk."""
     if allowance.model == Model.NONE:
         measured, correlations = yield from exact_terms(allowance, bins, terms or MOST_TERMS)
-        found = measured if terms else fit_spectrum(measured, smoothness).shrunk(MOST_TERMS)
+        found = measured if terms else damped(measured, smoothness)
         errors = np.sqrt(found.variances)
         step = f"{len(found)} cosine terms were computed exactly"
-        return Series(found.values, correlations * np.outer(errors, errors), (step,))
+        covariance = correlations[: len(found), : len(found)] * np.outer(errors, errors)
+        return Series(found.values, covariance, (step,))
     known = _Knowledge(bins, allowance, fit_spectrum(UNMEASURED, smoothness), smoothness)
     size = terms or known.best_size()
     if terms is None:
         known, size = yield from _choose_size(known, size)
     ball, rest = yield from _find_ball(known, size)
     last = yield from _measure(rest, bins, size, ball)
-    spectrum = known.learnt(last, rest).spectrum
-    found = last if terms else spectrum.shrunk(len(spectrum.measured))
+    found = last if terms else damped(known.spectrum.measured.pooled(last), smoothness)
     steps = _steps(allowance, known.rest, rest, size, ball)
     return Series(found.values, np.diag(found.variances), steps, ball is not None)
 

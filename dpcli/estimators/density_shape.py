@@ -18,6 +18,8 @@ from dpcli.estimators.intervals import NORMAL_95
 # Eight points for each half wave of the last term that there may be.
 GAPS = 4096
 GRID = np.arange(GAPS + 1) / GAPS
+# Standard errors by which making the series a density may move its distribution function.
+MOST_MOVED = 2.0
 
 
 @dataclass(frozen=True)
@@ -58,18 +60,40 @@ class Shape:
 
     @cached_property
     def _heights(self) -> Floats:
-        """The nearest density in L²: the series less a constant, cut off at 0."""
         # A cosine series is the real part of a Fourier series of twice the period.
         waves = np.fft.rfft(np.append(1, math.sqrt(2) * self.series.values), 2 * GAPS).real
-        lo, hi = 0.0, float(waves.max())
-        for _ in range(60):
-            level = (lo + hi) / 2
-            too_much = np.trapezoid(np.maximum(waves - level, 0), GRID) > 1
-            lo, hi = (level, hi) if too_much else (lo, level)
-        heights = np.maximum(waves - lo, 0)
-        return heights / np.trapezoid(heights, GRID)
+        heights = _nearest_density(waves)
+        moved = np.abs(_integral(heights) - _integral(waves)).max()
+        # The ripples beside a sharp peak are not noise. Evening them out everywhere would take mass
+        # from the tails, and so move the quantiles by more than their error bars allow.
+        if moved > MOST_MOVED * self.cdf_error(GRID[:: GAPS // 16]).max():
+            heights = _nearest_distribution(waves)
+        return heights / _integral(heights)[-1]
 
     @cached_property
     def _running(self) -> Floats:
-        running = np.append(0, np.cumsum(self._heights[1:] + self._heights[:-1]))
+        running = _integral(self._heights)
         return running / running[-1]
+
+
+def _integral(heights: Floats) -> Floats:
+    return np.append(0, np.cumsum(heights[1:] + heights[:-1])) / (2 * GAPS)
+
+
+def _nearest_density(waves: Floats) -> Floats:
+    """The nearest density in L²: the series less a constant, cut off at 0."""
+    lo, hi = 0.0, float(waves.max())
+    for _ in range(60):
+        level = (lo + hi) / 2
+        too_much = _integral(np.maximum(waves - level, 0))[-1] > 1
+        lo, hi = (level, hi) if too_much else (lo, level)
+    return np.maximum(waves - lo, 0)
+
+
+def _nearest_distribution(waves: Floats) -> Floats:
+    """The slope of the rising function that strays least from the series' integral."""
+    running = _integral(waves)
+    rising = (np.maximum.accumulate(running) + np.minimum.accumulate(running[::-1])[::-1]) / 2
+    inside = np.clip(rising, 0, 1)
+    inside[[0, -1]] = 0, 1
+    return np.gradient(inside, GRID)

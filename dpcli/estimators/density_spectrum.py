@@ -22,6 +22,11 @@ DECAYS = {2.0: 0.15, 3.0: 0.2, 4.5: 0.35, 8.0: 0.3}
 HEIGHT_PRIOR_POWER, KNEE_PRIOR_POWER = 0.4, -0.7
 SIZES = sorted({round(2 ** (step / 4)) for step in range(4, 33)})
 NEGLIGIBLE = 1e-4
+# Rounded values make the first terms recur at a high order. A block of terms is such an echo if its
+# mean square is at least this large, and this many times that of an earlier block.
+BLOCK, ECHO_ENERGY, ECHO_RISE = 16, 0.005, 30
+# The series then ends with the first block that is within this factor of the quietest.
+QUIET = 3
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,19 @@ class Spectrum:
             kept = 1 / (1 / energies[:, :size] + 1 / noise(size))
             risks.append(kept.sum(axis=1) + energies[:, size:].sum(axis=1))
         return SIZES[int(np.argmin(np.sqrt(risks / np.min(risks, axis=0)) @ self.weights))]
+
+
+def damped(measured: Terms, smoothness: float | None) -> Terms:
+    """The terms to release: none that only draw a comb of rounded values, and each one shrunk."""
+    size = len(measured)
+    squares = np.maximum(measured.values**2, measured.variances)
+    energies = np.array([squares[start : start + BLOCK].mean() for start in range(0, size, BLOCK)])
+    echoes = energies > np.maximum(ECHO_RISE * np.minimum.accumulate(energies), ECHO_ENERGY)
+    if echoes.any():
+        quiet = energies <= QUIET * energies[: np.argmax(echoes)].min()
+        size = BLOCK * (int(np.argmax(quiet)) + 1)
+    kept = Terms(measured.values[:size], measured.variances[:size])
+    return fit_spectrum(kept, smoothness).shrunk(size)
 
 
 def fit_spectrum(measured: Terms, smoothness: float | None) -> Spectrum:

@@ -96,6 +96,23 @@ def test_sampling_error_allows_for_users_whose_rows_are_alike():
     assert median.cdf_std_error == pytest.approx(0.5 / 400**0.5, rel=0.15)
 
 
+@pytest.mark.parametrize(("model", "alpha"), [("none", None), ("item-cdp", 5)])
+def test_rounded_values_give_a_smooth_density_and_true_quantiles(model, alpha):
+    values = np.random.default_rng(0).gamma(6, 4, (100_000, 1))
+    options = {"value_col": "x", "bounds": "0:80", "quantile": [0.5, 0.95], "seed": 1}
+    release = dpcli.density(frame(values.round()), model=model, alpha=alpha, **options)
+    truth = stats.gamma(6, scale=4).pdf(column(release, "x"))
+    assert column(release, "density") == pytest.approx(truth, abs=0.004)
+    exact = np.quantile(values, [0.5, 0.95])
+    assert [each.value for each in release.quantiles] == pytest.approx(exact, abs=0.2)
+
+
+def test_ripples_beside_a_spike_do_not_move_the_quantiles():
+    values = np.where(np.arange(10_000) % 2, np.linspace(0, 1, 10_000), 0.2)[:, None]
+    release = dpcli.density(frame(values), model="none", value_col="x", bounds="0:1", quantile=0.9)
+    assert release.quantiles[0].value == pytest.approx(0.8, abs=0.003)
+
+
 def test_a_sharp_peak_gets_more_terms():
     random, options = np.random.default_rng(0), {"alpha": 1, "value_col": "x", "bounds": "0:1"}
     broad, sharp = (
