@@ -24,7 +24,7 @@ from dpcli.core.request import AsRows
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.curve import MOST_TERMS, Curve, default_terms, exact_curve, private_curve
 from dpcli.estimators.intervals import NORMAL_95
-from dpcli.estimators.regress.spans import can_search, find_spans
+from dpcli.estimators.regress.spans import Span, can_search, find_spans
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.tables import Source
 
@@ -169,7 +169,8 @@ def _estimate(problem: _Problem, setting: Setting) -> Asking[CurveRelease]:
         )
     per_subject = (setting.rows_per_unit or 1) if common.by_user else 1
     terms = problem.terms or default_terms(whole.units * per_subject, problem.smoothness)
-    fit, limits = yield from _fit(problem, whole, terms)
+    fit, spans = yield from _fit(problem, whole, terms)
+    limits = spans[1].bounds if spans else problem.declared[1]
     points = _points(problem, fit, limits)
     sizes = {"smoothness": problem.smoothness, "points_per_curve": per_subject}
     release = make_release(
@@ -181,7 +182,7 @@ def _estimate(problem: _Problem, setting: Setting) -> Asking[CurveRelease]:
         minimax=rate_beside("curve", common, setting, limits and limits.width / 2, **sizes),
         steps=fit.steps,
         notes=[
-            *range_notes(whole, problem.declared),
+            *range_notes(whole, problem.columns, problem.declared, spans),
             *_notes(fit, points, limits if common.budget else None),
         ],
     )
@@ -196,15 +197,15 @@ def _estimate(problem: _Problem, setting: Setting) -> Asking[CurveRelease]:
     )
 
 
-def _fit(problem: _Problem, whole: Allowance, terms: int) -> Asking[tuple[Curve, Bounds | None]]:
-    """The curve, and the values' bounds."""
+def _fit(problem: _Problem, whole: Allowance, terms: int) -> Asking[tuple[Curve, list[Span]]]:
+    """The curve and, in a private run, the spans of the times and the values."""
     if whole.model == Model.NONE:
         (times,), _ = yield from find_spans(whole, problem.declared[:1], wanted=())
         fit = yield from exact_curve(whole, times.seen, terms, problem.smoothness)
-        return fit, problem.declared[1]
+        return fit, []
     (times, values), rest = yield from find_spans(whole, problem.declared, wanted=[1], at_least=[1])
     fit = yield from private_curve(rest, times.seen, values, terms, problem.smoothness)
-    return replace(fit, steps=(*looking_steps(whole, rest), *fit.steps)), values.bounds
+    return replace(fit, steps=(*looking_steps(whole, rest), *fit.steps)), [times, values]
 
 
 def _points(problem: _Problem, fit: Curve, limits: Bounds | None) -> list[Point]:

@@ -114,6 +114,7 @@ def _estimate(problem: _Problem, setting: Setting) -> Asking[Release]:
     common, sparsity, allowance = problem.common, problem.sparsity, Allowance.whole(setting)
     site = None if problem.target is None else find_target(setting, problem.target)
     bounds: Sequence[Bounds | None] = problem.declared
+    spans: list[Span] = []
     if common.model == Model.NONE:
         fit = yield from exact_regression(allowance, len(bounds), sparsity, common.by_user)
     else:
@@ -130,7 +131,10 @@ def _estimate(problem: _Problem, setting: Setting) -> Asking[Release]:
         estimates=_estimates(problem.columns, fit),
         minimax=_rate(problem, setting, bounds),
         steps=fit.steps,
-        notes=[*range_notes(allowance, problem.declared), *_notes(problem, fit)],
+        notes=[
+            *range_notes(allowance, problem.columns, problem.declared, spans),
+            *_notes(problem, fit),
+        ],
     )
     return release if site is None else with_sources(release, setting, site, fit.sources)
 
@@ -146,7 +150,12 @@ def _private(
         fit = yield from dense_regression(rest, spans, every[:-1], site)
     else:
         fit = yield from sparse_regression(rest, spans, problem.sparsity, site)
-    return replace(fit, steps=(*looking_steps(whole, rest), *fit.steps)), spans
+    found = [
+        f"{name} was given the range {span.bounds.lo:.6g} to {span.bounds.hi:.6g}"
+        for name, declared, span in zip(problem.columns, problem.declared, spans, strict=True)
+        if declared is None and can_search(whole, problem.declared)
+    ]
+    return replace(fit, steps=(*looking_steps(whole, rest), *found, *fit.steps)), spans
 
 
 def _estimates(columns: list[str], fit: Regression) -> list[Estimate]:

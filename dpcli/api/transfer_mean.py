@@ -68,7 +68,7 @@ def _estimate(
             *looking_steps(whole, rest),
             f"{rest.describe()} paid for each site's mean and spread",
         ],
-        notes=[*range_notes(whole, declared), *([SWAMPED] if swamped else [])],
+        notes=[*range_notes(whole, names, declared, spans), *([SWAMPED] if swamped else [])],
     )
     return with_sources(release, setting, site, fit.sources)
 

@@ -9,10 +9,10 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError, did_you_mean
 from dpcli.core.models import Model
 from dpcli.core.queries import Setting
-from dpcli.core.release import Release
+from dpcli.core.release import WARNING, Release
 from dpcli.core.units import Ints
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.regress.spans import can_search
+from dpcli.estimators.regress.spans import Span, can_search
 
 # The most site names in one sentence.
 MOST_NAMED = 30
@@ -61,10 +61,23 @@ def with_sources(release: Release, setting: Setting, site: int, sources: Ints) -
     return TransferRelease(**vars(release), target=target, sources_used=names)
 
 
-def range_notes(allowance: Allowance, declared: Sequence[Bounds | None]) -> list[str]:
+def range_notes(
+    allowance: Allowance,
+    columns: Sequence[str],
+    declared: Sequence[Bounds | None],
+    spans: Sequence[Span],
+) -> list[str]:
+    """What was done about the columns without bounds, in a private run."""
     if None not in declared or allowance.model == Model.NONE:
         return []
-    return [SEARCHED_RANGE if can_search(allowance, declared) else ASSUMED_RANGE]
+    if not can_search(allowance, declared):
+        return [ASSUMED_RANGE]
+    lost = [name for name, span in zip(columns, spans, strict=True) if span.lost]
+    warning = (
+        f"{WARNING}the search for a range saw too little of {_listed(lost, MOST_NAMED)}, so values "
+        "that matter may have been clipped. Give --bounds."
+    )
+    return [warning] if lost else [SEARCHED_RANGE]
 
 
 def looking_steps(whole: Allowance, rest: Allowance) -> list[str]:

@@ -24,7 +24,7 @@ ROUGHER_WEIGHT, ROUGHER_BY = 0.3, 0.75
 # The Gram matrix's noise counts in proportion to the fit, so the two are worked out in turns.
 TURNS = 3
 # Keeps an exact fit to noiseless points within what floats can invert.
-LEAST_VARIANCE = 1e-13
+LEAST_VARIANCE, ROUNDING = 1e-13, 1e-14
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ def _posteriors(
 ) -> tuple[Floats, Floats, Floats]:
     """For each prior: the gain, the posterior covariance, and the log likelihood."""
     total = gram @ priors @ gram + noise
+    total += ROUNDING * total.max(axis=(1, 2), keepdims=True) * np.eye(len(gram))
     gains = np.linalg.solve(total, gram @ priors).swapaxes(1, 2)
     # Joseph's form, which stays positive however small the noise is.
     left = np.eye(len(gram)) - gains @ gram

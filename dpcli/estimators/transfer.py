@@ -21,7 +21,9 @@ SUSPECT_GAP = 0.04
 USELESS = 1e4
 # The borrowed sites are taken to be off by at least this many of the target's standard errors.
 LEAST_SHIFT = 0.5
-ONE_SIDED_95 = 1.6448536269514722
+# Every interval takes in this many of the target's own errors. One-sided limits need 1.645; a
+# little more pays for the runs in which the target strays away from the sources and stands alone.
+OWN_ERRORS = 1.8
 
 
 @dataclass(frozen=True)
@@ -56,22 +58,32 @@ class Borrowed:
             own = self.own_value[:, None] + errors * own_error
             return np.maximum(around * sides, own * sides) * sides
 
-        return with_own(ONE_SIDED_95), with_own(reach)
+        return with_own(OWN_ERRORS), with_own(reach)
 
 
-def borrow(values: Floats, covariances: Floats, target: int) -> Borrowed:
-    """`values` is (sites, coordinates). The covariances hold both noise and sampling error."""
+def borrow(
+    values: Floats, covariances: Floats, target: int, growing: Floats | None = None
+) -> Borrowed:
+    """`values` is (sites, coordinates). The covariances hold both noise and sampling error.
+
+    `growing` is the part of each covariance that grows with the value. Sites that are alike have
+    it alike, so a test takes the smaller of two: a far site must not excuse itself by being far.
+    """
     own, own_covariance, size = values[target], covariances[target], values.shape[1]
-    agree = _distances(values - own, covariances + own_covariance) <= _chi_square(
-        size, FALSE_REJECTION
-    )
+    growing = 0 * covariances if growing is None else growing
+    amounts = np.trace(growing, axis1=1, axis2=2)[:, None, None] + 1e-100
+    excuses = growing * np.maximum(1 - amounts[target] / amounts, 0)
+    own_excuses = growing[target] * np.maximum(1 - amounts / amounts[target], 0)
+    if_alike = covariances + own_covariance - excuses - own_excuses
+    agree = _distances(values - own, if_alike) <= _chi_square(size, FALSE_REJECTION)
     worth = np.einsum("sij,ji->s", np.linalg.inv(covariances), own_covariance)
     sources = np.flatnonzero(agree & (worth > 1 / USELESS) & (np.arange(len(values)) != target))
     if not len(sources):
         return Borrowed(own, own_covariance, sources, own, own_covariance)
     lent, lent_covariance = _pool(values[sources], covariances[sources])
     gap, gap_covariance = lent - own, lent_covariance + own_covariance
-    suspect = max(float(_distances(gap, gap_covariance)) - _chi_square(size, SUSPECT_GAP), 0)
+    distance = _distances(gap, gap_covariance - own_excuses[sources].mean(axis=0))
+    suspect = max(float(distance) - _chi_square(size, SUSPECT_GAP), 0)
     lent_covariance = lent_covariance + suspect / size * gap_covariance
     gain = np.linalg.solve(lent_covariance + own_covariance, own_covariance).T
     shift = gain @ own_covariance @ gain.T * LEAST_SHIFT**2

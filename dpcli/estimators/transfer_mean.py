@@ -1,6 +1,7 @@
 """The means of some columns at one site, borrowing from the sites that agree with it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,9 +24,12 @@ def transfer_mean(allowance: Allowance, bounds: Sequence[Bounds], target: int) -
     summary = (Columns(tuple(range(columns))), onto_unit_range(*bounds), WithSquares())
     envelope = Envelope(2 * columns, columns, columns**0.5)
     found = yield from noisy_means(allowance, summary, envelope, by_site=True)
+    sites, place = found.heard_and(target)
+    found = found.at(sites)
     means, noise = found.values[:, :columns], found.variances[:, :columns]
-    sampling = _unit_variances(found) / allowance.setting.party_sizes[:, None]
-    borrowed = borrow(means, (noise + sampling)[:, :, None] * np.eye(columns), target)
+    sampling = _unit_variances(found) / allowance.setting.party_sizes[sites, None]
+    borrowed = borrow(means, (noise + sampling)[:, :, None] * np.eye(columns), place)
+    borrowed = replace(borrowed, sources=sites[borrowed.sources])
     halves = np.diag([each.width / 2 for each in bounds])
     return borrowed.mapped(halves, np.array([each.centre for each in bounds]))
 

@@ -23,6 +23,7 @@ class Solution:
 
     coefficients: Floats
     covariance: Floats
+    growing: Floats  # the part of the covariance that comes from the Gram matrix and the step
     gram: Floats  # as it was inverted: positive definite
     resolved: Floats  # whether every direction stood out of the noise
 
@@ -43,15 +44,11 @@ def conclude(equations: Equations, sizes: Ints, target: int | None) -> Conclusio
         alone = solution.coefficients[0], solution.covariance[0]
         fit = Borrowed(*alone, np.zeros(0, np.int64), *alone)
     else:
-        heard = equations.score.parties
-        sites = np.union1d(np.arange(len(sizes)) if heard is None else heard, [target])
-        site, grams = (
-            int(np.searchsorted(sites, target)),
-            _towards_the_pool(equations.gram.at(sites)),
-        )
+        sites, site = equations.score.heard_and(target)
+        grams = _towards_the_pool(equations.gram.at(sites))
         solution = solve(replace(equations, gram=grams, score=equations.score.at(sites)))
         sampling = equations.scatter * np.linalg.inv(solution.gram) / sizes[sites, None, None]
-        fit = borrow(solution.coefficients, solution.covariance + sampling, site)
+        fit = borrow(solution.coefficients, solution.covariance + sampling, site, solution.growing)
         fit = replace(fit, sources=sites[fit.sources])
     gram = solution.gram[site]
     swamped = bool(np.trace(fit.covariance @ gram) > 1)
@@ -81,9 +78,12 @@ def solve(equations: Equations) -> Solution:
     step = times(inverse, equations.score.values)
     rough = np.diagonal(inverse @ equations.noise(step, 0 * step) @ inverse, axis1=1, axis2=2)
     covariance = inverse @ equations.noise(step, np.minimum(rough, 1)) @ inverse
+    growing = covariance - inverse @ equations.noise(0 * step, 0 * step) @ inverse
     # Along a hidden direction, all that is known is that a fit explains no more than there is.
     covariance += matrix(hidden / values)
-    return Solution(equations.anchor + step, covariance, matrix(values), ~hidden.any(axis=1))
+    return Solution(
+        equations.anchor + step, covariance, growing, matrix(values), ~hidden.any(axis=1)
+    )
 
 
 def strongest(coefficients: Floats, gram: Floats, count: int) -> tuple[Ints, Floats]:

@@ -72,9 +72,11 @@ def sparse_regression(
             spent, allowance = allowance.take(each / allowance.alpha)
             found = yield from _screen(spent, spans, guess, sparsity, target)
     chosen = sorted({*guess.features, *found})
-    if len(chosen) > sparsity + SPARE_CANDIDATES:
+    # Spare candidates would blur the test of which sites agree with a target.
+    spare = SPARE_CANDIDATES if target is None else 0
+    if len(chosen) > sparsity + spare:
         spent, allowance = allowance.take(THINNING_SHARE)
-        guess = yield from _prune(spent, spans, guess, chosen, sparsity + 1, target)
+        guess = yield from _prune(spent, spans, guess, chosen, sparsity + min(spare, 1), target)
         chosen = guess.features
     everyone = replace(allowance, parties=whole.parties)
     fit = yield from dense_regression(everyone, spans, chosen, target, guess.on(chosen), sparsity)

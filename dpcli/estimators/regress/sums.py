@@ -49,6 +49,13 @@ class Means:
     variances: Floats  # of the privacy noise
     parties: Ints | None = None  # those that answered, where that is kept track of
 
+    def heard_and(self, target: int) -> tuple[Ints, int]:
+        """The sites that answered, with the target, and its place among them."""
+        sites = np.union1d(
+            np.arange(len(self.values)) if self.parties is None else self.parties, [target]
+        )
+        return sites, int(np.searchsorted(sites, target))
+
     def at(self, sites: Ints) -> "Means":
         return Means(self.values[sites], self.variances[sites])
 

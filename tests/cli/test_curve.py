@@ -1,0 +1,108 @@
+"""`dpcli curve`."""
+
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import dpcli
+from benchmarks.accuracy_sites import curve_table, true_curve
+from benchmarks.harness import releases
+from dpcli.api.curve import COMMAND
+
+COLUMNS = {"user_col": "id", "time_col": "t", "value_col": "y", "bounds": ["t=0:1", "y=-1:1"]}
+DATED = "--model none --time-col day --points 3"
+
+
+def field(release, name="estimate"):
+    return np.array([getattr(point, name) for point in release.points])
+
+
+@pytest.fixture
+def days(write_table):
+    """A value that rises by 1 each day from 1 to 21 March 2024."""
+    return write_table(
+        {"day": [date(2024, 3, 1) + timedelta(day) for day in range(21)], "y": range(21)}
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{"site_col": "site", "delta": 1e-6}, {"model": "user-cdp"}, {"model": "item-cdp"}]
+)
+def test_finds_the_true_curve(options):
+    table = curve_table(np.random.default_rng(0), sites=4)
+    release = dpcli.curve(table, **COLUMNS, **options, alpha=1, seed=0)
+    assert field(release, "x") == pytest.approx(np.linspace(0, 1, 101))
+    assert np.mean((field(release) - true_curve(field(release, "x"))) ** 2) < 0.003
+
+
+def test_band_covers_the_exact_fit_and_widens_where_times_are_scarce():
+    table = curve_table(np.random.default_rng(0), sites=3, points=4)
+    table = table.filter((pl.col("t") < 0.6) | (pl.col("id") % 20 == 0))
+    exact = field(dpcli.curve(table, model="none", **COLUMNS))
+    runs = releases(COMMAND, table, 15, **COLUMNS, site_col="site", alpha=1)
+    errors = np.array([field(run, "std_error") for run in runs])
+    assert np.mean(np.abs([field(run) - exact for run in runs]) <= 1.96 * errors) >= 0.9
+    assert errors[:, 85].mean() > 3 * errors[:, 30].mean()
+
+
+def test_a_subjects_points_share_one_unit_of_weight():
+    times = np.tile(np.linspace(0, 1, 10), 20)
+    table = pl.DataFrame({"id": [0] * 190 + [1] * 10, "t": times, "y": [0] * 190 + [1] * 10})
+    release = dpcli.curve(table, model="none", **COLUMNS, terms=1)
+    assert field(release) == pytest.approx(0.5)
+
+
+def test_dates_in_bounds_and_output(cli, days):
+    flags = f"{DATED} --bounds day=2024-03-01:2024-03-21"
+    middle = cli("curve", days, flags, "--format json").json["points"][1]
+    assert middle["x"] == datetime(2024, 3, 11, tzinfo=UTC).timestamp()
+    assert middle["time"] == "2024-03-11T00:00:00Z"
+    assert middle["estimate"] == pytest.approx(10, abs=1e-3)
+    assert cli("curve", days, flags, "--format plain").out.startswith("2024-03-01T00:00:00Z\t")
+    assert cli("curve", days, flags, "--format csv").out.splitlines()[0].endswith(",time")
+    assert "2024-03-11" in cli("curve", days, flags).out
+
+
+def test_an_exact_curve_needs_no_bounds(cli, days):
+    points = cli("curve", days, DATED, "--format json").json["points"]
+    assert [point["estimate"] for point in points] == pytest.approx([0, 10, 20], abs=0.5)
+
+
+def test_the_release_is_printed_though_the_figure_fails(cli, days, tmp_path, monkeypatch):
+    figure = tmp_path / "curve.svg"
+    assert cli("curve", days, DATED, "--plot", figure).status == 0
+    assert "Mean of y over day" in figure.read_text()
+
+    def full_disk(*arguments, **options):
+        raise OSError
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", full_disk)
+    outcome = cli("curve", days, DATED, "--format plain --plot", figure)
+    assert (outcome.status, len(outcome.out.splitlines())) == (1, 3)
+
+
+def test_a_swamped_curve_stays_in_its_bounds_and_says_so():
+    table = curve_table(np.random.default_rng(0), sites=2, subjects=1)
+    release = dpcli.curve(table, **COLUMNS, site_col="site", alpha=0.01, seed=0)
+    assert np.abs(field(release, "interval")).max() <= 1
+    assert any("noise dominates" in note for note in release.notes)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--model none", "--time-col"),
+        (f"{DATED} --bounds 0:20", "day=2020-01-01"),
+        (f"{DATED} --smoothness nan", "--smoothness"),
+        (f"{DATED} --terms 0", "--terms"),
+        (f"{DATED} --plot curve.gif", "PNG or SVG"),
+        ("--model item-cdp --alpha 1 --time-col day --bounds y=0:20", "day=2020-01-01"),
+        ("--model item-ldp --alpha 1 --time-col day", "federated, none, item-cdp, user-cdp"),
+    ],
+)
+def test_refusals(cli, days, flags, said):
+    outcome = cli("curve", days, flags)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert said in outcome.err
