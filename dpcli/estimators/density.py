@@ -43,6 +43,8 @@ LOCAL_PILOT_INFORMATION, TRUSTED_PILOT_INFORMATION = 45, 1500
 GROWTH_TO_CHECK, MOST_GROWTH = 1.3, 3
 # A pilot cuts the size no further than this: it can miss a second peak, and spare terms are cheap.
 FEW_TERMS = 14
+# More terms would cost a pilot time, and add little to what it shows of their decay.
+MOST_PILOT_TERMS = 64
 # A local pilot answers inside the ball that holds this share of the users.
 PILOT_HOLDS = 0.85
 # To plan, a term's variance among the units is taken to be this much over T.
@@ -129,8 +131,8 @@ def _choose_size(known: _Knowledge, size: int) -> Asking[tuple[_Knowledge, int]]
     for share in LOCAL_PILOTS if local else TRUSTED_PILOTS:
         if share_for(known.rest, least) > share:
             break
-        known = yield from _pilot(known, size, share)
-        measured, fewest = size, min(size, FEW_TERMS)
+        measured, fewest = min(size, MOST_PILOT_TERMS), min(size, FEW_TERMS)
+        known = yield from _pilot(known, measured, share)
         size = min(max(known.best_size(), fewest), MOST_GROWTH * measured)
         if size < GROWTH_TO_CHECK * measured:
             break
