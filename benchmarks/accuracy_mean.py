@@ -153,7 +153,7 @@ def _error_bars(repeats: int) -> Iterator[Row]:
         for model in models
         for method in ("adaptive", "two-stage")
     ]
-    bells = [trial(bell(4000, 0.01), (0, 1), 2 * repeats, **options) for options in windowed]
+    bells = [trial(bell(4000, 0.004), (0, 1), 2 * repeats, **options) for options in windowed]
     yield _error_bar_row("`adaptive` and `two-stage`, on normal means", bells)
     worst = min(
         trial(minority, (0, 1), repeats, **options).coverage("worst_case_interval")

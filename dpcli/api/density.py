@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
@@ -27,7 +27,9 @@ from dpcli.estimators.density_spectrum import MOST_TERMS
 from dpcli.estimators.intervals import NORMAL_95
 from dpcli.estimators.range_search import ASSUMED_RANGE as UNIT_RANGE
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
-from dpcli.tables import Source
+
+if TYPE_CHECKING:
+    from dpcli.tables import Source
 
 BINS = 1024
 MOST_POINTS = 10_001
@@ -66,7 +68,7 @@ class DensityRelease(Release):
 
 
 def density(
-    source: Source,
+    source: "Source",
     *,
     value_col: Names = None,
     quantile: float | Sequence[float] | None = None,

@@ -1,7 +1,7 @@
 """`dpcli.mean`: the mean of one or several columns."""
 
 from functools import partial
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from dpcli.api.describe import ASSUMED_RANGE, SEARCHED_RANGE, make_release, rate_beside
 from dpcli.api.job import Command, Header, Job, choose_columns, make_request
@@ -21,13 +21,15 @@ from dpcli.estimators.averages import exact_average
 from dpcli.estimators.fit import exact_estimate
 from dpcli.estimators.range_search import can_search
 from dpcli.estimators.scalar import scalar_mean
-from dpcli.tables import Source
+
+if TYPE_CHECKING:
+    from dpcli.tables import Source
 
 FIRST_COLUMN = (Columns((0,)),)
 
 
 def mean(
-    source: Source,
+    source: "Source",
     *,
     value_col: Names = None,
     method: str = "auto",

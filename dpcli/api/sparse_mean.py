@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
@@ -26,7 +26,9 @@ from dpcli.estimators.sparse import mean as private
 from dpcli.estimators.sparse.exact import exact_entries
 from dpcli.estimators.sparse.ranges import shared_range
 from dpcli.estimators.sparse.vote import check_cover, sparse_vote
-from dpcli.tables import Source
+
+if TYPE_CHECKING:
+    from dpcli.tables import Source
 
 # A range that was found to be this small only says that nearly every unit holds zeros.
 EMPTY_RANGE = 2.0**-24
@@ -47,7 +49,7 @@ class SparseRelease(Release):
 
 
 def sparse_mean(
-    source: Source,
+    source: "Source",
     *,
     value_col: Names = None,
     sparsity: int | None = None,

@@ -9,6 +9,7 @@ from dpcli.cli import output
 from dpcli.cli.ledger_output import budget_words, facts, show_record, show_stored
 from dpcli.cli.options import OUTPUT, PRIVACY, option
 from dpcli.cli.output import check_format, printable
+from dpcli.cli.quick_command import QuickCommand
 from dpcli.core.errors import UsageError, check_choice
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ LedgerFile = Annotated[
 ]
 
 
-@ledger.command("init")
+@ledger.command("init", cls=QuickCommand)
 def init(
     file: LedgerFile,
     alpha: Annotated[float, option("--alpha --epsilon", "A", PRIVACY, "The cap on all runs.")],
@@ -69,7 +70,7 @@ def _protection(unit: str | None, user_column: str | None) -> "Protection":
     return Protection(unit, user_column)
 
 
-@ledger.command("show")
+@ledger.command("show", cls=QuickCommand)
 def show(
     file: LedgerFile,
     run: Annotated[

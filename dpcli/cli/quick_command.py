@@ -5,7 +5,13 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-CONVERTERS: dict[Any, Callable[[Any], Any]] = {str: str, int: int, float: float, list[str]: list}
+CONVERTERS: dict[Any, Callable[[Any], Any]] = {
+    str: str,
+    bool: bool,
+    int: int,
+    float: float,
+    list[str]: list,
+}
 
 
 class QuickCommand(TyperCommand):

@@ -11,6 +11,7 @@ from dpcli.cli.figures import check_plot
 from dpcli.cli.ledger_output import restored, show_record, show_stored, view_of
 from dpcli.cli.options import DATA, METHOD, OUTPUT, PRIVACY, option, with_options
 from dpcli.cli.output import check_format, complain, progress_bar
+from dpcli.cli.quick_command import QuickCommand
 from dpcli.cli.study_open import Directory, open_command
 from dpcli.cli.study_words import announce, outcome_table, set_aside_lines, show_status
 from dpcli.core.errors import UsageError
@@ -35,7 +36,7 @@ def open_(context: typer.Context) -> None:
     open_command(context.args).main(context.args, "dpcli study open", standalone_mode=False)
 
 
-@study.command("answer")
+@study.command("answer", cls=QuickCommand)
 @with_options(shared.DIALECT, shared.CLUSTER)
 def answer(
     directory: Directory,
@@ -99,7 +100,7 @@ def answer(
         show_record(record, format)
 
 
-@study.command("next")
+@study.command("next", cls=QuickCommand)
 def next_(
     directory: Directory,
     force: Annotated[
@@ -144,7 +145,7 @@ def _draw(path: str, stored: dict[str, Any]) -> None:
     plot_chart(path, chart, f"{title} ({release.model}, α = {release.alpha:g})")
 
 
-@study.command("status")
+@study.command("status", cls=QuickCommand)
 def status(directory: Directory, format: shared.Format = "table") -> None:
     """Say which round is open, who is awaited, and what was set aside.
 

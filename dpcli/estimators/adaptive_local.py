@@ -14,10 +14,11 @@ from dpcli.core.mechanisms import bit_signal
 from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import Average, local_average
+from dpcli.estimators.averages import local_average
 from dpcli.estimators.fit import Fit, excess_from_shares
 from dpcli.estimators.levels import level_variance
 from dpcli.estimators.locate import Location, locate
+from dpcli.estimators.shared_value import mostly_at, usual_value_near
 from dpcli.estimators.tails import Prices, Proposal, propose
 from dpcli.estimators.thresholds import Tally, ask_above
 
@@ -27,14 +28,17 @@ LEAST_INFORMATION = 60
 # pilot then spends only a part of its users' budget, and they answer again with the rest.
 SECOND_ANSWER_ALPHA, PILOT_ALPHA = 5.5, 1.2
 # The most that the pilot may use.
-PILOT_SHARE = 0.65
+PILOT_SHARE = 0.7
 
 # A round of locating spends this times √information.
 LOCATE_COST = 0.7
 # A round has a threshold for each so much information, within these limits: more thresholds
 # narrow the search faster, but only if each gets a clear answer.
 INFORMATION_PER_THRESHOLD, THRESHOLDS = 7, (2, 4)
-USUAL_ROUNDS, MOST_ROUNDS = 8, 14
+# The usual number of rounds, by their thresholds.
+USUAL_ROUNDS, MOST_ROUNDS = {2: 8, 3: 7, 4: 7}, 14
+# Locating stops sooner once the spread is clearly above this share of the bounds.
+LEAST_ROUNDS, WIDE_SPREAD = 5, 0.13
 # Locating goes on past the usual rounds while the centre is in doubt by this many spreads.
 LOCATED = 4.0
 
@@ -65,10 +69,13 @@ class Pilot:
     tally: Tally
     rounds: int = 0
 
-    def ask(self, users: int, thresholds: list[float]) -> Asking[None]:
+    def next_group(self, users: int) -> Allowance:
         group, self.unasked = self.unasked.take_parties(users)
-        self.tally += yield from ask_above(group, self.summary, thresholds)
         self.rounds += 1
+        return group
+
+    def ask(self, users: int, thresholds: list[float]) -> Asking[None]:
+        self.tally += yield from ask_above(self.next_group(users), self.summary, thresholds)
 
 
 def adaptive_local(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:
@@ -80,14 +87,15 @@ def adaptive_local(allowance: Allowance, summary: Summary, bounds: Bounds) -> As
     pilot = Pilot(summary, first, Tally.empty())
     location = yield from _locate(pilot, allowance, bounds)
     locating_share = 1 - (others.units + pilot.unasked.units) / allowance.units
-    proposal = yield from _probe(pilot, allowance, location, bounds)
-    window = proposal.window if proposal.window.width < WIDEST_WINDOW * bounds.width else None
+    proposal = None
+    if not (yield from _mostly_one_value(pilot, allowance, location, bounds)):
+        proposal = yield from _probe(pilot, allowance, location, bounds)
+    window = None if proposal is None else proposal.window
 
     groups = [others, replace(pilot.unasked, budget=allowance.budget)]
     asked = replace(second or first, parties=np.setdiff1d(first.parties, groups[1].parties, True))
     groups += [asked] if asked_twice else []
     found = yield from local_average(groups, summary, window or bounds)
-    found = _with_pilot(found, proposal, most_weight=locating_share)
 
     outcome = "located the window" if window else "found no window worth using"
     where = "inside it" if window else "over the whole bounds"
@@ -96,7 +104,8 @@ def adaptive_local(allowance: Allowance, summary: Summary, bounds: Bounds) -> As
         f"{sum(group.units for group in groups):,} answered {where}",
     )
     excess = excess_from_shares(found, window or bounds, bounds)
-    return Fit("adaptive", found, bounds, window, excess, steps)
+    fit = Fit("adaptive", found, bounds, window, excess, steps)
+    return fit if proposal is None else _with_pilot(fit, proposal, most_weight=locating_share)
 
 
 def _round_size(allowance: Allowance, pilot_alpha: float) -> int:
@@ -114,18 +123,33 @@ def _locate(pilot: Pilot, allowance: Allowance, bounds: Bounds) -> Asking[Locati
     users = _round_size(allowance, pilot.unasked.alpha)
     information = users * bit_signal(pilot.unasked.alpha) ** 2
     count = int(np.clip(round(information / INFORMATION_PER_THRESHOLD), *THRESHOLDS))
-    location = locate(pilot.tally, bounds)
-    while pilot.rounds < MOST_ROUNDS and pilot.unasked.units >= users:
+    usual, location = USUAL_ROUNDS[count], locate(pilot.tally, bounds)
+    # One more group is kept for the question that may follow.
+    while pilot.rounds < MOST_ROUNDS and pilot.unasked.units >= 2 * users:
         yield from pilot.ask(users, location.questions(count, bounds))
         location = locate(pilot.tally, bounds)
-        if pilot.rounds >= USUAL_ROUNDS and location.doubt < LOCATED:
+        located = pilot.rounds >= usual and location.doubt < LOCATED
+        wide = pilot.rounds >= LEAST_ROUNDS and location.least_spread > WIDE_SPREAD * bounds.width
+        if located or wide:
             break
     return location
 
 
+def _mostly_one_value(
+    pilot: Pilot, allowance: Allowance, location: Location, bounds: Bounds
+) -> Asking[bool]:
+    lo, hi = location.predictive([0.1, 0.9])
+    value = usual_value_near(location.centre, hi - lo, bounds)
+    if value is None:
+        return False
+    group = pilot.next_group(_round_size(allowance, pilot.unasked.alpha))
+    return (yield from mostly_at(group, pilot.summary, value, bounds.width))
+
+
 def _probe(
     pilot: Pilot, allowance: Allowance, location: Location, bounds: Bounds
-) -> Asking[Proposal]:
+) -> Asking[Proposal | None]:
+    """The window to use, if any is worth it."""
     users = max(round(PROBE_SHARE * allowance.units), 2)
     bit_variance = 1 / bit_signal(allowance.alpha) ** 2
     prices = Prices(
@@ -134,26 +158,31 @@ def _probe(
         margin=max(BIT_NOISE * bit_variance / level_variance(allowance.budget), 1) ** MARGIN_POWER,
     )
     proposal = propose(pilot.tally, location, bounds, prices)
+    clear = allowance.alpha >= CLEAR_ALPHA or 2 * location.least_spread > WIDE_SPREAD * bounds.width
     for turn in range(PROBE_ROUNDS):
         risk = prices.window * (proposal.window.width / prices.margin) ** 2 + proposal.squared_bias
         worth = PROBE_WORTH * PROBE_SHARE * risk
         thresholds = [at for at, explained in proposal.probes.items() if explained > worth]
         wide = proposal.window.width >= WIDEST_WINDOW * bounds.width
-        settled = wide and (turn > 0 or allowance.alpha >= CLEAR_ALPHA)
+        settled = wide and (turn > 0 or clear)
         if settled or not thresholds or pilot.unasked.units < users:
             break
         yield from pilot.ask(users, thresholds)
         proposal = propose(pilot.tally, location, bounds, prices)
-    return proposal
+    return None if proposal.window.width >= WIDEST_WINDOW * bounds.width else proposal
 
 
-def _with_pilot(found: Average, proposal: Proposal, most_weight: float) -> Average:
+def _with_pilot(fit: Fit, proposal: Proposal, most_weight: float) -> Fit:
     """Combine by inverse variance. The cap keeps a wrong model's bias below the noise at any n."""
-    pilot_variance = PILOT_DISTRUST * proposal.mean_variance
-    weight = min(found.variance / (found.variance + pilot_variance), most_weight)
-    variance = (1 - weight) ** 2 * found.variance + weight**2 * proposal.mean_variance
-    return replace(
-        found,
-        value=found.value + weight * (proposal.mean - found.value),
-        variance=variance + BIAS_WEIGHT * proposal.squared_bias,
+    last = fit.average
+    distrusted = PILOT_DISTRUST * proposal.mean_variance
+    weight = min(last.variance / (last.variance + distrusted), most_weight)
+    variance = (1 - weight) ** 2 * last.variance + weight**2 * proposal.mean_variance
+    shift = weight * (proposal.mean - last.value)
+    both = replace(
+        last, value=last.value + shift, variance=variance + BIAS_WEIGHT * proposal.squared_bias
     )
+    # The worst case rests on the last round alone, which needs no model.
+    lost = last.margin - both.margin
+    excess = (min(fit.excess[0] - shift - lost, 0), max(fit.excess[1] - shift + lost, 0))
+    return replace(fit, average=both, excess=excess)

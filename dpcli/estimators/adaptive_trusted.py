@@ -9,6 +9,7 @@ from dpcli.core.steps.basic import Cell, GridCell, Norm, Rescale
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.quantiles import quantile_cell, rank_error
+from dpcli.estimators.shared_value import mostly_at, usual_value_near
 from dpcli.estimators.windowed import mean_in_window
 
 CENTRES = 2**16
@@ -20,6 +21,8 @@ LEAST_MEDIAN_SHARE, LEAST_RADIUS_SHARE = 0.01, 0.08
 # The noise is so small that a handful of clipped units outweighs it. So the window is this many
 # radii, plus more for each share of the units that the radius left out: enough for lognormal tails.
 MARGIN, MARGIN_PER_SHARE_OUTSIDE = 5.0, 100.0
+# Of the radius's budget, for asking whether most units sit at 0 or at a bound.
+SHARED_VALUE_SHARE = 0.25
 # A window wider than this share of the bounds gains too little to be worth its risk.
 WIDEST_WINDOW = 0.4
 
@@ -52,12 +55,15 @@ def _find_window(
     grid = GridCell(bounds.lo, bounds.width / CENTRES, CENTRES)
     cell = yield from quantile_cell(for_median, (*summary, grid), CENTRES, 0.5)
     centre = bounds.lo + (cell + 0.5) * grid.width
+    if (value := usual_value_near(centre, grid.width, bounds)) is not None:
+        check, for_radius = for_radius.take(SHARED_VALUE_SHARE)
+        if (yield from mostly_at(check, summary, value, bounds.width)):
+            return bounds
     distance = (*summary, Rescale((centre,), (bounds.width,)), Norm(), Cell(RADII[:-1]))
     outside = rank_error(for_radius, len(RADII))
     cell = yield from quantile_cell(for_radius, distance, len(RADII), 1 - outside)
-    if cell == 0:
-        # Nearly all units share one value, as in a column of rare events. The mean is then made
-        # by the few others, of whom the radius says nothing.
+    if cell == 0 and value is None:
+        # Nearly all units share some other value, and the radius says nothing of the rest.
         return bounds
     reach = RADII[cell] * bounds.width * (MARGIN + MARGIN_PER_SHARE_OUTSIDE * outside)
     window = bounds.narrowed(centre - reach, centre + reach)

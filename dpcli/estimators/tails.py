@@ -2,7 +2,7 @@
 
 A window's best edge lies where too few users remain to be counted, so the tail must be
 extrapolated. Each side has a posterior over laws of the form mass·exp(−(distance/scale)^shape),
-with or without a far minority at the bound.
+with or without a far minority.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,12 @@ SHAPES = {0.5: 0.08, 0.7: 0.18, 1.0: 0.26, 1.45: 0.38, 2.5: 0.1}
 # Multiples of the logistic spread that located the centre; a bell shape gives about 1.6.
 SCALES = {1.6 * 2 ** (step / 3): 2 ** -((step / 6) ** 2) for step in range(-9, 13)}
 # A far minority widens a window many times over, so it must take strong evidence.
-MINORITIES = {0.0: 1.0, 0.005: 1e-3, 0.02: 1e-3, 0.07: 1e-3, 0.17: 5e-3, 0.33: 0.1}
+# Each is a share of the users, and how far they lie, as a share of the way to the bound.
+MINORITIES = {
+    **{(0.0, 1.0): 1.0, (0.005, 1.0): 1e-3, (0.02, 1.0): 1e-3, (0.07, 1.0): 1e-3},
+    **{(0.17, 1.0): 5e-3, (0.33, 1.0): 0.1},
+    **{(share, reach): 2e-3 for share in (0.12, 0.28) for reach in (0.4, 0.12, 0.04)},
+}
 # A long tail usually points to the farther bound. This is how strongly the prior believes it.
 SKEW_PRIOR = 2.0
 # Laws this much less likely than the best are dropped.
@@ -120,32 +125,36 @@ def propose(tally: Tally, location: Location, bounds: Bounds, prices: Prices) ->
 
 def _fit_tail(tally: Tally, nearest_edge: float, room: float, heaviness: float) -> Tail:
     """`tally` is by distance from the centre, and `room` is the distance to the bound."""
-    axes = (MASSES, MINORITIES, SHAPES, SCALES)
-    mass, minority, shape, scale = np.ix_(*[np.array([*axis], np.float32) for axis in axes])
-    log_prior = sum(np.ix_(*[np.log([*axis.values()]) for axis in axes]))
-    log_prior = log_prior - heaviness * np.log(shape)
+    # The laws form a grid of (masses, minorities, shapes, scales), and distances a last axis.
+    log_prior = sum(
+        np.ix_(*[np.log([*axis.values()]) for axis in (MASSES, MINORITIES, SHAPES, SCALES)])
+    )
+    share, reach = np.array([*MINORITIES], np.float32).T[..., None]
+    shape = np.array([*SHAPES], np.float32)[:, None]
+    near = np.array([*MASSES], np.float32)[:, None, None] * (1 - share)
 
     def decay(distances: Floats) -> Floats:
-        return np.exp(-((distances.astype(np.float32) / scale[..., None]) ** shape[..., None]))
+        ratios = distances.astype(np.float32) / np.array([*SCALES], np.float32)[:, None]
+        return np.exp(-(ratios ** shape[..., None]))
 
-    near = mass * (1 - minority)
-    fitted = minority[..., None] + near[..., None] * decay(tally.thresholds)
-    weights = normalised(log_prior + tally.log_likelihood(fitted))
+    far = share * (tally.thresholds < reach * room)
+    fitted = far[:, None, None] + near[..., None, None] * decay(tally.thresholds)
+    weights = normalised(log_prior - heaviness * np.log(shape) + tally.log_likelihood(fitted))
     masses, minorities, shapes, scales = kept = np.nonzero(weights > NEGLIGIBLE * weights.max())
 
     edges = np.geomspace(min(max(nearest_edge, 1), 0.99 * room), room, EDGES)
     points = np.append(np.linspace(0, edges[0], INNER_POINTS, endpoint=False), edges)
-    beyond = near[masses, minorities, 0] * decay(points)[0, 0, shapes, scales]
-    beyond += minority[0, minorities, 0]
+    beyond = near[masses, minorities] * decay(points)[shapes, scales]
     slices = (beyond[:, 1:] + beyond[:, :-1]) / 2 * np.diff(points)
-    cut = slices @ np.tri(len(points) - 1, len(points))
+    minority_cut = (share * np.maximum(reach * room - points, 0))[minorities]
+    cut = slices @ np.tri(len(points) - 1, len(points)) + minority_cut
     return Tail(
         distances=edges,
         weights=weights[kept] / weights[kept].sum(),
-        beyond=beyond[:, INNER_POINTS:],
+        beyond=beyond[:, INNER_POINTS:] + (share * (edges < reach * room))[minorities],
         cut=cut[:, INNER_POINTS:],
         whole=cut[:, 0],
-        minority_cut=minority[0, minorities, 0] * (room - edges),
+        minority_cut=minority_cut[:, INNER_POINTS:],
     )
 
 

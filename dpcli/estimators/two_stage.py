@@ -49,7 +49,7 @@ def two_stage(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[
 def _vote_share(allowance: Allowance, bins: int) -> float:
     lead = VOTE_LEAD + math.sqrt(2 * math.log(2 * bins))
     # Each of the two grids gets half, and the better one holds about 0.85 of the users.
-    needed = (lead / 0.85) ** 2 / allowance.information
+    needed = (lead / 0.85) ** 2 / max(allowance.information, 1)
     return float(np.clip(2 * (needed if allowance.model.is_local else needed**0.5), *VOTE_SHARES))
 
 

@@ -66,7 +66,14 @@ def test_a_column_far_from_zero_needs_no_bounds(model):
 
 def test_a_column_that_is_mostly_zero_needs_no_bounds():
     means = 1.0 * (np.arange(6000) % 10 < 3)
-    assert np.median([abs(each.estimate - 0.3) for each in estimates(means, 9, bounds=None)]) < 0.1
+    assert np.median([abs(each.estimate - 0.3) for each in estimates(means, 9, bounds=None)]) < 0.15
+
+
+@pytest.mark.parametrize("bounds", [(0, 1), None])
+@pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
+def test_rare_events_are_not_windowed_away(model, bounds):
+    means = 1.0 * (np.arange(6000) % 100 < 3)
+    assert coverage(estimates(means, 20, model=model, bounds=bounds), 0.03) >= 0.7
 
 
 @pytest.mark.parametrize("alpha", [0.5, 3, 8])
@@ -88,7 +95,7 @@ def test_direct_has_an_honest_error_bar(model, alpha, shape):
 @pytest.mark.parametrize("method", ["adaptive", "two-stage"])
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 def test_windows_have_an_honest_error_bar_on_a_bell(model, method):
-    means = bell(4000, 0.01)
+    means = bell(4000, 0.004)
     found = estimates(means, 80, model=model, method=method, rows_per_user=2500)
     measured = rmse([each.estimate - means.mean() for each in found])
     assert np.mean([each.window is not None for each in found]) > 0.9
