@@ -47,14 +47,14 @@ def absurd(query, report, random):
 @pytest.mark.parametrize(("command", "own"), JOBS)
 @pytest.mark.parametrize("fault", [silent, flaky, absurd])
 @pytest.mark.parametrize(("alpha", "bounds"), [(1, "-1:1"), (100, None)])
-def test_release_is_finite(command, own, fault, alpha, bounds, seed=0):
+def test_release_is_finite(command, own, fault, alpha, bounds):
     options = {"model": "federated", "site_col": "site", "alpha": alpha, "bounds": bounds}
-    common = check_options(command.name, options | {"seed": seed}, command.models)
+    common = check_options(command.name, options | {"seed": 0}, command.models)
     with open_table(TABLE, ReadOptions()) as table:
         job = command.plan(common, table, **own)
         units = table.summarise(job.request)
-    setting, random = setting_of(common, units), np.random.default_rng(seed)
-    parties = Parties(units.data, setting.party_sizes, common.budget, Entropy(seed))
+    setting, random = setting_of(common, units), np.random.default_rng(0)
+    parties = Parties(units.data, setting.party_sizes, common.budget, Entropy(0))
     release = drive(
         job.estimate(setting), lambda query: fault(query, parties.answer(query), random)
     )

@@ -22,8 +22,10 @@ from dpcli.estimators.regress.sums import Means, reach_95
 WANTED_GRAM_ERROR, WORST_GRAM_ERROR = 0.04, 0.4
 FIRST_SHARES = (0.25, 0.5)
 # While features that go together leave the Gram matrix with this relative error, the moments are
-# measured again with this share of what is left, at most this many times.
-POOR_GRAM_ERROR, REPEAT_SHARE, MOST_REPEATS = 0.25, 0.55, 2
+# measured again with these shares of what is left.
+POOR_GRAM_ERROR, REPEAT_SHARES = 0.25, (0.55, 0.55)
+# With more relative error than this, the residuals are asked for twice: first with this share.
+ROUGH_GRAM_ERROR, EARLY_SHARE = 0.15, 0.45
 # The last step is made by the same noise in the Gram matrix that then distorts it. The square of
 # that noise has this many times the variance of a product of two independent ones.
 REUSED_NOISE = 3.0
@@ -117,38 +119,61 @@ def _pruned(
 def _rounds(
     whole: Allowance, design: Design, anchor: Floats, target: int | None
 ) -> Asking[_Measured]:
-    """After each round the terms are made uncorrelated, so that they share the next one's noise
-    evenly, and the anchor moves to the fit, so that the residuals are small.
-    """
-    by_site, mix, rest = target is not None, np.eye(design.size), whole
+    """After each round the terms are made uncorrelated, and the anchor moves to the fit."""
+    by_site, mix = target is not None, np.eye(design.size)
     share = float(np.clip(gram_error(whole, design) / WANTED_GRAM_ERROR, *FIRST_SHARES))
-    for repeats in range(MOST_REPEATS + 1):
-        spent, left = rest.take(REPEAT_SHARE if repeats else share)
-        last = gram_error(spent, design) > WORST_GRAM_ERROR or not can_see_shells(left)
-        spent, rest = (rest, rest) if last else (spent, left)
+    if not _can_divide(whole, share, design):
+        weighted = with_weights(whole, design)
+        equations = yield from measure(whole, weighted, anchor, by_site)
+        return _Measured(equations, weighted, mix, (f"{whole.describe()} paid for the moments",))
+    rest = whole
+    for each in (share, *REPEAT_SHARES):
+        spent, rest = rest.take(each)
         weighted = with_weights(spent, design)
         equations = yield from measure(spent, weighted, anchor, by_site)
-        if last:
-            return _Measured(
-                equations, weighted, mix, (f"{whole.describe()} paid for the moments",)
-            )
         start = conclude(equations, whole.setting.party_sizes, target)
         if target is not None:
             rest = replace(rest, parties=np.union1d(start.borrowed.sources, [target]))
-        # A triangular mix keeps the first term at 1.
+        # Uncorrelated terms share the noise evenly. A triangular mix keeps the first term at 1.
         root = np.linalg.cholesky(start.gram)
         root[:, 0] /= root[0, 0]
         turn, anchor = np.linalg.inv(root), root.T @ start.borrowed.value
         values, variances = equations.gram.values, equations.gram.variances
         gram = Means(turn @ values @ turn.T, turn**2 @ variances @ turn.T**2)
-        design, mix = design.mixed(turn), turn @ mix
-        precisions = (1 / gram.variances[rest.parties if by_site else [0]]).sum(axis=0)
-        if math.sqrt((1 / precisions).sum(axis=1).max()) <= POOR_GRAM_ERROR:
+        design, weighted, mix = design.mixed(turn), weighted.mixed(turn), turn @ mix
+        poor = _relative_error(gram, rest, by_site) > POOR_GRAM_ERROR
+        if not poor or not _can_divide(rest, REPEAT_SHARES[0], design):
             break
-    weighted, gram = weighted.mixed(turn), Means(gram.values, REUSED_NOISE * gram.variances)
-    score = yield from measure_score(rest, weighted, anchor, by_site)
+    equations = yield from _corrected(rest, weighted, gram, anchor, target)
     steps = (
         f"α = {whole.alpha - rest.alpha:.3g} paid for the moments",
         f"{rest.describe()} corrected the fit from its residuals",
     )
-    return _Measured(Equations.of(gram, anchor, score, design.size), weighted, mix, steps)
+    return _Measured(equations, weighted, mix, steps)
+
+
+def _can_divide(allowance: Allowance, share: float, design: Design) -> bool:
+    """Whether this share buys a usable Gram matrix, and the rest a look at the residuals."""
+    spent, rest = allowance.take(share)
+    return gram_error(spent, design) <= WORST_GRAM_ERROR and can_see_shells(rest)
+
+
+def _corrected(
+    allowance: Allowance, design: Design, gram: Means, anchor: Floats, target: int | None
+) -> Asking[Equations]:
+    """Each step on the residuals leaves the Gram matrix's relative error of what it corrects."""
+    by_site, (early, late) = target is not None, allowance.take(EARLY_SHARE)
+    twice = _relative_error(gram, allowance, by_site) > ROUGH_GRAM_ERROR and can_see_shells(early)
+    gram = Means(gram.values, REUSED_NOISE * gram.variances)
+    if twice:
+        score = yield from measure_score(early, design, anchor, by_site)
+        equations = Equations.of(gram, anchor, score, design.size)
+        anchor = conclude(equations, allowance.setting.party_sizes, target).borrowed.value
+    score = yield from measure_score(late if twice else allowance, design, anchor, by_site)
+    return Equations.of(gram, anchor, score, design.size)
+
+
+def _relative_error(gram: Means, allowance: Allowance, by_site: bool) -> float:
+    """Of a Gram matrix near the identity, pooled over the allowance's sites."""
+    precisions = (1 / gram.variances[allowance.parties if by_site else [0]]).sum(axis=0)
+    return math.sqrt((1 / precisions).sum(axis=1).max())

@@ -134,8 +134,6 @@ def _decay(units: Floats) -> float:
     """From the last three shells: a power law keeps its ratio, and a lighter tail's ratio falls."""
     third, second, last = np.maximum(np.append([1, 1], units)[-3:], 1)
     ratio = last / second
-    return float(
-        np.clip(ratio * min(ratio * third / second, 1), *TAIL_DECAYS)
-        if ratio < 1
-        else TAIL_DECAYS[0]
-    )
+    if ratio >= 1:
+        return TAIL_DECAYS[0]
+    return float(np.clip(ratio * min(ratio * third / second, 1), *TAIL_DECAYS))

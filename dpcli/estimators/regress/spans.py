@@ -35,7 +35,9 @@ FALSE_ALARM, MAGNITUDE_FALSE_ALARM = 0.01, 0.001
 # A look aims to see cells that hold this share of the rows, at a cost within these shares of the
 # budget. It may cost up to the dearest share if it would otherwise miss cells with the coarsest.
 WANTED_VISIBLE, COARSEST_VISIBLE = 0.03, 0.15
-LOOK_SHARES, DEAREST_LOOK, DEAREST_WANTED = (0.03, 0.15), 0.3, 0.23
+LOOK_SHARES, DEAREST_LOOK = (0.03, 0.15), 0.3
+# The most that a look at every wanted column may cost, where a look at fewer would do.
+DEAREST_WANTED = 0.23
 # The number of cells, by the least share that can be seen: an even spread must still show.
 CELLS = ((0.008, 64), (0.02, 32), (0.05, 16), (math.inf, 8))
 # Another look follows while the rows fill at most this part of the last one.
@@ -179,9 +181,13 @@ def _look(allowance: Allowance, column: int, span: Span) -> Asking[tuple[Span, b
     step, middles = span.seen.width / cells, np.arange(cells) + 0.5
     mean = float(np.average(middles, weights=shares))
     spread = math.sqrt(np.average((middles - mean) ** 2, weights=shares) + 1 / 12)
+    # The rows that did not show lie farther out than those that did.
+    spread = max(spread, min(spread / shares.sum(), cells / math.sqrt(12)))
     seen = span.bounds.narrowed(edges[first], edges[last + 1])
     lump = bool(shares.max() > LUMP)
-    span = Span(span.bounds, seen, span.seen.lo + step * mean, step * spread, lump, span.lost)
+    span = Span(
+        span.bounds, seen, span.seen.lo + step * mean, step * float(spread), lump, span.lost
+    )
     crowded = CROWDED_WHEN_FREE if allowance.model == Model.NONE else CROWDED
     return span, last + 1 - first <= max(crowded, lump / 2) * cells
 
