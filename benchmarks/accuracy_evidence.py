@@ -51,7 +51,7 @@ def _simulated(repeats, method="auto", model=None, **sizes):
 
 
 def _simulation_rows(repeats):
-    results = _simulated(repeats // 3 + 1, users="5000", rows_per_user="10,100,1000,10000")
+    results = _simulated(repeats // 4 + 1, users="5000", rows_per_user="10,100,1000,10000")
     local = [(each.rows_per_user, each.mse) for each in results if each.model == "user-ldp"]
     slope = np.polyfit(*np.log(local).T, 1)[0]
     case = "`simulate`, n = 5,000, α = 1, T = 10 to 10,000"
@@ -78,7 +78,9 @@ def _plan_row(model, given, error, spread, repeats):
     values = np.random.default_rng(0).normal(40, spread or 15, users * each).clip(0, 100)
     table = pl.DataFrame({"id": np.arange(len(values)) // each, "x": values})
     options = {"alpha": alpha, "model": model, "user_col": "id", "bounds": "0:100"}
-    found = releases(COMMAND, table, 3 * repeats // 2, method=report.plan.method, **options)
+    # Laplace errors have long tails, and are quick to draw.
+    runs = repeats * (2 if model == "user-ldp" else 5)
+    found = releases(COMMAND, table, runs, method=report.plan.method, **options)
     ratio = rmse([release.estimates[0].estimate - values.mean() for release in found]) / error
     case = f"plan for `{report.plan.method}`, `{model}`, n = {users:,}, α = {alpha:g}"
     return Row(f"{case}: RMSE ÷ `--error`", "1 ± 0.25", f"{ratio:.2f}", abs(ratio - 1) <= 0.25)

@@ -32,6 +32,9 @@ LOCAL_BATCH, TRUSTED_BATCH, MOST_BATCHES = 60, 15, 8
 POOLED_RATIO = 1.4
 # The search ends once the error has this relative standard error, and lies within this ratio.
 PRECISION, CLOSE_ENOUGH = 0.06, 1.15
+# A run counts as at most this many times the 90th percentile of the errors. A few hundred runs
+# cannot tell how rare a gross miss is, and a single one would decide the plan.
+WORST_MISS = 5.0
 # A larger study also finds a narrower window, so its error falls faster than that of `direct`.
 STEEPER, LEAST_SLOPE = 1.4, 0.35
 
@@ -90,6 +93,7 @@ def _search(goal: Goal, most: float, progress: Progress | None) -> tuple[float, 
         slope = max(STEEPER * math.log2(_direct(goal, size) / _direct(goal, 2 * size)), LEAST_SLOPE)
         carried = [((at / size) ** slope, found) for at, found in batches]
         pool = np.concatenate([by**2 * each for by, each in carried if _within(by, POOLED_RATIO)])
+        pool = np.minimum(pool, (WORST_MISS * np.quantile(np.sqrt(pool), 0.9)) ** 2)
         error = math.sqrt(pool.mean())
         better = min(max(size * (error / goal.error) ** (1 / slope), least), most)
         moved = (size / better) ** slope
