@@ -14,7 +14,7 @@ from dpcli.api.job import Command, Header, Job, choose_columns, make_request
 from dpcli.api.options import Common, Names, Options, whole_number
 from dpcli.api.regress import MODELS
 from dpcli.api.run import run
-from dpcli.api.transfer_mean_sites import looking_steps, range_notes
+from dpcli.api.transfer_mean_sites import looking_steps, range_notes, range_steps
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
@@ -205,7 +205,8 @@ def _fit(problem: _Problem, whole: Allowance, terms: int) -> Asking[tuple[Curve,
         return fit, []
     (times, values), rest = yield from find_spans(whole, problem.declared, wanted=[1], at_least=[1])
     fit = yield from private_curve(rest, times.seen, values, terms, problem.smoothness)
-    return replace(fit, steps=(*looking_steps(whole, rest), *fit.steps)), [times, values]
+    found = range_steps(problem.columns[1:], problem.declared[1:], [values])
+    return replace(fit, steps=(*looking_steps(whole, rest), *found, *fit.steps)), [times, values]
 
 
 def _points(problem: _Problem, fit: Curve, limits: Bounds | None) -> list[Point]:

@@ -15,6 +15,7 @@ from dpcli.api.transfer_mean_sites import (
     find_target,
     looking_steps,
     range_notes,
+    range_steps,
     with_sources,
 )
 from dpcli.core.bounds import Bounds
@@ -150,11 +151,7 @@ def _private(
         fit = yield from dense_regression(rest, spans, every[:-1], site)
     else:
         fit = yield from sparse_regression(rest, spans, problem.sparsity, site)
-    found = [
-        f"{name} was given the range {span.bounds.lo:.6g} to {span.bounds.hi:.6g}"
-        for name, declared, span in zip(problem.columns, problem.declared, spans, strict=True)
-        if declared is None and can_search(whole, problem.declared)
-    ]
+    found = range_steps(problem.columns, problem.declared, spans)
     return replace(fit, steps=(*looking_steps(whole, rest), *found, *fit.steps)), spans
 
 

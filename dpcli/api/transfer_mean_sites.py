@@ -85,6 +85,17 @@ def looking_steps(whole: Allowance, rest: Allowance) -> list[str]:
     return [] if rest is whole else [f"α = {whole.alpha - rest.alpha:.3g} found where the data lie"]
 
 
+def range_steps(
+    columns: Sequence[str], declared: Sequence[Bounds | None], spans: Sequence[Span]
+) -> list[str]:
+    """The range that each column without bounds was given."""
+    return [
+        f"{name} was given the range {span.bounds.lo:.6g} to {span.bounds.hi:.6g}"
+        for name, bounds, span in zip(columns, declared, spans, strict=True)
+        if bounds is None
+    ][:MOST_NAMED]
+
+
 def _listed(names: Sequence[str], most: int) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

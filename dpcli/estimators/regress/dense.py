@@ -23,7 +23,7 @@ WANTED_GRAM_ERROR, WORST_GRAM_ERROR = 0.04, 0.4
 FIRST_SHARES = (0.25, 0.5)
 # While features that go together leave the Gram matrix with this relative error, the moments are
 # measured again with these shares of what is left.
-POOR_GRAM_ERROR, REPEAT_SHARES = 0.25, (0.55, 0.55)
+POOR_GRAM_ERROR, REPEAT_SHARES = 0.4, (0.55, 0.55)
 # With more relative error than this, the residuals are asked for twice: first with this share.
 ROUGH_GRAM_ERROR, EARLY_SHARE = 0.15, 0.45
 # The last step is made by the same noise in the Gram matrix that then distorts it. The square of
