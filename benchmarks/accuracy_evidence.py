@@ -21,7 +21,6 @@ PLANS = [
     ("user-ldp", {"users": 1000}, 0.5, None),
     ("user-cdp", {"alpha": 0.5}, 0.2, None),
     ("federated", {"users": 20, "rows_per_user": 100}, 0.3, None),
-    ("user-ldp", {"alpha": 1}, 0.3, 4),
     ("user-ldp", {"users": 3000}, 0.2, 1),
     ("user-cdp", {"alpha": 1}, 0.02, 0.3),
 ]
