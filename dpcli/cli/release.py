@@ -68,7 +68,7 @@ def estimates_table(estimates: Sequence[Estimate], label: str = "column") -> "Re
             printable(each.name),
             to_precision(each.estimate, error),
             to_precision(error, error),
-            *(_span(ends, error) for ends in ranges),
+            *(_span(ends, max(error, (ends[1] - ends[0]) / 5)) for ends in ranges),
         )
     return table
 

@@ -37,6 +37,8 @@ LOCATE_COST = 0.7
 INFORMATION_PER_THRESHOLD, THRESHOLDS = 7, (2, 4)
 # The usual number of rounds, by their thresholds.
 USUAL_ROUNDS, MOST_ROUNDS = {2: 8, 3: 7, 4: 7}, 14
+# A range search has done the work of the first rounds.
+ROUNDS_AFTER_SEARCH = 6
 # Locating stops sooner once the spread is clearly above this share of the bounds.
 LEAST_ROUNDS, WIDE_SPREAD = 5, 0.13
 # Locating goes on past the usual rounds while the centre is in doubt by this many spreads.
@@ -78,14 +80,16 @@ class Pilot:
         self.tally += yield from ask_above(self.next_group(users), self.summary, thresholds)
 
 
-def adaptive_local(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:
+def adaptive_local(
+    allowance: Allowance, summary: Summary, bounds: Bounds, likely: Bounds | None = None
+) -> Asking[Fit]:
     reserved, others = allowance.take(_pilot_share(allowance))
     asked_twice = allowance.alpha >= SECOND_ANSWER_ALPHA
     first, second = reserved, None
     if asked_twice:
         first, second = reserved.take_budget(PILOT_ALPHA / allowance.alpha)
     pilot = Pilot(summary, first, Tally.empty())
-    location = yield from _locate(pilot, allowance, bounds)
+    location = yield from _locate(pilot, allowance, bounds, likely)
     locating_share = 1 - (others.units + pilot.unasked.units) / allowance.units
     proposal = None
     if not (yield from _mostly_one_value(pilot, allowance, location, bounds)):
@@ -119,15 +123,18 @@ def _pilot_share(allowance: Allowance) -> float:
     return min(locating + PROBE_ROUNDS * PROBE_SHARE, PILOT_SHARE)
 
 
-def _locate(pilot: Pilot, allowance: Allowance, bounds: Bounds) -> Asking[Location]:
+def _locate(
+    pilot: Pilot, allowance: Allowance, bounds: Bounds, likely: Bounds | None
+) -> Asking[Location]:
     users = _round_size(allowance, pilot.unasked.alpha)
     information = users * bit_signal(pilot.unasked.alpha) ** 2
     count = int(np.clip(round(information / INFORMATION_PER_THRESHOLD), *THRESHOLDS))
-    usual, location = USUAL_ROUNDS[count], locate(pilot.tally, bounds)
+    usual = USUAL_ROUNDS[count] if likely is None else ROUNDS_AFTER_SEARCH
+    location = locate(pilot.tally, bounds, likely)
     # One more group is kept for the question that may follow.
     while pilot.rounds < MOST_ROUNDS and pilot.unasked.units >= 2 * users:
         yield from pilot.ask(users, location.questions(count, bounds))
-        location = locate(pilot.tally, bounds)
+        location = locate(pilot.tally, bounds, likely)
         located = pilot.rounds >= usual and location.doubt < LOCATED
         wide = pilot.rounds >= LEAST_ROUNDS and location.least_spread > WIDE_SPREAD * bounds.width
         if located or wide:

@@ -17,6 +17,8 @@ CENTRES, LEAST_CENTRES_PER_GAP = 80, 2
 SPREADS = 2.0 ** -np.arange(2, 24, 0.8)
 # The prior halves with about every second halving of the spread: very loose bounds are the rarer.
 SPREAD_PRIOR_POWER = 0.6
+# Prior odds for a candidate that fits what a range search has already found.
+LIKELY_ODDS = 300
 # Candidates this much less likely than the best are dropped from the predictive law.
 NEGLIGIBLE = 1e-3
 # The predictive quantiles among which the next thresholds are chosen.
@@ -68,8 +70,9 @@ class Location:
         return weighted_quantiles(places, np.sqrt(disagreement), shares).tolist()
 
 
-def locate(tally: Tally, bounds: Bounds) -> Location:
-    knots = np.unique(np.clip([*bounds, *tally.thresholds], *bounds))
+def locate(tally: Tally, bounds: Bounds, likely: Bounds | None = None) -> Location:
+    """`likely` is a part of the bounds in which the users are already thought to lie."""
+    knots = np.unique(np.clip([*bounds, *(likely or ()), *tally.thresholds], *bounds))
     gaps = np.diff(knots)
     per_gap = max(CENTRES // len(gaps), LEAST_CENTRES_PER_GAP)
     centres = (knots[:-1, None] + gaps[:, None] * (np.arange(per_gap) + 0.5) / per_gap).ravel()
@@ -77,6 +80,11 @@ def locate(tally: Tally, bounds: Bounds) -> Location:
     finest = max(np.sort(gaps)[len(gaps) // 4] / bounds.width / 16, SPREADS[-1])
     spreads = bounds.width * SPREADS[finest <= SPREADS]
     log_prior = np.log(np.repeat(gaps, per_gap))[:, None] + SPREAD_PRIOR_POWER * np.log(spreads)
+    if likely is not None:
+        fits = (abs(centres - likely.centre) < likely.width / 2)[:, None] & (
+            spreads < likely.width / 4
+        )
+        log_prior += np.log(LIKELY_ODDS) * fits
     # (centres, spreads, thresholds), in single precision because this is most of the work
     offsets = ((centres[:, None] - tally.thresholds) / bounds.width).astype(np.float32)
     halves = offsets[:, None, :] * (bounds.width / 2 / spreads[:, None]).astype(np.float32)

@@ -24,7 +24,11 @@ POWERS = tuple((2.0**EXPONENTS).tolist())
 LEAST_INFORMATION = 120
 ROUNDS = 11
 # The search spends this times √information, within these shares of the users.
-LOCAL_COST, LOCAL_SHARES = 4.5, (0.05, 0.4)
+LOCAL_COST, LOCAL_SHARES = 3.5, (0.05, 0.4)
+# It spends at least this much information, or it would go astray too often.
+LEAST_LOCAL_COST = 52
+# Doublings from the users' median size to the end of the range.
+LOCAL_MARGIN = 4
 # A weak prior for the exponent: most columns hold numbers between 1/16 and a few thousand.
 # Those that are mostly 0 tend to hold small counts. One centre for each of NON_ZERO_SHARES.
 USUAL_EXPONENTS, EXPONENT_SPREAD = np.array([3, 2, 0, 0, 0, 0]), 5
@@ -55,7 +59,8 @@ def search_range(allowance: Allowance, summary: Summary) -> Asking[tuple[Bounds,
     """
     size = (*summary, Norm())
     if allowance.model.is_local:
-        share = float(np.clip(LOCAL_COST / math.sqrt(allowance.information), *LOCAL_SHARES))
+        cost = max(LOCAL_COST * math.sqrt(allowance.information), LEAST_LOCAL_COST)
+        share = float(np.clip(cost / allowance.information, *LOCAL_SHARES))
         search, rest = allowance.take(share)
         reach, mostly_zero = yield from _local_reach(search, size)
     else:
@@ -70,6 +75,11 @@ def search_range(allowance: Allowance, summary: Summary) -> Asking[tuple[Bounds,
             search = replace(search, budget=search.budget + check.budget)
     doubt = ", a rough guess as most values are 0: give --bounds" if mostly_zero else ""
     return Bounds(-reach, reach), rest, f"{search.describe()} found the range ±{reach:g}{doubt}"
+
+
+def likely_part(found: Bounds) -> Bounds:
+    """Where the centre should lie in a range from the local search, most of which is margin."""
+    return Bounds(found.lo * 1.5 / 2**LOCAL_MARGIN, found.hi * 1.5 / 2**LOCAL_MARGIN)
 
 
 def _trusted_reach(allowance: Allowance, size: Summary) -> Asking[float]:
@@ -98,6 +108,6 @@ def _local_reach(allowance: Allowance, size: Summary) -> Asking[tuple[float, boo
         exponent, likely_above = weighted_quantiles(medians, weights.sum((0, 1)), [0.5, 0.7])
     if weights[NON_ZERO_SHARES < 0.5].sum() < 0.5:
         # A window will narrow the range again, so a wide margin is cheap.
-        return 2.0 ** math.ceil(likely_above + 4), False
+        return 2.0 ** math.ceil(likely_above + LOCAL_MARGIN), False
     too_rare_to_see = weights[NON_ZERO_SHARES < 0.2].sum() > 0.5
     return max(2.0 ** math.ceil(exponent + 2), RARE_EVENTS_REACH * too_rare_to_see), True

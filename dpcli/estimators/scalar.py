@@ -10,7 +10,7 @@ from dpcli.estimators.adaptive_trusted import adaptive_trusted, window_cost
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.direct import direct
 from dpcli.estimators.fit import Fit
-from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, search_range
+from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, likely_part, search_range
 from dpcli.estimators.two_stage import two_stage
 
 # The most of a central or federated budget that goes on finding a window: where declared bounds
@@ -31,8 +31,11 @@ def scalar_mean(
     if method == "two-stage":
         fit = yield from two_stage(allowance, summary, bounds)
     elif method != "direct" and can_adapt(allowance, eager=searched or method == "adaptive"):
-        adaptive = adaptive_local if allowance.model.is_local else adaptive_trusted
-        fit = yield from adaptive(allowance, summary, bounds)
+        if allowance.model.is_local:
+            likely = likely_part(bounds) if searched else None
+            fit = yield from adaptive_local(allowance, summary, bounds, likely)
+        else:
+            fit = yield from adaptive_trusted(allowance, summary, bounds)
     else:
         fit = yield from direct(allowance, summary, bounds)
         if method == "adaptive":
