@@ -9,6 +9,7 @@ from itertools import islice
 from dpcli.core.errors import FileError
 from dpcli.tables.cells import USUAL_MARKERS, folded, tidy
 from dpcli.tables.limits import MAX_COLUMNS
+from dpcli.tables.numbers import BOOLEANS
 from dpcli.tables.records import OpenQuoteError, Record, split_records
 
 # A tie goes to the earliest: commas stand in ordinary text and numbers, and tabs hardly ever.
@@ -54,6 +55,12 @@ def sniff(name: str, head: str, line: int, separator: str | None, at_header: boo
     names = _names(header)
     header_fields = fields = len(header.cells)
     if _has_row_names(head, header, rows, separator):
+        # Otherwise a user whose id is 1 could shift everybody's cells into other columns.
+        if re.search(rf"{re.escape(separator)} *\r?\n", head):
+            raise FileError(
+                f"{name}: the rows may start with row names, or end with a spare separator.\n"
+                "Add a name for the first column, or a separator at the end of the header."
+            )
         names, header_fields, fields = ("", *names), fields + 1, fields + 1
     elif rows and _fits(rows[0], len(names)):
         fields = len(rows[0].cells)
@@ -98,15 +105,26 @@ def _find_header(records: Sequence[Record]) -> tuple[int, bool]:
     # Export details, such as "Exported by,Ann", stand above a wider line of names, or above a gap.
     for index in range(start + 1, min(start + DETAIL_RECORDS, len(records) - 1)):
         above, record, below = records[index - 1 : index + 2]
-        if (filled := record.filled) >= widest and not any(map(_is_value, record.cells)):
+        if (filled := record.filled) >= widest and _may_replace(record, first):
             if filled >= 2 * widest and _fits(below, len(_names(record))):
                 return index, False
             detail = index == start + 1 or _holds_figure(first) or ":" in first.cells[0]
-            apart = detail and record.line > above.last_line + 1 and record.cells != first.cells
+            apart = detail and record.line > above.last_line + 1
             if (filled > widest or apart) and _holds_figure(below) and below.filled > widest / 2:
                 return index, True
         widest = max(widest, filled)
-    return start, False
+    return start, start > 0 and len(first.cells) == 2 and _is_lone_name(records[start - 1])
+
+
+def _may_replace(record: Record, first: Record) -> bool:
+    """Whether `record` may be the header in place of `first`.
+
+    Not if it could be a row that repeats one of the names: naming that column would then vouch
+    for one user's cells as the header, and the rows above would be lost.
+    """
+    names = _names(first)
+    shared = {*map(folded, record.cells)}.intersection(map(folded, names)) - {""}
+    return not any(map(_is_value, record.cells)) and not (shared and _fits(record, len(names)))
 
 
 def _is_title(pair: Sequence[Record]) -> bool:
@@ -114,8 +132,12 @@ def _is_title(pair: Sequence[Record]) -> bool:
     heads_data = len(record.cells) == len(below.cells) and _holds_figure(below)
     if _is_comment(record):
         return not heads_data or _is_comment(below)
-    index_and_column = heads_data and len(record.cells) == 2 and not tidy(record.cells[0])
-    return record.filled <= 1 and not index_and_column
+    return record.filled <= 1 and not (heads_data and _is_lone_name(record))
+
+
+def _is_lone_name(record: Record) -> bool:
+    """Whether this may be the header of an unnamed index and one column."""
+    return len(record.cells) == 2 and not tidy(record.cells[0])
 
 
 def _is_comment(record: Record) -> bool:
@@ -176,4 +198,4 @@ def _looks_like_a_row(names: Sequence[str], rows: Sequence[Record]) -> bool:
 
 
 def _form(cell: str) -> str:
-    return re.sub(r"\d+", "0", tidy(cell))
+    return "yes" if folded(cell) in BOOLEANS else re.sub(r"\d+", "0", tidy(cell))

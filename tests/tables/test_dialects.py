@@ -145,3 +145,28 @@ def test_a_name_in_the_exact_case_wins(save):
             table.find("SIZE", "-")
         with pytest.raises(UsageError, match="no column"):
             table.find("weight", "-")
+
+
+def test_one_id_cannot_shift_everybodys_columns(means):
+    """With R's row names assumed, x would be taken for the user and y for x."""
+    table = '"user","x","y"\n"{}",5,90,\n"2",6,90,\n"2",8,90,\n'
+    assert means(table.format("0")) == {"0": 5, "2": 7}
+    with pytest.raises(FileError, match="row names"):
+        means(table.format("1"))
+
+
+@pytest.mark.parametrize("header", ["Unnamed: 0,user,x", "2024,user,x"])
+def test_a_row_below_a_gap_cannot_replace_the_header(save, header):
+    path = save(f"{header}\n0,ann,1\n1,bo,3\n\nown,user,secret\n3,cy,5\n")
+    with open_table(path, ReadOptions()) as table:
+        table.find("user", "-")
+        assert table.columns == tuple(header.split(","))
+
+
+@pytest.mark.parametrize(
+    "content", ["ann,yes\nbo,no\n", ",smoker\nann,yes\nbo,no\n", ",x\nann,secret\nbo,3\n"]
+)
+def test_a_first_row_of_words_is_not_shown_as_names(save, content):
+    refused = pytest.raises(FileError, match="may be a row")
+    with open_table(save(content), ReadOptions()) as table, refused:
+        table.numeric_columns(())
