@@ -6,10 +6,11 @@ import typer
 
 from dpcli.cli import options as shared
 from dpcli.cli import output
-from dpcli.cli.ledger_output import budget_words, facts, show_record, show_stored
+from dpcli.cli.ledger_output import budget_words, show_record, show_stored, write_facts
 from dpcli.cli.options import OUTPUT, PRIVACY, option
 from dpcli.cli.output import check_format, printable
 from dpcli.cli.quick_command import QuickCommand
+from dpcli.cli.quick_group import QuickGroup
 from dpcli.core.errors import UsageError, check_choice
 
 if TYPE_CHECKING:
@@ -21,7 +22,9 @@ RUNS_IN_TABLE = 30
 UNIT_NAMES = ("user", "row", "user-at-site")
 
 ledger = typer.Typer(
-    help="Keep a privacy budget across runs.", epilog="Example: dpcli ledger init my.db --alpha 2"
+    cls=QuickGroup,
+    help="Keep a privacy budget across runs.",
+    epilog="Example: dpcli ledger init my.db --alpha 2",
 )
 LedgerFile = Annotated[
     str, typer.Argument(metavar="FILE", envvar="DPCLI_LEDGER", help="The ledger.")
@@ -61,12 +64,15 @@ def init(
 
 
 def _protection(unit: str | None, user_column: str | None) -> "Protection":
-    from dpcli.privacy.ledger_protection import ROW, Protection
+    from dpcli.privacy.ledger_protection import ROW, USER_AT_SITE, Protection
 
     if unit is not None:
         check_choice("--protects", unit, UNIT_NAMES)
     if user_column is not None and unit in (None, ROW):
         raise UsageError("--user-col needs --protects user or --protects user-at-site.")
+    # Left open, it would be a collector's to choose: a column of row numbers protects one row.
+    if unit == USER_AT_SITE and user_column is None:
+        raise UsageError("--protects user-at-site needs --user-col, the column of your users' ids.")
     return Protection(unit, user_column)
 
 
@@ -90,7 +96,9 @@ def show(
     if run is not None:
         show_stored(_release_of(record["runs"], run), format)
     elif format == "table":
-        output.write_rich(_summary(record), *_runs(record["runs"]))
+        write_facts(_summary(record))
+        if record["runs"]:
+            output.write_rich(*_runs(record["runs"]))
     elif format == "csv":
         names = ("run", "time", "command", "alpha", "delta", "study", "parties")
         output.write_csv(names, ([each[name] for name in names] for each in record["runs"]))
@@ -108,30 +116,26 @@ def _release_of(runs: list[dict[str, Any]], number: int) -> dict[str, Any]:
     return run["release"]
 
 
-def _summary(record: dict[str, Any]) -> "RenderableType":
+def _summary(record: dict[str, Any]) -> list[tuple[str, str]]:
     columns = [repr(record[name]) for name in ("user_col", "site_col") if record[name]]
     protects = record["protects"] or "whatever the first run protects"
     parties = record["parties"]
-    return facts(
-        [
-            ("Cap", budget_words(record["alpha"], record["delta"])),
-            ("Spent", budget_words(record["spent_alpha"], record["spent_delta"])),
-            ("Left", budget_words(record["left_alpha"], record["left_delta"])),
-            ("Protects", protects + (f" (by {' and '.join(columns)})" if columns else "")),
-            (
-                "Parties",
-                f"{parties:,}, each with its own cap; shown is the most spent" * (parties > 1),
-            ),
-        ]
-    )
+    return [
+        ("Cap", budget_words(record["alpha"], record["delta"])),
+        ("Spent", budget_words(record["spent_alpha"], record["spent_delta"])),
+        ("Left", budget_words(record["left_alpha"], record["left_delta"])),
+        ("Protects", protects + (f" (by {' and '.join(columns)})" if columns else "")),
+        (
+            "Parties",
+            f"{parties:,}, each with its own cap; shown is the most spent" * (parties > 1),
+        ),
+    ]
 
 
 def _runs(runs: list[dict[str, Any]]) -> list["RenderableType"]:
     from rich import box
     from rich.table import Table
 
-    if not runs:
-        return []
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in ("run", "time (UTC)", "command", "α", "δ", "result"):
         table.add_column(title, justify="right" if len(title) <= 3 else "left", overflow="fold")

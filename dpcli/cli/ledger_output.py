@@ -1,18 +1,16 @@
 """Printing what `ledger` and `study` keep: flat records, and releases that were stored as JSON."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, get_args
+from textwrap import wrap
+from typing import Any, get_args
 
 from dpcli.cli import output
 from dpcli.cli.output import printable
 from dpcli.cli.release import View, show
 from dpcli.core.errors import FileError
 from dpcli.core.release import Release
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 
 def show_record(record: Mapping[str, Any], format: str) -> None:
@@ -30,17 +28,13 @@ def _cell(value: Any) -> Any:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else value
 
 
-def facts(rows: Iterable[Sequence[str]]) -> "RenderableType":
-    """Labels beside their texts. Rows without a text are left out."""
-    from rich.table import Table
-
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="dim", no_wrap=True)
-    grid.add_column(overflow="fold")
-    for label, text in rows:
-        if text:
-            grid.add_row(label, printable(text))
-    return grid
+def write_facts(rows: Iterable[tuple[str, str]]) -> None:
+    """Labels beside their texts, if they have any. Loading rich would slow every round."""
+    texts = [(label, printable(text)) for label, text in rows if text]
+    margin = max(len(label) for label, _ in texts) + 2
+    for label, text in texts:
+        lines = wrap(text, output.WIDTH - margin, break_on_hyphens=False)
+        output.write(label.ljust(margin) + ("\n" + " " * margin).join(lines) + "\n")
 
 
 def budget_words(alpha: float, delta: float) -> str:

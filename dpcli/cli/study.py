@@ -6,20 +6,21 @@ from typing import Annotated, Any
 import typer
 
 from dpcli.cli import options as shared
-from dpcli.cli import output
 from dpcli.cli.figures import check_plot
-from dpcli.cli.ledger_output import restored, show_record, show_stored, view_of
+from dpcli.cli.ledger_output import restored, show_record, show_stored, view_of, write_facts
 from dpcli.cli.options import DATA, METHOD, OUTPUT, PRIVACY, option, with_options
 from dpcli.cli.output import check_format, complain, progress_bar
 from dpcli.cli.quick_command import QuickCommand
+from dpcli.cli.quick_group import QuickGroup
 from dpcli.cli.study_open import Directory, open_command
-from dpcli.cli.study_words import announce, outcome_table, set_aside_lines, show_status
+from dpcli.cli.study_words import announce, outcome_facts, set_aside_lines, show_status
 from dpcli.core.errors import UsageError
 from dpcli.study.folder import Folder
 
 PLOTTED = ("density", "curve")
 
 study = typer.Typer(
+    cls=QuickGroup,
     help="Estimate with the data left at each party.",
     epilog="The collector runs open; then the parties answer and the collector runs next, in turn.",
 )
@@ -77,6 +78,8 @@ def answer(
             "A party answers only with a ledger. Add --ledger, after dpcli ledger init."
         )
     folder, holder = Folder(Path(directory)), Holder(party, party_col, allow_col or ())
+    for path in filter(folder.holds, (*files, accounts)):
+        complain(f"Warning: '{path}' lies in the study's folder. Move it before that is shared.")
     with progress_bar("Reading") as progress:
         reading = read_options({**options, "progress": progress})  # type: ignore[typeddict-item]
         offer = role.prepare(folder, files, reading, holder, accounts)
@@ -95,7 +98,7 @@ def answer(
         "report": outcome.report,
     }
     if format == "table":
-        output.write_rich(outcome_table(outcome, offer is not None, dry_run))
+        write_facts(outcome_facts(outcome, offer is not None, dry_run))
     else:
         show_record(record, format)
 
@@ -126,7 +129,7 @@ def next_(
     for line in set_aside_lines(step.set_aside):
         complain(f"Set aside: {line}")
     if step.unanswered:
-        complain("No report has come, so the round stays open. --force closes it without any.")
+        complain("No usable report has come, so the round stays open. --force closes it anyway.")
     if step.release is None:
         show_status(folder, format)
         return

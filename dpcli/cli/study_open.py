@@ -11,6 +11,7 @@ import typer
 from dpcli.cli import options as shared
 from dpcli.cli.options import DATA, option
 from dpcli.cli.output import check_format, complain
+from dpcli.cli.quick_command import QuickCommand
 from dpcli.cli.study_words import opening_warnings, show_status
 from dpcli.core.errors import UsageError, check_choice
 from dpcli.study.folder import Folder
@@ -53,7 +54,7 @@ def open_command(words: Sequence[str]) -> Any:
     borrowed = _options_of(_named_command(words))
     open_.__signature__ = signature(open_).replace(parameters=[*own, *borrowed])  # type: ignore[attr-defined]
     app = typer.Typer(add_completion=False)
-    app.command(context_settings={"help_option_names": ["--help", "-h"]})(open_)
+    app.command(cls=QuickCommand, context_settings={"help_option_names": ["--help", "-h"]})(open_)
     return typer.main.get_command(app)
 
 

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from dpcli.cli import output
-from dpcli.cli.ledger_output import budget_words, facts, show_record
+from dpcli.cli.ledger_output import budget_words, show_record, write_facts
 from dpcli.core.budget import Budget
 from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
 from dpcli.privacy.ledger_protection import ROW, UNITS
@@ -14,8 +14,6 @@ from dpcli.study.messages import PrivateMechanism, SetAside, Study
 from dpcli.study.status import status
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
     from dpcli.study.party import Offer, Outcome
 
 # Longer lists are cut; the JSON and the folder hold them whole.
@@ -37,7 +35,7 @@ def show_status(folder: Folder, format: str) -> None:
     ]
     lines = set_aside_lines([SetAside(**each) for each in record["set_aside"]])
     rows += [("" if index else "Set aside", line) for index, line in enumerate(lines)]
-    output.write_rich(facts(rows))
+    write_facts(rows)
 
 
 def _progress(record: dict[str, Any]) -> str:
@@ -147,21 +145,19 @@ def _short(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def outcome_table(outcome: "Outcome", is_open: bool, dry_run: bool) -> "RenderableType":
+def outcome_facts(outcome: "Outcome", is_open: bool, dry_run: bool) -> list[tuple[str, str]]:
     if not outcome.answered:
         why = "not asked in this round" if is_open else "no round is open"
-        return facts([("Answered", f"0 parties: {why}")])
+        return [("Answered", f"0 parties: {why}")]
     if dry_run:
         cost = f"{_count(outcome.answered)} would pay up to {_budget(outcome.cost)}"
-        return facts([("Dry run", f"nothing was sent; {cost}")])
+        return [("Dry run", f"nothing was sent; {cost}")]
     again = f", {outcome.repeated:,} from the ledger at no cost" if outcome.repeated else ""
-    return facts(
-        [
-            ("Answered", _count(outcome.answered) + again),
-            ("Spent", _budget(outcome.cost) + " at most, each" * (outcome.answered > 1)),
-            ("Report", outcome.report or ""),
-        ]
-    )
+    return [
+        ("Answered", _count(outcome.answered) + again),
+        ("Spent", _budget(outcome.cost) + " at most, each" * (outcome.answered > 1)),
+        ("Report", outcome.report or ""),
+    ]
 
 
 def _budget(budget: Budget) -> str:

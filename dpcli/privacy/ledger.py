@@ -124,7 +124,7 @@ class Ledger:
         """Record answers, which is what charges their parties. The caller has checked the cap."""
         known = self._database.execute("SELECT id FROM runs WHERE question = ?", (question,))
         (run,) = known.fetchone() or (self._insert(spend, study, question),)
-        self._protect(spend.protection)
+        self.protect(spend.protection)
         rows = ((run, party, json.dumps(answer)) for party, answer in answers.items())
         self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
 
@@ -162,7 +162,7 @@ class Ledger:
             }
 
     def _insert(self, spend: Spend, study: str | None, question: str | None) -> int:
-        self._protect(spend.protection)
+        self.protect(spend.protection)
         time = datetime.now(UTC).isoformat(timespec="seconds")
         cost = (str(spend.cost.alpha), str(spend.cost.delta))
         inserted = self._database.execute(
@@ -172,7 +172,8 @@ class Ledger:
         )
         return inserted.lastrowid or 0
 
-    def _protect(self, protection: Protection) -> None:
+    def protect(self, protection: Protection) -> None:
+        """Settle what the ledger protects, or refuse what differs from that."""
         self.protection = self.protection.joined(protection)
         self._database.execute(
             "UPDATE cap SET unit = ?, user_column = ?, site_column = ?", astuple(self.protection)

@@ -2,7 +2,7 @@
 
 import pkgutil
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from fractions import Fraction
 from functools import cache
@@ -27,16 +27,24 @@ class MalformedError(Exception):
     """Says where a value is wrong, and never quotes it."""
 
 
+def step_kinds() -> Iterator[type[Step]]:
+    """Every step that this release defines. A search that stops early loads fewer modules."""
+    for name in _step_modules():
+        yield from _steps_in(name)
+
+
 @cache
-def step_kinds() -> tuple[type[Step], ...]:
-    """Every step that this release defines."""
-    names = [f"{steps.__name__}.{each.name}" for each in pkgutil.iter_modules(steps.__path__)]
-    return tuple(
+def _step_modules() -> list[str]:
+    return [f"{steps.__name__}.{each.name}" for each in pkgutil.iter_modules(steps.__path__)]
+
+
+@cache
+def _steps_in(name: str) -> list[type[Step]]:
+    return [
         kind
-        for name in names
         for kind in vars(import_module(name)).values()
         if isinstance(kind, type) and issubclass(kind, Step) and kind.__module__ == name
-    )
+    ]
 
 
 def encode(value: Any) -> Any:
@@ -109,7 +117,7 @@ def _scalar(hint: type, value: Any, place: str) -> Any:
     return value
 
 
-def _tagged(kinds: tuple[Any, ...], value: Any, place: str) -> Any:
+def _tagged(kinds: Iterable[Any], value: Any, place: str) -> Any:
     _require(isinstance(value, dict), place, "an object")
     for kind in kinds:
         if kind.__name__ == value.get("type"):

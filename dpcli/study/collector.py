@@ -15,7 +15,7 @@ from dpcli.study.codec import MalformedError, encode
 from dpcli.study.conversation import Conversation, converse
 from dpcli.study.design import PARTY, SHARED, command_named, common_of, own_options
 from dpcli.study.folder import Folder
-from dpcli.study.inbox import LATE, Inbox
+from dpcli.study.inbox import Inbox
 from dpcli.study.limits import check_round
 from dpcli.study.messages import Answers, Closing, CommandName, Result, Round, SetAside, Study
 
@@ -26,7 +26,7 @@ class Advance:
 
     release: dict[str, Any] | None = None
     set_aside: tuple[SetAside, ...] = ()
-    unanswered: bool = False  # the round stays open, because no report has come
+    unanswered: bool = False  # the round stays open, because no usable report has come
 
 
 def open_study(
@@ -65,18 +65,18 @@ def advance(folder: Folder, force: bool = False) -> Advance:
     """Close the open round, and write what follows it.
 
     Writing the round's closing is the one step that counts; all else follows from it. A round
-    without any report is not closed unless forced, so running this twice skips nothing.
+    without a usable report is not closed unless forced, so running this twice skips nothing.
     """
-    if (result := folder.result()) is not None:
+    study = folder.study(as_written=True)
+    if (result := folder.result(study)) is not None:
         return Advance(result.release)
-    study, closed = folder.study(as_written=True), folder.closings()
+    closed = folder.closings()
     conversation, following = _replay(folder, study, closed)
     set_aside = closed[-1].set_aside if closed else ()
     if isinstance(following, Round) and folder.latest_round() > len(closed):
         digest = _stored_digest(folder, study, following)
         closing = Inbox(study, following, digest).sift(folder.reports(), closed)
-        late = {each.file for each in closing.set_aside if each.reason == LATE}
-        if not force and not closing.files.keys() - late:
+        if not (force or _has_usable_report(closing)):
             return Advance(None, closing.set_aside, unanswered=True)
         # A refusal comes before the round is closed, so that more reports can still mend it.
         following = _following(study, conversation, closing.answers)
@@ -89,6 +89,11 @@ def advance(folder: Folder, force: bool = False) -> Advance:
     release = replace(following, notes=[*following.notes, *_set_aside_notes(closed)]).to_dict()
     folder.keep_result(Result(study.id, release))
     return Advance(release, set_aside)
+
+
+def _has_usable_report(closing: Closing) -> bool:
+    """Closing on damaged or stray files alone would lose answers that the parties have paid for."""
+    return bool(closing.answers or closing.files.keys() - {each.file for each in closing.set_aside})
 
 
 def _replay(
@@ -119,15 +124,18 @@ def _stored_digest(folder: Folder, study: Study, expected: Round) -> str:
 
 def _following(study: Study, conversation: Conversation, answers: Answers) -> Round | Release:
     try:
-        return _sendable(study, conversation.send(answers))
+        message = conversation.send(answers)
     except StopIteration as end:
         return end.value
+    except UsageError as error:
+        raise UsageError(f"{error} To change an option, open a new study.") from None
     # Parties can lie within range, and so give numbers that no table could.
     except (ArithmeticError, LinAlgError):
         raise FileError(
             "The reports contradict each other too much to compute with.\n"
             "Take any that you doubt out of the reports folder, and run this again."
         ) from None
+    return _sendable(study, message)
 
 
 def _sendable(study: Study, message: Round) -> Round:

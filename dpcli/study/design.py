@@ -60,8 +60,8 @@ def common_of(command: Command[Release], options: Mapping[str, Any]) -> Common:
     models = [model for model in command.models if model in MODELS]
     if shared["model"] not in (None, *models):
         raise UsageError(
-            f"A study of {command.name} cannot have --model {shared['model']}: each party adds its "
-            f"own noise. Choose {' or '.join(models)}."
+            f"A study of {command.name} cannot have --model {shared['model']}. "
+            f"Choose {' or '.join(models)}, where each party adds its own noise."
         )
     if shared["user_col"] is None:
         if (shared["model"] or models[0]) == Model.USER_LDP or (

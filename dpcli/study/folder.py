@@ -43,6 +43,10 @@ class Folder:
             raise self._unusable(STUDY, flaw) from None
         return study
 
+    def holds(self, path: str | os.PathLike[str]) -> bool:
+        inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.path))
+        return inside and os.path.isfile(path)
+
     def latest_round(self) -> int:
         """0 before the first is written."""
         matches = map(ROUND_NAME.fullmatch, _names(self.path))
@@ -76,10 +80,13 @@ class Folder:
         """False if another process has closed the round first."""
         return self._keep(_numbered("closed", number), closing)
 
-    def result(self) -> Result | None:
+    def result(self, study: Study) -> Result | None:
         if not os.path.lexists(self.path / RELEASE):
             return None
-        return self._load(RELEASE, Result, as_written=True)
+        result = self._load(RELEASE, Result, as_written=True)
+        if result.study != study.id:
+            raise FileError(f"'{self.path / RELEASE}' belongs to another study. Move it away.")
+        return result
 
     def keep_result(self, result: Result) -> None:
         self._keep(RELEASE, result)

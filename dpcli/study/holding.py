@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.errors import FileError, UsageError
-from dpcli.core.request import AsKeys, AsRows, Request
-from dpcli.core.units import Entries, Ints, Rows, UnitData, Units
+from dpcli.core.request import AsKeys, AsMeans, AsRows, Request
+from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData, Units
 from dpcli.study.messages import Reading, Study
 from dpcli.tables import Table
 
@@ -104,10 +104,29 @@ def _one_party(
         # A file that is broken whichever columns are asked for is refused as usual.
         table.summarise(Request((), (), AsKeys(table.columns[0], ("",))))
         # The collector chose the columns, and would learn from a refusal what they hold.
+        if not reading.row_counts and (means := _readable_means(table, request)) is not None:
+            warning = f"{error}\nTo keep that private, columns without numbers count as the middle."
+            return Holding([party], np.ones(1, np.int64), means, warnings=[warning])
         warning = f"{error}\nTo keep that private, the answer is noise alone."
         return Holding([], np.zeros(0, np.int64), np.zeros((0, 1)), [party], [warning])
     user = Units(_as_one_unit(rows.data), np.array([len(rows.row_counts)]))
     return Holding([party], np.ones(1, np.int64), _data(user, reading))
+
+
+def _readable_means(table: Table, request: Request) -> Floats | None:
+    """One user's means, with the middle of its bounds for each column that holds no numbers."""
+    if not isinstance(request.layout, AsMeans):
+        return None
+    bounds = dict(zip(request.columns, request.bounds, strict=True))
+    with suppress(FileError):
+        if names := table.numeric_columns(excluding=set(table.columns).difference(bounds)):
+            part = replace(request, columns=tuple(names), bounds=tuple(map(bounds.get, names)))
+            rows = table.summarise(part).data
+            means = dict(zip(names, np.mean(np.asarray(rows), axis=0), strict=True))
+            middles = {name: each.centre for name, each in bounds.items() if each}
+            means = middles | means
+            return np.array([[means.get(name, 0.0) for name in request.columns]])
+    return None
 
 
 def _data(units: Units, reading: Reading) -> UnitData:

@@ -12,7 +12,6 @@ from dpcli.study.messages import Closing, PrivateMechanism, Reply, Round, SetAsi
 
 # Honest noise goes this many scales out with a chance of e^-40, or 4e-18.
 FARTHEST_NOISE = 40
-LATE = "late: its round is closed"
 
 
 class Inbox:
@@ -70,7 +69,7 @@ class Inbox:
         if reply.study != self._study.id:
             return "foreign: it belongs to another study"
         if self._current is None or reply.round < self._current.round:
-            return LATE
+            return "late: its round is closed"
         if reply.round > self._current.round or reply.digest != self._digest:
             return "foreign: it answers queries that the collector did not send"
         return None

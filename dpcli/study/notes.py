@@ -14,8 +14,8 @@ UNCHECKED_RANGE = (
     "study with --bounds."
 )
 REPORTED_COLUMNS = (
-    "The columns are those that most parties have. A user who answers alone, and has text in one "
-    "of them, sends only noise; --value-col avoids that."
+    "The columns are those that most parties have. A user who answers alone lists its text columns "
+    "too, and their estimates mean nothing; --value-col avoids that."
 )
 MEASURED_ROWS = (
     "T was measured privately, within the same α. Declaring it with --rows-per-user leaves the "

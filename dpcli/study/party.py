@@ -9,7 +9,7 @@ from dpcli.core.budget import Budget
 from dpcli.core.errors import BudgetError, FileError, UsageError, did_you_mean
 from dpcli.core.request import ReadOptions
 from dpcli.privacy.ledger import NOTHING, FilePath, Ledger, Spend, amounts, open_ledger
-from dpcli.privacy.ledger_protection import USER, Protection
+from dpcli.privacy.ledger_protection import UNITS, USER, Protection
 from dpcli.study.codec import encode
 from dpcli.study.files import checksum
 from dpcli.study.folder import Folder
@@ -21,6 +21,10 @@ from dpcli.tables import Source, open_table
 NEW_ID = (
     "This id is new to a ledger that has answered under others, so it gets a cap of its own. The "
     "same data must always answer under the same id."
+)
+UNSETTLED = (
+    "The collector chose to protect {}, and answering binds this ledger to that. To choose "
+    "yourself, start a ledger with --protects."
 )
 
 
@@ -35,6 +39,7 @@ class Offer:
     asked: dict[str, list[int]]  # the holder's parties that are asked, and their queries
     voice: Voice
     warnings: Sequence[str] = ()
+    is_stranger: bool = False  # the file holds none of the study's parties
 
     def cost(self, numbers: Collection[int]) -> Budget:
         """Of these queries, from their mechanisms alone. Columns and sizes are public."""
@@ -60,6 +65,9 @@ def prepare(
     protection = _protection(study, holder)
     with open_ledger(ledger) as accounts:
         accounts.protection.joined(protection)
+        warnings = (
+            [UNSETTLED.format(UNITS[study.unit])] if _is_collectors_choice(accounts, study) else []
+        )
         others = {} if holder.party_column else accounts.spent_by_party()
     if holder.party is not None and holder.party not in study.parties:
         hint = did_you_mean(holder.party, study.parties) or " Ask the collector for your id."
@@ -71,11 +79,15 @@ def prepare(
     if holder.party is not None:
         asked = {holder.party: asked[holder.party]} if holder.party in asked else {}
     offer = Offer(study, message, digest, protection, {}, Statement({}))
-    if not asked:
-        return offer
-    offer = _with_data(offer, asked, source, options, holder)
-    is_new = others and holder.party not in others
-    return replace(offer, warnings=[*offer.warnings, NEW_ID]) if is_new else offer
+    if asked:
+        offer = _with_data(offer, asked, source, options, holder)
+        warnings += [NEW_ID] if others and holder.party not in others else []
+    return replace(offer, warnings=[*offer.warnings, *warnings])
+
+
+def _is_collectors_choice(accounts: Ledger, study: Study) -> bool:
+    """Whether the study settles on less than all of a party's rows, where its owner has not."""
+    return accounts.protection.unit is None and study.unit != USER
 
 
 def _protection(study: Study, holder: Holder) -> Protection:
@@ -104,10 +116,10 @@ def _with_data(
                 voice = Statement(dict(zip(held, holding.sizes[:, None].tolist(), strict=True)))
             else:
                 voice = Responder(study, message, holding, asked)
-    if set(held).isdisjoint(study.parties):
+    if is_stranger := set(held).isdisjoint(study.parties):
         warnings.append("No id in --party-col is among the study's parties. Check the column.")
     ours = {party: asked[party] for party in held if party in asked}
-    return replace(offer, asked=ours, voice=voice, warnings=warnings)
+    return replace(offer, asked=ours, voice=voice, warnings=warnings, is_stranger=is_stranger)
 
 
 def answer(
@@ -135,9 +147,11 @@ def answer(
         refusals = _refusals(accounts, offer, new)
         new = {party: numbers for party, numbers in new.items() if party not in refusals}
         outcome = _outcome(offer, new, refusals)
-        announce(replace(offer, asked={party: offer.asked[party] for party in new}))
-        if dry_run:
+        announce(_as_sent(offer, new, known))
+        if dry_run or offer.is_stranger:
             return outcome
+        # Also for a party that is not asked yet, so that later rounds cannot change the unit.
+        accounts.protect(Protection(offer.study.unit, offer.study.user_column))
         for number, parties in _by_query(new).items():
             fresh = offer.voice.answer(number, parties)
             accounts.keep_answers(_spend(offer, number), offer.study.id, questions[number], fresh)
@@ -151,6 +165,14 @@ def answer(
     except FileError as error:
         raise FileError(f"{error}\nThe ledger has the answers; trying again is free.") from None
     return replace(outcome, report=str(path))
+
+
+def _as_sent(offer: Offer, parties: Collection[str], known: dict[int, Answers]) -> Offer:
+    """Stored columns and sizes are repeated, even if the file has changed since."""
+    voice = offer.voice
+    if isinstance(voice, Statement):
+        voice = Statement({**voice.facts, **known.get(0, {})})
+    return replace(offer, asked={party: offer.asked[party] for party in parties}, voice=voice)
 
 
 def _by_query(asked: dict[str, list[int]]) -> dict[int, list[str]]:

@@ -11,7 +11,7 @@ from dpcli.study.inbox import Inbox
 def status(folder: Folder) -> dict[str, Any]:
     """The object that `study status --format json` prints."""
     study, closed, number = folder.study(), folder.closings(), folder.latest_round()
-    done = folder.result() is not None
+    done = folder.result(study) is not None
     is_open = not done and number > len(closed)
     inbox = Inbox(study, *(folder.round(study, number) if is_open else (None, "")))
     arrived = inbox.sift(folder.reports(), closed)

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -98,6 +100,45 @@ def test_a_late_report_is_named_and_does_not_close_the_next_round(trial, crowd):
     shutil.copy(late, trial.folder / "reports")
     assert trial.next().json["round"] == 2
     assert reasons(trial) == {"late.json": "late"}
+
+
+def test_damaged_and_stray_files_alone_leave_the_round_open(trial, answered, users):
+    (report,) = trial.reports()
+    trial.write("reports/other.json", json.loads(report.read_text()) | {"study": "0" * 32})
+    report.write_bytes(report.read_bytes()[:100])
+    waiting = trial.next()
+    assert (waiting.json["done"], waiting.json["waiting"]) == (False, 40)
+    assert report.name in waiting.err
+    trial.answer(users[1])
+    assert trial.next().json["estimates"] == answered.next().json["estimates"]
+
+
+def test_an_option_that_the_columns_show_to_be_missing_takes_a_new_study(trial, write_table):
+    trial.open("density --bounds 0:9 --alpha 1", ["me"])
+    trial.answer(write_table({"x": [1], "y": [2]}), "--party me")
+    refused = trial.next()
+    assert (refused.status, "open a new study" in refused.err) == (2, True)
+
+
+def test_the_release_of_another_study_is_not_printed(trial, answered, users):
+    trial.next()
+    second = trial.another("second")
+    second.open(MEAN, users[0])
+    shutil.copy(trial.folder / "release.json", second.folder)
+    refused = second.next()
+    assert (refused.status, refused.out) == (1, "")
+    assert "another study" in refused.err
+
+
+@pytest.mark.parametrize("command", ["status", "next"])
+def test_a_round_loads_no_library_that_it_can_do_without(trial, crowd, command):
+    trial.open(ADAPTIVE, range(500))
+    trial.answer(crowd)
+    words = [sys.executable, "-X", "importtime", "-m", "dpcli", "study", command, trial.folder]
+    result = subprocess.run(words, capture_output=True, text=True, check=True)
+    loaded = {row.rpartition("|")[2].strip() for row in result.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"polars", "pydantic", "rich"}
 
 
 def test_a_study_that_nobody_answers_says_so(trial):

@@ -77,7 +77,7 @@ def rows_under(heading):
 @pytest.mark.parametrize(
     ("heading", "kinds"),
     [
-        ("Steps", step_kinds()),
+        ("Steps", list(step_kinds())),
         ("Mechanisms", get_args(messages.PrivateMechanism)),
         ("Reading", get_args(Layout)),
     ],

@@ -19,6 +19,7 @@ from dpcli.study.limits import LARGEST, check_round
 from dpcli.study.messages import Question, Reading, Round, Study
 from dpcli.study.rehearsal import WIDEST_INPUT, made_up, rehearse
 
+KINDS = list(step_kinds())
 ATTEMPTS = 1000
 UNITS, WIDTH = 5, 3
 BUDGET = Budget(Fraction(1))
@@ -78,7 +79,7 @@ def hostile_queries(attempts, seed):
     chance, starts = random.Random(seed), [(reading, ()) for reading in READINGS]
     for _ in range(attempts):
         reading, start = chance.choice(starts if chance.random() < 0.6 else starts[:3])
-        kind = chance.choice(step_kinds())
+        kind = chance.choice(KINDS)
         step = kind(**{name: hostile(hint, chance) for name, hint in get_type_hints(kind).items()})
         if (width := accepted(reading, summary := (*start, step))) is None:
             continue
@@ -112,7 +113,7 @@ def test_accepted_steps_treat_each_unit_alone_and_never_fail():
     assert tried > 150
 
 
-@pytest.mark.parametrize("kind", step_kinds())
+@pytest.mark.parametrize("kind", KINDS)
 def test_every_step_survives_json(kind):
     chance = random.Random(0)
     step = kind(**{name: hostile(hint, chance) for name, hint in get_type_hints(kind).items()})
@@ -121,7 +122,7 @@ def test_every_step_survives_json(kind):
 
 
 def test_step_names_are_distinct_and_every_limit_names_a_field():
-    assert len({kind.__name__ for kind in step_kinds()}) == len(step_kinds())
-    fields = {f"{kind.__name__}.{name}" for kind in step_kinds() for name in get_type_hints(kind)}
+    assert len({kind.__name__ for kind in KINDS}) == len(KINDS)
+    fields = {f"{kind.__name__}.{name}" for kind in KINDS for name in get_type_hints(kind)}
     assert fields >= LARGEST.keys()
-    assert {kind.__name__ for kind in step_kinds()} >= WIDEST_INPUT.keys()
+    assert {kind.__name__ for kind in KINDS} >= WIDEST_INPUT.keys()

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -183,6 +184,61 @@ def test_a_user_answers_whatever_its_values_are(trial, write_table, cells):
     assert trial.answer(table, "--party me").json["answered"] == 1
     assert trial.status()["awaited"] == ["you"]
     assert trial.spent() == 1
+
+
+@pytest.mark.usefixtures("repeatable")
+def test_a_text_column_does_not_spoil_a_users_other_columns(trial, write_table):
+    options = "mean --bounds 0:10 --alpha 40 --method direct"
+    table = write_table({"town": ["Ely"] * 2, "x": [7, 9]})
+    ids = [f"u{user}" for user in range(8)]
+    trial.open(f"{options} --value-col town --value-col x", ids, "--alpha 40")
+    for party in ids:
+        assert "count as the middle" in trial.answer(table, f"--party {party}").err
+    estimates = [each["estimate"] for each in trial.next().json["estimates"]]
+    assert estimates == pytest.approx([5, 8], abs=0.3)
+
+
+def test_a_party_that_was_not_yet_asked_keeps_the_unit_it_was_shown(trial, write_table):
+    trial.open("mean --value-col x --bounds 0:10 --alpha 1", range(2000))
+    idle = min({str(user) for user in range(2000)}.difference(trial.status()["awaited"]))
+    table = write_table({"x": [1, 2, 3]})
+    trial.answer(table, f"--party {idle}")
+    second = trial.another("second")
+    second.open(SITES, [idle])
+    assert (second.answer(table, f"--party {idle}").status, second.reports()) == (3, [])
+
+
+def test_a_site_is_told_when_the_collector_decides_what_is_protected(trial, sites):
+    names, table = sites
+    trial.open(SITES, names)
+    assert "chose to protect one row" in trial.answer(table, "--party-col site").err
+    assert "chose" not in trial.answer(table, "--party-col site").err
+    vague = trial.cli("ledger init", trial.root / "new.db", "--alpha 1 --protects user-at-site")
+    assert (vague.status, "--user-col" in vague.err) == (2, True)
+
+
+def test_a_wrong_party_column_neither_closes_the_round_nor_binds_the_ledger(trial, sites):
+    names, table = sites
+    trial.open(SITES, names)
+    assert "Check the column" in trial.answer(table, "--party-col id").err
+    assert trial.reports() == []
+    assert trial.answer(table, "--party-col site").json["answered"] == 3
+
+
+def test_a_repeated_size_is_shown_as_it_is_sent(trial, write_table):
+    trial.open(SITES, ["a"])
+    trial.answer(write_table({"x": [1, 2, 3]}), "--party a")
+    again = trial.answer(write_table({"x": [1, 2]}, "less.csv"), "--party a")
+    assert ("usable rows: 3" in again.err, sent(trial)) == (True, {"a": [[3]]})
+
+
+def test_a_table_inside_the_folder_is_warned_of(trial, users):
+    ids, table = users
+    trial.open(MEAN, ids)
+    assert "in the study's folder" not in trial.answer(table).err
+    inside = trial.folder / "mine.csv"
+    inside.write_bytes(Path(table).read_bytes())
+    assert "mine.csv' lies in the study's folder" in trial.answer(inside).err
 
 
 def test_a_first_row_is_never_sent_as_column_names(trial):
