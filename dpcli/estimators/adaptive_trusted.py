@@ -13,8 +13,8 @@ from dpcli.estimators.shared_value import mostly_at, usual_value_near
 from dpcli.estimators.windowed import mean_in_window
 
 CENTRES = 2**16
-# As shares of the bounds' width.
-RADII = tuple(2 ** (step / 2) for step in range(-30, 1))
+# As shares of the bounds' width. The smallest is half of a centre's cell.
+RADII = tuple(2 ** (step / 2) for step in range(-34, 1))
 # How far, as a share of the units, each of the two quantiles may miss.
 MEDIAN_ERROR, RADIUS_ERROR = 0.45, 0.25
 LEAST_MEDIAN_SHARE, LEAST_RADIUS_SHARE = 0.01, 0.08

@@ -35,6 +35,9 @@ NEGLIGIBLE = 1e-3
 # doubt about the centre.
 MOST_OUTSIDE = 0.15
 EDGES, INNER_POINTS = 32, 6
+# With many users the posterior settles on one law of the grid, which is never quite right. So the
+# two edges' cuts are trusted to cancel only this far.
+CANCELLING = 0.85
 # Errors are judged beside the best that each law allows, to this power. With 0, unlikely wide
 # laws set the window; with 1, a real minority is overlooked.
 REGRET_POWER = 0.6
@@ -166,7 +169,7 @@ def _best_edges(lower: Tail, upper: Tail, prices: Prices) -> tuple[int, int, flo
     def squared_bias(lower_cut: Floats, upper_cut: Floats) -> Floats:
         # What the two edges cut off partly cancels.
         product = np.outer(below @ lower_cut, above @ upper_cut)
-        return (below @ lower_cut**2)[:, None] + above @ upper_cut**2 - 2 * product
+        return (below @ lower_cut**2)[:, None] + above @ upper_cut**2 - 2 * CANCELLING * product
 
     widths = lower.distances[:, None] + upper.distances
     risk = squared_bias(lower.cut, upper.cut) + prices.window * widths**2

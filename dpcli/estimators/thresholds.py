@@ -70,7 +70,7 @@ def normalised(log_weights: Floats) -> Floats:
     return weights / weights.sum()
 
 
-def weighted_quantiles(values: Floats, weights: Floats, shares: Sequence[float]) -> Floats:
+def weighted_quantiles(values: Floats, weights: Floats, shares: Sequence[float] | Floats) -> Floats:
     order = np.argsort(values)
     places = np.searchsorted(np.cumsum(weights[order]), np.array(shares) * weights.sum())
     return values[order[np.minimum(places, len(order) - 1)]]

@@ -114,3 +114,7 @@ def test_the_worst_case_allows_for_a_far_minority(model, method):
 def test_local_error_keeps_falling():
     errors = [error(bell(2000, 0.15).clip(0, 1), 20, alpha=alpha) for alpha in (0.5, 2, 8)]
     assert errors[0] > 2 * errors[1] > 4 * errors[2]
+
+
+def test_with_very_many_users_the_window_widens_to_keep_its_bias_below_the_noise():
+    assert local_direct_error(400_000, 1) / error(bell(400_000, 0.05), 8) >= 2.5
