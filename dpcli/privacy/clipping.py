@@ -34,6 +34,10 @@ def clipped_sums(
     values = data.value if isinstance(data, Entries) else data
     values = np.clip(values, -LARGEST_NUMBER if signed else 0, LARGEST_NUMBER, dtype=float)
     values[np.isnan(values)] = 0
+    if isinstance(data, Entries):
+        # A position that stood twice would be clipped twice and so count double.
+        positions = data.unit.astype(np.int64) * width + data.key
+        values[1:][positions[1:] <= np.maximum.accumulate(positions)[:-1]] = 0
     if shape == "box":
         steps = np.rint(np.clip(values, -1, 1) * grid).astype(np.int64)
     else:
@@ -53,7 +57,7 @@ def _into_ball(values: Floats, data: Floats | Entries, power: int, grid: int) ->
     return np.where(_unit_totals(np.abs(steps) ** power, data) <= grid**power, steps, 0)
 
 
-def _unit_totals(values: Floats | Ints, data: Floats | Entries) -> Floats:
+def _unit_totals(values: Floats | Ints, data: Floats | Entries) -> np.ndarray:
     """Beside each value, the total of its unit's values."""
     if not isinstance(data, Entries):
         return values.sum(axis=1, keepdims=True)

@@ -103,7 +103,8 @@ def _geometric(entropy: Entropy, size: int) -> Ints:
 
 def _collect(attempt: Callable[[int], Ints], size: int) -> Ints:
     """The first `size` draws that a rejection sampler accepts."""
-    batches, missing = [np.zeros(0, np.int64)], size
+    batches: list[Ints] = [np.zeros(0, np.int64)]
+    missing = size
     while missing > 0:
         # Most attempts succeed. Batches are capped so that their work arrays stay in the cache.
         batches.append(attempt(min(missing * 5 // 3 + 4, 2**17)))

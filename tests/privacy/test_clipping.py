@@ -96,3 +96,9 @@ def test_a_summary_of_the_wrong_form_is_refused(data):
         clipped_sums(data, np.array([2]), 1, "box", 10)
     with pytest.raises(ValueError, match="one number"):
         symbols_of(data, 2)
+
+
+@pytest.mark.parametrize("shape", ["box", "l2"])
+def test_a_position_that_stands_twice_counts_once(shape):
+    entries = Entries(np.zeros(3, int), np.array([1, 0, 1]), np.full(3, 0.5), (1, 2))
+    assert clipped_sums(entries, np.array([1]), 2, shape, 1024)[0, 1] in (511, 512)
