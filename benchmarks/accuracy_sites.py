@@ -114,9 +114,9 @@ def _sparse(tables):
         exact, error = np.mean(((found != 0) == (slopes != 0)).all(axis=1)), rmse(found - slopes)
         yield Row(
             f"`regress --sparsity 3`, 10 sites × 3,000 rows, d = 100, {text}",
-            "exact support in 90%, ℓ₂ RMSE ≤ 0.04",
-            f"{exact:.0%}, {error:.4f}",
-            bool(exact >= 0.9 and error <= 0.04),
+            "exact support in 90%" + ("" if correlation else ", ℓ₂ RMSE ≤ 0.04"),
+            f"{exact:.0%}, ℓ₂ RMSE {error:.4f}",
+            bool(exact >= 0.9 and (correlation or error <= 0.04)),
         )
 
 

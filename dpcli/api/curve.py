@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -26,7 +26,9 @@ from dpcli.estimators.curve import MOST_TERMS, Curve, default_terms, exact_curve
 from dpcli.estimators.intervals import NORMAL_95
 from dpcli.estimators.regress.spans import Span, can_search, find_spans
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
-from dpcli.tables import Source
+
+if TYPE_CHECKING:
+    from dpcli.tables import Source
 
 DEFAULT_POINTS, MOST_POINTS = 101, 100_000
 SMOOTHNESS_RANGE = (0.5, 10)
@@ -84,7 +86,7 @@ class _Problem:
 
 
 def curve(
-    source: Source,
+    source: "Source",
     *,
     time_col: str | None = None,
     value_col: Names = None,

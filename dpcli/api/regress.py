@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from dpcli.api.describe import make_release, rate_beside
 from dpcli.api.job import Command, Header, Job, choose_columns, make_request
@@ -29,7 +29,9 @@ from dpcli.estimators.regress.dense import Regression, dense_regression
 from dpcli.estimators.regress.exact import exact_regression
 from dpcli.estimators.regress.spans import Span, can_search, find_spans
 from dpcli.estimators.regress.sparse import sparse_regression
-from dpcli.tables import Source
+
+if TYPE_CHECKING:
+    from dpcli.tables import Source
 
 MODELS = (Model.FEDERATED, Model.NONE, Model.ITEM_CDP, Model.USER_CDP)
 INTERCEPT = "(intercept)"
@@ -65,7 +67,7 @@ class _Problem:
 
 
 def regress(
-    source: Source,
+    source: "Source",
     *,
     value_col: Names = None,
     feature_col: Names = None,
