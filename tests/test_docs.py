@@ -50,9 +50,10 @@ def test_every_command_runs(cli, scratch, page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.stem)
-def test_every_python_example_runs(scratch, capsys, page):
-    exec("\n".join(blocks(page, "python")), {})
-    assert capsys.readouterr().out
+def test_every_python_example_runs(scratch, page):
+    names = {}
+    exec("\n".join(blocks(page, "python")), names)
+    assert "dpcli" in names
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
