@@ -14,7 +14,7 @@ from dpcli.core.queries import Asking, Query, Report, Result, Setting
 from dpcli.core.release import Release
 from dpcli.core.units import Ints
 from dpcli.study.design import ColumnsUnknownError, command_named, common_of, plan_job
-from dpcli.study.messages import Answers, Asks, Question, Reading, Round, Study
+from dpcli.study.messages import Answers, Asks, CommandName, Question, Reading, Round, Study
 from dpcli.study.notes import Turnout, as_study_release
 from dpcli.study.row_counts import measure_rows, relies_on_rows, set_aside_for_rows
 
@@ -35,7 +35,7 @@ def converse(study: Study) -> Conversation:
         yield from rounds.gather_sizes(reading)
     setting = _setting(study, common, rounds.sizes)
     if setting.rows_per_unit is None and relies_on_rows(study):
-        setting = yield from _with_rows(rounds, reading, setting)
+        setting = yield from _with_rows(rounds, reading, setting, study.command)
     release = yield from rounds.run(job.estimate(setting), reading)
     return as_study_release(release, common, rounds.turnout, _assumes_range(job, setting), named)
 
@@ -102,10 +102,10 @@ class _Rounds:
 
 
 def _with_rows(
-    rounds: _Rounds, reading: Reading, setting: Setting
+    rounds: _Rounds, reading: Reading, setting: Setting, command: CommandName
 ) -> Generator[Round, Answers, Setting]:
     """To the estimator, the users who were asked about their rows look like any who are silent."""
-    if (shares := set_aside_for_rows(setting)) is None:
+    if (shares := set_aside_for_rows(setting, command)) is None:
         return setting
     taken, left = shares
     rows = yield from rounds.run(measure_rows(taken), replace(reading, row_counts=True))

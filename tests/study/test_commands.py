@@ -132,6 +132,17 @@ def test_density_finds_the_median_and_draws_its_figure(trial, write_table):
     assert "<svg" in figure.read_text()
 
 
+def test_a_density_gains_from_rows_that_nobody_declared(trial, write_table):
+    values = np.random.default_rng(4).beta(3, 6, 3000 * 30).round(4)
+    table = write_table({"id": np.arange(len(values)) // 30, "x": values})
+    trial.open("density --value-col x --bounds 0:1 --alpha 2", range(3000), "--alpha 2")
+    release = trial.finish(table)
+    x, found = np.array([(each["x"], each["density"]) for each in release["points"]]).T
+    assert 10 < release["rows_per_user"] < 90
+    # Taking T = 1 leaves about 0.15.
+    assert np.mean((found - 168 * x**2 * (1 - x) ** 5) ** 2) ** 0.5 < 0.1
+
+
 def test_regress_for_a_target_lists_its_sources(trial, write_table):
     x = np.random.default_rng(5).uniform(-1, 1, 9000)
     site = np.tile(["a", "b", "c"], 3000)
