@@ -11,7 +11,7 @@ import numpy as np
 
 from dpcli.api.describe import make_release, rate_beside
 from dpcli.api.job import Command, Header, Job, choose_columns, make_request
-from dpcli.api.options import Common, Names, Options, whole_number
+from dpcli.api.options import Common, Names, Options, check_sole_method, whole_number
 from dpcli.api.regress import MODELS
 from dpcli.api.run import run
 from dpcli.api.transfer_mean_sites import looking_steps, range_notes, range_steps
@@ -93,11 +93,14 @@ def curve(
     smoothness: float | None = None,
     terms: int | None = None,
     points: int | None = None,
+    method: str | None = None,
     **options: Unpack[Options],
 ) -> CurveRelease:
     """Estimate a mean curve over time. The keywords are the flags of `dpcli curve`."""
     own = {"smoothness": smoothness, "terms": terms, "points": points}
-    return run(COMMAND, source, options, time_col=time_col, value_col=value_col, **own)
+    return run(
+        COMMAND, source, options, time_col=time_col, value_col=value_col, method=method, **own
+    )
 
 
 def plan(
@@ -109,7 +112,9 @@ def plan(
     smoothness: float | None = None,
     terms: int | None = None,
     points: int | None = None,
+    method: str | None = None,
 ) -> Job[CurveRelease]:
+    check_sole_method("curve", method)
     if time_col is None:
         raise UsageError("curve needs --time-col, the column that says when a value was measured.")
     (time,) = choose_columns(header, time_col, "--time-col", common.roles)

@@ -10,7 +10,7 @@ import numpy as np
 
 from dpcli.api.describe import ASSUMED_RANGE, SEARCHED_RANGE, SWAMPED, make_release, rate_beside
 from dpcli.api.job import Command, Header, Job, choose_columns, make_request
-from dpcli.api.options import Common, Names, Options, whole_number
+from dpcli.api.options import Common, Names, Options, check_sole_method, whole_number
 from dpcli.api.run import run
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
@@ -75,11 +75,12 @@ def density(
     smoothness: float | None = None,
     terms: int | None = None,
     points: int | None = None,
+    method: str | None = None,
     **options: Unpack[Options],
 ) -> DensityRelease:
     """Estimate the density of one column. The keywords are the flags of `dpcli density`."""
     own = {"quantile": quantile, "smoothness": smoothness, "terms": terms, "points": points}
-    return run(COMMAND, source, options, value_col=value_col, **own)
+    return run(COMMAND, source, options, value_col=value_col, method=method, **own)
 
 
 def plan(
@@ -91,7 +92,9 @@ def plan(
     smoothness: float | None = None,
     terms: int | None = None,
     points: int | None = None,
+    method: str | None = None,
 ) -> Job[DensityRelease]:
+    check_sole_method("density", method)
     names = choose_columns(header, value_col, "--value-col", common.roles)
     if len(names) > 1:
         raise UsageError(

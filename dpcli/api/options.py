@@ -116,6 +116,12 @@ def whole_number(
     return None if number is None else int(number)
 
 
+def check_sole_method(command: str, method: str | None) -> None:
+    """A command with one method still takes `auto`, which scripts pass to every command."""
+    if method not in (None, "auto"):
+        raise UsageError(f"{command} has only one method. Drop --method {method}.")
+
+
 def _budget(model: Model, options: Options) -> Budget | None:
     alpha, epsilon, delta = options.get("alpha"), options.get("epsilon"), options.get("delta")
     if alpha is not None and epsilon is not None:
@@ -149,6 +155,10 @@ def _rows_per_user(options: Options) -> float | None:
 
 def _check_roles(common: Common) -> None:
     model = common.model
+    if common.site_col is not None and model not in (Model.FEDERATED, Model.NONE):
+        raise UsageError(
+            f"--model {model} has no sites. Drop --site-col, or use --model federated."
+        )
     if model in (Model.USER_LDP, Model.USER_CDP) and common.user_col is None:
         by_row = model.replace("user", "item")
         raise UsageError(
@@ -158,8 +168,4 @@ def _check_roles(common: Common) -> None:
     if model == Model.FEDERATED and not common.roles:
         raise UsageError(
             "--model federated needs --site-col, or --user-col if users are the sites."
-        )
-    if common.site_col is not None and model not in (Model.FEDERATED, Model.NONE):
-        raise UsageError(
-            f"--model {model} has no sites. Drop --site-col, or use --model federated."
         )

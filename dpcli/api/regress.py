@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from dpcli.api.describe import make_release, rate_beside
 from dpcli.api.job import Command, Header, Job, choose_columns, make_request
-from dpcli.api.options import Common, Names, Options, as_names, whole_number
+from dpcli.api.options import Common, Names, Options, as_names, check_sole_method, whole_number
 from dpcli.api.run import run
 from dpcli.api.transfer_mean_sites import (
     check_target,
@@ -73,11 +73,12 @@ def regress(
     feature_col: Names = None,
     sparsity: int | None = None,
     target: str | None = None,
+    method: str | None = None,
     **options: Unpack[Options],
 ) -> Release:
     """Fit a linear regression. The keywords are the flags of `dpcli regress`."""
     own = {"feature_col": feature_col, "sparsity": sparsity, "target": target}
-    return run(COMMAND, source, options, value_col=value_col, **own)
+    return run(COMMAND, source, options, value_col=value_col, method=method, **own)
 
 
 def plan(
@@ -88,7 +89,9 @@ def plan(
     feature_col: Names = None,
     sparsity: int | None = None,
     target: str | None = None,
+    method: str | None = None,
 ) -> Job[Release]:
+    check_sole_method("regress", method)
     if len(as_names(value_col)) != 1:
         raise UsageError("regress needs one response. Name it with --value-col.")
     if target is not None:

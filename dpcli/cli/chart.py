@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 HEIGHT = 12
-TITLE_WIDTH = 85
+# Characters that fit along a figure, and up its side.
+FIGURE_WIDTH, FIGURE_HEIGHT = 80, 40
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 BAND = "░"
 # A line passes through one of four heights within a character.
@@ -71,15 +72,20 @@ def plot_chart(path: str, chart: Chart, title: str) -> None:
                 va="top",
                 fontsize="small",
             )
-        axes.set(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
-        # matplotlib's own wrapping would read the title as TeX.
-        axes.set_title(fill(printable(title), TITLE_WIDTH), fontsize="medium")
+        # matplotlib's own wrapping would read the text as TeX.
+        axes.set_xlabel(_wrapped(chart.x_label, FIGURE_WIDTH))
+        axes.set_ylabel(_wrapped(chart.y_label, FIGURE_HEIGHT))
+        axes.set_title(_wrapped(title, FIGURE_WIDTH), fontsize="medium")
         axes.margins(x=0)
         if chart.area:
             axes.set_ylim(bottom=0)
         if chart.dated:
             drawing.autofmt_xdate()
         axes.legend(frameon=False)
+
+
+def _wrapped(text: str, width: int) -> str:
+    return fill(printable(text), width, break_on_hyphens=False)
 
 
 def _lines(chart: Chart, width: int) -> list[str]:

@@ -92,6 +92,7 @@ def curve(
     points: Annotated[
         int | None, option("--points", "K", OUTPUT, "Size of the output grid. Default: 101.")
     ] = None,
+    method: shared.SoleMethod = None,
     plot: shared.Plot = None,
     format: shared.Format = "table",
     **options: Any,
@@ -112,6 +113,7 @@ def curve(
             smoothness=smoothness,
             terms=terms,
             points=points,
+            method=method,
             progress=progress,
             **options,
         )

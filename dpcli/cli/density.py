@@ -85,6 +85,7 @@ def density(
         int | None,
         option("--points", "K", OUTPUT, "Size of the output grid. Default: 201 or more."),
     ] = None,
+    method: shared.SoleMethod = None,
     format: shared.Format = "table",
     plot: shared.Plot = None,
     **options: Any,
@@ -105,6 +106,7 @@ def density(
             smoothness=smoothness,
             terms=terms,
             points=points,
+            method=method,
             progress=progress,
             **options,
         )

@@ -1,5 +1,6 @@
 """`dpcli inspect`."""
 
+import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
@@ -59,8 +60,23 @@ def _show_table(report: "Inspection") -> None:
         facts.add_row("Note", note)
     output.write_rich(Text(warning, "bold red"), "", _columns_table(report), "", facts)
     if report.next_command:
-        # Not wrapped, so that it can be copied whole.
-        output.write(f"\nTry next:\n  {printable(report.next_command)}\n")
+        output.write(f"\nTry next:\n{_continued(report.next_command)}\n")
+
+
+def _continued(command: str) -> str:
+    """`command` on lines that fit the screen, and that a shell joins again."""
+    phrases: list[str] = []  # a flag stays with its value
+    for word in map(printable, map(shlex.quote, shlex.split(command))):
+        if phrases and phrases[-1].startswith("--") and " " not in phrases[-1]:
+            phrases[-1] += f" {word}"
+        else:
+            phrases.append(word)
+    lines = [" "]
+    for phrase in phrases:
+        if len(f"{lines[-1]} {phrase} \\") > output.WIDTH:
+            lines.append("   ")
+        lines[-1] += f" {phrase}"
+    return " \\\n".join(lines)
 
 
 def _facts(report: "Inspection") -> Iterator[tuple[str, str]]:
@@ -72,6 +88,8 @@ def _facts(report: "Inspection") -> Iterator[tuple[str, str]]:
     yield "Rows", f"{report.rows:,}"
     if each := report.rows_per_user:
         sizes = f"{each.least:,} to {each.most:,} rows each, median {each.median:,.10g}"
+        if each.least == each.most:
+            sizes = f"{each.most:,} row{'s' * (each.most != 1)} each"
         yield "Users", f"{report.users:,}, with {sizes}"
     elif report.users is not None:
         yield "Users", "none: every id is missing"

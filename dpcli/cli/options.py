@@ -36,6 +36,7 @@ BoundsList = Annotated[
 Target = Annotated[
     str | None, option("--target", "SITE", METHOD, "Estimate for this site, borrowing from others.")
 ]
+SoleMethod = Annotated[str | None, option("--method", "M", METHOD, "Only auto.", ["auto"])]
 
 ESTIMATING = {
     "user_col": UserColumn,

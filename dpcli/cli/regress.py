@@ -29,6 +29,7 @@ def regress(
         int | None, option("--sparsity", "S", METHOD, "Keep the S features that matter most.")
     ] = None,
     target: shared.Target = None,
+    method: shared.SoleMethod = None,
     format: shared.Format = "table",
     **options: Any,
 ) -> None:
@@ -46,6 +47,7 @@ def regress(
             feature_col=feature_col,
             sparsity=sparsity,
             target=target,
+            method=method,
             progress=progress,
             **options,
         )

@@ -121,7 +121,8 @@ def _minimax(release: Release) -> str:
     minimax = release.minimax
     if minimax is None:
         return "no rate is known for this model"
-    text = f"rate {minimax.formula} = {minimax.rate:.2g} ({minimax.regime})"
+    value = "" if minimax.formula.isdigit() else f" = {minimax.rate:.2g}"
+    text = f"rate {minimax.formula}{value} ({minimax.regime})"
     if minimax.rmse is not None:
         text = f"error about {to_precision(minimax.rmse, minimax.rmse)}, from the {text}"
     if minimax.target_only is not None and minimax.with_sources is not None:

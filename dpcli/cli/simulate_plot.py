@@ -34,6 +34,9 @@ def draw(simulation: Simulation, path: str) -> None:
         drawing.suptitle("\n".join(heading(simulation)))
         axes = drawing.subplots()
         axes.set(xscale="log", yscale="log", xlabel=AXES[along], ylabel="mean squared error")
+        if len(places := {_place(each, along) for each in simulation.results}) == 1:
+            # matplotlib warns when it has to widen an axis itself.
+            axes.set_xlim(min(places) / 2, max(places) * 2)
         for index, ((label, line), marker) in enumerate(zip(lines.items(), cycle(MARKERS))):
             colour = STYLES[line[0].model]["color"] if one_a_model else f"C{index}"
             _draw_line(axes, line, along, label, colour, marker)
@@ -42,6 +45,10 @@ def draw(simulation: Simulation, path: str) -> None:
         if any(each.approximation for each in simulation.results):
             axes.plot([], [], "o", color=KEY, markerfacecolor="white", label="from a smaller run")
         drawing.legend(loc="outside right center", frameon=False)
+
+
+def _place(result: Result, along: str) -> float:
+    return float(min(getattr(result, along), MOST_ROWS_A_USER))
 
 
 def _label_ticks(axes: "Axes") -> None:
@@ -60,7 +67,7 @@ def _plain(place: float, position: float) -> str:
 def _draw_line(
     axes: "Axes", line: list[Result], along: str, label: str, colour: str, marker: str
 ) -> None:
-    places = [min(getattr(each, along), MOST_ROWS_A_USER) for each in line]
+    places = [_place(each, along) for each in line]
     # A log axis has no place for 0.
     heights = [each.mse or math.nan for each in line]
     axes.plot(places, [each.rate or math.nan for each in line], "_--", color=colour, linewidth=1)

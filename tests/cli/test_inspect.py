@@ -60,6 +60,18 @@ def test_the_suggested_command_runs(cli, path):
     assert (estimate["name"], estimate["bounds"]) == ("weight", [-5, 100])
 
 
+def test_a_long_suggestion_is_continued_over_lines(cli, write_table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = "the patient's weight in kilograms"
+    write_table({"patient_number": [1, 2], name: [3, 4]})
+    words = "inspect table.csv --user-col patient_number --bounds -5:100"
+    out = cli(words).out
+    assert max(map(len, out.splitlines())) <= 80
+    assert "2, with 1 row each" in out
+    joined = out.partition("Try next:")[2].replace("\\\n", "")
+    assert shlex.split(joined) == shlex.split(cli(words, "--format json").json["next_command"])
+
+
 def test_it_names_each_problem_without_stopping(cli, write_table):
     first = write_table({"x": [1, "private", 3], "y": [1, 2, 3], "z": [1, 2, 3]})
     second = write_table({"z": [4], "x": [4]}, "second.csv")

@@ -1,0 +1,53 @@
+"""What the commands have in common."""
+
+import warnings
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+ONE_METHOD = ["density", "curve --time-col t", "regress --feature-col t"]
+FLAGS = "--model item-cdp --alpha 1 --bounds 0:1 --seed 1"
+
+
+@pytest.fixture
+def columns():
+    random = np.random.default_rng(0)
+    return {"site": np.arange(60) % 2, "t": random.random(60), "y": random.random(60)}
+
+
+@pytest.mark.parametrize("command", ONE_METHOD)
+def test_a_command_with_one_method_takes_only_auto(cli, write_table, columns, command):
+    words = (command, write_table(columns), FLAGS, "--value-col y --format json")
+    assert cli(*words, "--method auto").json == cli(*words).json
+    refused = cli(*words, "--method vote")
+    assert refused.status == 2
+    assert "only one method" in refused.err
+
+
+def test_sites_without_a_model_point_to_federated(cli, write_table, columns):
+    refused = cli("mean", write_table(columns), "--site-col site --target 0 --alpha 1")
+    assert refused.status == 2
+    assert "--model federated" in refused.err
+
+
+def test_the_rate_of_guessing_is_said_once(cli, write_table):
+    out = cli("mean", write_table({"x": [1, 0]}), "--model item-ldp --alpha 0.01 --bounds 0:1").out
+    assert "rate 1 (guessing)" in out
+
+
+def test_a_long_name_is_wrapped_in_a_figure(cli, write_table, columns, tmp_path):
+    path = write_table({"t" * 150: columns["t"], "y" * 150: columns["y"]})
+    figure = tmp_path / "curve.svg"
+    assert cli("curve", path, FLAGS, "--time-col", "t" * 150, "--plot", figure).status == 0
+    texts = [each.text for each in ElementTree.parse(figure).findall(".//{*}text")]
+    assert max(map(len, texts)) <= 80
+    assert "".join(texts).count("t" * 150) == 2  # the title and the axis
+
+
+@pytest.mark.parametrize("sizes", ["-T 10", "-T inf", "-T 10 --model none"])
+def test_one_simulated_size_is_drawn_without_a_warning(cli, tmp_path, sizes):
+    words = "simulate -n 50 --method direct --repeats 2 --seed 1"
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert cli(words, sizes, "--plot", tmp_path / "error.svg").status == 0
