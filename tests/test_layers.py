@@ -65,4 +65,4 @@ def test_help_and_rates_load_neither_numpy_nor_polars(line):
     loaded = {row.rpartition("|")[2].strip() for row in result.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "polars"}
-    assert line == "--help" or "pydantic" not in loaded  # see cli/quick_command.py
+    assert line == "--help" or "pydantic" not in loaded  # see cli/quick.py

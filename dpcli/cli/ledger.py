@@ -9,8 +9,7 @@ from dpcli.cli import output
 from dpcli.cli.ledger_output import budget_words, show_record, show_stored, write_facts
 from dpcli.cli.options import OUTPUT, PRIVACY, option
 from dpcli.cli.output import check_format, printable
-from dpcli.cli.quick_command import QuickCommand
-from dpcli.cli.quick_group import QuickGroup
+from dpcli.cli.quick import QuickCommand, QuickGroup
 from dpcli.core.errors import UsageError, check_choice
 
 if TYPE_CHECKING:

@@ -8,11 +8,10 @@ from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
-from typer.core import TyperGroup
 
 from dpcli import __version__
 from dpcli.cli.output import complain
-from dpcli.cli.quick_command import QuickCommand
+from dpcli.cli.quick import QuickCommand, QuickGroup
 from dpcli.core.errors import DpcliError
 
 # Name: help panel and summary. The command itself is `dpcli.cli.NAME:NAME`, a function or a group.
@@ -50,7 +49,7 @@ def _root(
 
 def build_app(loaded: Sequence[str]) -> typer.Typer:
     """The program. Commands not in `loaded` are only listed, which keeps start-up short."""
-    app = typer.Typer(epilog=EXAMPLE)
+    app = typer.Typer(cls=QuickGroup, epilog=EXAMPLE)
     app.callback()(_root)
     for name, (panel, summary) in COMMANDS.items():
         if name not in loaded:
@@ -70,17 +69,16 @@ def run(arguments: Sequence[str]) -> int:
     completing = "_DPCLI_COMPLETE" in os.environ
     named = [word for word in arguments if word in COMMANDS][:1]
     command = typer.main.get_command(build_app(list(COMMANDS) if completing else named))
-    words, program = list(arguments) or ["--help"], "dpcli"
-    if named == words[:1] and isinstance(command, TyperGroup):
-        # Parsing the top level's own options would make typer import pydantic.
-        command, words, program = command.commands[words[0]], words[1:], f"dpcli {words[0]}"
     try:
-        status = command.main(words, program, standalone_mode=False, help_option_names=HELP_FLAGS)
+        words = list(arguments) or ["--help"]
+        status = command.main(words, "dpcli", standalone_mode=False, help_option_names=HELP_FLAGS)
     except DpcliError as error:
         complain(f"Error: {error}")
         return error.status
     except typer.TyperException as error:
-        complain(f"Error: {error.format_message()}\nSee {' '.join(['dpcli', *named])} --help.")
+        context = getattr(error, "ctx", None)
+        path = context.command_path if context else " ".join(["dpcli", *named])
+        complain(f"Error: {error.format_message()}\nSee {path} --help.")
         return error.exit_code
     except typer.Abort:
         return 130

@@ -10,8 +10,7 @@ from dpcli.cli.figures import check_plot
 from dpcli.cli.ledger_output import restored, show_record, show_stored, view_of, write_facts
 from dpcli.cli.options import DATA, METHOD, OUTPUT, PRIVACY, option, with_options
 from dpcli.cli.output import check_format, complain, progress_bar
-from dpcli.cli.quick_command import QuickCommand
-from dpcli.cli.quick_group import QuickGroup
+from dpcli.cli.quick import QuickCommand, QuickGroup
 from dpcli.cli.study_open import Directory, open_command
 from dpcli.cli.study_words import announce, outcome_facts, set_aside_lines, show_status
 from dpcli.core.errors import UsageError

@@ -11,7 +11,7 @@ import typer
 from dpcli.cli import options as shared
 from dpcli.cli.options import DATA, option
 from dpcli.cli.output import check_format, complain
-from dpcli.cli.quick_command import QuickCommand
+from dpcli.cli.quick import QuickCommand
 from dpcli.cli.study_words import opening_warnings, show_status
 from dpcli.core.errors import UsageError, check_choice
 from dpcli.study.folder import Folder
