@@ -38,11 +38,15 @@ class QuickCommand(TyperCommand):
 
 def _convert(param: Any, text: Any) -> Any:
     """Text, lists of text and flags come from the parser ready for use."""
-    kind = param.type_descriptor.annotation
+    kind, flag = param.type_descriptor.annotation, param.opts[0]
     if text is None:
         return param.default
-    if kind not in (int, float):
-        return text
+    if kind == list[float]:
+        return [_number(flag, each, float) for each in text]
+    return _number(flag, text, kind) if kind in (int, float) else text
+
+
+def _number(flag: str, text: str, kind: type) -> Any:
     try:
         if kind is int and text.isdecimal():
             return int(text)
@@ -51,5 +55,4 @@ def _convert(param: Any, text: Any) -> Any:
             return kind(number)
     except ValueError:
         pass
-    wanted = "a whole number" if kind is int else "a number"
-    raise UsageError(f"{param.opts[0]} must be {wanted}, not '{text}'.")
+    raise UsageError(f"{flag} must be a {'whole ' * (kind is int)}number, not '{text}'.")
