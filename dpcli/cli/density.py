@@ -62,6 +62,7 @@ VIEW: View["DensityRelease"] = View(
         map(astuple, release.points),
     ),
     plain=lambda release: ((point.x, point.density) for point in release.points),
+    asides=lambda release: (f"Quantile {each.q}: {each.value}" for each in release.quantiles),
 )
 
 

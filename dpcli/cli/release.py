@@ -27,6 +27,8 @@ class View(Generic[Record]):
     body: Callable[[Record], list["RenderableType"]]  # the table's top part, above the facts
     csv: Callable[[Record], tuple[Sequence[str], Rows]]
     plain: Callable[[Record], Rows]
+    # What was asked for but has no place in `csv` or `plain`. It goes to standard error.
+    asides: Callable[[Record], Iterable[str]] = lambda _: ()
 
 
 def show(release: Record, view: View[Record], format: str) -> None:
@@ -39,9 +41,9 @@ def show(release: Record, view: View[Record], format: str) -> None:
             output.write_csv(*view.csv(release))
         else:
             output.write_plain(view.plain(release))
-        for note in release.notes:
-            if note.startswith(WARNING):
-                output.complain(note)
+        warnings = [note for note in release.notes if note.startswith(WARNING)]
+        for line in (*view.asides(release), *warnings):
+            output.complain(line)
 
 
 def estimates_csv(release: Release) -> tuple[Sequence[str], Rows]:

@@ -25,6 +25,15 @@ def test_a_command_with_one_method_takes_only_auto(cli, write_table, columns, co
     assert "only one method" in refused.err
 
 
+@pytest.mark.parametrize("format", ["csv", "plain"])
+def test_quantiles_are_not_lost_in_the_bare_formats(cli, write_table, columns, format):
+    words = ("density", write_table(columns), FLAGS, "--value-col y --format")
+    (median,) = cli(*words, "json --quantile 0.5").json["quantiles"]
+    outcome = cli(*words, format, "--quantile 0.5")
+    assert f"Quantile 0.5: {median['value']}\n" in outcome.err
+    assert outcome.out == cli(*words, format).out
+
+
 def test_sites_without_a_model_point_to_federated(cli, write_table, columns):
     refused = cli("mean", write_table(columns), "--site-col site --target 0 --alpha 1")
     assert refused.status == 2
