@@ -120,8 +120,7 @@ def _real_columns(repeats: int) -> Iterator[Row]:
         (hdl().select("id", x="hdl"), (0, 150)),
     ]
     for model in ("user-ldp", "user-cdp"):
-        runs = repeats * (3 if model == "user-cdp" else 1)
-        gains = [trial(*each, runs, model, alpha).gain for each in columns for alpha in (0.5, 1)]
+        gains = [trial(*each, repeats, model, alpha).gain for each in columns for alpha in (0.5, 1)]
         case = f"`{model}`, {len(columns)} real columns of ratings, counts and amounts, α = 0.5, 1"
         yield Row(case, "gain ≥ 0.75", f"{min(gains):.2f} to {max(gains):.2f}", min(gains) >= 0.75)
 

@@ -22,7 +22,13 @@ from dpcli.core.queries import Asking, Setting
 from dpcli.core.release import WARNING, Range, Release
 from dpcli.core.request import AsRows
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.curve import MOST_TERMS, Curve, default_terms, exact_curve, private_curve
+from dpcli.estimators.curve.estimate import (
+    MOST_TERMS,
+    Curve,
+    default_terms,
+    exact_curve,
+    private_curve,
+)
 from dpcli.estimators.intervals import NORMAL_95
 from dpcli.estimators.regress.spans import Span, can_search, find_spans
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS

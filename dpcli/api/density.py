@@ -20,10 +20,10 @@ from dpcli.core.release import Range, Release
 from dpcli.core.request import AsBins, AsRows
 from dpcli.core.steps.density import Bins
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.density import Series, density_series
-from dpcli.estimators.density_range import can_find_range, exact_range, find_range
-from dpcli.estimators.density_shape import Shape
-from dpcli.estimators.density_spectrum import MOST_TERMS
+from dpcli.estimators.density.estimate import Series, density_series
+from dpcli.estimators.density.range import can_find_range, exact_range, find_range
+from dpcli.estimators.density.shape import Shape
+from dpcli.estimators.density.spectrum import MOST_TERMS
 from dpcli.estimators.intervals import NORMAL_95
 from dpcli.estimators.range_search import ASSUMED_RANGE as UNIT_RANGE
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS

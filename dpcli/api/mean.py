@@ -20,7 +20,7 @@ from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import exact_average
 from dpcli.estimators.fit import exact_estimate
 from dpcli.estimators.range_search import can_search
-from dpcli.estimators.scalar import scalar_mean
+from dpcli.estimators.scalar.mean import scalar_mean
 
 if TYPE_CHECKING:
     from dpcli.tables import Source

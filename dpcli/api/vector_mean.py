@@ -20,8 +20,8 @@ from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import Average
 from dpcli.estimators.fit import Fit, exact_estimate
 from dpcli.estimators.intervals import student_95
-from dpcli.estimators.vector import range_plan, searched_vector_mean, vector_mean
-from dpcli.estimators.vote import cells_across
+from dpcli.estimators.vector.mean import range_plan, searched_vector_mean, vector_mean
+from dpcli.estimators.vector.vote import cells_across
 
 RANGE_NOTES = {
     "each": [SEARCHED_RANGE],

@@ -14,6 +14,9 @@ from dpcli.core.units import Floats, Ints
 # Seeds stay below 2^53, which every JSON reader holds exactly.
 SEED_BITS = 48
 
+# Long arrays are hashed in blocks of this many, which stay in the cache.
+BLOCK = 2**14
+
 Words = NDArray[np.uint64]
 
 
@@ -24,6 +27,11 @@ def child_seed(seed: int, label: object) -> int:
 
 def words(seed: int | Words, positions: Ints) -> Words:
     """Output number `position` (from 0) of SplitMix64 started at `seed`. The two broadcast."""
+    if isinstance(seed, int) and positions.ndim == 1 and len(positions) > BLOCK:
+        out = np.empty(len(positions), np.uint64)
+        for start in range(0, len(positions), BLOCK):
+            out[start : start + BLOCK] = words(seed, positions[start : start + BLOCK])
+        return out
     state = (positions.astype(np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
     state ^= state >> 30
     state *= np.uint64(0xBF58476D1CE4E5B9)

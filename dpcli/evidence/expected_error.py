@@ -15,7 +15,7 @@ from dpcli.core.steps.basic import Columns
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.levels import level_variance
-from dpcli.estimators.scalar import can_adapt, scalar_mean
+from dpcli.estimators.scalar.mean import can_adapt, scalar_mean
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.parties import Parties
 

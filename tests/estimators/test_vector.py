@@ -11,10 +11,10 @@ from dpcli.core.queries import Report, Setting, drive
 from dpcli.core.steps.density import Bins
 from dpcli.core.units import Rows
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.density import density_series
-from dpcli.estimators.density_range import find_range
-from dpcli.estimators.density_shape import Shape
-from dpcli.estimators.vector import vector_mean
+from dpcli.estimators.density.estimate import density_series
+from dpcli.estimators.density.range import find_range
+from dpcli.estimators.density.shape import Shape
+from dpcli.estimators.vector.mean import vector_mean
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.parties import Parties
 

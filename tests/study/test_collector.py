@@ -225,7 +225,7 @@ def test_next_writes_a_lost_round_again(trial, answered):
 def test_an_estimator_that_has_changed_is_detected(trial, crowd, monkeypatch):
     trial.open(ADAPTIVE, range(500))
     trial.answer(crowd)
-    monkeypatch.setattr("dpcli.estimators.scalar.can_adapt", lambda *_, **__: False)
+    monkeypatch.setattr("dpcli.estimators.scalar.mean.can_adapt", lambda *_, **__: False)
     refused = trial.next()
     assert (refused.status, refused.out) == (1, "")
     assert "cannot be replayed: round 1" in refused.err

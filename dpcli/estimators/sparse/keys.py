@@ -13,7 +13,7 @@ from dpcli.estimators.fit import Fit
 from dpcli.estimators.sparse.luck import POWER, SPARE, laplace_share, luck
 from dpcli.estimators.sparse.sketch import MOST_NUMBERS, ask_sketch, buckets_for, odds_buckets
 from dpcli.estimators.sparse.space import Measured, Shortlist, Space, coordinates, largest
-from dpcli.estimators.vector_averages import Averages, summed_averages
+from dpcli.estimators.vector.averages import Averages, summed_averages
 
 # Between the two powers of two beside the best number of buckets, this picks the nearer.
 BUCKET_SHARE = 0.7

@@ -13,7 +13,7 @@ from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.sparse.luck import POWER, luck
 from dpcli.estimators.sparse.space import Measured, Space, largest
-from dpcli.estimators.vector_averages import summed_averages
+from dpcli.estimators.vector.averages import summed_averages
 
 # The chance that a zero passes where a declared sparsity leaves room for it beside a clear entry.
 LENIENT = 0.05

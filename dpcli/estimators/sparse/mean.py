@@ -16,8 +16,8 @@ from dpcli.estimators.sparse.nominate import nominate
 from dpcli.estimators.sparse.ranges import share_held, unit_noise
 from dpcli.estimators.sparse.screen import screen
 from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
-from dpcli.estimators.vector import vector_mean
-from dpcli.estimators.vector_averages import noise_of
+from dpcli.estimators.vector.averages import noise_of
+from dpcli.estimators.vector.mean import vector_mean
 
 # The published half of the users selects.
 SELECTING_SHARE = 0.5

@@ -16,7 +16,7 @@ from dpcli.estimators.sparse.luck import POWER, SPARE, laplace_share, luck
 from dpcli.estimators.sparse.picks import can_pick, pick
 from dpcli.estimators.sparse.screen import screen
 from dpcli.estimators.sparse.space import Shortlist, Space, largest
-from dpcli.estimators.vector_averages import noise_of, summed_averages
+from dpcli.estimators.vector.averages import noise_of, summed_averages
 
 # From this many sites on, each sends a few hashed sums in place of one for every coordinate.
 MANY_SITES = 200

@@ -13,7 +13,7 @@ from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.sparse.luck import POWER, SPARE, laplace_share, luck
 from dpcli.estimators.sparse.ranges import usual_size
 from dpcli.estimators.sparse.space import Shortlist, Space, coordinates, largest
-from dpcli.estimators.vector_averages import noise_of, summed_averages
+from dpcli.estimators.vector.averages import noise_of, summed_averages
 
 # Shares of the budget, each of what the earlier stages left. About half remains for the estimates.
 SCALE_SHARE, PICKS_SHARE, CHECK_SHARE = 0.05, 0.36, 0.18

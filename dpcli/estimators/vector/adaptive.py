@@ -16,12 +16,12 @@ from dpcli.core.steps.basic import Cell, Excess, Norm, onto_unit_range
 from dpcli.core.steps.vectors import Absolute
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import Average, average
-from dpcli.estimators.direct import final_step
 from dpcli.estimators.fit import Fit
-from dpcli.estimators.vector_averages import Ball, ball_averages, box_averages, noise_of
-from dpcli.estimators.vector_ball import Search, describe_spent, find_centre, find_radius
-from dpcli.estimators.vector_columns import column_by_column, columns_can_adapt, with_steps
-from dpcli.estimators.vector_direct import direct_noise, direct_vector
+from dpcli.estimators.scalar.direct import final_step
+from dpcli.estimators.vector.averages import Ball, ball_averages, box_averages, noise_of
+from dpcli.estimators.vector.ball import Search, describe_spent, find_centre, find_radius
+from dpcli.estimators.vector.columns import column_by_column, columns_can_adapt, with_steps
+from dpcli.estimators.vector.direct import direct_noise, direct_vector
 
 # In a bell-shaped column of the usual spread, 65% of the units lie farther from the centre than
 # this many times that spread. A column with fewer than NARROW_SHARE there is far narrower.

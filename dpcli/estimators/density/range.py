@@ -10,12 +10,12 @@ from dpcli.core.queries import Asking, together
 from dpcli.core.steps.basic import GridCell, Rescale
 from dpcli.core.steps.density import RowQuantiles
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.locate import locate
 from dpcli.estimators.quantiles import quantile_cell, rank_error
 from dpcli.estimators.range_search import can_search, search_range
+from dpcli.estimators.scalar.locate import locate
 from dpcli.estimators.thresholds import Tally, ask_above
-from dpcli.estimators.vector_ball import describe_spent, share_for
-from dpcli.estimators.vector_distances import probe, survey
+from dpcli.estimators.vector.ball import describe_spent, share_for
+from dpcli.estimators.vector.distances import probe, survey
 
 # A unit speaks for its rows but this share at each end.
 OWN_TAIL = 0.01

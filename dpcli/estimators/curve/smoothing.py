@@ -10,7 +10,7 @@ import numpy as np
 
 from dpcli.core.steps.regression import spline_knots
 from dpcli.core.units import Floats
-from dpcli.estimators.curve_times import Gram
+from dpcli.estimators.curve.times import Gram
 from dpcli.estimators.regress.shells import ShellMeans
 
 # Of the slowest wave, in standard deviations of the values.

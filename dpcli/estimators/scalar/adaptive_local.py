@@ -17,9 +17,9 @@ from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import local_average
 from dpcli.estimators.fit import Fit, excess_from_shares
 from dpcli.estimators.levels import level_variance
-from dpcli.estimators.locate import Location, locate
+from dpcli.estimators.scalar.locate import Location, locate
+from dpcli.estimators.scalar.tails import Prices, Proposal, propose
 from dpcli.estimators.shared_value import mostly_at, usual_value_near
-from dpcli.estimators.tails import Prices, Proposal, propose
 from dpcli.estimators.thresholds import Tally, ask_above
 
 # Below this n·tanh²(α/2) there is too little to learn from.

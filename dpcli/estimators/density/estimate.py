@@ -15,7 +15,7 @@ from dpcli.core.steps import Summary
 from dpcli.core.steps.density import Cosines
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.density_spectrum import (
+from dpcli.estimators.density.spectrum import (
     MOST_TERMS,
     UNMEASURED,
     Spectrum,
@@ -23,9 +23,9 @@ from dpcli.estimators.density_spectrum import (
     damped,
     fit_spectrum,
 )
-from dpcli.estimators.density_terms import exact_terms, unclipped_noise, unclipped_terms
-from dpcli.estimators.vector_averages import Ball, ball_averages, noise_of
-from dpcli.estimators.vector_ball import (
+from dpcli.estimators.density.terms import exact_terms, unclipped_noise, unclipped_terms
+from dpcli.estimators.vector.averages import Ball, ball_averages, noise_of
+from dpcli.estimators.vector.ball import (
     Search,
     can_shrink,
     describe_spent,

@@ -18,8 +18,8 @@ from dpcli.core.steps.basic import Rescale
 from dpcli.core.steps.regression import Products, Scores, Splines, spline_basis
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.curve_smoothing import smooth
-from dpcli.estimators.curve_times import Gram, denoised, overlapping
+from dpcli.estimators.curve.smoothing import smooth
+from dpcli.estimators.curve.times import Gram, denoised, overlapping
 from dpcli.estimators.regress.design import product_blocks, scaled_rows
 from dpcli.estimators.regress.exact import exact_products, exact_scales
 from dpcli.estimators.regress.shells import Reach, ShellMeans, shell_means

@@ -12,7 +12,7 @@ import numpy as np
 
 from dpcli.core.steps.density import cosines
 from dpcli.core.units import Floats
-from dpcli.estimators.density import Series
+from dpcli.estimators.density.estimate import Series
 from dpcli.estimators.intervals import NORMAL_95
 
 # Eight points for each half wave of the last term that there may be.

@@ -5,17 +5,19 @@ from dataclasses import replace
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
-from dpcli.estimators.adaptive_local import LEAST_INFORMATION, adaptive_local
-from dpcli.estimators.adaptive_trusted import adaptive_trusted, window_cost
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.direct import direct
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, likely_part, search_range
-from dpcli.estimators.two_stage import two_stage
+from dpcli.estimators.scalar.adaptive_local import LEAST_INFORMATION, adaptive_local
+from dpcli.estimators.scalar.adaptive_trusted import adaptive_trusted, window_cost
+from dpcli.estimators.scalar.direct import direct
+from dpcli.estimators.scalar.two_stage import two_stage
 
 # The most of a central or federated budget that goes on finding a window: where declared bounds
 # may well be tight, and where the window was asked for or the bounds are known to be loose.
 AUTO_WINDOW_COST, LARGEST_WINDOW_COST = 0.15, 0.6
+# Every site sends six histograms to find a window, which for more sites than this is slow.
+MOST_AUTO_SITES = 10_000
 
 
 def scalar_mean(
@@ -48,4 +50,6 @@ def can_adapt(allowance: Allowance, eager: bool = False) -> bool:
     """Whether looking for a window is worth its cost. Depends on public numbers alone."""
     if allowance.model.is_local:
         return allowance.information >= LEAST_INFORMATION
-    return window_cost(allowance) <= (LARGEST_WINDOW_COST if eager else AUTO_WINDOW_COST)
+    if eager:
+        return window_cost(allowance) <= LARGEST_WINDOW_COST
+    return window_cost(allowance) <= AUTO_WINDOW_COST and len(allowance.parties) <= MOST_AUTO_SITES

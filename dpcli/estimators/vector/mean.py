@@ -9,18 +9,18 @@ from dpcli.core.steps.basic import Columns
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, search_range
-from dpcli.estimators.scalar import scalar_mean
-from dpcli.estimators.vector_adaptive import adaptive_vector
-from dpcli.estimators.vector_averages import column_allowances
-from dpcli.estimators.vector_ball import can_shrink
-from dpcli.estimators.vector_columns import (
+from dpcli.estimators.scalar.mean import scalar_mean
+from dpcli.estimators.vector.adaptive import adaptive_vector
+from dpcli.estimators.vector.averages import column_allowances
+from dpcli.estimators.vector.ball import can_shrink
+from dpcli.estimators.vector.columns import (
     column_by_column,
     columns_can_adapt,
     rotated_two_stage,
     with_steps,
 )
-from dpcli.estimators.vector_direct import direct_vector
-from dpcli.estimators.vote import vote
+from dpcli.estimators.vector.direct import direct_vector
+from dpcli.estimators.vector.vote import vote
 
 # Up to this many columns, a ball gains too little over a window for each.
 FEW_COLUMNS = 3

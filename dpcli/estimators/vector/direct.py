@@ -9,9 +9,9 @@ from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import onto_unit_range
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.direct import final_step
 from dpcli.estimators.fit import Fit
-from dpcli.estimators.vector_averages import Ball, ball_averages, box_averages, noise_of
+from dpcli.estimators.scalar.direct import final_step
+from dpcli.estimators.vector.averages import Ball, ball_averages, box_averages, noise_of
 
 
 def direct_vector(

@@ -11,8 +11,8 @@ from dpcli.core.steps.basic import Rescale
 from dpcli.core.steps.density import Cosines, Knots, bin_centres, cosines
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.density_spectrum import Terms
-from dpcli.estimators.vector_averages import box_averages, noise_of, summed_averages
+from dpcli.estimators.density.spectrum import Terms
+from dpcli.estimators.vector.averages import box_averages, noise_of, summed_averages
 
 # With fewer knots, detail that is too fine for the basis would pass for its last terms.
 KNOTS_PER_TERM = 2

@@ -14,8 +14,8 @@ from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import Norm
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.vector_averages import Ball, ball_averages, noise_of
-from dpcli.estimators.vector_distances import Distances, probe, survey
+from dpcli.estimators.vector.averages import Ball, ball_averages, noise_of
+from dpcli.estimators.vector.distances import Distances, probe, survey
 
 MOST_MOVES = 6
 # A move is made inside the radius that holds this share of the units.

@@ -8,8 +8,8 @@ from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import Excess
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import Average, average
-from dpcli.estimators.direct import direct, final_step
 from dpcli.estimators.fit import Fit, excess_from_shares
+from dpcli.estimators.scalar.direct import direct, final_step
 
 # Of a central or federated budget, for measuring what the window cuts off.
 CHECK_SHARE = 0.1

@@ -9,8 +9,8 @@ from dpcli.core.steps.basic import Cell, GridCell, Norm, Rescale
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.quantiles import quantile_cell, rank_error
+from dpcli.estimators.scalar.windowed import mean_in_window
 from dpcli.estimators.shared_value import mostly_at, usual_value_near
-from dpcli.estimators.windowed import mean_in_window
 
 CENTRES = 2**16
 # As shares of the bounds' width. The smallest is half of a centre's cell.

@@ -11,7 +11,7 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.units import Floats
-from dpcli.estimators.locate import Location
+from dpcli.estimators.scalar.locate import Location
 from dpcli.estimators.thresholds import Tally, normalised
 
 # Value: prior weight. Half of the users lie on each side, unless many share the centre's value.

@@ -15,9 +15,9 @@ from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import GridCell
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.cells import cell_shares, fullest_cell
-from dpcli.estimators.direct import direct
 from dpcli.estimators.fit import Fit
-from dpcli.estimators.windowed import mean_in_window
+from dpcli.estimators.scalar.direct import direct
+from dpcli.estimators.scalar.windowed import mean_in_window
 
 # In standard deviations of a user's mean.
 BIN_WIDTH, WINDOW_REACH = 4.0, 4.5

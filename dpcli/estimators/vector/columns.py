@@ -14,8 +14,8 @@ from dpcli.core.steps.vectors import Rotate, rotation
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import Average
 from dpcli.estimators.fit import Fit
-from dpcli.estimators.scalar import can_adapt, scalar_mean
-from dpcli.estimators.vector_averages import column_allowances, noise_of
+from dpcli.estimators.scalar.mean import can_adapt, scalar_mean
+from dpcli.estimators.vector.averages import column_allowances, noise_of
 
 # Each window takes some hundredths of a second to find, and a ball does about as well by now.
 MOST_WINDOWS = 48

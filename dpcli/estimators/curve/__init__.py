@@ -1,0 +1,1 @@
+"""A mean curve over time. `estimate.py` runs the stages."""

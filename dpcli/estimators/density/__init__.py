@@ -1,0 +1,1 @@
+"""The density of one column. `estimate.py` runs the stages."""

@@ -1,0 +1,1 @@
+"""The mean of one number a unit. `mean.py` chooses among the methods."""

@@ -1,0 +1,1 @@
+"""The mean of several numbers a unit. `mean.py` chooses among the methods."""
