@@ -158,6 +158,13 @@ def test_the_vote_grows_finer_with_the_rows(write_table):
     assert (entry.name, entry.estimate) == ("b", pytest.approx(-0.3217, abs=2e-4))
 
 
+def test_the_largest_of_many_small_camps_does_not_win_the_vote(write_table):
+    path = write_table({"a": [1, -1, 0, 0, 1] * 400, "b": [0, 0, 1, -1, 0] * 400, "c": [0] * 2000})
+    more = write_table({"a": [0, 0] * 400, "b": [0, 0] * 400, "c": [1, -1] * 400}, "more.csv")
+    options = {"model": "item-cdp", "alpha": 1, "bounds": "-1:1", "method": "vote", "seed": 0}
+    assert dpcli.sparse_mean([path, more], sparsity=1, **options).estimates == []
+
+
 def test_a_vote_without_agreement_says_so(sparse):
     options = "--alpha 1 --bounds -1:1 --method vote --sparsity 1 --rows-per-user 1e8"
     release = sparse("wide", options).json

@@ -9,10 +9,12 @@ from dpcli.core.errors import UsageError
 from dpcli.core.queries import Asking
 from dpcli.core.release import WARNING
 from dpcli.core.steps.sparse import SparseCell
+from dpcli.core.units import Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import Average
 from dpcli.estimators.cells import cell_shares
 from dpcli.estimators.fit import Fit
+from dpcli.estimators.intervals import NORMAL_95
 from dpcli.estimators.sparse.luck import luck
 from dpcli.estimators.sparse.space import Found, Space
 
@@ -25,6 +27,9 @@ CELL_WIDTH = 3.0
 LUCKY_SHARE = 0.4
 # Sizes above this share of the reach never count as 0, however few rows a unit has.
 HIGHEST_FLOOR = 0.4
+# A winner is no answer if clearly fewer units than this share its coordinates and signs.
+# It is divided by the sparsity, since every entry is one more chance to differ.
+LEAST_ALIKE = 0.4
 # Half of the interval, in cells. A mean just beyond a cell's edge may still lose to that cell.
 MARGIN = 0.6
 
@@ -59,7 +64,9 @@ def sparse_vote(allowance: Allowance, space: Space, sparsity: int) -> Asking[Fou
     agreed = min(float(shares[winner]) - _luck(allowance, cells) * math.sqrt(variance), 1)
     step = f"{allowance.describe()} voted among {cells:,} cells"
     reach = float(space.reach.max())
-    if agreed <= 0:
+    alike = shares[_alike(cover, winner, space.count)]
+    minority = alike.sum() + NORMAL_95 * math.sqrt(len(alike) * variance) < LEAST_ALIKE / sparsity
+    if agreed <= 0 or minority:
         return Found("vote", {}, reach, (step,), (DISAGREEMENT,))
     entries = sorted(entries_of(cover, winner, space.count), key=lambda entry: -abs(entry[1]))
     fits = {index: _fit(space, index, share, cover, agreed) for index, share in entries}
@@ -81,6 +88,17 @@ def entries_of(cover: SparseCell, cell: int, coordinates: int) -> list[tuple[int
         size = cover.floor + (level + 0.5) * _width(cover)
         entries.append((index, -size if negative else size))
     return entries[::-1]
+
+
+def _alike(cover: SparseCell, cell: int, coordinates: int) -> Ints:
+    """The cells with the same coordinates and signs as this one, at any size."""
+    count = len(entries_of(cover, cell, coordinates))
+    digits = (cell - cover.cells_below(count, coordinates)) % cover.choices**count
+    cells = np.array([cell - digits])
+    for weight in (cover.choices**place for place in range(count)):
+        first = digits // weight % cover.choices // cover.levels * cover.levels
+        cells = np.add.outer(cells, weight * (first + np.arange(cover.levels))).ravel()
+    return cells
 
 
 def _coarsest(space: Space, sparsity: int) -> SparseCell:
