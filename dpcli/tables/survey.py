@@ -110,6 +110,9 @@ def settle(
 ) -> Style:
     """The one way to read the column; else an error that names a line."""
     dates = may_be_dates and found.count(*DATE_FORMS) > found.count(*NUMBER_FORMS)
+    if may_be_dates and not found.count(*DATE_FORMS, *NUMBER_FORMS) and Form.WORD in found.forms:
+        complaint = f"the cell is neither a number nor a date with a full year. {WRITE_ISO}"
+        raise part.fault(found.line(Form.WORD), position, complaint)
     flaws = _date_flaws(part, found) if dates else _number_flaws(part, found, decimal)
     for line, complaint in flaws:
         if line:
