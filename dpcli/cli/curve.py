@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from dpcli.cli import options as shared
 from dpcli.cli.chart import DAY, Chart, plot_chart
-from dpcli.cli.figures import check_plot
+from dpcli.cli.estimating import estimate
 from dpcli.cli.options import DATA, METHOD, OUTPUT, option, with_options
-from dpcli.cli.output import check_format, printable, progress_bar, to_precision
-from dpcli.cli.release import Rows, View, estimates_table, show
+from dpcli.cli.output import printable, to_precision
+from dpcli.cli.release import Rows, View, estimates_table, figure_title
 from dpcli.core.release import Estimate
 
 if TYPE_CHECKING:
@@ -67,8 +67,14 @@ def _csv(release: "CurveRelease") -> tuple[Sequence[str], Rows]:
     )
 
 
+def _draw(path: str, release: "CurveRelease") -> None:
+    subject = f"Mean of {release.value_column} over {release.time_column}"
+    plot_chart(path, _chart(release), figure_title(subject, release))
+
+
 VIEW: View["CurveRelease"] = View(
     body=_body,
+    draw=_draw,
     csv=_csv,
     plain=lambda release: ([each.time or each.x, each.estimate] for each in release.points),
 )
@@ -101,25 +107,12 @@ def curve(
 
     Example: dpcli curve data.csv --site-col site --user-col id --time-col day --alpha 1
     """
-    check_format(format)
-    check_plot(plot)
-    from dpcli.api.curve import curve
-
-    with progress_bar("Reading") as progress:
-        release = curve(
-            files,
-            time_col=time_col,
-            value_col=value_col,
-            smoothness=smoothness,
-            terms=terms,
-            points=points,
-            method=method,
-            progress=progress,
-            **options,
-        )
-    # Printed first: the budget is spent, and a figure that cannot be written must lose nothing.
-    show(release, VIEW, format)
-    if plot is not None:
-        promise = f"{release.model}, α = {release.alpha:g}" if release.private else "NOT PRIVATE"
-        title = f"Mean of {release.value_column} over {release.time_column} ({promise})"
-        plot_chart(plot, _chart(release), title)
+    options.update(
+        time_col=time_col,
+        value_col=value_col,
+        smoothness=smoothness,
+        terms=terms,
+        points=points,
+        method=method,
+    )
+    estimate("curve", VIEW, files, format, plot, **options)

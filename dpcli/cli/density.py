@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from dpcli.cli import options as shared
 from dpcli.cli.chart import Chart, plot_chart
-from dpcli.cli.figures import check_plot
+from dpcli.cli.estimating import estimate
 from dpcli.cli.options import DATA, METHOD, OUTPUT, option, with_options
-from dpcli.cli.output import check_format, progress_bar
-from dpcli.cli.release import View, estimates_table, show
+from dpcli.cli.release import View, estimates_table, figure_title
 from dpcli.core.release import Estimate
 
 if TYPE_CHECKING:
@@ -50,13 +49,15 @@ def _body(release: "DensityRelease") -> list["RenderableType"]:
     return [_chart(release), *(["", estimates_table(quantiles, "quantile")] if quantiles else [])]
 
 
-def _title(release: "DensityRelease") -> str:
-    promise = f"α = {release.alpha:g}" if release.private else "not private"
-    return f"{release.column}: {release.estimand} ({release.model}, {promise})"
+def _draw(path: str, release: "DensityRelease") -> None:
+    plot_chart(
+        path, _chart(release), figure_title(f"{release.column}: {release.estimand}", release)
+    )
 
 
 VIEW: View["DensityRelease"] = View(
     body=_body,
+    draw=_draw,
     csv=lambda release: (
         ("x", "density", "std_error", "cdf", "cdf_std_error"),
         map(astuple, release.points),
@@ -95,22 +96,12 @@ def density(
 
     Example: dpcli density data.csv --user-col id --alpha 1 --bounds 0:100 --quantile 0.5
     """
-    check_format(format)
-    check_plot(plot)
-    from dpcli.api.density import density
-
-    with progress_bar("Reading") as progress:
-        release = density(
-            files,
-            value_col=value_col,
-            quantile=quantile,
-            smoothness=smoothness,
-            terms=terms,
-            points=points,
-            method=method,
-            progress=progress,
-            **options,
-        )
-    show(release, VIEW, format)
-    if plot is not None:
-        plot_chart(plot, _chart(release), _title(release))
+    options.update(
+        value_col=value_col,
+        quantile=quantile,
+        smoothness=smoothness,
+        terms=terms,
+        points=points,
+        method=method,
+    )
+    estimate("density", VIEW, files, format, plot, **options)

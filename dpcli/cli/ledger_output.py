@@ -47,11 +47,11 @@ def show_stored(stored: dict[str, Any], format: str) -> None:
         output.write_json(stored)
         return
     release = restored(stored)
-    show(release, view_of(release), format)
+    show(release, view_of(release.command), format)
 
 
-def view_of(release: Release) -> View[Release]:
-    return import_module(f"dpcli.cli.{_module(release.command)}").VIEW
+def view_of(command: str) -> View[Release]:
+    return import_module(f"dpcli.cli.{_module(command)}").VIEW
 
 
 def restored(stored: dict[str, Any]) -> Release:

@@ -3,9 +3,9 @@
 from typing import Annotated, Any
 
 from dpcli.cli import options as shared
+from dpcli.cli.estimating import estimate
 from dpcli.cli.options import DATA, METHOD, option, with_options
-from dpcli.cli.output import check_format, progress_bar
-from dpcli.cli.release import View, estimates_csv, estimates_table, show
+from dpcli.cli.release import View, estimates_csv, estimates_table
 from dpcli.core.methods import METHODS
 from dpcli.core.release import Release
 
@@ -38,18 +38,5 @@ def mean(
 
     Example: dpcli mean data.csv --user-col id --alpha 0.5 --bounds 0:100
     """
-    check_format(format)
-    from dpcli.api.mean import mean
-
-    with progress_bar("Reading") as progress:
-        release = mean(
-            files,
-            value_col=value_col,
-            method=method,
-            ball=ball,
-            radius=radius,
-            target=target,
-            progress=progress,
-            **options,
-        )
-    show(release, VIEW, format)
+    options.update(value_col=value_col, method=method, ball=ball, radius=radius, target=target)
+    estimate("mean", VIEW, files, format, **options)

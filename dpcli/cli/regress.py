@@ -3,9 +3,9 @@
 from typing import Annotated, Any
 
 from dpcli.cli import options as shared
+from dpcli.cli.estimating import estimate
 from dpcli.cli.options import DATA, METHOD, option, with_options
-from dpcli.cli.output import check_format, progress_bar
-from dpcli.cli.release import View, estimates_csv, estimates_table, show
+from dpcli.cli.release import View, estimates_csv, estimates_table
 from dpcli.core.release import Release
 
 VIEW: View[Release] = View(
@@ -37,18 +37,11 @@ def regress(
 
     Example: dpcli regress data.csv --site-col site --value-col y --alpha 1 --bounds -1:1
     """
-    check_format(format)
-    from dpcli.api.regress import regress
-
-    with progress_bar("Reading") as progress:
-        release = regress(
-            files,
-            value_col=value_col,
-            feature_col=feature_col,
-            sparsity=sparsity,
-            target=target,
-            method=method,
-            progress=progress,
-            **options,
-        )
-    show(release, VIEW, format)
+    options.update(
+        value_col=value_col,
+        feature_col=feature_col,
+        sparsity=sparsity,
+        target=target,
+        method=method,
+    )
+    estimate("regress", VIEW, files, format, **options)

@@ -29,6 +29,7 @@ class View(Generic[Record]):
     plain: Callable[[Record], Rows]
     # What was asked for but has no place in `csv` or `plain`. It goes to standard error.
     asides: Callable[[Record], Iterable[str]] = lambda _: ()
+    draw: Callable[[str, Record], None] | None = None  # writes the figure of `--plot` to a path
 
 
 def show(release: Record, view: View[Record], format: str) -> None:
@@ -44,6 +45,11 @@ def show(release: Record, view: View[Record], format: str) -> None:
         warnings = [note for note in release.notes if note.startswith(WARNING)]
         for line in (*view.asides(release), *warnings):
             output.complain(line)
+
+
+def figure_title(subject: str, release: Release) -> str:
+    promise = f"α = {release.alpha:g}" if release.private else "NOT PRIVATE"
+    return f"{subject} ({release.model}, {promise})"
 
 
 def estimates_csv(release: Release) -> tuple[Sequence[str], Rows]:

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from dpcli.cli import options as shared
+from dpcli.cli.estimating import estimate
 from dpcli.cli.options import DATA, METHOD, option, with_options
-from dpcli.cli.output import check_format, progress_bar
-from dpcli.cli.release import View, estimates_csv, estimates_table, show
+from dpcli.cli.release import View, estimates_csv, estimates_table
 from dpcli.core.methods import METHODS
 
 if TYPE_CHECKING:
@@ -58,18 +58,7 @@ def sparse_mean(
 
     Example: dpcli sparse-mean wide.csv --user-col id --alpha 1 --bounds -1:1
     """
-    check_format(format)
-    from dpcli.api.sparse_mean import sparse_mean
-
-    with progress_bar("Reading") as progress:
-        release = sparse_mean(
-            files,
-            value_col=value_col,
-            sparsity=sparsity,
-            key_col=key_col,
-            keys=keys,
-            method=method,
-            progress=progress,
-            **options,
-        )
-    show(release, VIEW, format)
+    options.update(
+        value_col=value_col, sparsity=sparsity, key_col=key_col, keys=keys, method=method
+    )
+    estimate("sparse_mean", VIEW, files, format, **options)

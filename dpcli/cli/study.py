@@ -16,8 +16,6 @@ from dpcli.cli.study_words import announce, outcome_facts, set_aside_lines, show
 from dpcli.core.errors import UsageError
 from dpcli.study.folder import Folder
 
-PLOTTED = ("density", "curve")
-
 study = typer.Typer(
     cls=QuickGroup,
     help="Estimate with the data left at each party.",
@@ -122,7 +120,8 @@ def next_(
     from dpcli.study.collector import advance
 
     folder = Folder(Path(directory))
-    if plot is not None and (command := folder.study().command) not in PLOTTED:
+    draw = None if plot is None else view_of(command := folder.study().command).draw
+    if plot is not None and draw is None:
         raise UsageError(f"A study of {command} has no figure. Drop --plot.")
     step = advance(folder, force)
     for line in set_aside_lines(step.set_aside):
@@ -133,18 +132,8 @@ def next_(
         show_status(folder, format)
         return
     show_stored(step.release, format)
-    if plot is not None:
-        _draw(plot, step.release)
-
-
-def _draw(path: str, stored: dict[str, Any]) -> None:
-    """The figure is the chart that the command's table shows."""
-    from dpcli.cli.chart import Chart, plot_chart
-
-    release = restored(stored)
-    chart = next(part for part in view_of(release).body(release) if isinstance(part, Chart))
-    title = release.estimand[0].upper() + release.estimand[1:]
-    plot_chart(path, chart, f"{title} ({release.model}, α = {release.alpha:g})")
+    if plot is not None and draw is not None:
+        draw(plot, restored(step.release))
 
 
 @study.command("status", cls=QuickCommand)
