@@ -29,7 +29,7 @@ def scratch(tmp_path, monkeypatch):
 
 
 def run_block(cli, block):
-    lines = [line for line in block.replace("\\\n", " ").splitlines() if line.strip()]
+    lines = [line for line in block.replace("\\\n", " ").splitlines() if line[:1] not in "#"]
     if all(re.fullmatch(r"dpcli [^|<>$;&*]*", line) for line in lines):
         # Plain commands run in this process, which saves a second of start-up each.
         for line in lines:
