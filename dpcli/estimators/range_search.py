@@ -83,7 +83,8 @@ def likely_part(found: Bounds) -> Bounds:
 
 
 def _trusted_reach(allowance: Allowance, size: Summary) -> Asking[float]:
-    outside = min(rank_error(allowance, len(POWERS)), MOST_OUTSIDE)
+    # Overshooting the last unit would pick any of the huge powers, so the quantile stays short.
+    outside = min(1.6 * rank_error(allowance, len(POWERS)), MOST_OUTSIDE)
     cell = yield from quantile_cell(allowance, (*size, Cell(POWERS[:-1])), len(POWERS), 1 - outside)
     # The more units the quantile leaves out, the farther a long tail may go beyond it.
     return POWERS[cell] * (4 if outside < 0.1 else 8)

@@ -7,6 +7,7 @@ from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
 from dpcli.core.steps.basic import Cell, GridCell, Norm, Rescale
 from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.averages import average
 from dpcli.estimators.fit import Fit
 from dpcli.estimators.quantiles import quantile_cell, rank_error
 from dpcli.estimators.scalar.windowed import mean_in_window
@@ -21,8 +22,10 @@ LEAST_MEDIAN_SHARE, LEAST_RADIUS_SHARE = 0.01, 0.08
 # The noise is so small that a handful of clipped units outweighs it. So the window is this many
 # radii, plus more for each share of the units that the radius left out: enough for lognormal tails.
 MARGIN, MARGIN_PER_SHARE_OUTSIDE = 5.0, 100.0
-# Of the radius's budget, for asking whether most units sit at 0 or at a bound.
-SHARED_VALUE_SHARE = 0.25
+# A look measures one share of the units to this standard error, with at most this of the budget.
+LOOK_ERROR, MOST_LOOK_SHARE = 0.04, 0.06
+# Standard errors by which it must show the users too far apart. A false alarm loses the window.
+LOOK_ALARM = 4.5
 # A window wider than this share of the bounds gains too little to be worth its risk.
 WIDEST_WINDOW = 0.4
 
@@ -33,11 +36,9 @@ def window_cost(allowance: Allowance) -> float:
 
 
 def adaptive_trusted(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:
-    search, rest = allowance.take(window_cost(allowance))
-    median_share, radius_share = _shares(allowance)
-    for_median, for_radius = search.take(median_share / (median_share + radius_share))
-    window = yield from _find_window(for_median, for_radius, summary, bounds)
+    window, rest = yield from _find_window(allowance, summary, bounds)
     fit = yield from mean_in_window(rest, summary, window, bounds)
+    search = replace(allowance, budget=allowance.budget - rest.budget)
     outcome = "found no window worth using" if window == bounds else "located the window"
     return replace(fit, method="adaptive", steps=(f"{search.describe()} {outcome}", *fit.steps))
 
@@ -50,21 +51,37 @@ def _shares(allowance: Allowance) -> tuple[float, float]:
 
 
 def _find_window(
-    for_median: Allowance, for_radius: Allowance, summary: Summary, bounds: Bounds
-) -> Asking[Bounds]:
+    whole: Allowance, summary: Summary, bounds: Bounds
+) -> Asking[tuple[Bounds, Allowance]]:
+    """The window, and what is left. Cheap looks come first, and may spare the radius."""
+    median_share, radius_share = _shares(whole)
+    for_median, rest = whole.take(median_share)
     grid = GridCell(bounds.lo, bounds.width / CENTRES, CENTRES)
     cell = yield from quantile_cell(for_median, (*summary, grid), CENTRES, 0.5)
     centre = bounds.lo + (cell + 0.5) * grid.width
+    distance = (*summary, Rescale((centre,), (bounds.width,)), Norm())
+    outside = rank_error(whole, len(RADII)) / radius_share
+    margin = MARGIN + MARGIN_PER_SHARE_OUTSIDE * outside
+
+    look_share = min(1 / (2 * LOOK_ERROR * whole.information**0.5), MOST_LOOK_SHARE)
     if (value := usual_value_near(centre, grid.width, bounds)) is not None:
-        check, for_radius = for_radius.take(SHARED_VALUE_SHARE)
-        if (yield from mostly_at(check, summary, value, bounds.width)):
-            return bounds
-    distance = (*summary, Rescale((centre,), (bounds.width,)), Norm(), Cell(RADII[:-1]))
-    outside = rank_error(for_radius, len(RADII))
-    cell = yield from quantile_cell(for_radius, distance, len(RADII), 1 - outside)
+        look, rest = rest.take(look_share)
+        if (yield from mostly_at(look, summary, value, bounds.width)):
+            return bounds, rest
+    look, rest = rest.take(look_share)
+    to_bound = min(centre - bounds.lo, bounds.hi - centre) / bounds.width
+    largest_radius = max(WIDEST_WINDOW / 2, WIDEST_WINDOW - to_bound) / margin
+    farther = yield from average(look, (*distance, Cell((largest_radius,))), Bounds(0, 1))
+    if farther.value - LOOK_ALARM * farther.variance**0.5 > outside:
+        return bounds, rest
+
+    for_radius, rest = rest.take(radius_share * whole.alpha / rest.alpha)
+    cell = yield from quantile_cell(
+        for_radius, (*distance, Cell(RADII[:-1])), len(RADII), 1 - outside
+    )
     if cell == 0 and value is None:
         # Nearly all units share some other value, and the radius says nothing of the rest.
-        return bounds
-    reach = RADII[cell] * bounds.width * (MARGIN + MARGIN_PER_SHARE_OUTSIDE * outside)
+        return bounds, rest
+    reach = RADII[cell] * bounds.width * margin
     window = bounds.narrowed(centre - reach, centre + reach)
-    return window if window.width <= WIDEST_WINDOW * bounds.width else bounds
+    return window if window.width <= WIDEST_WINDOW * bounds.width else bounds, rest
