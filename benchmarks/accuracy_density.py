@@ -46,7 +46,7 @@ def _flights(repeats):
         error = rmse([each.value - exact for each in medians])
         covered = np.mean([each.interval[0] <= exact <= each.interval[1] for each in medians])
         measured = f"RMSE {error:.2f} minutes; the interval covers in {covered:.0%} of runs"
-        yield Row(f"density, {model}, flights arr_delay: the median", "none", measured, None)
+        yield Row(f"density, {model}, flights arr_delay: the median", "", measured, None)
 
 
 def _median_of_planes(table):
