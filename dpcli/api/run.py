@@ -10,12 +10,13 @@ import numpy as np
 
 from dpcli.api.job import Command, Job, Record, with_real_names
 from dpcli.api.options import Common, Options, check_options, read_options
+from dpcli.core.bounds import LARGEST_BOUND
 from dpcli.core.budget import Budget
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.public_random import SEED_BITS, child_seed
 from dpcli.core.queries import Query, Report, Setting, drive
-from dpcli.core.units import Ints, Units
+from dpcli.core.units import Entries, Ints, Rows, Units
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.ledger_protection import ROW, USER, USER_AT_SITE, Protection
 from dpcli.privacy.parties import Parties
@@ -51,6 +52,7 @@ def run_job(
     """`pay` is called once: after every refusal that costs nothing, and before any noise."""
     setting = setting_of(common, units)
     _check_assumed_range(job, setting, units)
+    _check_finite(job, setting, units)
     parties = Parties(units.data, setting.party_sizes, common.budget, Entropy(common.seed))
     pay_once = cache(pay)
 
@@ -134,3 +136,18 @@ def _check_assumed_range(job: Job[Record], setting: Setting, units: Units) -> No
             "its range privately.\nDeclare a range that you know without looking at the data, "
             "such as --bounds 0:100."
         )
+
+
+def _check_finite(job: Job[Record], setting: Setting, units: Units) -> None:
+    """Without privacy or bounds nothing clips an infinity, and the mean would be nonsense."""
+    if setting.model != Model.NONE or None not in job.request.bounds:
+        return
+    data = units.data
+    if isinstance(data, Entries):
+        data = data.value[:, None]
+    sizes = np.abs(data.values if isinstance(data, Rows) else data).max(axis=0, initial=0)
+    # The reader keeps an infinity as the largest bound, which a unit's other rows then dilute.
+    infinite = LARGEST_BOUND / units.row_counts.max() / 2
+    for name, bounds, size in zip(job.request.columns, job.request.bounds, sizes, strict=True):
+        if bounds is None and size >= infinite:
+            raise UsageError(f"Column '{name}' holds an infinity. Clip it, as with --bounds 0:100.")

@@ -40,6 +40,15 @@ def test_without_privacy_users_weigh_alike_and_rows_are_clipped(cli, small):
     assert (release["private"], release["users"], release["rows_per_user"]) == (False, 3, 1)
 
 
+def test_without_privacy_an_infinity_needs_bounds(cli, write_table):
+    table = write_table({"id": list("aab"), "x": [2, "inf", 4]})
+    refused = cli("mean", table, "--user-col id --model none")
+    assert (refused.status, "--bounds" in refused.err) == (2, True)
+    assert (
+        cli("mean", table, "--user-col id --model none --bounds 0:10 --format plain").out == "5.0\n"
+    )
+
+
 def test_without_users_rows_weigh_alike(cli, small):
     assert float(cli("mean", small, "--bounds 0:10 --model none --format plain").out) == 4.4
 
