@@ -11,6 +11,7 @@ from dpcli.core.models import Model
 from dpcli.core.queries import Setting
 from dpcli.core.release import WARNING, Release
 from dpcli.core.units import Ints
+from dpcli.core.wording import listed
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.regress.spans import Span, can_search
 
@@ -42,7 +43,7 @@ def find_target(setting: Setting, target: str) -> int:
     names, typed = list(setting.site_names), str(target).strip()
     if typed in names:
         return names.index(typed)
-    hint = did_you_mean(typed, names) or f" The sites are {_listed(names, 8)}."
+    hint = did_you_mean(typed, names) or f" The sites are {listed(names, 8)}."
     raise UsageError(f"--target: there is no site '{typed}'.{hint}")
 
 
@@ -51,7 +52,7 @@ def with_sources(release: Release, setting: Setting, site: int, sources: Ints) -
     names = [setting.site_names[index] for index in sources.tolist()]
     step = "No other site agreed with the target, so nothing was borrowed"
     if names:
-        step = f"Borrowed from {len(names):,} of {others:,} sites: {_listed(names, MOST_NAMED)}"
+        step = f"Borrowed from {len(names):,} of {others:,} sites: {listed(names, MOST_NAMED)}"
     release = replace(
         release,
         estimand=f"{release.estimand} at site {target}",
@@ -74,7 +75,7 @@ def range_notes(
         return [ASSUMED_RANGE]
     lost = [name for name, span in zip(columns, spans, strict=True) if span.lost]
     warning = (
-        f"{WARNING}the search for a range saw too little of {_listed(lost, MOST_NAMED)}, so values "
+        f"{WARNING}the search for a range saw too little of {listed(lost, MOST_NAMED)}, so values "
         "that matter may have been clipped. Give --bounds."
     )
     return [warning] if lost else [SEARCHED_RANGE]
@@ -94,8 +95,3 @@ def range_steps(
         for name, bounds, span in zip(columns, declared, spans, strict=True)
         if bounds is None
     ][:MOST_NAMED]
-
-
-def _listed(names: Sequence[str], most: int) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -8,6 +8,7 @@ from dpcli.cli import output
 from dpcli.cli.ledger_output import budget_words, show_record, write_facts
 from dpcli.core.budget import Budget
 from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
+from dpcli.core.wording import listed
 from dpcli.privacy.ledger_protection import ROW, UNITS
 from dpcli.study.folder import Folder
 from dpcli.study.messages import PrivateMechanism, SetAside, Study
@@ -31,7 +32,7 @@ def show_status(folder: Folder, format: str) -> None:
         ("Study", f"{record['command']}, {_count(record['parties'])}, id {record['study'][:8]}"),
         ("Protects", f"{record['protects']}, at {budget} ({record['model']})"),
         ("Round", _progress(record)),
-        ("Waiting", _listed(record["awaited"])),
+        ("Waiting", listed(record["awaited"], LISTED)),
     ]
     lines = set_aside_lines([SetAside(**each) for each in record["set_aside"]])
     rows += [("" if index else "Set aside", line) for index, line in enumerate(lines)]
@@ -53,7 +54,7 @@ def set_aside_lines(entries: Sequence[SetAside]) -> list[str]:
     for each in entries:
         parties.setdefault((each.file, each.reason), []).extend([each.party] if each.party else [])
     lines = [
-        output.printable(f"{file}{f' ({_listed(names)})' if names else ''}: {reason}")
+        output.printable(f"{file}{f' ({listed(names, LISTED)})' if names else ''}: {reason}")
         for (file, reason), names in parties.items()
     ]
     more = len(lines) - LISTED_SET_ASIDE
@@ -103,12 +104,13 @@ def _sending(offer: "Offer") -> Iterator[str]:
             for name, bounds in zip(message.reading.columns, message.reading.bounds, strict=True)
         ]
         form = "log₂ of the rows" if message.reading.row_counts else _call(message.reading.layout)
-        yield f"  Reads: {_listed(columns) or 'keys'}, {form}"
+        yield f"  Reads: {listed(columns, LISTED) or 'keys'}, {form}"
     if message.asks != "answers":
         (stated,) = offer.voice.answer(0, list(offer.asked)[:1]).values()
         units = "rows" if offer.study.unit == ROW else "users"
         what = "column names" if message.asks == "columns" else f"number of usable {units}"
-        shown = f": {_listed(stated)}" if len(offer.asked) == 1 or message.asks == "columns" else ""
+        spelled_out = len(offer.asked) == 1 or message.asks == "columns"
+        shown = f": {listed(stated, LISTED)}" if spelled_out else ""
         yield f"  Sends, without noise, the {what}{shown}"
         return
     numbers = sorted({number for each in offer.asked.values() for number in each})
@@ -166,8 +168,3 @@ def _budget(budget: Budget) -> str:
 
 def _count(parties: int) -> str:
     return f"{parties:,} {'party' if parties == 1 else 'parties'}"
-
-
-def _listed(items: Sequence[Any]) -> str:
-    more = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
-    return ", ".join(map(str, items[:LISTED])) + more

@@ -10,6 +10,7 @@ from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.ranking import largest
 from dpcli.estimators.regress.sums import Envelope, noisy_means
 
 # A feature's votes are clearly more than chance at this many standard deviations.
@@ -36,7 +37,7 @@ def screen(
         strengths, own = yield from _votes(allowance, leanings, features, count, target)
     else:
         strengths, own = yield from _sums(allowance, leanings, features, count, target)
-    return [*_largest(strengths, int(np.clip(np.sum(strengths > 1), least, count))), *own]
+    return [*largest(strengths, int(np.clip(np.sum(strengths > 1), least, count))).tolist(), *own]
 
 
 def _by_sums(allowance: Allowance, features: int) -> float:
@@ -86,8 +87,5 @@ def _sums(
     by_sum = (weights @ errors) ** 2 / (weights @ weights)
     by_squares = weights**2 @ (errors**2 - 1) / math.sqrt(np.sum(weights**4))
     own = errors[target] ** 2
-    return (by_sum + by_squares) / clear, _largest(own, min(int(np.sum(own > clear)), count))
-
-
-def _largest(numbers: Floats, count: int) -> list[int]:
-    return np.argsort(-numbers, kind="stable")[:count].tolist()
+    standing_out = largest(own, min(int(np.sum(own > clear)), count))
+    return (by_sum + by_squares) / clear, standing_out.tolist()

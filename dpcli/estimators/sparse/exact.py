@@ -9,8 +9,8 @@ from dpcli.core.queries import Asking
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import Average
 from dpcli.estimators.intervals import student_95
+from dpcli.estimators.ranking import largest
 from dpcli.estimators.sparse.luck import POWER, luck
-from dpcli.estimators.sparse.space import largest
 
 # A mean this far below the units' spread is a rounding error.
 ROUNDING = 1e-9

@@ -10,9 +10,10 @@ from dpcli.core.units import Ints
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.averages import Average
 from dpcli.estimators.fit import Fit
+from dpcli.estimators.ranking import largest
 from dpcli.estimators.sparse.luck import POWER, SPARE, laplace_share, luck
 from dpcli.estimators.sparse.sketch import MOST_NUMBERS, ask_sketch, buckets_for, odds_buckets
-from dpcli.estimators.sparse.space import Measured, Shortlist, Space, coordinates, largest
+from dpcli.estimators.sparse.space import Measured, Shortlist, Space, coordinates
 from dpcli.estimators.vector.averages import Averages, summed_averages
 
 # Between the two powers of two beside the best number of buckets, this picks the nearer.

@@ -11,8 +11,9 @@ from dpcli.core.steps.sparse import Squared
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.fit import Fit
+from dpcli.estimators.ranking import largest
 from dpcli.estimators.sparse.luck import POWER, luck
-from dpcli.estimators.sparse.space import Measured, Space, largest
+from dpcli.estimators.sparse.space import Measured, Space
 from dpcli.estimators.vector.averages import summed_averages
 
 # The chance that a zero passes where a declared sparsity leaves room for it beside a clear entry.

@@ -12,10 +12,11 @@ import numpy as np
 from dpcli.core.queries import Asking
 from dpcli.core.steps.sparse import Marks
 from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.ranking import largest
 from dpcli.estimators.sparse.luck import POWER, SPARE, laplace_share, luck
 from dpcli.estimators.sparse.picks import can_pick, pick
 from dpcli.estimators.sparse.screen import screen
-from dpcli.estimators.sparse.space import Shortlist, Space, largest
+from dpcli.estimators.sparse.space import Shortlist, Space
 from dpcli.estimators.vector.averages import noise_of, summed_averages
 
 # From this many sites on, each sends a few hashed sums in place of one for every coordinate.

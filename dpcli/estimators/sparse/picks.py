@@ -10,9 +10,10 @@ from dpcli.core.queries import Asking
 from dpcli.core.steps import Summary
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.ranking import largest
 from dpcli.estimators.sparse.luck import POWER, SPARE, laplace_share, luck
 from dpcli.estimators.sparse.ranges import usual_size
-from dpcli.estimators.sparse.space import Shortlist, Space, coordinates, largest
+from dpcli.estimators.sparse.space import Shortlist, Space, coordinates
 from dpcli.estimators.vector.averages import noise_of, summed_averages
 
 # Shares of the budget, each of what the earlier stages left. About half remains for the estimates.

@@ -16,9 +16,10 @@ from dpcli.core.queries import Asking
 from dpcli.core.steps.sparse import Marks
 from dpcli.core.units import Floats
 from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.ranking import largest
 from dpcli.estimators.sparse.luck import POWER, SPARE, luck
 from dpcli.estimators.sparse.sketch import MOST_NUMBERS, ask_sketch, buckets_for, odds_buckets
-from dpcli.estimators.sparse.space import Shortlist, Space, largest
+from dpcli.estimators.sparse.space import Shortlist, Space
 
 ROUND_SHARES = (0.3, 0.2, 0.2, 0.15, 0.15)
 # Cubes nearly silence noise beside a clear entry, and keep 77% of the signal of a faint one.

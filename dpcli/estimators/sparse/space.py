@@ -104,10 +104,5 @@ class Found:
     notes: tuple[str, ...] = ()
 
 
-def largest(sizes: Floats, count: int) -> Ints:
-    """The places of the `count` largest sizes, largest first."""
-    return np.argsort(-sizes, kind="stable")[:count]
-
-
 def coordinates(count: int) -> str:
     return f"{count:,} coordinate{'s' * (count != 1)}"
