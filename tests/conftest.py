@@ -2,8 +2,12 @@
 
 import csv
 import json
+import os
+import random
+import secrets
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 from dpcli.cli.main import run
@@ -56,3 +60,10 @@ def write_table(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def repeatable(monkeypatch):
+    """No flag seeds a study, so a test of its accuracy seeds the system's generator."""
+    monkeypatch.setattr(os, "urandom", np.random.default_rng(0).bytes)
+    monkeypatch.setattr(secrets, "randbits", random.Random(0).getrandbits)

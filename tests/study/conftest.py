@@ -1,14 +1,9 @@
 """A study that is driven through the real commands, with repeatable randomness."""
 
-import itertools
 import json
-import random
-import secrets
 
 import numpy as np
 import pytest
-
-from dpcli.privacy.entropy import Entropy
 
 
 class Trial:
@@ -72,14 +67,6 @@ class Trial:
 @pytest.fixture
 def trial(cli, tmp_path):
     return Trial(cli, tmp_path)
-
-
-@pytest.fixture
-def repeatable(monkeypatch):
-    """No flag seeds a study, so tests of its accuracy put a seeded generator in its place."""
-    seeds = itertools.count()
-    monkeypatch.setattr("dpcli.study.responder.Entropy", lambda: Entropy(next(seeds)))
-    monkeypatch.setattr(secrets, "randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture

@@ -56,17 +56,14 @@ def test_the_kept_direct_study_gives_its_release(kept, name):
     assert "4.059" in kept.cli("study next", study.folder).out
 
 
-def test_the_kept_adaptive_study_is_replayed_exactly_or_refused(kept):
+def test_the_kept_adaptive_study_goes_on_to_its_release(kept):
     study = kept.another("adaptive")
     before = study.snapshot()
     assert (study.status()["round"], study.status()["waiting"]) == (2, 0)
-    outcome = study.next()
-    if outcome.status:
-        assert "cannot be replayed" in outcome.err
-        assert study.snapshot() == before
-    else:
-        assert study.snapshot().items() > before.items()
-        assert study.read("closed-002.json")["set_aside"] == []
+    assert study.next().json["round"] == 3
+    assert study.snapshot().items() > before.items()
+    assert study.read("closed-002.json")["set_aside"] == []
+    assert study.finish(kept.root / "table.csv")["method"] == "adaptive"
 
 
 def rows_under(heading):
