@@ -7,7 +7,6 @@ import polars as pl
 
 from benchmarks import real_tables
 from benchmarks.harness import Row, releases, rmse
-from dpcli.api import density
 
 
 def rows(repeats):
@@ -24,7 +23,7 @@ def _mixture(repeats, users=5000, rows=100):
     values = np.where(random.random(size) < 0.6, random.beta(4, 10, size), random.beta(12, 4, size))
     table = pl.DataFrame({"id": np.arange(size) // rows, "x": values})
     errors = []
-    for run in releases(density.COMMAND, table, repeats, user_col="id", alpha=1, bounds="0:1"):
+    for run in releases("density", table, repeats, user_col="id", alpha=1, bounds="0:1"):
         x, heights = np.array([(point.x, point.density) for point in run.points]).T
         truth = 0.6 * _beta(x, 4, 10) + 0.4 * _beta(x, 12, 4)
         errors.append(np.trapezoid((heights - truth) ** 2, x))
@@ -41,7 +40,7 @@ def _flights(repeats):
     exact = _median_of_planes(table)
     options = {"user_col": "tailnum", "alpha": 1, "bounds": "-60:180", "quantile": 0.5}
     for model in ("user-ldp", "user-cdp"):
-        runs = releases(density.COMMAND, table, repeats, model=model, **options)
+        runs = releases("density", table, repeats, model=model, **options)
         medians = [run.quantiles[0] for run in runs]
         error = rmse([each.value - exact for each in medians])
         covered = np.mean([each.interval[0] <= exact <= each.interval[1] for each in medians])

@@ -8,8 +8,6 @@ import polars as pl
 
 import dpcli
 from benchmarks.harness import Row, releases, rmse
-from dpcli.api.mean import COMMAND
-from dpcli.cli.audit import DEFAULT_TRIALS
 from dpcli.core.budget import parse_budget
 from dpcli.evidence.audit import all_cases, audit
 from dpcli.evidence.experiment import parse_experiment
@@ -35,7 +33,7 @@ def rows(repeats: int):
 
 def _audit_rows():
     budget, start = parse_budget(1, 1e-6), time.process_time()
-    audits = audit(budget, all_cases(budget), DEFAULT_TRIALS, seed=0).audits
+    audits = audit(budget, all_cases(budget), 100_000, seed=0).audits
     seconds = time.process_time() - start
     yield Row("`audit`, default run", "≤ 60 s", f"{seconds:.0f} s of CPU", seconds <= 60)
     bounds = {each.name: each.lower_bound for each in audits}
@@ -79,7 +77,7 @@ def _plan_row(model, given, error, spread, repeats):
     options = {"alpha": alpha, "model": model, "user_col": "id", "bounds": "0:100"}
     # Laplace errors have long tails, and are quick to draw.
     runs = repeats * (2 if model == "user-ldp" else 5)
-    found = releases(COMMAND, table, runs, method=report.plan.method, **options)
+    found = releases("mean", table, runs, method=report.plan.method, **options)
     ratio = rmse([release.estimates[0].estimate - values.mean() for release in found]) / error
     case = f"plan for `{report.plan.method}`, `{model}`, n = {users:,}, α = {alpha:g}"
     return Row(f"{case}: RMSE ÷ `--error`", "1 ± 0.25", f"{ratio:.2f}", abs(ratio - 1) <= 0.25)

@@ -10,7 +10,6 @@ import polars as pl
 
 from benchmarks.harness import Row, releases, rmse
 from benchmarks.real_tables import flights, hdl, r_table
-from dpcli.api.mean import COMMAND
 
 PRIVATE_MODELS = ("item-ldp", "user-ldp", "item-cdp", "user-cdp", "federated")
 DELAYS = (-60, 180)
@@ -57,7 +56,7 @@ def trial(frame, bounds, repeats, model="user-ldp", alpha=1, **options) -> Trial
         units = units.group_by("id").mean()
     options.update(user_col="id", bounds=bounds, model=model, alpha=alpha)
     # Central runs are cheap, and Laplace noise needs more of them for a steady RMSE.
-    found = releases(COMMAND, frame, repeats * (3 if model == "user-cdp" else 1), **options)
+    found = releases("mean", frame, repeats * (3 if model == "user-cdp" else 1), **options)
     if model == "user-ldp":
         error = 1 / (2 * math.tanh(alpha / 2) * math.sqrt(len(units)))
     else:

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+import dpcli
 from benchmarks import real_tables
 from benchmarks.harness import Row, releases, rmse
-from dpcli.api import curve, mean, regress
 
 SLOPES = np.array([0.3, -0.2, 0.1, 0, 0.15])
 PRIVATE = {"model": "federated", "site_col": "site", "alpha": 1}
@@ -70,7 +70,7 @@ def _transfer_mean(tables):
             heads = random.random(4000) < np.repeat([0.4, *others], 200)
             return pl.DataFrame({"site": site_names(20, 200), "x": heads.astype(int)})
 
-        runs = on_fresh_tables(mean.mean, coins, tables, **PRIVATE, bounds="0:1", target="s00")
+        runs = on_fresh_tables(dpcli.mean, coins, tables, **PRIVATE, bounds="0:1", target="s00")
         found = [release.estimates[0] for release in runs]
         ratio = rmse([each.estimate - 0.4 for each in found]) / alone
         covered = np.mean([each.interval[0] <= 0.4 <= each.interval[1] for each in found])
@@ -85,7 +85,7 @@ def _transfer_mean(tables):
 def _dense(tables):
     slopes = np.array([SLOPES] * 10 + [-SLOPES] * 10)
     runs = on_fresh_tables(
-        regress.regress,
+        dpcli.regress,
         lambda random: linear_table(random, slopes, 4000),
         tables,
         **LINEAR,
@@ -107,7 +107,7 @@ def _sparse(tables):
         table = linear_table(np.random.default_rng(1), np.array([slopes] * 10), 3000, correlation)
         found = np.zeros((tables, 100))
         for row, run in zip(
-            found, releases(regress.COMMAND, table, tables, **LINEAR, sparsity=3), strict=True
+            found, releases("regress", table, tables, **LINEAR, sparsity=3), strict=True
         ):
             for each in run.estimates[1:]:
                 row[int(each.name[1:])] = each.estimate
@@ -122,7 +122,7 @@ def _sparse(tables):
 
 def _curve(tables):
     options = {**LINEAR, "bounds": ["t=0:1", "y=-1:1"], "user_col": "id", "time_col": "t"}
-    runs = on_fresh_tables(curve.curve, curve_table, tables, **options)
+    runs = on_fresh_tables(dpcli.curve, curve_table, tables, **options)
     error = np.mean([[(p.estimate - true_curve(p.x)) ** 2 for p in run.points] for run in runs])
     case = "`curve`, 10 sites × 1,000 subjects × 8 points"
     yield Row(case, "integrated squared error ≤ 0.006", f"{error:.5f}", bool(error <= 0.006))
@@ -131,13 +131,13 @@ def _curve(tables):
 def _schools(repeats):
     table = real_tables.schools()
     columns = {"value_col": "mAch", "feature_col": "ses"}
-    exact = [each.estimate for each in regress.regress(table, model="none", **columns).estimates]
+    exact = [each.estimate for each in dpcli.regress(table, model="none", **columns).estimates]
     gap = np.abs(exact - np.polyfit(table["ses"], table["mAch"], 1)[::-1]).max()
     case = "`regress`, schools, `mAch` on `ses`"
     yield Row(f"{case}, `none`", "least squares", f"differs by {gap:.0e}", bool(gap < 1e-9))
     for model, roles in (("federated", {"site_col": "school"}), ("item-cdp", {})):
         options = {"model": model, "alpha": 1, "bounds": ["mAch=-5:25", "ses=-4:4"], **roles}
-        runs = releases(regress.COMMAND, table, 2 * repeats, **options, **columns, delta=1e-6)
+        runs = releases("regress", table, 2 * repeats, **options, **columns, delta=1e-6)
         covered = _coverage([run.estimates for run in runs], exact)
         error = rmse([run.estimates[1].estimate - exact[1] for run in runs])
         measured = f"{covered:.0%}; the slope's RMSE is {error:.2g}"
@@ -148,12 +148,12 @@ def _hdl(repeats):
     table = real_tables.hdl().with_columns(site=pl.col("id") % 10)
     shared = {"user_col": "id", "time_col": "days", "value_col": "hdl"}
     shared["bounds"] = ["hdl=0:150", "days=-7700:7200"]
-    exact = [point.estimate for point in curve.curve(table, model="none", **shared).points]
+    exact = [point.estimate for point in dpcli.curve(table, model="none", **shared).points]
     for text, options in (
         ("`user-cdp`", {"model": "user-cdp", "alpha": 1}),
         ("`federated`, dealt to 10 sites", PRIVATE),
     ):
-        runs = releases(curve.COMMAND, table, repeats, **shared, **options, delta=1e-6)
+        runs = releases("curve", table, repeats, **shared, **options, delta=1e-6)
         covered = _coverage([run.points for run in runs], exact)
         errors = np.mean([[point.std_error for point in run.points] for run in runs], axis=0)
         yield Row(

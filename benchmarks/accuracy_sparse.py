@@ -7,7 +7,6 @@ import polars as pl
 
 from benchmarks.harness import Row, releases, rmse
 from benchmarks.real_tables import flights
-from dpcli.api.sparse_mean import COMMAND
 
 USERS = 4000
 ENTRIES = (0.6, -0.6, 0.6, -0.6)
@@ -56,7 +55,9 @@ def _coins(repeats: int, rows: int, count: int, entries: tuple, **options) -> tu
         means = 2 * random.binomial(rows, (1 + mean) / 2, (USERS, count)) / rows - 1
         frame = pl.DataFrame(means).with_columns(id=np.arange(USERS))
         given = {"user_col": "id", "alpha": 1, "bounds": "-1:1", "rows_per_user": rows}
-        for release in releases(COMMAND, frame, max(repeats // TABLES, 1), **given, **options):
+        for release in releases(
+            "sparse-mean", frame, max(repeats // TABLES, 1), **given, **options
+        ):
             found = _vector(release, frame.columns[:count])
             exact.append(np.array_equal(found != 0, mean != 0))
             errors.append(found - mean)
@@ -75,7 +76,7 @@ def _shares(case: str, frame: pl.DataFrame, keys: list[str], repeats: int, **opt
     by_key = dict(weights.group_by("key").agg(pl.sum("weight")).iter_rows())
     truth = np.array([by_key.get(key, 0) for key in keys])
     given = {"user_col": "id", "key_col": "key", "keys": keys}
-    runs = releases(COMMAND, frame, max(repeats, 1), **given, **options)
+    runs = releases("sparse-mean", frame, max(repeats, 1), **given, **options)
     listed = np.mean([len(run.estimates) for run in runs])
     error = rmse([_vector(run, keys) - truth for run in runs])
     empty = np.linalg.norm(truth)

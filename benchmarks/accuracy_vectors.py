@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+import dpcli
 from benchmarks import real_tables
 from benchmarks.harness import Row, releases, rmse
-from dpcli.api import mean
 
 LOCAL = {"model": "user-ldp", "user_col": "id", "alpha": 1}
 FLIGHTS = [
@@ -28,8 +28,8 @@ def rows(repeats):
 def _errors(table, repeats, **options):
     """(runs, columns), as shares of half of each column's bounds; and the releases."""
     exact_options = {name: options[name] for name in ("user_col", "bounds", "value_col")}
-    exact = mean.mean(table, model="none", **exact_options).estimates
-    runs = releases(mean.COMMAND, table, repeats, **options)
+    exact = dpcli.mean(table, model="none", **exact_options).estimates
+    runs = releases("mean", table, repeats, **options)
     found = np.array([[each.estimate for each in run.estimates] for run in runs])
     halves = [(each.bounds[1] - each.bounds[0]) / 2 for each in exact]
     return (found - [each.estimate for each in exact]) / halves, runs

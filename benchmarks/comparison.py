@@ -12,7 +12,6 @@ from benchmarks.harness import releases, rmse
 from benchmarks.large_tables import large_table
 from benchmarks.processes import CACHE, DPCLI, side_by_side
 from benchmarks.real_tables import flights
-from dpcli.api.mean import COMMAND
 
 HEADER = ("tool", "trust", "time", "memory", "RMSE, tight bounds", "RMSE, loose bounds")
 ALPHA = 0.5
@@ -67,6 +66,6 @@ def _error(tool, table: Path, bounds, repeats: int) -> float:
         found = list(map(float, printed.split()))
     else:
         options = {"user_col": "id", "alpha": ALPHA, "model": tool[0], "method": tool[1]}
-        runs = releases(COMMAND, table, repeats, bounds=bounds, **options)
+        runs = releases("mean", table, repeats, bounds=bounds, **options)
         found = [each.estimates[0].estimate for each in runs]
     return rmse(np.array(found) - truth)

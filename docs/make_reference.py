@@ -7,6 +7,7 @@ from typing import Any
 
 import typer
 
+from dpcli.cli.help import entries
 from dpcli.cli.main import COMMANDS, build_app
 
 OPENING = """# Command reference
@@ -44,13 +45,7 @@ def _leaves(name: str, command: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _rows(command: Any) -> list[tuple[str, str]]:
-    rows = []
-    for each in command.params:
-        flags = ", ".join(each.opts) if each.param_type_name == "option" else ""
-        default = "" if each.default in (None, False) else f" Default: {each.default}."
-        usage = f"{flags} {each.metavar or ('' if flags else each.name.upper())}"
-        rows.append((usage.strip(), f"{each.help or ''}{default}"))
-    return rows
+    return [(each.usage, each.meaning) for each in entries(command.params)]
 
 
 def _table(rows: list[tuple[str, str]]) -> str:

@@ -40,6 +40,7 @@ def run_block(cli, block):
         assert result.returncode == 0, f"{block}\n{result.stderr.decode()}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.stem)
 def test_every_command_runs(cli, scratch, page):
     for block in blocks(page, "sh"):
@@ -76,3 +77,28 @@ def test_the_readme_lists_every_page():
 def test_the_command_reference_is_current():
     stored = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     assert stored == reference(), "run: python docs/make_reference.py"
+
+
+@pytest.mark.slow
+def test_one_file_and_one_entry_add_a_statistic(tmp_path):
+    package = shutil.copytree(ROOT / "dpcli", tmp_path / "dpcli") / "statistics"
+    (source,) = blocks(ROOT / "docs" / "architecture.md", "py")
+    (package / "share.py").write_text(source, encoding="utf-8")
+    registry = (package / "__init__.py").read_text(encoding="utf-8")
+    registry = registry.replace(" = [", " = [share.Share,").replace(
+        "import curve", "import share, curve"
+    )
+    (package / "__init__.py").write_text(registry, encoding="utf-8")
+    (tmp_path / "t.csv").write_text("x\n" + "1\n2\n3\n9\n" * 50)
+    (tmp_path / "ids.txt").write_text("a\nb\n")
+
+    def output(*words):
+        return subprocess.check_output([sys.executable, *words], cwd=tmp_path, text=True)
+
+    flags = ["--above", "5", "--alpha", "1e6", "--value-col", "x", "--format", "plain"]
+    printed = output("-m", "dpcli", "share", "t.csv", "--model", "item-cdp", *flags)
+    assert float(printed.split()[1]) == pytest.approx(0.25)
+    assert "above" in output("-c", "import dpcli; help(dpcli.share)")
+    assert "waiting\t2" in output(
+        "-m", "dpcli", "study", "open", "s", "share", "--parties", "ids.txt", *flags
+    )

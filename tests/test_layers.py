@@ -32,13 +32,17 @@ def importers(name):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "allowed"),
     [
         ("polars", {"tables"}),
-        ("dpcli.tables", {"tables", "api", "study", "cli"}),
-        ("dpcli.privacy", {"privacy", "api", "study", "evidence", "cli"}),
-        ("dpcli.estimators", {"estimators", "api", "study", "evidence"}),
+        ("dpcli.tables", {"tables", "statistics", "engine.py", "study", "cli"}),
+        *(
+            (f"dpcli.privacy.{name}", {"privacy", "engine.py", "study", "evidence"})
+            for name in ("entropy", "samplers", "parties", "meter")
+        ),
+        ("dpcli.estimators", {"estimators", "statistics", "engine.py", "study", "evidence"}),
         ("typer", {"cli"}),
         ("rich", {"cli"}),
     ],
@@ -46,6 +50,25 @@ def importers(name):
 def test_only_these_layers_import(name, allowed):
     assert importers(name)
     assert importers(name) <= allowed
+
+
+def test_one_method_takes_only_the_entry_of_another():
+    methods = {path.stem for path in (PACKAGE / "estimators").iterdir()} - {"primitives"}
+    crossings = {
+        (path.relative_to(PACKAGE).parts[1], *name.split(".")[2:4])
+        for path, tree in MODULES.items()
+        for name in imports(tree)
+        if layer(path) == "estimators" and name.startswith("dpcli.estimators.")
+    }
+    assert {each for each in crossings if each[1] in methods and each[0] != each[1]} == {
+        ("vector", "scalar", "mean"),
+        ("sparse", "vector", "mean"),
+    }
+
+
+def test_no_module_is_found_by_building_its_name():
+    # The reader loads one of the standard library's decompressors, from a list.
+    assert importers("importlib.import_module") | importers("pkgutil") == {"tables"}
 
 
 def test_only_the_command_line_prints():
@@ -65,4 +88,3 @@ def test_help_and_rates_load_neither_numpy_nor_polars(line):
     loaded = {row.rpartition("|")[2].strip() for row in result.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "polars"}
-    assert line == "--help" or "pydantic" not in loaded  # see cli/quick.py

@@ -1,4 +1,4 @@
-"""The promise itself, from a table to the noise, for every way of estimating a mean."""
+"""The promise itself, from a table to the noise, for every statistic in the registry."""
 
 from fractions import Fraction
 
@@ -6,102 +6,115 @@ import numpy as np
 import polars as pl
 import pytest
 
-import dpcli
-from dpcli.core.mechanisms import NoisySum
-from dpcli.core.queries import Report
-from dpcli.privacy import mechanisms
-from dpcli.privacy.parties import Parties
+from dpcli import engine
+from dpcli.core.models import Model
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.statistics import STATISTICS
 
-MODELS = ["item-ldp", "user-ldp", "item-cdp", "user-cdp", "federated"]
-METHODS = ["direct", "adaptive", "two-stage", "vote"]
 USERS = 3000
+MEANS = ["direct", "adaptive", "two-stage", "vote"]
+# For each statistic, options that take it along each of its paths.
+CALLS = {
+    "mean": [
+        *(
+            {"value_col": columns, "method": each}
+            for each in MEANS
+            for columns in ("x", ["x", "y"])
+        ),
+        {"value_col": "x", "target": "1"},
+    ],
+    "sparse-mean": [
+        {"value_col": ["x", "y", "z"], "sparsity": 1},
+        {"value_col": ["x", "y", "z"], "method": "direct"},
+        {"value_col": "x", "key_col": "key", "keys": range(5)},
+    ],
+    "density": [{"value_col": "x", "quantile": 0.5}],
+    "curve": [{"time_col": "y", "value_col": "x"}],
+    "regress": [
+        {"value_col": "x", "feature_col": ["y", "z"]},
+        {"value_col": "x", "feature_col": ["y", "z"], "sparsity": 1, "target": "1"},
+    ],
+}
+CASES = [
+    pytest.param(name, model, options, id=f"{name} {model} {index}")
+    for name, declared in STATISTICS.items()
+    for index, options in enumerate(CALLS[name])
+    for model in declared.models
+    if model != "none" and (model == "federated" or "target" not in options)
+]
 
 
-def table(columns=("x",)):
+def table():
     random = np.random.default_rng(0)
     users = np.repeat(np.arange(USERS), 2)
-    values = {name: random.normal(4, 0.02, len(users)) for name in columns}
-    return pl.DataFrame({"id": users, "site": users % 3, **values})
+    values = {name: random.normal(4, 0.02, len(users)) for name in "xyz"}
+    return pl.DataFrame({"id": users, "site": users % 3, "key": users % 5, **values})
 
 
-def run(frame, model, **options):
-    columns = [name for name in frame.columns if name not in ("id", "site")]
+def run(frame, name, model, relay=None, **options):
     options = {"bounds": (0, 10), "alpha": 2, "rows_per_user": 900, "seed": 1, **options}
     site = "site" if model == "federated" else None
-    return dpcli.mean(
-        frame, value_col=columns, model=model, user_col="id", site_col=site, **options
-    )
+    statistic = STATISTICS[name](model=model, user_col="id", site_col=site, **options)
+    return engine.run(statistic, frame, relay)
 
 
-@pytest.fixture
-def transcript(monkeypatch):
-    """Every query that is answered, with its report."""
-    exchanges, answer = [], Parties.answer
+def overheard(frame, name, model, **options):
+    """The release, and every query with its report."""
+    transcript = []
 
-    def recorded(self, query):
-        exchanges.append((query, answer(self, query)))
-        return exchanges[-1][1]
+    def listen(query, answer):
+        transcript.append((query, answer(query)))
+        return transcript[-1][1]
 
-    monkeypatch.setattr(Parties, "answer", recorded)
-    return exchanges
+    return run(frame, name, model, listen, **options), transcript
 
 
-@pytest.mark.parametrize("columns", [("x",), ("x", "y")])
-@pytest.mark.parametrize(("alpha", "bounds"), [("2", (0, 10)), ("4.1", None)])
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("model", MODELS)
-def test_no_party_spends_more_than_alpha(transcript, model, method, alpha, bounds, columns):
-    run(table(columns), model, method=method, alpha=alpha, bounds=bounds)
+@pytest.mark.parametrize("bounds", [(0, 10), pytest.param(None, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("name", "model", "options"), CASES)
+def test_a_release_depends_on_noisy_reports_alone_which_cost_alpha(name, model, options, bounds):
+    """Quite other values, given the same reports, give the same release down to its notes."""
+    options = options | {"bounds": bounds, "alpha": "4.1"}
+    first, transcript = overheard(table(), name, model, **options)
+    reports = iter(report for _, report in transcript)
+    other = table().with_columns(x=pl.col("id") * -1e6, y=pl.col("site"), z=7, key=9)
+    assert run(other, name, model, lambda *_: next(reports), **options) == first
+
     spent = np.zeros(2 * USERS, object)
     for query, _ in transcript:
         spent[query.parties] += query.mechanism.budget.alpha
-    assert Fraction(alpha) / 2 < max(spent) <= Fraction(alpha)
+    assert 2 < max(spent) <= Fraction("4.1")
 
 
 @pytest.mark.parametrize("rows", [[np.inf], [-np.inf], [np.inf, -np.inf], [1e300] * 10_000])
 @pytest.mark.parametrize("bounds", [(0, 10), None])
 @pytest.mark.parametrize("model", ["user-cdp", "federated"])
-def test_one_user_moves_no_sum_past_its_sensitivity(monkeypatch, transcript, model, bounds, rows):
-    """The neighbour is asked the very queries that the first table led to."""
-    monkeypatch.setattr(mechanisms, "discrete_laplace", lambda _, scale, size: np.zeros(size, int))
-    first = table()
-    run(first, model, method="adaptive", bounds=bounds)
-    script, moves = list(transcript), []
-    answer = Parties.answer
-
-    def replayed(self, query):
-        _, before = script[len(moves)]
-        moved = np.abs(answer(self, query).values - before.values).sum()
-        is_sum = isinstance(query.mechanism, NoisySum)
-        moves.append(moved / query.mechanism.sensitivity if is_sum else 0)
-        return Report(before.parties, before.values)
-
-    monkeypatch.setattr(Parties, "answer", replayed)
+def test_one_user_moves_no_sum_past_its_sensitivity(model, bounds, rows):
+    """The neighbour is asked the same queries. Its seed gives it the same noise, which cancels."""
+    options = {"value_col": "x", "method": "adaptive", "bounds": bounds}
+    first, moves = table().select("id", "site", "x"), []
+    _, transcript = overheard(first, "mean", model, **options)
     changed = pl.DataFrame({"id": 0, "site": 0, "x": rows}, first.schema)
-    run(
-        pl.concat([first.filter(pl.col("id") > 0), changed]),
-        model,
-        method="adaptive",
-        bounds=bounds,
-    )
+    neighbour = pl.concat([first.filter(pl.col("id") > 0), changed])
+
+    def answers(frame, query):
+        heard = []
+
+        def ask_it(_, answer):
+            heard.append(answer(query).values)
+            raise InterruptedError
+
+        with pytest.raises(InterruptedError):
+            run(frame, "mean", model, ask_it, **options)
+        return heard[0]
+
+    for query, _ in transcript:
+        if isinstance(query.mechanism, NoisySum):
+            moved = np.abs(answers(first, query) - answers(neighbour, query)).sum()
+            moves.append(moved / query.mechanism.sensitivity)
     assert 0 < max(moves) <= 1
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [model for model in Model if model != "none"])
 def test_with_a_seed_the_order_of_rows_does_not_matter(model):
-    frame = table()
-    assert run(frame, model) == run(frame.sample(fraction=1, shuffle=True, seed=1), model)
-
-
-@pytest.mark.parametrize("bounds", [(0, 10), None])
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("model", MODELS)
-def test_a_release_depends_on_the_noisy_reports_alone(
-    monkeypatch, transcript, model, method, bounds
-):
-    """Quite other values, given the same reports, give the same release down to its notes."""
-    first = run(table(), model, method=method, bounds=bounds)
-    reports = iter([report for _, report in transcript])
-    monkeypatch.setattr(Parties, "answer", lambda self, query: next(reports))
-    other = table().with_columns(x=pl.col("id") * -1e6)
-    assert run(other, model, method=method, bounds=bounds) == first
+    shuffled = table().sample(fraction=1, shuffle=True, seed=1)
+    assert run(table(), "mean", model, value_col="x") == run(shuffled, "mean", model, value_col="x")

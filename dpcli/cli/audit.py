@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dpcli.cli import output
-from dpcli.cli.options import PRIVACY, Format, option
+from dpcli.cli.options import Format, flags, read_seed
 from dpcli.core.budget import parse_budget
 from dpcli.core.errors import UsageError
+from dpcli.core.numbers import whole
+from dpcli.core.options import PRIVACY
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -18,21 +20,21 @@ if TYPE_CHECKING:
 
 SEARCH = "Search"
 VIOLATION_STATUS = 4
-DEFAULT_TRIALS, LEAST_TRIALS, MOST_TRIALS = 10**5, 100, 10**7
+TRIALS = whole(100_000, 100, 10**7)
 
 
 def audit(
-    alpha: Annotated[float, option("--alpha --epsilon", "A", PRIVACY, "The claim to test.")] = 1,
+    alpha: Annotated[str, flags("--alpha --epsilon", "A", PRIVACY, "The claim to test.")] = "1",
     delta: Annotated[
-        float, option("--delta", "D", PRIVACY, "For Gaussian noise; 0 leaves it out.")
-    ] = 1e-6,
+        str, flags("--delta", "D", PRIVACY, "For Gaussian noise; 0 leaves it out.")
+    ] = "1e-6",
     trials: Annotated[
-        float, option("--trials", "N", SEARCH, "For each mechanism. Slow audits get a share.")
-    ] = DEFAULT_TRIALS,
+        str, flags("--trials", "N", SEARCH, "For each mechanism. Slow audits get a share.")
+    ] = "100000",
     only: Annotated[
-        str | None, option("--only", "TEXT", SEARCH, "Run the audits with this in their name.")
+        str | None, flags("--only", "TEXT", SEARCH, "Run the audits with this in their name.")
     ] = None,
-    seed: Annotated[int | None, option("--seed", "N", SEARCH, "Repeatable output.")] = None,
+    seed: Annotated[str | None, flags("--seed", "N", SEARCH, "Repeatable output.")] = None,
     format: Format = "table",
 ) -> None:
     """Search the shipped mechanisms and estimators for a privacy leak. Status 4 if one is found.
@@ -41,18 +43,15 @@ def audit(
     """
     output.check_format(format)
     budget = parse_budget(alpha, delta)
-    if not (LEAST_TRIALS <= trials <= MOST_TRIALS and trials == int(trials)):
-        raise UsageError(f"--trials must be a whole number from 100 to 1e7, not {trials:g}.")
-    from dpcli.api.options import whole_number
+    count, chosen_seed = TRIALS.read("--trials", trials), read_seed(seed)
     from dpcli.evidence.audit import all_cases, audit
 
-    seed = whole_number("--seed", seed, least=0)
     cases = [case for case in all_cases(budget) if (only or "").lower() in case.name.lower()]
     cases = [case for case in cases if case.name == only] or cases
     if not cases:
         raise UsageError(f"No audit has '{only}' in its name. Try --only Laplace, or --only mean.")
     with output.progress_bar("Auditing") as progress:
-        report = audit(budget, cases, int(trials), seed, progress)
+        report = audit(budget, cases, count, chosen_seed, progress)
     _show(report, format)
     if violated := [each.name for each in report.audits if each.violated]:
         output.complain(f"Violation: {'; '.join(violated)}.\nPublish nothing made by this build.")

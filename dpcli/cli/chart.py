@@ -1,14 +1,16 @@
 """A curve with its error band, drawn in the terminal or as a figure."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from dpcli.cli.figures import figure
 from dpcli.cli.output import printable
+from dpcli.core.bounds import DAY, EPOCH
+from dpcli.core.view import Chart
 
 if TYPE_CHECKING:
     from rich.console import Console, ConsoleOptions
@@ -23,26 +25,16 @@ BAND = "░"
 STROKES = "⣀⠤⠒⠉"
 # For consoles that cannot show the characters above.
 TO_ASCII = str.maketrans("▁▂▃▄▅▆▇█░⣀⠤⠒⠉│┤└┬─", "___#####.****|+++-")
-DAY = 86_400
 
 
 @dataclass(frozen=True)
-class Chart:
-    """Print one with rich to draw it in the terminal, or pass it to `plot_chart`."""
-
-    x: Sequence[float]  # ascending
-    y: Sequence[float]
-    x_label: str
-    y_label: str
-    band: tuple[Sequence[float], Sequence[float]] | None = None  # its lower and upper edge
-    area: bool = False  # fill from 0, in place of a line
-    dated: bool = False  # x is in seconds since 1970
-    marks: Mapping[str, float] = field(default_factory=dict)  # labelled x; in the figure only
+class TerminalChart:
+    chart: Chart
 
     def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> Iterator["Text"]:
         from rich.text import Text
 
-        for line in _lines(self, options.max_width):
+        for line in _lines(self.chart, options.max_width):
             text = Text(line, no_wrap=True, overflow="crop")
             text.highlight_regex(f"[{EIGHTHS[1:]}{STROKES}]+", "cyan")
             text.highlight_regex(f"{BAND}+", "dim")
@@ -164,4 +156,4 @@ def _date_ticks(lo: float, hi: float) -> list[tuple[float, str]]:
 
 
 def _moment(seconds: float) -> datetime:
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+    return EPOCH + timedelta(seconds=seconds)

@@ -1,27 +1,31 @@
-"""What every estimating command does around its Python function."""
+"""The command of a statistic."""
 
+from collections.abc import Callable
 from typing import Any
 
-import dpcli
 from dpcli.cli.figures import check_plot
+from dpcli.cli.options import Files, Format, Plot, flags_of, from_flags, with_options
 from dpcli.cli.output import check_format, progress_bar
-from dpcli.cli.release import Record, View, show
+from dpcli.cli.release import plot_release, show
+from dpcli.statistics.statistic import Statistic
 
 
-def estimate(
-    function: str,
-    view: View[Record],
-    files: list[str],
-    format: str,
-    plot: str | None = None,
-    **options: Any,
-) -> None:
-    """Run `dpcli.FUNCTION` and show its release. It is loaded here, so that `--help` is quick."""
-    check_format(format)
-    check_plot(plot)
-    with progress_bar("Reading") as progress:
-        release = getattr(dpcli, function)(files, progress=progress, **options)
-    # Printed first: the budget is spent, and a figure that cannot be written must lose nothing.
-    show(release, view, format)
-    if plot is not None and view.draw is not None:
-        view.draw(plot, release)
+def command_of(declared: type[Statistic[Any]]) -> Callable[..., None]:
+    plot_flag = {"plot": Plot} if declared.view.figure else {}
+
+    @with_options(flags_of(declared) | plot_flag)
+    def command(files: Files, format: Format = "table", **options: Any) -> None:
+        check_format(format)
+        check_plot(plot := options.pop("plot", None))
+        # Loaded here, so that `--help` is quick.
+        from dpcli.engine import run
+
+        with progress_bar("Reading") as progress:
+            release = run(from_flags(declared, options, progress=progress), files)
+        # Printed first: the budget is spent, and a figure that cannot be written must lose nothing.
+        show(release, format)
+        if plot is not None:
+            plot_release(plot, release)
+
+    command.__doc__ = declared.__doc__
+    return command

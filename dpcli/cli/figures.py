@@ -1,5 +1,6 @@
 """Figures for `--plot`, through matplotlib, which is an optional extra."""
 
+import io
 import os
 import warnings
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dpcli.core.errors import FileError, UsageError
+from dpcli.core.files import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,15 +47,14 @@ def figure(path: str, size: tuple[float, float] = (7.5, 4.5)) -> Iterator["Figur
     from matplotlib.figure import Figure
 
     target = Path(path)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         drawing = Figure(figsize=size, dpi=130, layout="constrained")
         yield drawing
         try:
-            drawing.savefig(draft, format=target.suffix[1:].lower(), metadata={"Date": None})
-            draft.replace(target)
+            drawing.savefig(
+                image := io.BytesIO(), format=target.suffix[1:].lower(), metadata={"Date": None}
+            )
+            write_whole(target, image.getvalue(), replace=True)
         except OSError as error:
             raise FileError(f"Cannot write '{path}'. Give --plot another file.") from error
-        finally:
-            draft.unlink(missing_ok=True)

@@ -2,34 +2,41 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from dpcli.cli import options as shared
 from dpcli.cli import output
-from dpcli.cli.options import with_options
+from dpcli.cli.options import Files, Format, flags_of, from_flags, with_options
 from dpcli.cli.output import check_format, printable, progress_bar
+from dpcli.core.bounds import EPOCH
+from dpcli.core.request import ReadOptions
+from dpcli.statistics.statistic import Statistic
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from dpcli.api.inspect import ColumnReport, FileReport, Inspection
-    from dpcli.api.options import Options
+    from dpcli.tables.inspection import ColumnReport, FileReport, Inspection
 
 CSV_COLUMNS = ("name", "type", "missing", "below", "above", "problem")
 MOST_FILES_SHOWN = 5
 
 
-@with_options({"user_col": shared.UserColumn, "bounds": shared.BoundsList}, shared.DIALECT)
-def inspect(files: shared.Files, format: shared.Format = "table", **options: Any) -> None:
+TAKEN = {"user_col", "bounds", *ReadOptions.declared()} - {"cluster"}
+
+
+@with_options({name: each for name, each in flags_of(Statistic).items() if name in TAKEN})
+def inspect(files: Files, format: Format = "table", **options: Any) -> None:
     """Show how a table is read. The figures are exact, so never publish them.
 
     Example: dpcli inspect data.csv --user-col id --bounds 0:100
     """
     check_format(format)
-    from dpcli.api.inspect import NOT_PRIVATE, inspect
+    from dpcli.tables.inspection import NOT_PRIVATE, inspect_table
 
+    user, bounds = options.pop("user_col"), options.pop("bounds")
     with progress_bar("Reading") as progress:
-        report = inspect(files, cast("Options", {**options, "progress": progress}))
+        report = inspect_table(
+            files, from_flags(ReadOptions, options, progress=progress), user, bounds
+        )
     if format == "json":
         output.write_json(report.to_dict())
     elif format == "table":
@@ -124,12 +131,11 @@ def _columns_table(report: "Inspection") -> "RenderableType":
 
 
 def _clipping(column: "ColumnReport") -> list[str]:
-    from datetime import UTC, datetime, timedelta
+    from datetime import timedelta
 
     if column.bounds is None or column.below is None or column.above is None:
         return []
     ends = [f"{end:g}" for end in column.bounds]
     if column.type == "date" and all(-6e10 < end < 2e11 for end in column.bounds):  # years 68-8307
-        epoch = datetime(1970, 1, 1, tzinfo=UTC)
-        ends = [f"{epoch + timedelta(seconds=end):%Y-%m-%d}" for end in column.bounds]
+        ends = [f"{EPOCH + timedelta(seconds=end):%Y-%m-%d}" for end in column.bounds]
     return [" to ".join(ends), f"{column.below:,}", f"{column.above:,}"]

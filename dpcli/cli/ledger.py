@@ -4,24 +4,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dpcli.cli import options as shared
 from dpcli.cli import output
-from dpcli.cli.ledger_output import budget_words, show_record, show_stored, write_facts
-from dpcli.cli.options import OUTPUT, PRIVACY, option
-from dpcli.cli.output import check_format, printable
-from dpcli.cli.quick import QuickCommand, QuickGroup
+from dpcli.cli.help import Command, Group
+from dpcli.cli.options import Format, flags
+from dpcli.cli.output import check_format, printable, write_facts, write_record
+from dpcli.cli.release import show_stored
 from dpcli.core.errors import UsageError, check_choice
+from dpcli.core.numbers import whole
+from dpcli.core.options import OUTPUT, PRIVACY
+from dpcli.core.protection import Protection, Unit
+from dpcli.core.wording import budget_words, to_precision
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from dpcli.privacy.ledger_protection import Protection
 
 RUNS_IN_TABLE = 30
-UNIT_NAMES = ("user", "row", "user-at-site")
+UNIT_NAMES = (Unit.USER, Unit.ROW, Unit.USER_AT_SITE)
 
 ledger = typer.Typer(
-    cls=QuickGroup,
+    cls=Group,
     help="Keep a privacy budget across runs.",
     epilog="Example: dpcli ledger init my.db --alpha 2",
 )
@@ -30,14 +32,14 @@ LedgerFile = Annotated[
 ]
 
 
-@ledger.command("init", cls=QuickCommand)
+@ledger.command("init", cls=Command)
 def init(
     file: LedgerFile,
-    alpha: Annotated[float, option("--alpha --epsilon", "A", PRIVACY, "The cap on all runs.")],
-    delta: Annotated[float, option("--delta", "D", PRIVACY, "The cap on δ.")] = 0,
+    alpha: Annotated[str, flags("--alpha --epsilon", "A", PRIVACY, "The cap on all runs.")],
+    delta: Annotated[str, flags("--delta", "D", PRIVACY, "The cap on δ.")] = "0",
     protects: Annotated[
         str | None,
-        option(
+        flags(
             "--protects",
             "UNIT",
             PRIVACY,
@@ -46,9 +48,9 @@ def init(
         ),
     ] = None,
     user_col: Annotated[
-        str | None, option("--user-col", "C", PRIVACY, "The column that users are known by.")
+        str | None, flags("--user-col", "C", PRIVACY, "The column that users are known by.")
     ] = None,
-    format: shared.Format = "table",
+    format: Format = "table",
 ) -> None:
     """Start a ledger. An existing file is never overwritten.
 
@@ -62,26 +64,25 @@ def init(
     show(file, None, format)
 
 
-def _protection(unit: str | None, user_column: str | None) -> "Protection":
-    from dpcli.privacy.ledger_protection import ROW, USER_AT_SITE, Protection
+def _protection(unit: str | None, user_column: str | None) -> Protection:
 
     if unit is not None:
         check_choice("--protects", unit, UNIT_NAMES)
-    if user_column is not None and unit in (None, ROW):
+    if user_column is not None and unit in (None, Unit.ROW):
         raise UsageError("--user-col needs --protects user or --protects user-at-site.")
     # Left open, it would be a collector's to choose: a column of row numbers protects one row.
-    if unit == USER_AT_SITE and user_column is None:
+    if unit == Unit.USER_AT_SITE and user_column is None:
         raise UsageError("--protects user-at-site needs --user-col, the column of your users' ids.")
-    return Protection(unit, user_column)
+    return Protection(Unit(unit) if unit else None, user_column)
 
 
-@ledger.command("show", cls=QuickCommand)
+@ledger.command("show", cls=Command)
 def show(
     file: LedgerFile,
     run: Annotated[
-        int | None, option("--run", "N", OUTPUT, "Print that run's release again, for free.")
+        str | None, flags("--run", "N", OUTPUT, "Print that run's release again, for free.")
     ] = None,
-    format: shared.Format = "table",
+    format: Format = "table",
 ) -> None:
     """Show the cap, what is spent, and every run.
 
@@ -93,7 +94,7 @@ def show(
     with open_ledger(file) as accounts:
         record = accounts.to_dict()
     if run is not None:
-        show_stored(_release_of(record["runs"], run), format)
+        show_stored(_release_of(record["runs"], whole(1, least=0).read("--run", run)), format)
     elif format == "table":
         write_facts(_summary(record))
         if record["runs"]:
@@ -102,7 +103,7 @@ def show(
         names = ("run", "time", "command", "alpha", "delta", "study", "parties")
         output.write_csv(names, ([each[name] for name in names] for each in record["runs"]))
     else:
-        show_record(record, format)
+        write_record(record, format)
 
 
 def _release_of(runs: list[dict[str, Any]], number: int) -> dict[str, Any]:
@@ -155,4 +156,4 @@ def _result(run: dict[str, Any]) -> str:
     if len(estimates := run["release"]["estimates"]) != 1:
         return f"see --run {run['run']}"
     (each,) = estimates
-    return f"{each['name']}: {output.to_precision(each['estimate'], each['std_error'])}"
+    return f"{each['name']}: {to_precision(each['estimate'], each['std_error'])}"

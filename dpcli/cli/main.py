@@ -4,29 +4,40 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from dpcli import __version__
+from dpcli.cli.audit import audit
+from dpcli.cli.estimating import command_of
+from dpcli.cli.help import Command, Group
+from dpcli.cli.inspect import inspect
+from dpcli.cli.ledger import ledger
 from dpcli.cli.output import complain
-from dpcli.cli.quick import QuickCommand, QuickGroup
+from dpcli.cli.rate import rate
+from dpcli.cli.simulate import simulate
+from dpcli.cli.study import study
 from dpcli.core.errors import DpcliError
+from dpcli.statistics import STATISTICS
 
-# Name: help panel and summary. The command itself is `dpcli.cli.NAME:NAME`, a function or a group.
-COMMANDS = {
-    "mean": ("Estimate", "Mean of one or several columns."),
-    "sparse-mean": ("Estimate", "Mean of many coordinates, few of them non-zero."),
-    "density": ("Estimate", "Density, distribution function and quantiles of a column."),
-    "curve": ("Estimate", "Mean curve over time, from a few points a subject."),
-    "regress": ("Estimate", "Linear regression across sites, dense or sparse."),
-    "rate": ("Plan and check", "Look up a minimax rate, or plan a study. Reads no data."),
-    "simulate": ("Plan and check", "Measure the error on generated data, beside the rate."),
-    "audit": ("Plan and check", "Search the shipped mechanisms for a privacy leak."),
-    "inspect": ("Plan and check", "Show how a file is read. Exact, so never for publication."),
-    "ledger": ("Deploy", "Keep a privacy budget across runs."),
-    "study": ("Deploy", "Estimate with the data left at each party."),
+# Name: help panel, summary, and the function or the group.
+COMMANDS: dict[str, tuple[str, str, Any]] = {
+    **{name: ("Estimate", each.summary, each) for name, each in STATISTICS.items()},
+    "rate": ("Plan and check", "Look up a minimax rate, or plan a study. Reads no data.", rate),
+    "simulate": (
+        "Plan and check",
+        "Measure the error on generated data, beside the rate.",
+        simulate,
+    ),
+    "audit": ("Plan and check", "Search the shipped mechanisms for a privacy leak.", audit),
+    "inspect": (
+        "Plan and check",
+        "Show how a file is read. Exact, so never for publication.",
+        inspect,
+    ),
+    "ledger": ("Deploy", "Keep a privacy budget across runs.", ledger),
+    "study": ("Deploy", "Estimate with the data left at each party.", study),
 }
 HELP_FLAGS = ["--help", "-h"]
 EXAMPLE = "Example: dpcli mean data.csv --user-col id --alpha 0.5 --model user-ldp"
@@ -49,18 +60,18 @@ def _root(
 
 def build_app(loaded: Sequence[str]) -> typer.Typer:
     """The program. Commands not in `loaded` are only listed, which keeps start-up short."""
-    app = typer.Typer(cls=QuickGroup, epilog=EXAMPLE)
+    app = typer.Typer(cls=Group, epilog=EXAMPLE)
     app.callback()(_root)
-    for name, (panel, summary) in COMMANDS.items():
+    for name, (panel, summary, command) in COMMANDS.items():
+        listing: dict[str, Any] = {"name": name, "short_help": summary, "rich_help_panel": panel}
         if name not in loaded:
-            app.command(name, short_help=summary, rich_help_panel=panel)(lambda: None)
-            continue
-        identifier = name.replace("-", "_")
-        command = getattr(import_module(f"dpcli.cli.{identifier}"), identifier)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, short_help=summary, rich_help_panel=panel)
+            app.command(**listing)(lambda: None)
+        elif isinstance(command, typer.Typer):
+            app.add_typer(command, **listing)
         else:
-            app.command(name, cls=QuickCommand, short_help=summary, rich_help_panel=panel)(command)
+            app.command(cls=Command, **listing)(
+                command_of(command) if name in STATISTICS else command
+            )
     return app
 
 

@@ -1,10 +1,10 @@
 """Writing to the two streams, in the four formats, with users' text kept as text."""
 
-import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 from dpcli.core.errors import check_choice
@@ -12,7 +12,7 @@ from dpcli.core.errors import check_choice
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
-    from dpcli.core.request import Progress
+    from dpcli.core.progress import Progress
 
 FORMATS = ("table", "json", "csv", "plain")
 WIDTH = 80
@@ -74,18 +74,6 @@ def write_rich(*parts: "RenderableType") -> None:
     write("".join(line.rstrip() + "\n" for line in drawn.get().splitlines()))
 
 
-def to_precision(value: float, error: float) -> str:
-    """`value` with no more digits than two significant ones of `error` support."""
-    if not error > 0:
-        return f"{value:.6g}"
-    places = 1 - math.floor(math.log10(error))
-    rounded = round(value, places) + 0.0  # adding 0.0 turns -0.0 into 0.0
-    if abs(rounded) < 1e9 and places <= 8:
-        return f"{rounded:,.{max(places, 0)}f}"
-    digits = math.floor(math.log10(abs(rounded))) + places if rounded else 0
-    return f"{rounded:.{min(max(digits, 0), 15)}e}"
-
-
 @contextmanager
 def progress_bar(label: str) -> Iterator["Progress | None"]:
     """A callback that draws a bar on standard error, or None when that is not a terminal."""
@@ -132,3 +120,29 @@ def _csv_cell(cell: Any) -> Any:
         return cell
     text = printable(cell)
     return "'" + text if text.lstrip().startswith(FORMULA_STARTS) else text
+
+
+def write_record(record: Mapping[str, Any], format: str) -> None:
+    """In any format but the table. Only `json` holds the record's lists."""
+    flat = {
+        name: _flat_cell(value) for name, value in record.items() if not isinstance(value, list)
+    }
+    if format == "json":
+        write_json(record)
+    elif format == "csv":
+        write_csv(list(flat), [list(flat.values())])
+    else:
+        write_plain(flat.items())
+
+
+def _flat_cell(value: Any) -> Any:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else value
+
+
+def write_facts(rows: Iterable[tuple[str, str]]) -> None:
+    """Labels beside their texts, if they have any. Loading rich would slow every round."""
+    texts = [(label, printable(text)) for label, text in rows if text]
+    margin = max(len(label) for label, _ in texts) + 2
+    for label, text in texts:
+        lines = wrap(text, WIDTH - margin, break_on_hyphens=False)
+        write(label.ljust(margin) + ("\n" + " " * margin).join(lines) + "\n")

@@ -7,8 +7,9 @@ import typer
 
 import dpcli
 from dpcli.cli import output
-from dpcli.cli.options import PRIVACY, Format, Plot, option, with_options
+from dpcli.cli.options import Format, Plot, flags, with_options
 from dpcli.core.models import Model
+from dpcli.core.options import PRIVACY
 from dpcli.rates.options import PROBLEMS
 
 if TYPE_CHECKING:
@@ -17,9 +18,8 @@ if TYPE_CHECKING:
 STUDY, PROBLEM, PLANNING = "Study", "Problem", "Plan a mean: leave out -n or --alpha"
 
 
-def text_option(flags: str, metavar: str, panel: str, help: str, *choices: str) -> Any:
-    """Numbers arrive as text, so that 1e6 and inf are read in one place."""
-    return Annotated[str | None, option(flags, metavar, panel, help, choices)]
+def text_option(names: str, metavar: str, panel: str, help: str, *choices: str) -> Any:
+    return Annotated[str | None, flags(names, metavar, panel, help, choices)]
 
 
 SIZES = {

@@ -10,9 +10,10 @@ from rich.text import Text
 
 from dpcli.cli.rate_words import from_log10, letter, settings, title
 from dpcli.core.models import Model
+from dpcli.core.options import flag
 from dpcli.rates.lookup import ABOVE_ONE
 from dpcli.rates.meaning import USER_LEVEL
-from dpcli.rates.options import PROBLEMS, STUDY, flag
+from dpcli.rates.options import PROBLEMS, STUDY
 from dpcli.rates.report import ModelRate, Plan, RateReport
 
 MEANINGS = {

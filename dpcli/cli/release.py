@@ -1,65 +1,77 @@
 """Showing a release in each of the four formats."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from dpcli.cli import output
-from dpcli.cli.output import printable, to_precision
-from dpcli.core.release import WARNING, Estimate, Range, Release
+from dpcli.cli.chart import TerminalChart, plot_chart
+from dpcli.cli.output import printable
+from dpcli.core.errors import FileError
+from dpcli.core.notes import WARNING
+from dpcli.core.release import Estimate, Range, Release
+from dpcli.core.view import Chart, EstimateTable, Section
+from dpcli.core.wording import to_precision
+from dpcli.statistics import STATISTICS
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-Record = TypeVar("Record", bound=Release)
-Rows = Iterable[Sequence[Any]]
 
-ESTIMATE_COLUMNS = (
-    *("name", "estimate", "std_error", "interval_lo", "interval_hi"),
-    *("worst_case_lo", "worst_case_hi"),
-)
-
-
-@dataclass(frozen=True)
-class View(Generic[Record]):
-    """How one command's release looks."""
-
-    body: Callable[[Record], list["RenderableType"]]  # the table's top part, above the facts
-    csv: Callable[[Record], tuple[Sequence[str], Rows]]
-    plain: Callable[[Record], Rows]
-    # What was asked for but has no place in `csv` or `plain`. It goes to standard error.
-    asides: Callable[[Record], Iterable[str]] = lambda _: ()
-    draw: Callable[[str, Record], None] | None = None  # writes the figure of `--plot` to a path
-
-
-def show(release: Record, view: View[Record], format: str) -> None:
+def show(release: Release, format: str) -> None:
+    view = STATISTICS[release.command].view
     if format == "json":
         output.write_json(release.to_dict())
     elif format == "table":
-        output.write_rich(_heading(release), "", *view.body(release), "", _facts(release))
+        body = map(_drawn, view.body(release))
+        output.write_rich(_heading(release), "", *body, "", _facts(release))
     else:
         if format == "csv":
             output.write_csv(*view.csv(release))
         else:
             output.write_plain(view.plain(release))
-        warnings = [note for note in release.notes if note.startswith(WARNING)]
-        for line in (*view.asides(release), *warnings):
+        for line in (*view.asides(release), *(WARNING + each.text for each in release.warnings)):
             output.complain(line)
 
 
-def figure_title(subject: str, release: Release) -> str:
+def show_stored(stored: dict[str, Any], format: str) -> None:
+    """Print a release that a ledger or a study has kept, as its command did."""
+    if format == "json":
+        output.write_json(stored)
+    else:
+        show(restored(stored), format)
+
+
+def restored(stored: dict[str, Any]) -> Release:
+    # The first releases had their warnings among the notes alone.
+    notes = (note for note in stored.get("notes", ()) if str(note).startswith(WARNING))
+    warnings = [{"code": "", "text": note.removeprefix(WARNING)} for note in notes]
+    try:
+        return msgspec.convert(
+            {"warnings": warnings} | stored, STATISTICS[stored["command"]].record
+        )
+    except (KeyError, msgspec.ValidationError):
+        raise FileError(
+            "This dpcli cannot draw that stored release. Read it with --format json."
+        ) from None
+
+
+def plot_release(path: str, release: Release) -> None:
+    figure = STATISTICS[release.command].view.figure
+    assert figure is not None
+    subject, chart = figure(release)
     promise = f"α = {release.alpha:g}" if release.private else "NOT PRIVATE"
-    return f"{subject} ({release.model}, {promise})"
+    plot_chart(path, chart, f"{subject} ({release.model}, {promise})")
 
 
-def estimates_csv(release: Release) -> tuple[Sequence[str], Rows]:
-    return ESTIMATE_COLUMNS, (
-        (each.name, each.estimate, each.std_error, *each.interval, *each.worst_case_interval)
-        for each in release.estimates
-    )
+def _drawn(section: Section) -> "RenderableType":
+    if isinstance(section, EstimateTable):
+        return _estimates_table(section.estimates, printable(section.label))
+    return TerminalChart(section) if isinstance(section, Chart) else section
 
 
-def estimates_table(estimates: Sequence[Estimate], label: str = "column") -> "RenderableType":
+def _estimates_table(estimates: Sequence[Estimate], label: str) -> "RenderableType":
     from rich import box
     from rich.table import Table
 
@@ -109,12 +121,12 @@ def _facts(release: Release) -> "RenderableType":
     ):
         if text:
             facts.add_row(label, printable(text))
+    warnings = {WARNING + each.text: printable(each.text) for each in release.warnings}
     for note in release.notes:
-        text = printable(note.removeprefix(WARNING))
-        if note.startswith(WARNING):
+        if text := warnings.get(note, ""):
             facts.add_row("Warning", text[0].upper() + text[1:], style="yellow")
         else:
-            facts.add_row("Note", text)
+            facts.add_row("Note", printable(note))
     return facts
 
 

@@ -6,10 +6,11 @@ import typer
 
 from dpcli.cli import output
 from dpcli.cli.figures import check_plot
-from dpcli.cli.options import METHOD, PRIVACY, Format, Plot, option, with_options
+from dpcli.cli.options import Format, Plot, flags, read_seed, with_options
 from dpcli.cli.rate import PROBLEM, SIZES, STUDY, text_option
-from dpcli.core.methods import METHODS
-from dpcli.core.models import Model
+from dpcli.core.models import METHODS, Model
+from dpcli.core.numbers import whole
+from dpcli.core.options import METHOD, PRIVACY
 from dpcli.rates.options import PROBLEMS
 
 SIMULATED = [name for name in PROBLEMS if name != "cover"]
@@ -37,10 +38,10 @@ Problem = Annotated[
 def simulate(
     problem: Problem = "mean",
     method: Annotated[
-        str, option("--method", "M", METHOD, f"{', '.join(METHODS)}.", METHODS)
+        str, flags("--method", "M", METHOD, f"{', '.join(METHODS)}.", METHODS)
     ] = "auto",
-    repeats: Annotated[int, option("--repeats", "R", METHOD, "Runs for each result.")] = 20,
-    seed: Annotated[int | None, option("--seed", "N", METHOD, "Repeatable output.")] = None,
+    repeats: Annotated[str, flags("--repeats", "R", METHOD, "Runs for each result.")] = "20",
+    seed: Annotated[str | None, flags("--seed", "N", METHOD, "Repeatable output.")] = None,
     format: Format = "table",
     plot: Plot = None,
     **options: Any,
@@ -51,16 +52,15 @@ def simulate(
     """
     output.check_format(format)
     check_plot(plot)
-    from dpcli.api.options import whole_number
+    pass
     from dpcli.cli import simulate_views as views
     from dpcli.evidence.experiment import parse_experiment
     from dpcli.evidence.simulate import simulate
 
     experiment = parse_experiment(problem, method, options.pop("model"), options)
-    whole_number("--repeats", repeats)
-    whole_number("--seed", seed, least=0)
+    runs, chosen_seed = whole(20).read("--repeats", repeats), read_seed(seed)
     with output.progress_bar("Simulating") as progress:
-        simulation = simulate(experiment, repeats, seed, progress)
+        simulation = simulate(experiment, runs, chosen_seed, progress)
     views.show(simulation, format)
     if plot is not None:
         from dpcli.cli.simulate_plot import draw

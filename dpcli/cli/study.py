@@ -3,21 +3,23 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
-from dpcli.cli import options as shared
 from dpcli.cli.figures import check_plot
-from dpcli.cli.ledger_output import restored, show_record, show_stored, view_of, write_facts
-from dpcli.cli.options import DATA, METHOD, OUTPUT, PRIVACY, option, with_options
-from dpcli.cli.output import check_format, complain, progress_bar
-from dpcli.cli.quick import QuickCommand, QuickGroup
+from dpcli.cli.help import Command, Group
+from dpcli.cli.options import Files, Format, flags, flags_of, from_flags, with_options
+from dpcli.cli.output import check_format, complain, progress_bar, write_facts, write_record
+from dpcli.cli.release import plot_release, restored, show_stored
 from dpcli.cli.study_open import Directory, open_command
 from dpcli.cli.study_words import announce, outcome_facts, set_aside_lines, show_status
 from dpcli.core.errors import UsageError
-from dpcli.study.folder import Folder
+from dpcli.core.options import DATA, METHOD, OUTPUT, PRIVACY
+from dpcli.core.request import ReadOptions
+from dpcli.statistics import STATISTICS
 
 study = typer.Typer(
-    cls=QuickGroup,
+    cls=Group,
     help="Estimate with the data left at each party.",
     epilog="The collector runs open; then the parties answer and the collector runs next, in turn.",
 )
@@ -34,28 +36,28 @@ def open_(context: typer.Context) -> None:
     open_command(context.args).main(context.args, "dpcli study open", standalone_mode=False)
 
 
-@study.command("answer", cls=QuickCommand)
-@with_options(shared.DIALECT, shared.CLUSTER)
+@study.command("answer", cls=Command)
+@with_options(flags_of(ReadOptions))
 def answer(
     directory: Directory,
-    files: shared.Files,
+    files: Files,
     party: Annotated[
-        str | None, option("--party", "ID", DATA, "Answer as this party, with all of the file.")
+        str | None, flags("--party", "ID", DATA, "Answer as this party, with all of the file.")
     ] = None,
     party_col: Annotated[
-        str | None, option("--party-col", "C", DATA, "Answer for every party in this column.")
+        str | None, flags("--party-col", "C", DATA, "Answer for every party in this column.")
     ] = None,
     ledger: Annotated[
-        str | None, option("--ledger", "FILE", PRIVACY, "Your ledger. Default: $DPCLI_LEDGER.")
+        str | None, flags("--ledger", "FILE", PRIVACY, "Your ledger. Default: $DPCLI_LEDGER.")
     ] = None,
     allow_col: Annotated[
         list[str] | None,
-        option("--allow-col", "C", PRIVACY, "Refuse to read other columns. Repeatable."),
+        flags("--allow-col", "C", PRIVACY, "Refuse to read other columns. Repeatable."),
     ] = None,
     dry_run: Annotated[
-        bool, option("--dry-run", "", PRIVACY, "Show what would be sent, and send nothing.")
+        bool, flags("--dry-run", "", PRIVACY, "Show what would be sent, and send nothing.")
     ] = False,
-    format: shared.Format = "table",
+    format: Format = "table",
     **options: Any,
 ) -> None:
     """Party: answer the open round from your own file.
@@ -65,21 +67,22 @@ def answer(
     check_format(format)
     if party is None and party_col is None:
         raise UsageError("Say who answers: --party ID, or --party-col C for all in the file.")
-    from dpcli.api.options import read_options
-    from dpcli.api.run import ledger_path
+    pass
+    from dpcli.engine import ledger_path
     from dpcli.study import party as role
-    from dpcli.study.holding import Holder
+    from dpcli.study.folder import Folder
+    from dpcli.study.party_data import FileOwner
 
     if (accounts := ledger_path(ledger)) is None:
         raise UsageError(
             "A party answers only with a ledger. Add --ledger, after dpcli ledger init."
         )
-    folder, holder = Folder(Path(directory)), Holder(party, party_col, allow_col or ())
+    folder, owner = Folder(Path(directory)), FileOwner(party, party_col, allow_col or ())
     for path in filter(folder.holds, (*files, accounts)):
         complain(f"Warning: '{path}' lies in the study's folder. Move it before that is shared.")
     with progress_bar("Reading") as progress:
-        reading = read_options({**options, "progress": progress})  # type: ignore[typeddict-item]
-        offer = role.prepare(folder, files, reading, holder, accounts)
+        reading = from_flags(ReadOptions, options, progress=progress)
+        offer = role.prepare(folder, files, reading, owner, accounts)
     outcome = role.Outcome()
     if offer is not None:
         outcome = role.answer(folder, offer, accounts, announce, dry_run)
@@ -97,19 +100,19 @@ def answer(
     if format == "table":
         write_facts(outcome_facts(outcome, offer is not None, dry_run))
     else:
-        show_record(record, format)
+        write_record(record, format)
 
 
-@study.command("next", cls=QuickCommand)
+@study.command("next", cls=Command)
 def next_(
     directory: Directory,
     force: Annotated[
-        bool, option("--force", "", METHOD, "Close the round even if no report has come.")
+        bool, flags("--force", "", METHOD, "Close the round even if no report has come.")
     ] = False,
     plot: Annotated[
-        str | None, option("--plot", "FILE", OUTPUT, "With the release, draw a PNG or SVG figure.")
+        str | None, flags("--plot", "FILE", OUTPUT, "With the release, draw a PNG or SVG figure.")
     ] = None,
-    format: shared.Format = "table",
+    format: Format = "table",
 ) -> None:
     """Collector: close the round, and write the next queries or the release.
 
@@ -118,13 +121,13 @@ def next_(
     check_format(format)
     check_plot(plot)
     from dpcli.study.collector import advance
+    from dpcli.study.folder import Folder
 
     folder = Folder(Path(directory))
-    draw = None if plot is None else view_of(command := folder.study().command).draw
-    if plot is not None and draw is None:
+    if plot is not None and STATISTICS[command := folder.study().command].view.figure is None:
         raise UsageError(f"A study of {command} has no figure. Drop --plot.")
     step = advance(folder, force)
-    for line in set_aside_lines(step.set_aside):
+    for line in set_aside_lines(map(msgspec.structs.asdict, step.set_aside)):
         complain(f"Set aside: {line}")
     if step.unanswered:
         complain("No usable report has come, so the round stays open. --force closes it anyway.")
@@ -132,14 +135,16 @@ def next_(
         show_status(folder, format)
         return
     show_stored(step.release, format)
-    if plot is not None and draw is not None:
-        draw(plot, restored(step.release))
+    if plot is not None:
+        plot_release(plot, restored(step.release))
 
 
-@study.command("status", cls=QuickCommand)
-def status(directory: Directory, format: shared.Format = "table") -> None:
+@study.command("status", cls=Command)
+def status(directory: Directory, format: Format = "table") -> None:
     """Say which round is open, who is awaited, and what was set aside.
 
     Example: dpcli study status trial
     """
+    from dpcli.study.folder import Folder
+
     show_status(Folder(Path(directory)), check_format(format))

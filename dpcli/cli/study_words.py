@@ -1,20 +1,17 @@
 """What the study commands say."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from dpcli.cli import output
-from dpcli.cli.ledger_output import budget_words, show_record, write_facts
+from dpcli.cli.output import write_facts, write_record
 from dpcli.core.budget import Budget
-from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
-from dpcli.core.wording import listed
-from dpcli.privacy.ledger_protection import ROW, UNITS
-from dpcli.study.folder import Folder
-from dpcli.study.messages import PrivateMechanism, SetAside, Study
-from dpcli.study.status import status
+from dpcli.core.protection import Unit
+from dpcli.core.wording import budget_words, listed
 
 if TYPE_CHECKING:
+    from dpcli.study.folder import Folder
+    from dpcli.study.messages import Study
     from dpcli.study.party import Offer, Outcome
 
 # Longer lists are cut; the JSON and the folder hold them whole.
@@ -22,10 +19,12 @@ LISTED = 8
 LISTED_SET_ASIDE = 50
 
 
-def show_status(folder: Folder, format: str) -> None:
+def show_status(folder: "Folder", format: str) -> None:
+    from dpcli.study.status import status
+
     record = status(folder)
     if format != "table":
-        show_record(record, format)
+        write_record(record, format)
         return
     budget = budget_words(record["alpha"], record["delta"])
     rows = [
@@ -34,7 +33,7 @@ def show_status(folder: Folder, format: str) -> None:
         ("Round", _progress(record)),
         ("Waiting", listed(record["awaited"], LISTED)),
     ]
-    lines = set_aside_lines([SetAside(**each) for each in record["set_aside"]])
+    lines = set_aside_lines(record["set_aside"])
     rows += [("" if index else "Set aside", line) for index, line in enumerate(lines)]
     write_facts(rows)
 
@@ -48,11 +47,12 @@ def _progress(record: dict[str, Any]) -> str:
     return f"{record['round']}: {answered:,} of {record['asked']:,} asked have answered"
 
 
-def set_aside_lines(entries: Sequence[SetAside]) -> list[str]:
+def set_aside_lines(entries: Iterable[Mapping[str, Any]]) -> list[str]:
     """One line for each file and reason."""
     parties: dict[tuple[str, str], list[str]] = {}
     for each in entries:
-        parties.setdefault((each.file, each.reason), []).extend([each.party] if each.party else [])
+        names = parties.setdefault((each["file"], each["reason"]), [])
+        names += [each["party"]] if each["party"] else []
     lines = [
         output.printable(f"{file}{f' ({listed(names, LISTED)})' if names else ''}: {reason}")
         for (file, reason), names in parties.items()
@@ -62,7 +62,7 @@ def set_aside_lines(entries: Sequence[SetAside]) -> list[str]:
     return lines[:LISTED_SET_ASIDE] + [rest] * (more > 0)
 
 
-def opening_warnings(study: Study) -> Iterator[str]:
+def opening_warnings(study: "Study") -> Iterator[str]:
     from dpcli.study.conversation import will_assume_range
 
     if will_assume_range(study):
@@ -70,7 +70,7 @@ def opening_warnings(study: Study) -> Iterator[str]:
             "there are too few parties at this α to find a range, so values will be clipped to "
             "[-1, 1]. If some may lie beyond it, open a study with --bounds."
         )
-    if study.unit == ROW and "user_col" in study.options:
+    if study.unit == Unit.ROW and "user_col" in study.options:
         yield (
             "without --site-col each user is a site, and only single rows are protected. If the "
             "parties are sites that hold users, open a study with --site-col too."
@@ -91,7 +91,7 @@ def _offered(offer: "Offer") -> Iterator[str]:
         who = _count(len(offer.asked)) if len(offer.asked) > 1 else f"'{next(iter(offer.asked))}'"
         yield f"Study {study.id[:8]}, round {message.round}, for {who}:"
         by = "" if study.user_column is None else f", by column '{study.user_column}'"
-        yield f"  Protects: {UNITS[study.unit]}{by}"
+        yield f"  Protects: {study.unit.words}{by}"
         yield f"  Budget: {_budget(study.budget)} for the whole study"
         yield from _sending(offer)
 
@@ -106,8 +106,8 @@ def _sending(offer: "Offer") -> Iterator[str]:
         form = "log₂ of the rows" if message.reading.row_counts else _call(message.reading.layout)
         yield f"  Reads: {listed(columns, LISTED) or 'keys'}, {form}"
     if message.asks != "answers":
-        (stated,) = offer.voice.answer(0, list(offer.asked)[:1]).values()
-        units = "rows" if offer.study.unit == ROW else "users"
+        (stated,) = offer.answerer.answer(0, list(offer.asked)[:1]).values()
+        units = "rows" if offer.study.unit == Unit.ROW else "users"
         what = "column names" if message.asks == "columns" else f"number of usable {units}"
         spelled_out = len(offer.asked) == 1 or message.asks == "columns"
         shown = f": {listed(stated, LISTED)}" if spelled_out else ""
@@ -115,28 +115,14 @@ def _sending(offer: "Offer") -> Iterator[str]:
         return
     numbers = sorted({number for each in offer.asked.values() for number in each})
     for query in (message.queries[number] for number in numbers[:LISTED]):
-        yield f"  Sends, at {_budget(query.mechanism.budget)}, {_sent(query.mechanism)}"
+        yield f"  Sends, at {_budget(query.mechanism.budget)}, {query.mechanism.consent()}"
         yield f"    about {' > '.join(map(_call, query.summary)) or 'the values'}"
     if len(numbers) > LISTED:
         yield f"  and answers to {len(numbers) - LISTED:,} more queries"
 
 
-def _sent(mechanism: PrivateMechanism) -> str:
-    match mechanism:
-        case RandomisedResponse():
-            return f"one of {mechanism.symbols:,} symbols by randomised response"
-        case NoisySum():
-            law = "Gaussian" if mechanism.budget.delta else "Laplace"
-            sums = "a clipped sum" if mechanism.width == 1 else f"{mechanism.width:,} clipped sums"
-            return f"{sums} with {law} noise"
-        case SelectQuantile():
-            return f"a noisy choice of one of {mechanism.cells:,} cells"
-        case SelectLargest():
-            return f"a noisy choice of {mechanism.count:,} of {mechanism.width:,} coordinates"
-
-
 def _call(step: Any) -> str:
-    shown = [each.name for each in fields(step) if each.name != "seed"]
+    shown = [name for name in step.__struct_fields__ if name != "seed"]
     values = [_short(getattr(step, name)) for name in shown if getattr(step, name) is not None]
     return type(step).__name__ + (f"({', '.join(values)})" if values else "")
 

@@ -15,6 +15,10 @@ LARGEST_BOUND = 1e100
 SMALLEST_RELATIVE_WIDTH = 1e-12
 
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DAY = 86_400
+
+
 class Bounds(NamedTuple):
     lo: float
     hi: float
@@ -64,6 +68,8 @@ def _entries(option: BoundsOption) -> list[tuple[str | None, str]]:
     if option is None:
         return []
     if isinstance(option, Mapping):
+        if not all(isinstance(column, str) for column in option):
+            raise UsageError("--bounds takes a mapping from the names of columns to their ranges.")
         return [(column, _as_text(bounds)) for column, bounds in option.items()]
     if isinstance(option, Sequence) and all(isinstance(item, str) for item in option):
         texts = [option] if isinstance(option, str) else option

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-from dpcli.core.errors import UsageError
+from dpcli.core.numbers import Number, between
 
 Amount = float | str | Fraction
 
 # Outside these limits the noise is either all there is or nothing at all.
 SMALLEST_ALPHA = Fraction(1, 10**6)
 LARGEST_ALPHA = Fraction(10**6)
+ALPHA = between("1e-6", "1e6", "1")
+DELTA = Number("at least 0 and below 1", lambda x: 0 <= x < 1, "1e-6")
 
 
 @dataclass(frozen=True)
@@ -31,19 +33,10 @@ class Budget:
 
 def parse_budget(alpha: Amount, delta: Amount = 0) -> Budget:
     """The budget as it was typed: 0.1 is one tenth, not the nearest float."""
-    exact_alpha, exact_delta = _exact(alpha), _exact(delta)
-    if exact_alpha is None or not SMALLEST_ALPHA <= exact_alpha <= LARGEST_ALPHA:
-        raise UsageError(f"--alpha must be a number from 1e-6 to 1e6, not {alpha}. Try --alpha 1.")
-    if exact_delta is None or not 0 <= exact_delta < 1:
-        raise UsageError(f"--delta must be at least 0 and below 1, not {delta}. Try --delta 1e-6.")
-    return Budget(exact_alpha, exact_delta)
+    return Budget(_exact(ALPHA, "--alpha", alpha), _exact(DELTA, "--delta", delta))
 
 
-def _exact(amount: Amount) -> Fraction | None:
-    if isinstance(amount, Fraction):
-        return amount
-    try:
-        # Through a float, so that an exponent of a billion is not written out in digits.
-        return Fraction(repr(float(amount)))
-    except (ValueError, TypeError, OverflowError):
-        return None
+def _exact(rule: Number, flag: str, amount: Amount) -> Fraction:
+    number = rule.read(flag, amount)
+    # Through a float, so that an exponent of a billion is not written out in digits.
+    return amount if isinstance(amount, Fraction) else Fraction(repr(number))

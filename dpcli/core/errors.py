@@ -27,6 +27,15 @@ class BudgetError(DpcliError):
     status = 3
 
 
+class MalformedError(Exception):
+    """A query or a message breaks a rule. Says where, and never quotes it."""
+
+
+def require(holds: object, flaw: str) -> None:
+    if not holds:
+        raise MalformedError(flaw)
+
+
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known name, with a space before it; or nothing."""
     from difflib import get_close_matches

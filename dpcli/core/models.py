@@ -1,8 +1,10 @@
-"""The trust models: who adds the noise, and what is protected."""
+"""The trust models, which say who adds the noise, and the methods."""
 
 from enum import StrEnum
 
 from dpcli.core.errors import check_choice
+
+METHODS = ("auto", "direct", "adaptive", "two-stage", "vote")
 
 
 class Model(StrEnum):
@@ -17,6 +19,11 @@ class Model(StrEnum):
     def is_local(self) -> bool:
         """Every protected unit adds its own noise."""
         return self in (Model.ITEM_LDP, Model.USER_LDP)
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whoever adds the noise holds many units: the file's holder, or a site."""
+        return self.is_central or self == Model.FEDERATED
 
     @property
     def is_central(self) -> bool:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dpcli.core.budget import Budget
-from dpcli.core.mechanisms import Mechanism
 from dpcli.core.models import Model
-from dpcli.core.steps import Summary
 from dpcli.core.units import Ints
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from dpcli.privacy.mechanisms.exact import ExactMoments
+    from dpcli.privacy.mechanisms.mechanism import Mechanism
+    from dpcli.privacy.steps.step import Summary
 
 Result = TypeVar("Result")
 
@@ -36,8 +39,8 @@ class Query:
     """Asks each of `parties` to put its units through `summary`, and then through `mechanism`."""
 
     parties: Ints  # positions in the list of parties, strictly ascending
-    summary: Summary
-    mechanism: Mechanism
+    summary: "Summary"
+    mechanism: "Mechanism | ExactMoments"
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Report:
     """The answers to one query. In a study some parties, or all, may be missing."""
 
     parties: Ints  # those that answered, ascending
-    values: NDArray[Any]  # (parties, numbers in one answer); whole numbers unless exact
+    values: "NDArray[Any]"  # (parties, numbers in one answer); whole numbers unless exact
 
 
 # An estimator yields the queries of one round, receives a report for each, and returns its result.

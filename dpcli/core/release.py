@@ -1,11 +1,9 @@
 """The record that an estimating command prints and its Python function returns."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 SCHEMA = 1
-# Starts a note that must reach the user in every format.
-WARNING = "Warning: "
 Range = tuple[float, float]
 
 
@@ -31,6 +29,14 @@ class Minimax:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Caution:
+    """Something that could make a reader misjudge the figure or its protection."""
+
+    code: str
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Release:
     """Commands with more to say, such as `density`, extend this record."""
@@ -45,17 +51,21 @@ class Release:
     protects: str
     estimand: str
     users: int  # protected units; where a row is the unit and users are not sites, rows
-    rows_per_user: float | None
+    rows_per_user: int | float | None
     sites: int | None
     unit: str  # what `users` counts: "user" or "row"
     estimates: list[Estimate]
     minimax: Minimax | None
     steps: list[str]
     notes: list[str]
+    warnings: list[Caution]  # each is among the notes too
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--format json` prints."""
-        return _with_lists(asdict(self))
+        return {k: v for k, v in _with_lists(asdict(self)).items() if k != "warnings"}
+
+
+Record = TypeVar("Record", bound=Release)
 
 
 def _with_lists(value: Any) -> Any:

@@ -1,36 +1,50 @@
 """What is asked of the reader: how to read a table, and how to summarise it per unit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import Struct
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.numbers import whole
+from dpcli.core.options import READING, Names, Options, of_type, option
+from dpcli.core.progress import Progress
 
-# Called with the share of the input that has been read, from 0 to 1.
-Progress = Callable[[float], None]
+
+def _reading(metavar: str, help: str, **details: Any) -> Any:
+    unused = "the collector reads no table. Give it to study answer"
+    return option(metavar, READING, help, not_in_study=unused, **details)
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
     """Overrides for the reader's guesses, and where the reading runs."""
 
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    skip_rows: int | None = None
-    missing: tuple[str, ...] = ()
-    cluster: str | None = None
+    separator: str | None = _reading("S", "Between fields: , ; | or tab.")
+    decimal: str | None = _reading("D", "Decimal mark: . or ,")
+    encoding: str | None = _reading("E", "Such as utf-8 or windows-1252.")
+    skip_rows: int | None = _reading("N", "Lines above the header.", number=whole(2, least=0))
+    missing: Names = _reading("TEXT", "Marks a missing cell. Repeatable.", repeatable=True)
+    cluster: str | None = _reading("ADDRESS", "Read the files on a Dask cluster.")
     progress: Progress | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        of_type(Callable | None, "a function")("progress", self.progress)
 
-@dataclass(frozen=True)
-class AsMeans:
+
+class _Layout(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
+    """A study's messages hold one, under its name."""
+
+
+class AsMeans(_Layout, frozen=True):
     """Each unit's mean of each column. With a radius, rows are first pulled into that ℓ₂ ball."""
 
     radius: float | None = None
 
 
-@dataclass(frozen=True)
-class AsKeys:
+class AsKeys(_Layout, frozen=True):
     """Each unit's mean of rows that hold their value at their key and 0 elsewhere.
 
     With no value column the value is 1. A row whose key is missing or not listed is all zeros.
@@ -40,15 +54,13 @@ class AsKeys:
     keys: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class AsBins:
+class AsBins(_Layout, frozen=True):
     """The share of each unit's rows in each of `count` equal bins over one column's bounds."""
 
     count: int
 
 
-@dataclass(frozen=True)
-class AsRows:
+class AsRows(_Layout, frozen=True):
     """The rows themselves, grouped by unit. Dates in `time_column` become seconds since 1970."""
 
     time_column: str | None = None
@@ -63,7 +75,7 @@ class Request:
 
     columns: tuple[str, ...]
     bounds: tuple[Bounds | None, ...]
-    layout: Layout = AsMeans()
+    layout: Layout = field(default_factory=AsMeans)
     user_column: str | None = None
     site_column: str | None = None
     # True: a unit is one user's rows (at one site). False: every row is a unit.

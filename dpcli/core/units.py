@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
+    Floats = NDArray[np.floating[Any]]
+    Ints = NDArray[np.integer[Any]]
+else:  # `--help` loads the statistics, and must not wait for numpy
+    Floats = Ints = Any
 
 
 @dataclass(frozen=True)

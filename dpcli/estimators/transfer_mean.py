@@ -7,12 +7,13 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
-from dpcli.core.steps.basic import Columns, onto_unit_range
-from dpcli.core.steps.regression import WithSquares
+from dpcli.core.release import Estimate
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.regress.sums import Envelope, Means, noisy_means
-from dpcli.estimators.transfer import Borrowed, borrow
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.borrowing import Borrowed, borrow
+from dpcli.estimators.primitives.noisy_means import Envelope, Means, noisy_means
+from dpcli.privacy.steps.basic import Columns, onto_unit_range
+from dpcli.privacy.steps.regression import WithSquares
 
 # A site's variance is the sites' common one, unless its own lies this many errors from that.
 OWN_VARIANCE_ERRORS = 1.5
@@ -46,3 +47,21 @@ def _unit_variances(found: Means) -> Floats:
     common_error = np.sqrt((weights**2 * own_variance).sum(axis=0)) / weights.sum(axis=0)
     room = OWN_VARIANCE_ERRORS * np.sqrt(own_variance)
     return np.clip(np.clip(common, own - room, own + room), 0, 1) + np.minimum(common_error, 1) / 2
+
+
+def transfer_estimates(names: Sequence[str], bounds: list[Bounds], fit: Borrowed) -> list[Estimate]:
+    intervals, worst_cases = fit.intervals()
+    return [
+        Estimate(
+            name=name,
+            estimate=ends.clip(fit.value[index]),
+            std_error=min(float(fit.covariance[index, index]) ** 0.5, ends.width),
+            interval=(ends.clip(intervals[index, 0]), ends.clip(intervals[index, 1])),
+            worst_case_interval=(
+                ends.clip(worst_cases[index, 0]),
+                ends.clip(worst_cases[index, 1]),
+            ),
+            bounds=ends,
+        )
+        for index, (name, ends) in enumerate(zip(names, bounds, strict=True))
+    ]

@@ -9,9 +9,9 @@ import numpy as np
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import BudgetError
+from dpcli.core.progress import Progress
 from dpcli.core.public_random import child_seed
 from dpcli.core.release import SCHEMA
-from dpcli.core.request import Progress
 from dpcli.evidence.case import Case
 from dpcli.evidence.estimator_cases import estimator_cases
 from dpcli.evidence.guessing import Trials, best_rule, loss_bound

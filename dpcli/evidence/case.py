@@ -8,9 +8,6 @@ from dpcli.core.units import Ints
 from dpcli.evidence.neighbours import Neighbours
 from dpcli.evidence.observer import Transcript
 
-# Far outside any range, so that a missing clip shows; and too small to overflow if it is missing.
-FAR = 1000.0
-
 
 @dataclass(frozen=True)
 class Case:

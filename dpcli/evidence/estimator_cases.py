@@ -4,18 +4,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from dpcli.api.options import Options
 from dpcli.core.budget import Budget
-from dpcli.core.mechanisms import bit_signal
 from dpcli.core.models import Model
 from dpcli.evidence.case import Case
 from dpcli.evidence.neighbours import Neighbours
 from dpcli.evidence.stand_in import plan_job
 from dpcli.evidence.subjects import SITES, Subject, subjects
 from dpcli.evidence.whole_run import overhear, overhear_curators
+from dpcli.privacy.mechanisms.randomised_response import bit_signal
 
 # At α = 1 these sizes let every method take its own path. They grow as α falls, up to MOST_GROWTH.
 LOCAL_USERS, CENTRAL_UNITS, UNITS_AT_SITE = 5000, 600, 100
@@ -33,10 +33,17 @@ def estimator_cases(budget: Budget) -> Iterator[Case]:
 
 
 def _case(subject: Subject, model: Model, budget: Budget) -> Case:
-    options = Options(model=model, alpha=budget.alpha, delta=budget.delta, user_col="id")
+    options: dict[str, Any] = {
+        "model": model,
+        "alpha": budget.alpha,
+        "delta": budget.delta,
+        "user_col": "id",
+    }
     if model == Model.FEDERATED:
         options["site_col"] = "site"
-    job, common = plan_job(subject.command, subject.columns, options | subject.options, subject.own)
+    job, common = plan_job(
+        subject.command, subject.columns, options | subject.options | subject.own
+    )
     neighbours, parties, share = _table(subject, model, float(budget.alpha))
     neighbours = replace(neighbours, layout=job.request.layout)
     return Case(

@@ -8,16 +8,17 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
-from dpcli.core.mechanisms import bit_signal, quietest_sum
 from dpcli.core.models import Model
 from dpcli.core.queries import Setting, drive
-from dpcli.core.steps.basic import Columns
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.levels import level_variance
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.levels import level_variance
 from dpcli.estimators.scalar.mean import can_adapt, scalar_mean
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
+from dpcli.privacy.mechanisms.randomised_response import bit_signal
 from dpcli.privacy.parties import Parties
+from dpcli.privacy.steps.basic import Columns
 
 UNIT_RANGE = Bounds(-1.0, 1.0)
 # A larger study is run at these sizes, with a larger α that gives it the same information.
@@ -26,7 +27,7 @@ LARGEST_TRUSTED_ALPHA = 1e4
 
 
 @dataclass(frozen=True)
-class Study:
+class Scenario:
     model: Model
     users: int  # under `federated`, sites
     rows: float  # of each; 1 where a user is the protected unit
@@ -42,53 +43,53 @@ class Study:
         return Budget(Fraction(self.alpha), Fraction(self.delta))
 
 
-def direct_error(study: Study) -> float:
+def direct_error(scenario: Scenario) -> float:
     """From the variance of the mechanism that `direct` uses."""
-    if study.model.is_local:
-        return math.sqrt(level_variance(study.budget) / study.units)
-    noises = study.users if study.model == Model.FEDERATED else 1
-    return math.sqrt(noises * quietest_sum(study.budget).variance) / study.units
+    if scenario.model.is_local:
+        return math.sqrt(level_variance(scenario.budget) / scenario.units)
+    noises = scenario.users if scenario.model == Model.FEDERATED else 1
+    return math.sqrt(noises * least_noisy_sum(scenario.budget).variance) / scenario.units
 
 
-def adaptive_squares(study: Study, spread: float, seeds: range) -> Floats:
+def adaptive_squares(scenario: Scenario, spread: float, seeds: range) -> Floats:
     """The squared errors of `adaptive`, on units whose means are normal with this spread."""
-    small = _affordable(study)
+    small = _affordable(scenario)
     squares = np.array([_squared_error(small, spread, seed) for seed in seeds])
-    return squares * (direct_error(study) / direct_error(small)) ** 2
+    return squares * (direct_error(scenario) / direct_error(small)) ** 2
 
 
-def adapts(study: Study) -> bool:
+def adapts(scenario: Scenario) -> bool:
     """Whether `adaptive` looks for a window. If not, it does as `direct` does."""
-    return can_adapt(_allowance(_affordable(study), 0), eager=True)
+    return can_adapt(_allowance(_affordable(scenario), 0), eager=True)
 
 
-def _affordable(study: Study) -> Study:
+def _affordable(scenario: Scenario) -> Scenario:
     """A study that is quick to run, in which `adaptive` gains about as much over `direct`."""
-    if study.model.is_local:
-        small = replace(study, users=min(study.units, MOST_LOCAL_UNITS), rows=1)
-        signal = bit_signal(study.alpha) * math.sqrt(study.units / small.units)
+    if scenario.model.is_local:
+        small = replace(scenario, users=min(scenario.units, MOST_LOCAL_UNITS), rows=1)
+        signal = bit_signal(scenario.alpha) * math.sqrt(scenario.units / small.units)
         # Beyond α = 1 the method changes its ways, so α is not raised further.
-        return replace(small, alpha=max(study.alpha, 2 * math.atanh(min(signal, bit_signal(1)))))
-    sites = min(study.users, MOST_SITES) if study.model == Model.FEDERATED else 1
-    small = replace(study, users=sites, rows=min(study.units, MOST_TRUSTED_UNITS) // sites)
-    alpha = study.alpha * direct_error(small) / direct_error(study)
+        return replace(small, alpha=max(scenario.alpha, 2 * math.atanh(min(signal, bit_signal(1)))))
+    sites = min(scenario.users, MOST_SITES) if scenario.model == Model.FEDERATED else 1
+    small = replace(scenario, users=sites, rows=min(scenario.units, MOST_TRUSTED_UNITS) // sites)
+    alpha = scenario.alpha * direct_error(small) / direct_error(scenario)
     return replace(small, alpha=min(alpha, LARGEST_TRUSTED_ALPHA))
 
 
-def _squared_error(study: Study, spread: float, seed: int) -> float:
+def _squared_error(scenario: Scenario, spread: float, seed: int) -> float:
     generator = np.random.default_rng([seed, 1])
     centre = generator.uniform(-0.5, 0.5) * max(1 - 3 * spread, 0)
-    means = np.clip(generator.normal(centre, spread, (study.units, 1)), *UNIT_RANGE)
-    allowance = _allowance(study, seed)
-    parties = Parties(means, allowance.setting.party_sizes, study.budget, Entropy(seed))
+    means = np.clip(generator.normal(centre, spread, (scenario.units, 1)), *UNIT_RANGE)
+    allowance = _allowance(scenario, seed)
+    parties = Parties(means, allowance.setting.party_sizes, scenario.budget, Entropy(seed))
     fit = drive(scalar_mean(allowance, (Columns((0,)),), UNIT_RANGE, "adaptive"), parties.answer)
-    if study.model.is_local:
+    if scenario.model.is_local:
         return float(fit.as_estimate("").estimate - means.mean()) ** 2
     # Laplace noise has long tails, so its known variance is far steadier than one draw of it.
     bias = np.clip(means, *(fit.window or UNIT_RANGE)).mean() - means.mean()
     return float(bias**2 + fit.average.variance)
 
 
-def _allowance(study: Study, seed: int) -> Allowance:
-    sizes = np.full(study.users, round(study.rows))
-    return Allowance.whole(Setting(study.model, study.budget, sizes, seed))
+def _allowance(scenario: Scenario, seed: int) -> Allowance:
+    sizes = np.full(scenario.users, round(scenario.rows))
+    return Allowance.whole(Setting(scenario.model, scenario.budget, sizes, seed))

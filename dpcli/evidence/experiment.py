@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from dpcli.core.budget import parse_budget
 from dpcli.core.errors import UsageError, check_choice
-from dpcli.core.methods import METHODS
-from dpcli.core.models import Model, parse_model
+from dpcli.core.models import METHODS, Model, parse_model
+from dpcli.core.options import flag
 from dpcli.evidence.problems import PROBLEMS
 from dpcli.rates import Sizes, minimax_rate
-from dpcli.rates.options import STUDY, flag, parse_number, parse_sizes
+from dpcli.rates.options import STUDY, parse_number, parse_sizes
 
 Item = TypeVar("Item")
 

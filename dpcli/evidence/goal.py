@@ -7,7 +7,7 @@ from dpcli.core.bounds import Bounds, BoundsOption, parse_bounds
 from dpcli.core.budget import parse_budget
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.evidence.expected_error import Study
+from dpcli.evidence.expected_error import Scenario
 from dpcli.rates.meaning import USER_LEVEL
 from dpcli.rates.options import parse_number
 
@@ -19,7 +19,7 @@ MOST_USERS = MOST_ROWS = 10**10
 class Goal:
     """`error` and `spread` are in the column's units."""
 
-    known: Study  # its field `unknown` holds a stand-in
+    known: Scenario  # its field `unknown` holds a stand-in
     unknown: str  # "users" or "alpha"
     error: float
     bounds: Bounds
@@ -30,7 +30,7 @@ class Goal:
         """What 1 is, for bounds of -1:1, in the column's units."""
         return self.bounds.width / 2
 
-    def study(self, size: float) -> Study:
+    def scenario(self, size: float) -> Scenario:
         if self.unknown == "users":
             return replace(self.known, users=round(size))
         return replace(self.known, alpha=size)
@@ -70,11 +70,11 @@ def parse_goal(
     return goal
 
 
-def _known(model: Model, sizes: dict[str, Any]) -> Study:
+def _known(model: Model, sizes: dict[str, Any]) -> Scenario:
     users, delta = sizes["users"] or 1, sizes["delta"]
     rows = 1 if model in USER_LEVEL else sizes["rows_per_user"] or 1
     if users > MOST_USERS or rows > MOST_ROWS:
         raise UsageError("--error plans for -n and -T up to 1e10. Lower the one that is larger.")
     if delta and model.is_local:
         raise UsageError(f"--model {model} has no use for --delta. Drop it.")
-    return Study(model, users, rows, float(parse_budget(sizes["alpha"] or 1).alpha), delta)
+    return Scenario(model, users, rows, float(parse_budget(sizes["alpha"] or 1).alpha), delta)

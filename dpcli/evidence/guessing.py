@@ -11,6 +11,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtrc, betaincinv, logit
 
 from dpcli.core.units import Floats, Ints
 
@@ -18,7 +19,6 @@ from dpcli.core.units import Floats, Ints
 TAIL_SHARES = np.geomspace(1e-4, 1, 120)
 # A rule is rated by its odds this many standard errors down, so that a lucky rare one loses.
 CAUTION = 4.0
-BISECTIONS = 36
 
 
 @dataclass(frozen=True)
@@ -67,26 +67,9 @@ def loss_bound(right: int, guesses: int, coins: int, delta: float, risk: float) 
         right -= _most_given_away(coins, delta, risk)
     if 2 * right <= guesses:
         return 0.0
-    # Clopper and Pearson's limit, as log odds. No count of guesses could support odds above itself.
-    low, high = 0.0, math.log(guesses + 1)
-    for _ in range(BISECTIONS):
-        middle = (low + high) / 2
-        ruled_out = _at_least(right, guesses, 1 / (1 + math.exp(-middle))) <= risk
-        low, high = (middle, high) if ruled_out else (low, middle)
-    return low
+    # Clopper and Pearson's limit, as log odds.
+    return max(float(logit(betaincinv(right, guesses - right + 1, risk))), 0.0)
 
 
 def _most_given_away(coins: int, delta: float, risk: float) -> int:
-    return bisect_left(range(coins), True, key=lambda k: _at_least(k + 1, coins, delta) <= risk)
-
-
-def _at_least(count: int, trials: int, chance: float) -> float:
-    """The upper tail of a binomial law, for a count from 1 up."""
-    if count <= trials * chance - 10 * math.sqrt(trials):
-        return 1.0
-    # By Hoeffding's inequality, the terms beyond these add less than e^-200.
-    later = np.arange(count, min(trials, count + 20 * math.isqrt(trials) + 20))
-    first = math.lgamma(trials + 1) - math.lgamma(count + 1) - math.lgamma(trials - count + 1)
-    first += count * math.log(chance) + (trials - count) * math.log1p(-chance)
-    steps = np.log((trials - later) / (later + 1)) + math.log(chance) - math.log1p(-chance)
-    return math.exp(first) + float(np.exp(first + np.cumsum(steps)).sum())
+    return bisect_left(range(coins), True, key=lambda most: bdtrc(most, coins, delta) <= risk)

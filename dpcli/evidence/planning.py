@@ -9,7 +9,7 @@ import numpy as np
 from dpcli.core.budget import SMALLEST_ALPHA
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.request import Progress
+from dpcli.core.progress import Progress
 from dpcli.core.units import Floats
 from dpcli.evidence.expected_error import MOST_LOCAL_UNITS, adaptive_squares, adapts, direct_error
 from dpcli.evidence.goal import MOST_USERS, Goal
@@ -44,7 +44,7 @@ def plan_study(goal: Goal, progress: Progress | None = None) -> tuple[Plan, list
     least, most = RANGES[goal.unknown]
     plain = _least(lambda size: _direct(goal, size) <= goal.error, least, most)
     size, error = plain, _direct(goal, plain)
-    windowed = goal.spread is not None and adapts(goal.study(plain))
+    windowed = goal.spread is not None and adapts(goal.scenario(plain))
     if windowed:
         size, error = _search(goal, min(MOST_LOSS * plain, most), progress)
     if error > goal.error * (CLOSE_ENOUGH if windowed else 1):
@@ -63,7 +63,7 @@ def plan_study(goal: Goal, progress: Progress | None = None) -> tuple[Plan, list
 
 
 def _direct(goal: Goal, size: float) -> float:
-    return goal.unit * direct_error(goal.study(size))
+    return goal.unit * direct_error(goal.scenario(size))
 
 
 def _least(enough: Callable[[float], bool], low: float, high: float, gap: float = 1e-12) -> float:
@@ -79,12 +79,12 @@ def _search(goal: Goal, most: float, progress: Progress | None) -> tuple[float, 
 
     def squares(size: float, seeds: range) -> Floats:
         spread = (goal.spread or 0) / goal.unit
-        return goal.unit**2 * adaptive_squares(goal.study(size), spread, seeds)
+        return goal.unit**2 * adaptive_squares(goal.scenario(size), spread, seeds)
 
     def enough(size: float) -> bool:
         return bool(squares(size, range(ROUGH_RUNS)).mean() <= goal.error**2)
 
-    least = _least(lambda size: adapts(goal.study(size)), RANGES[goal.unknown][0], most, 1e-6)
+    least = _least(lambda size: adapts(goal.scenario(size)), RANGES[goal.unknown][0], most, 1e-6)
     size = _least(enough, least, most, ROUGH_GAP)
     runs = LOCAL_BATCH if goal.known.model.is_local else TRUSTED_BATCH
     batches = []
@@ -136,7 +136,7 @@ def _notes(goal: Goal, plan: Plan, windowed: bool, plain: float) -> list[str]:
     elif windowed:
         whose = "users' means" if model in USER_LEVEL else "rows"
         notes.append(f"The {whose} were taken to be bell-shaped. Long tails need a larger study.")
-        if model.is_local and goal.study(plan.value).units > MOST_LOCAL_UNITS:
+        if model.is_local and goal.scenario(plan.value).units > MOST_LOCAL_UNITS:
             notes.append(
                 f"The plan is carried on from runs of {MOST_LOCAL_UNITS:,}, so it is rough."
             )
@@ -144,6 +144,6 @@ def _notes(goal: Goal, plan: Plan, windowed: bool, plain: float) -> list[str]:
             notes.append(f"--method direct needs less here: {goal.unknown} = {plain:,}.")
     if plan.expected_error < goal.error / CLOSE_ENOUGH:
         notes.append("The error is below the one asked for, but any smaller study would miss it.")
-    if goal.study(plan.value).alpha > WEAK_ALPHA:
+    if goal.scenario(plan.value).alpha > WEAK_ALPHA:
         notes.append("This α is weak protection. More users would allow a smaller one.")
     return notes

@@ -6,7 +6,6 @@ from typing import Any
 
 from numpy.random import Generator
 
-from dpcli.api.options import Options
 from dpcli.core.request import Request
 from dpcli.evidence import populations
 from dpcli.evidence.populations import Population
@@ -24,7 +23,7 @@ class Call:
     command: str
     columns: list[str]
     own: dict[str, Any] = field(default_factory=dict)
-    options: Options = field(default_factory=lambda: Options(bounds="-1:1"))
+    options: dict[str, Any] = field(default_factory=lambda: {"bounds": "-1:1"})
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,12 @@ def _sparse_mean(sizes: Sizes) -> Call:
 
 def _density(sizes: Sizes) -> Call:
     own = {"smoothness": sizes.smoothness, "points": POINTS}
-    return Call("density", ["x"], own, Options(bounds="0:1"))
+    return Call("density", ["x"], own, {"bounds": "0:1"})
 
 
 def _curve(sizes: Sizes) -> Call:
     own = {"time_col": "t", "smoothness": sizes.smoothness, "points": POINTS}
-    return Call("curve", ["t", "y"], own, Options(bounds=["t=0:1", "y=-1:1"], user_col="id"))
+    return Call("curve", ["t", "y"], own, {"bounds": ["t=0:1", "y=-1:1"], "user_col": "id"})
 
 
 def _transfer_mean(sizes: Sizes) -> Call:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from dpcli.core.models import Model
+from dpcli.core.progress import Progress
 from dpcli.core.public_random import child_seed
 from dpcli.core.release import SCHEMA
-from dpcli.core.request import Progress
 from dpcli.evidence.experiment import Experiment
 from dpcli.evidence.problems import PROBLEMS
 from dpcli.evidence.trial import POOLED, Trial

@@ -1,14 +1,13 @@
 """Planning a real command for a table that is generated, not read."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib import import_module
 from typing import Any
 
-from dpcli.api.job import Job
-from dpcli.api.options import Common, Options, check_options
-from dpcli.core.release import Release
+from dpcli.statistics import STATISTICS
+from dpcli.statistics.common import Common
+from dpcli.statistics.job import Job
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,12 @@ class NumericHeader:
 
 
 def plan_job(
-    command: str, columns: Sequence[str], options: Options, own: dict[str, Any]
-) -> tuple[Job[Release], Common]:
+    command: str, columns: Sequence[str], options: Mapping[str, Any]
+) -> tuple[Job, Common]:
     """The job that `dpcli COMMAND` would run on a table with these numeric columns."""
-    found = import_module(f"dpcli.api.{command.replace('-', '_')}").COMMAND
-    common = check_options(command, options, found.models)
-    return found.plan(common, NumericHeader(columns), **own), common
+    statistic = STATISTICS[command](**options)
+    common = statistic.common()
+    return statistic.plan(common, NumericHeader(columns)), common
 
 
 def numbered(prefix: str, count: int) -> list[str]:

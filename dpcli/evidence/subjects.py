@@ -12,18 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpcli.api.options import Options
 from dpcli.core.models import Model
-from dpcli.evidence.case import FAR
 from dpcli.evidence.stand_in import numbered, site_names
+from dpcli.privacy.mechanisms.mechanism import FAR
 
 LOCAL, CENTRAL, FEDERATED = (Model.USER_LDP,), (Model.USER_CDP,), (Model.FEDERATED,)
 TRUSTED = CENTRAL + FEDERATED
 PRIVATE = tuple(model for model in Model if model != Model.NONE)
 SITES = 300
 
-MANY_ROWS = Options(bounds="-1:1", rows_per_user=2500)
-NO_BOUNDS = Options()
+MANY_ROWS = {"bounds": "-1:1", "rows_per_user": 2500}
+NO_BOUNDS: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Subject:
     far: tuple[ArrayLike, ArrayLike]
     label: str = ""
     own: dict[str, Any] = field(default_factory=dict)
-    options: Options = field(default_factory=lambda: Options(bounds="-1:1"))
+    options: dict[str, Any] = field(default_factory=lambda: {"bounds": "-1:1"})
     models: tuple[Model, ...] = LOCAL + TRUSTED
     rounds: int = 1  # with fewer, a simpler method ran
     effort: float = 1  # multiplies the share of trials
@@ -69,7 +68,7 @@ def _vector() -> list[Subject]:
     centre, far = np.array([0.3, -0.2, 0.1, 0]), np.full(4, FAR)
     box = Subject("mean", numbered("x", 4), (centre - 0.001, centre + 0.001), (-far, far), "box")
     ball = replace(box, label="ball", own={"ball": "l2", "radius": 1}, options=NO_BOUNDS)
-    apart, many_rows = (centre - 0.03, centre + 0.03), Options(rows_per_user=2500)
+    apart, many_rows = (centre - 0.03, centre + 0.03), {"rows_per_user": 2500}
     return [
         box.by("direct", near=box.far),
         ball.by("direct", near=box.far, gaussian=True),

@@ -1,13 +1,11 @@
 """One run of a real estimator on generated data."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from dpcli.api.job import Job
-from dpcli.api.options import Common, Options
-from dpcli.api.run import run_job
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.public_random import child_seed
@@ -15,12 +13,17 @@ from dpcli.core.queries import Setting, drive
 from dpcli.core.release import Release
 from dpcli.core.request import AsBins
 from dpcli.core.units import Units
+from dpcli.engine import run_job
+from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.evidence.pooled import Pooled
 from dpcli.evidence.populations import Population
 from dpcli.evidence.problems import Problem
 from dpcli.evidence.stand_in import plan_job, site_names
 from dpcli.privacy.entropy import Entropy
 from dpcli.rates import Sizes
+from dpcli.statistics.common import Common
+from dpcli.statistics.draft import make_release
+from dpcli.statistics.job import Job
 
 # Models under which one party holds so many rows that only their counts are drawn.
 POOLED = (Model.ITEM_CDP, Model.FEDERATED)
@@ -32,20 +35,21 @@ MOST_NUMBERS = 5 * 10**7
 class Trial:
     problem: Problem
     sizes: Sizes
-    job: Job[Release]
+    job: Job
     common: Common
 
     @classmethod
     def planned(cls, problem: Problem, model: Model, method: str, sizes: Sizes) -> "Trial":
-        call, options = problem.call(sizes), Options(model=model)
+        call = problem.call(sizes)
+        options: dict[str, Any] = {"model": model}
         if model != Model.NONE:
-            options |= Options(alpha=sizes.alpha, delta=0 if model.is_local else sizes.delta)
+            options |= {"alpha": sizes.alpha, "delta": 0 if model.is_local else sizes.delta}
         if model == Model.FEDERATED:
             options["site_col"] = "site"
         elif model not in (Model.ITEM_LDP, Model.ITEM_CDP):
-            options |= Options(user_col="id", rows_per_user=sizes.rows_per_user)
+            options |= {"user_col": "id", "rows_per_user": sizes.rows_per_user}
         own = call.own | {"method": method} if problem.has_methods else call.own
-        job, common = plan_job(call.command, call.columns, options | call.options, own)
+        job, common = plan_job(call.command, call.columns, options | call.options | own)
         layout, width = job.request.layout, sizes.dim
         if isinstance(layout, AsBins) and sizes.rows_per_user > 1:
             width = layout.count
@@ -89,7 +93,8 @@ class Trial:
             site_names=site_names(parties) if model == Model.FEDERATED else (),
         )
         pooled = Pooled(population.kinds, counts, Entropy(seed))
-        return drive(self.job.estimate(setting), pooled.answer)
+        draft = drive(self.job.estimate(Allowance.whole(setting)), pooled.answer)
+        return make_release(self.common, setting, draft)
 
 
 def _check_room(numbers: float) -> None:

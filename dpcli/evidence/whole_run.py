@@ -4,26 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpcli.api.job import Job
-from dpcli.api.options import Common
-from dpcli.api.run import run_job
-from dpcli.core.mechanisms import NoisySum
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Result
-from dpcli.core.release import Release
 from dpcli.core.units import Ints, Units
+from dpcli.engine import run_job
 from dpcli.evidence.neighbours import Neighbours
 from dpcli.evidence.observer import Transcript
 from dpcli.evidence.stand_in import site_names
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.statistics.common import Common
+from dpcli.statistics.job import Job
 
 
 def overhear(
-    job: Job[Release], common: Common, neighbours: Neighbours, coins: Ints, seed: int | None
+    job: Job, common: Common, neighbours: Neighbours, coins: Ints, seed: int | None
 ) -> Transcript:
     """Run `job` on a table with a party for each coin."""
     parties, size = len(coins), neighbours.units
     transcript: Transcript = []
-    overheard = replace(job, estimate=lambda setting: _recorded(job.estimate(setting), transcript))
+    overheard = replace(job, estimate=lambda whole: _recorded(job.estimate(whole), transcript))
     units = Units(neighbours.data(coins), np.ones(parties * size, np.int64))
     if common.site_col:
         units = replace(units, site_names=site_names(parties), site_sizes=np.full(parties, size))
@@ -32,7 +31,7 @@ def overhear(
 
 
 def overhear_curators(
-    job: Job[Release], common: Common, neighbours: Neighbours, coins: Ints, seed: int | None
+    job: Job, common: Common, neighbours: Neighbours, coins: Ints, seed: int | None
 ) -> Transcript:
     """Run `job` on one curator's table, and put the same queries to a curator for each coin.
 

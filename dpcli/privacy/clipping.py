@@ -3,10 +3,14 @@
 Floats only propose a point. The bound is then checked on whole numbers, which do not round.
 """
 
+from typing import Literal
+
 import numpy as np
 
-from dpcli.core.mechanisms import Shape
 from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData
+
+# Where each unit's vector is clipped to: [-1, 1] in every coordinate, or a unit ball.
+Shape = Literal["box", "l1", "l2"]
 
 # Keeps squares finite. Anything beyond is clipped to the same point anyway.
 LARGEST_NUMBER = 1e150

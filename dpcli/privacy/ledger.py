@@ -18,8 +18,8 @@ from typing import Any
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import BudgetError
+from dpcli.core.protection import Protection, Unit
 from dpcli.privacy import ledger_file
-from dpcli.privacy.ledger_protection import UNITS, Protection
 
 FilePath = str | os.PathLike[str]
 NOTHING = Budget(Fraction(0))
@@ -52,10 +52,10 @@ class Ledger:
         caps = database.execute("SELECT alpha, delta, unit, user_column, site_column FROM cap")
         match caps.fetchall():
             case [(alpha, delta, unit, str() | None as user, str() | None as site)] if (
-                unit is None or unit in UNITS
+                unit is None or unit in list(Unit)
             ):
                 self.cap = self._budget(alpha, delta)
-                self.protection = Protection(unit, user, site)
+                self.protection = Protection(unit and Unit(unit), user, site)
             case _:
                 raise ledger_file.damaged(path)
 
@@ -136,7 +136,7 @@ class Ledger:
             **_floats("", self.cap),
             **_floats("spent_", spent),
             **_floats("left_", self.cap - spent),
-            "protects": UNITS.get(self.protection.unit or ""),
+            "protects": self.protection.unit and self.protection.unit.words,
             "user_col": self.protection.user_column,
             "site_col": self.protection.site_column,
             "parties": len(self.spent_by_party()),

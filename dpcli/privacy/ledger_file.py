@@ -2,12 +2,12 @@
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from dpcli.core.errors import FileError
+from dpcli.core.files import write_whole
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"dpcl")
@@ -42,29 +42,13 @@ def create(path: Path, cap: Mapping[str, str | None]) -> None:
         )
         content = database.serialize()
     try:
-        _write_new(path, content)
+        write_whole(path, content, mode=0o600)
     except FileExistsError:
         raise FileError(
             f"'{path}' exists, and a ledger is never overwritten. Choose another name."
         ) from None
     except OSError:
         raise FileError(f"Cannot write '{path}'. Name a file in a folder that exists.") from None
-
-
-def _write_new(path: Path, content: bytes) -> None:
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".ledger-")
-    try:
-        with open(handle, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(handle)
-        try:
-            os.link(draft, path)
-        except OSError:  # the name is taken, which fails again here, or there are no hard links
-            with path.open("xb") as file:
-                file.write(content)
-    finally:
-        os.unlink(draft)
 
 
 @contextmanager

@@ -5,10 +5,10 @@ import numpy as np
 from dpcli.core.budget import Budget
 from dpcli.core.queries import Query, Report
 from dpcli.core.units import Entries, Ints, Rows, UnitData
-from dpcli.privacy import mechanisms
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.meter import Meter
-from dpcli.privacy.steps import summarise
+from dpcli.privacy.rules import check_summary
+from dpcli.privacy.steps.step import summarise
 
 
 class Parties:
@@ -35,6 +35,7 @@ class Parties:
 
     def answer(self, query: Query) -> Report:
         """The answers of those who are asked and are played here. They pay before they answer."""
+        check_summary(query.summary)
         asked = held = query.parties
         if self._positions is not None:
             asked = asked[np.isin(asked, self._positions)]
@@ -48,7 +49,7 @@ class Parties:
         # A warning about an overflow or a NaN would tell something exact about the data.
         with np.errstate(all="ignore"):
             numbers = summarise(query.summary, self._data_of(held, sizes), owners)
-            return Report(asked, mechanisms.release(query.mechanism, numbers, sizes, self._entropy))
+            return Report(asked, query.mechanism.run(numbers, sizes, self._entropy))
 
     def _data_of(self, held: Ints, sizes: Ints) -> UnitData:
         if len(held) == len(self._sizes):

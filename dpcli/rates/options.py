@@ -1,12 +1,14 @@
 """The options of `rate`: which problem takes which, and what each may be."""
 
 import math
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import MISSING, dataclass, fields
+from collections.abc import Mapping
+from dataclasses import MISSING, fields
 from typing import Any
 
+from dpcli.core.budget import DELTA
 from dpcli.core.errors import UsageError, check_choice
+from dpcli.core.numbers import Number, between, from_zero, positive, whole
+from dpcli.core.options import flag
 from dpcli.rates.sizes import Sizes
 
 STUDY = ("users", "rows_per_user", "alpha")
@@ -23,53 +25,25 @@ PROBLEMS = {
 }
 
 
-@dataclass(frozen=True)
-class Rule:
-    allows: Callable[[float], bool]
-    wanted: str
-    example: str
-
-
-def _is_count(number: float) -> bool:
-    return number >= 1 and number.is_integer()
-
-
-def _is_positive(number: float) -> bool:
-    return 0 < number < math.inf
-
-
-COUNT = "a whole number from 1 to 1e308"
 RULES = {
-    "users": Rule(_is_count, COUNT, "1000"),
+    "users": whole(1000),
     # T and m may be averages.
-    "rows_per_user": Rule(lambda number: number >= 1, "a number from 1 to 1e308, or inf", "50"),
-    "points_per_curve": Rule(lambda number: 1 <= number < math.inf, "a number from 1 up", "5"),
-    "alpha": Rule(_is_positive, "a finite number above 0", "1"),
-    "delta": Rule(lambda number: 0 <= number < 1, "at least 0 and below 1", "1e-6"),
-    "dim": Rule(_is_count, COUNT, "10"),
-    "sparsity": Rule(_is_count, COUNT, "4"),
-    "smoothness": Rule(_is_positive, "a finite number above 0", "2"),
-    "shift": Rule(lambda number: 0 <= number < math.inf, "a finite number from 0 up", "0.1"),
-    "error": Rule(_is_positive, "a finite number above 0", "0.5"),
-    "spread": Rule(lambda number: 0 <= number < math.inf, "a finite number from 0 up", "2"),
+    "rows_per_user": between("1", "inf", "50"),
+    "points_per_curve": Number("a finite number from 1 up", lambda x: 1 <= x < math.inf, "5"),
+    "alpha": positive("1"),
+    "delta": DELTA,
+    "dim": whole(10),
+    "sparsity": whole(4),
+    "smoothness": positive("2"),
+    "shift": from_zero("0.1"),
+    "error": positive("0.5"),
+    "spread": from_zero("2"),
 }
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def parse_number(name: str, typed: float | str) -> float:
     """The value of a numeric option. Whole numbers come back as int where that is exact."""
-    rule, number = RULES[name], math.nan
-    with suppress(ValueError, TypeError, OverflowError):
-        number = float("inf" if typed == "∞" else typed)
-    # float() reads 1e999 as infinity, which is not what was typed.
-    overflowed = math.isinf(number) and any(map(str.isdigit, str(typed)))
-    if overflowed or not rule.allows(number):
-        raise UsageError(
-            f"{flag(name)} must be {rule.wanted}, not '{typed}'. Try {flag(name)} {rule.example}."
-        )
+    number = float(RULES[name].read(flag(name), typed))
     return int(number) if number.is_integer() and number < 2**53 else number
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from decimal import Decimal
 
 from dpcli.core.errors import UsageError
+from dpcli.core.options import flag
 from dpcli.rates.lookup import look_up
-from dpcli.rates.options import flag
 from dpcli.rates.report import ModelRate, RateReport, model_rate
 from dpcli.rates.sizes import symbols
 from dpcli.rates.terms import ARITHMETIC

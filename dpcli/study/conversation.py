@@ -1,71 +1,85 @@
 """A job as a series of rounds. Given the same answers it asks the same again, so it can resume."""
 
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
+from fractions import Fraction
+from typing import Any, cast
 
 import numpy as np
+from msgspec import structs
 
-from dpcli.api.job import Job
-from dpcli.api.options import Common
+from dpcli.core.budget import Budget
 from dpcli.core.errors import FileError
-from dpcli.core.mechanisms import ExactMoments, NoisySum, SelectLargest
+from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Query, Report, Result, Setting
-from dpcli.core.release import Release
 from dpcli.core.units import Ints
-from dpcli.study.design import ColumnsUnknownError, command_named, common_of, plan_job
-from dpcli.study.messages import Answers, Asks, CommandName, Question, Reading, Round, Study
-from dpcli.study.notes import Turnout, as_study_release
-from dpcli.study.row_counts import measure_rows, relies_on_rows, set_aside_for_rows
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.privacy.mechanisms.exact import ExactMoments
+from dpcli.statistics.common import Common
+from dpcli.study.design import ColumnsUnknownError, common_of, plan_job, statistic_of
+from dpcli.study.messages import Answers, Asks, Question, Reading, Round, Study
+from dpcli.study.notes import Ending, Turnout
+from dpcli.study.row_counts import measure_rows, set_aside_for_rows
 
-Conversation = Generator[Round, Answers, Release]
+Conversation = Generator[Round, Answers, Ending]
+# Rounds as they were asked, each with the answers that were accepted.
+History = Sequence[tuple[Round, Answers]]
 
 
-def converse(study: Study) -> Conversation:
-    """Ask for whatever the estimator must know beforehand, and then run it."""
-    command, rounds = command_named(study.command), _Rounds(study)
-    common = common_of(command, study.options)
+class NothingLeftError(Exception):
+    """Earlier rounds have spent what an estimator would need to start afresh."""
+
+
+def converse(study: Study, earlier: History = ()) -> Conversation:
+    """Ask for whatever the estimator must know beforehand, and then run it.
+
+    It starts afresh after the `earlier` rounds, with the parties and the budget that they left.
+    """
+    statistic, rounds = statistic_of(study), _Rounds(study, earlier)
+    common = common_of(statistic)
     try:
-        job, named = plan_job(command, study.options, None), True
+        job, named = plan_job(statistic, None), True
     except ColumnsUnknownError:
         reported = _usual_columns((yield from rounds.ask("columns")))
-        job, named = plan_job(command, study.options, reported), False
+        job, named = plan_job(statistic, reported), False
     reading = Reading(job.request.columns, job.request.bounds, job.request.layout)
     if study.model == "federated":
         yield from rounds.gather_sizes(reading)
-    setting = _setting(study, common, rounds.sizes)
-    if setting.rows_per_unit is None and relies_on_rows(study):
+    setting = rounds.what_is_left(_setting(study, common, rounds.sizes))
+    # A date that has no range is refused here, before anything is spent.
+    job.assumes_range(Allowance.whole(setting))
+    if setting.rows_per_unit is None and statistic.relies_on_rows(common.model):
         setting = yield from _with_rows(rounds, reading, setting, study.command)
-    release = yield from rounds.run(job.estimate(setting), reading)
-    return as_study_release(release, common, rounds.turnout, _assumes_range(job, setting), named)
+    draft = yield from rounds.run(job.estimate(Allowance.whole(setting)), reading)
+    return Ending(common, setting, draft, rounds.turnout, named, restarted=bool(earlier))
 
 
 def will_assume_range(study: Study) -> bool:
     """False too where that cannot be told before the parties give their columns or sizes."""
     if study.model == "federated":
         return False
-    command = command_named(study.command)
+    statistic = statistic_of(study)
     try:
-        job = plan_job(command, study.options, None)
+        job = plan_job(statistic, None)
     except ColumnsUnknownError:
         return False
-    return _assumes_range(job, _setting(study, common_of(command, study.options), ()))
-
-
-def _assumes_range(job: Job[Release], setting: Setting) -> bool:
-    return None in job.request.bounds and job.assumes_range(setting)
+    return job.assumes_range(Allowance.whole(_setting(study, common_of(statistic), ())))
 
 
 class _Rounds:
     """Numbers the rounds, and carries queries and reports between an estimator and the folder."""
 
-    def __init__(self, study: Study) -> None:
-        self._study, self._number = study, 0
+    def __init__(self, study: Study, earlier: History) -> None:
+        self._study, self._earlier, self._number = study, earlier, len(earlier)
         self.sizes: tuple[int, ...] = ()
         self.turnout = Turnout(study, ())
         self.spent_parties: Ints = np.zeros(0, np.int64)  # left out of every later query
 
     def ask(self, asks: Asks, reading: Reading | None = None) -> Generator[Round, Answers, Answers]:
+        for message, answers in self._earlier:
+            if message.asks == asks:
+                return answers
         self._number += 1
         return (yield Round(self._study.id, self._number, asks, reading))
 
@@ -77,6 +91,19 @@ class _Rounds:
             given[each][0][0] if each in given else 0 for each in self._study.parties
         )
         self.turnout = Turnout(self._study, self.sizes)
+
+    def what_is_left(self, setting: Setting) -> Setting:
+        queries = [query for message, _ in self._earlier for query in message.queries]
+        if not queries:
+            return setting
+        left = self._study.budget
+        if setting.model.is_local:
+            self.spent_parties = np.unique([party for query in queries for party in query.parties])
+        else:
+            left -= sum((query.mechanism.budget for query in queries), Budget(Fraction(0)))
+        if len(self.spent_parties) == len(setting.party_sizes) or left.alpha <= 0 or left.delta < 0:
+            raise NothingLeftError
+        return replace(setting, budget=left, seed=child_seed(setting.seed, len(self._earlier)))
 
     def run(self, estimator: Asking[Result], reading: Reading) -> Generator[Round, Answers, Result]:
         study = self._study
@@ -98,19 +125,19 @@ class _Rounds:
         if isinstance(query.mechanism, ExactMoments):
             raise ValueError("a private estimator asked for exact moments")
         parties = np.setdiff1d(query.parties, self.spent_parties, assume_unique=True)
-        return Question(tuple(parties.tolist()), query.summary, query.mechanism)
+        return Question(tuple(parties.tolist()), *cast("Any", (query.summary, query.mechanism)))
 
 
 def _with_rows(
-    rounds: _Rounds, reading: Reading, setting: Setting, command: CommandName
+    rounds: _Rounds, reading: Reading, setting: Setting, command: str
 ) -> Generator[Round, Answers, Setting]:
     """To the estimator, the users who were asked about their rows look like any who are silent."""
     if (shares := set_aside_for_rows(setting, command)) is None:
         return setting
     taken, left = shares
-    rows = yield from rounds.run(measure_rows(taken), replace(reading, row_counts=True))
+    rows = yield from rounds.run(measure_rows(taken), structs.replace(reading, row_counts=True))
     if setting.model.is_local:
-        rounds.spent_parties = taken.parties
+        rounds.spent_parties = np.union1d(rounds.spent_parties, taken.parties)
     return replace(setting, rows_per_unit=rows, budget=left.budget)
 
 
@@ -141,11 +168,6 @@ def _reports(message: Round, study: Study, answers: Answers) -> list[Report]:
     for query in message.queries:
         present = [position for position in query.parties if roster[position] in unread]
         values = np.array([next(unread[roster[position]]) for position in present], np.int64)
-        reports.append(Report(np.array(present, np.int64), values.reshape(-1, _length(query))))
+        values = values.reshape(-1, query.mechanism.answer_length)
+        reports.append(Report(np.array(present, np.int64), values))
     return reports
-
-
-def _length(query: Question) -> int:
-    if isinstance(query.mechanism, NoisySum):
-        return query.mechanism.width
-    return query.mechanism.count if isinstance(query.mechanism, SelectLargest) else 1

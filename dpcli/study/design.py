@@ -1,20 +1,18 @@
 """From a command's options to a job, for a collector that has no table to look at."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from importlib import import_module
-from inspect import signature
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from dpcli.api.job import Command, Job, with_real_names
-from dpcli.api.options import Common, check_options
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.release import Release
+from dpcli.statistics import STATISTICS
+from dpcli.statistics.common import Common
+from dpcli.statistics.job import Job, with_real_names
+from dpcli.statistics.statistic import Statistic
+from dpcli.study.messages import Study
 
 MODELS = (Model.USER_LDP, Model.FEDERATED)
-# The options of every command that say what is estimated. The rest are about a file.
-SHARED = ("alpha", "delta", "model", "user_col", "site_col", "bounds", "rows_per_user")
 # Stands for the id column where none is named: in a study, a party knows who it is.
 PARTY = "(party)"
 
@@ -46,38 +44,30 @@ class NamedColumns:
         return (column if column in bounds.by_column else None) in bounds.dated
 
 
-def command_named(name: str) -> Command[Release]:
-    return import_module(f"dpcli.api.{name.replace('-', '_')}").COMMAND
+def statistic_of(study: Study) -> Statistic[Any]:
+    declared = STATISTICS[study.command]
+    known = {name for name, (each, _) in declared.declared().items() if not each.not_in_study}
+    return declared(**{name: study.options[name] for name in known & study.options.keys()})
 
 
-def own_options(command: Command[Release]) -> list[str]:
-    parameters = signature(command.plan).parameters.values()
-    return [each.name for each in parameters if each.kind == each.KEYWORD_ONLY]
-
-
-def common_of(command: Command[Release], options: Mapping[str, Any]) -> Common:
-    shared: Any = {name: options.get(name) for name in SHARED}
-    models = [model for model in command.models if model in MODELS]
-    if shared["model"] not in (None, *models):
+def common_of(statistic: Statistic[Any]) -> Common:
+    models = [model for model in statistic.models if model in MODELS]
+    if statistic.model not in (None, *models):
         raise UsageError(
-            f"A study of {command.name} cannot have --model {shared['model']}. "
+            f"A study of {statistic.name} cannot have --model {statistic.model}. "
             f"Choose {' or '.join(models)}, where each party adds its own noise."
         )
-    if shared["user_col"] is None:
-        if (shared["model"] or models[0]) == Model.USER_LDP or (
-            shared["site_col"] is None and shared["rows_per_user"] is not None
-        ):
-            shared["user_col"] = PARTY
-        elif shared["site_col"] is None:
-            shared["site_col"] = PARTY
-    return check_options(command.name, shared, models)
+    model, user, site = statistic.model or models[0], statistic.user_col, statistic.site_col
+    if user is None:
+        if model == Model.USER_LDP or (site is None and statistic.rows_per_user is not None):
+            user = PARTY
+        elif site is None:
+            site = PARTY
+    return replace(statistic, model=model, user_col=user, site_col=site).common()
 
 
-def plan_job(
-    command: Command[Release], options: Mapping[str, Any], reported: Sequence[str] | None
-) -> Job[Release]:
+def plan_job(statistic: Statistic[Any], reported: Sequence[str] | None) -> Job:
     """`reported` are the parties' columns, once they have been asked."""
-    common = common_of(command, options)
+    common = common_of(statistic)
     header = NamedColumns(common, reported)
-    own = {name: options[name] for name in own_options(command) if name in options}
-    return command.plan(with_real_names(common, header), header, **own)
+    return statistic.plan(with_real_names(common, header), header)

@@ -2,14 +2,13 @@
 
 import json
 import os
-import secrets
 import stat
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from dpcli.core.errors import FileError
-from dpcli.study.codec import MalformedError
+from dpcli.core.errors import FileError, MalformedError
+from dpcli.core.files import write_whole
 from dpcli.study.messages import FORMAT
 
 LARGEST_FILE = 2**28
@@ -69,27 +68,10 @@ def write(path: Path, fields: dict[str, Any], replace: bool = False) -> bool:
         for name, value in {"format": FORMAT, **fields}.items()
     )
     text = "{\n" + ",\n".join(lines) + "\n}\n"
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        with draft.open("xb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        try:
-            return _publish(draft, path, replace)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, text.encode(), replace)
+    except FileExistsError:
+        return False
     except OSError:
         raise FileError(f"Cannot write '{path}'. Check the permissions and the disk.") from None
-
-
-def _publish(draft: Path, path: Path, replace: bool) -> bool:
-    if not replace:
-        try:
-            os.link(draft, path)
-            return True
-        except OSError:  # the name is taken, or this is a drive without hard links
-            if os.path.lexists(path):
-                return False
-    draft.replace(path)
     return True

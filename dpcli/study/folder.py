@@ -4,16 +4,23 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from dpcli.core.errors import FileError
+from dpcli.core.errors import FileError, MalformedError
 from dpcli.study import files
-from dpcli.study.codec import Kind, MalformedError, decode, encode
+from dpcli.study.codec import Kind, decode, encode
 from dpcli.study.limits import check_round, check_study
 from dpcli.study.messages import Closing, Reply, Result, Round, Study
+from dpcli.study.migration import current_round
 
 STUDY, RELEASE, REPORTS = "study.json", "release.json", "reports"
 ROUND_NAME = re.compile(r"round-([0-9]{3})\.json")
+
+
+class StoredRound(NamedTuple):
+    message: Round
+    digest: str  # of its file
+    fields: dict[str, Any]  # as they were written, whichever release wrote them
 
 
 @dataclass(frozen=True)
@@ -52,16 +59,17 @@ class Folder:
         matches = map(ROUND_NAME.fullmatch, _names(self.path))
         return max((int(match[1]) for match in matches if match), default=0)
 
-    def round(self, study: Study, number: int) -> tuple[Round, str]:
-        """A round that is within the limits, and the digest of its file."""
+    def round(self, study: Study, number: int) -> StoredRound:
+        """A round that is within the limits."""
         name = _numbered("round", number)
         try:
             content = files.read_bytes(self.path / name)
-            found = decode(Round, files.parse(content))
+            fields = files.parse(content)
+            found = decode(Round, current_round(fields))
             check_round(study, found, number)
         except MalformedError as flaw:
             raise self._unusable(name, flaw) from None
-        return found, files.digest_of(content)
+        return StoredRound(found, files.digest_of(content), fields)
 
     def keep_round(self, message: Round) -> None:
         self._make_reports()

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
+from dpcli.core.errors import MalformedError
+from dpcli.privacy.mechanisms.mechanism import Mechanism
+from dpcli.privacy.steps.step import WIDEST
 from dpcli.study import files
-from dpcli.study.codec import MalformedError, decode
-from dpcli.study.limits import LARGEST_SITE, WIDEST
-from dpcli.study.messages import Closing, PrivateMechanism, Reply, Round, SetAside, Study
-
-# Honest noise goes this many scales out with a chance of e^-40, or 4e-18.
-FARTHEST_NOISE = 40
+from dpcli.study.codec import decode
+from dpcli.study.limits import LARGEST_SITE
+from dpcli.study.messages import Closing, Reply, Round, SetAside, Study
 
 
 class Inbox:
@@ -92,7 +91,7 @@ class Inbox:
             names = answer[0]
             return len(names) <= WIDEST and all(type(n) is str and n.isprintable() for n in names)
         if self._current.asks == "sizes":
-            return _within(answer[0], 1, 1, LARGEST_SITE)
+            return _are_whole(answer[0], 1) and 1 <= answer[0][0] <= LARGEST_SITE
         queries, size = self._current.queries, self._sizes.get(party, 1)
         return all(
             _could_send(queries[number].mechanism, size, numbers)
@@ -100,19 +99,9 @@ class Inbox:
         )
 
 
-def _could_send(mechanism: PrivateMechanism, size: int, numbers: list[Any]) -> bool:
-    match mechanism:
-        case RandomisedResponse():
-            return _within(numbers, 1, 0, mechanism.symbols - 1)
-        case NoisySum():
-            reach = size * mechanism.grid + FARTHEST_NOISE * mechanism.scale
-            return _within(numbers, mechanism.width, -reach, reach)
-        case SelectQuantile():
-            return _within(numbers, 1, 0, mechanism.cells - 1)
-        case SelectLargest():
-            inside = _within(numbers, mechanism.count, 0, mechanism.width - 1)
-            return inside and len(set(numbers)) == len(numbers)
+def _could_send(mechanism: Mechanism, size: int, numbers: list[Any]) -> bool:
+    return _are_whole(numbers, mechanism.answer_length) and mechanism.could_send(numbers, size)
 
 
-def _within(numbers: list[Any], count: int, least: int, most: int) -> bool:
-    return len(numbers) == count and all(type(n) is int and least <= n <= most for n in numbers)
+def _are_whole(numbers: list[Any], count: int) -> bool:
+    return len(numbers) == count and all(type(number) is int for number in numbers)

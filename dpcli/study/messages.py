@@ -1,28 +1,29 @@
 """The messages of a study, field for field as they stand in its folder."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
-from dpcli.core.mechanisms import NoisySum, RandomisedResponse, SelectLargest, SelectQuantile
+from dpcli.core.protection import Unit
 from dpcli.core.request import Layout
-from dpcli.core.steps import Step
-from dpcli.privacy.ledger_protection import ROW, USER, USER_AT_SITE
+from dpcli.privacy.mechanisms import AnyMechanism
+from dpcli.privacy.steps import AnyStep
 
 FORMAT = 1
-CommandName = Literal["mean", "sparse-mean", "density", "regress", "curve"]
 Asks = Literal["columns", "sizes", "answers"]
-# The mechanism without noise is not among them, so no message can name it.
-PrivateMechanism = RandomisedResponse | NoisySum | SelectQuantile | SelectLargest
 # For each party, one list of whole numbers for each query that asks it; or its column names.
 Answers = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Study:
+class Message(Struct, frozen=True, forbid_unknown_fields=True):
+    """A field that this release does not know could change what the others mean."""
+
+
+class Study(Message, frozen=True):
     id: str
-    command: CommandName
+    command: str
     model: Literal["user-ldp", "federated"]
     budget: Budget  # the most that the study costs any party
     party_column: str | None  # what the collector takes the parties' id column to be called
@@ -32,14 +33,13 @@ class Study:
     parties: tuple[str, ...]  # ascending
 
     @property
-    def unit(self) -> str:
+    def unit(self) -> Unit:
         if self.model == "user-ldp":
-            return USER
-        return ROW if self.user_column is None else USER_AT_SITE
+            return Unit.USER
+        return Unit.ROW if self.user_column is None else Unit.USER_AT_SITE
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Message, frozen=True):
     """How a party turns its rows into the data of its units."""
 
     columns: tuple[str, ...]
@@ -48,17 +48,15 @@ class Reading:
     row_counts: bool = False  # in place of its data, each unit holds log₂ of its usable rows
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Message, frozen=True):
     """A query, as it is sent."""
 
     parties: tuple[int, ...]  # positions in the roster
-    summary: tuple[Step, ...]
-    mechanism: PrivateMechanism
+    summary: tuple[AnyStep, ...]
+    mechanism: AnyMechanism
 
 
-@dataclass(frozen=True)
-class Round:
+class Round(Message, frozen=True):
     study: str
     round: int
     asks: Asks
@@ -84,8 +82,7 @@ class Round:
         return numbers
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Message, frozen=True):
     """A report file: the answers of one party, or of several."""
 
     study: str
@@ -94,15 +91,13 @@ class Reply:
     answers: Answers
 
 
-@dataclass(frozen=True)
-class SetAside:
+class SetAside(Message, frozen=True):
     file: str
     party: str | None  # None where it is the whole file
     reason: str
 
 
-@dataclass(frozen=True)
-class Closing:
+class Closing(Message, frozen=True):
     """What the collector accepted in a round. Replaying needs no report file."""
 
     digest: str
@@ -111,7 +106,6 @@ class Closing:
     answers: Answers
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Message, frozen=True):
     study: str
     release: dict[str, Any]

@@ -1,29 +1,40 @@
 """What a study's release says that the release from one file need not."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
-from dpcli.api.describe import ASSUMED_RANGE
-from dpcli.api.options import Common
-from dpcli.core.release import WARNING, Release
-from dpcli.study.messages import Study
+from dpcli.core.notes import RANGE_ASSUMED, Note, warning
+from dpcli.core.queries import Setting
+from dpcli.core.release import Release
+from dpcli.statistics.common import Common
+from dpcli.statistics.draft import Draft, make_release
+from dpcli.study.messages import Closing, Study
 
-UNCHECKED_RANGE = (
-    f"{WARNING}the range [-1, 1] was assumed, as there are too few units to search for one. A "
-    "study cannot check it, so values beyond it count as its edge. If there may be any, open a "
-    "study with --bounds."
+UNCHECKED_RANGE = warning(
+    "range-assumed",
+    "the range [-1, 1] was assumed, as there are too few units to search for one. A study cannot "
+    "check it, so values beyond it count as its edge. If there may be any, open a study with "
+    "--bounds.",
 )
-REPORTED_COLUMNS = (
+RESTARTED = warning(
+    "restarted",
+    "this study was begun by another release of dpcli, which asked other questions. The estimate "
+    "rests on the parties and the budget that were left.",
+)
+REPORTED_COLUMNS = Note(
+    "reported-columns",
     "The columns are those that most parties have. A user who answers alone lists its text columns "
-    "too, and their estimates mean nothing; --value-col avoids that."
+    "too, and their estimates mean nothing; --value-col avoids that.",
 )
-MEASURED_ROWS = (
+MEASURED_ROWS = Note(
+    "rows-measured",
     "T was measured privately, within the same α. Declaring it with --rows-per-user leaves the "
-    "whole budget to the estimate."
+    "whole budget to the estimate.",
 )
-UNKNOWN_ROWS = (
+UNKNOWN_ROWS = Note(
+    "rows-unknown",
     "No party tells how many rows a user has, so the method and the minimax rate take T = 1. "
-    "Declare it with --rows-per-user."
+    "Declare it with --rows-per-user.",
 )
 
 
@@ -40,26 +51,42 @@ class Turnout:
         self.missed.update(party for party in asked if party not in answered)
 
 
-def as_study_release(
-    release: Release, common: Common, turnout: Turnout, assumed_range: bool, named: bool
-) -> Release:
-    """`named` says whether the options named the columns."""
-    silent = turnout.missed - turnout.heard
-    lost = len(silent) if common.users_are_sites else sum(turnout.sizes[each] for each in silent)
-    notes = [*_turnout_notes(common, turnout), *([UNCHECKED_RANGE] if assumed_range else [])]
-    notes += [note for note in release.notes if note != ASSUMED_RANGE]
-    if common.model.is_local and not named:
-        notes.append(REPORTED_COLUMNS)
-    if common.by_user and common.rows_per_user is None:
-        notes.append(UNKNOWN_ROWS if release.rows_per_user is None else MEASURED_ROWS)
-    sites = None if release.sites is None else release.sites - len(silent)
-    return replace(release, users=release.users - lost, sites=sites, notes=notes)
+@dataclass(frozen=True)
+class Ending:
+    """What the last round leaves the collector with."""
+
+    common: Common
+    setting: Setting
+    draft: Draft
+    turnout: Turnout
+    named: bool  # whether the options named the columns
+    restarted: bool
+
+    def release(self, closed: Sequence[Closing]) -> Release:
+        common, turnout = self.common, self.turnout
+        draft = replace(self.draft, notes=[*self._notes(), *_set_aside_notes(closed)])
+        release, silent = make_release(common, self.setting, draft), turnout.missed - turnout.heard
+        lost = (
+            len(silent) if common.users_are_sites else sum(turnout.sizes[each] for each in silent)
+        )
+        sites = None if release.sites is None else release.sites - len(silent)
+        return replace(release, users=release.users - lost, sites=sites)
+
+    def _notes(self) -> list[Note]:
+        common = self.common
+        notes = [*_turnout_notes(common, self.turnout), *[RESTARTED] * self.restarted]
+        notes += [UNCHECKED_RANGE if note == RANGE_ASSUMED else note for note in self.draft.notes]
+        if common.model.is_local and not self.named:
+            notes.append(REPORTED_COLUMNS)
+        if common.by_user and common.rows_per_user is None:
+            notes.append(UNKNOWN_ROWS if self.setting.rows_per_unit is None else MEASURED_ROWS)
+        return notes
 
 
-def _turnout_notes(common: Common, turnout: Turnout) -> list[str]:
+def _turnout_notes(common: Common, turnout: Turnout) -> list[Note]:
     dropped = len(turnout.missed) + sum(size == 0 for size in turnout.sizes.values())
     if not turnout.heard:
-        return [f"{WARNING}no party answered, so this estimate says nothing."]
+        return [warning("no-answers", "no party answered, so this estimate says nothing.")]
     if not dropped:
         return []
     partly = len(turnout.missed & turnout.heard)
@@ -68,8 +95,21 @@ def _turnout_notes(common: Common, turnout: Turnout) -> list[str]:
         if common.model.is_local
         else "The estimate and its error bar are for the sites that answered"
     )
-    return [
-        f"{WARNING}{dropped:,} of {len(turnout.sizes):,} parties did not answer"
+    text = (
+        f"{dropped:,} of {len(turnout.sizes):,} parties did not answer"
         f"{f' ({partly:,} of them dropped out of some rounds only)' if partly else ''}. {scope}. "
         "The steps and the minimax rate count those who were asked."
+    )
+    return [warning("silent-parties", text)]
+
+
+def _set_aside_notes(closed: Sequence[Closing]) -> list[Note]:
+    names = {each.file for closing in closed for each in closing.set_aside}
+    if not names:
+        return []
+    count = f"{len(names):,} report{'s were' if len(names) > 1 else ' was'}"
+    return [
+        warning(
+            "set-aside", f"{count} set aside, whole or in part. dpcli study status gives the names."
+        )
     ]

@@ -7,15 +7,14 @@ from typing import Any
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import BudgetError, FileError, UsageError, did_you_mean
+from dpcli.core.protection import Protection, Unit
 from dpcli.core.request import ReadOptions
 from dpcli.privacy.ledger import NOTHING, FilePath, Ledger, Spend, amounts, open_ledger
-from dpcli.privacy.ledger_protection import UNITS, USER, Protection
-from dpcli.study.codec import encode
 from dpcli.study.files import checksum
 from dpcli.study.folder import Folder
-from dpcli.study.holding import Holder, ids_in, offered_columns, read_holding
 from dpcli.study.messages import Answers, Reply, Round, Study
-from dpcli.study.responder import Responder, Statement, Voice
+from dpcli.study.party_data import FileOwner, ids_in, offered_columns, read_party_data
+from dpcli.study.responder import Answerer, Responder, Statement
 from dpcli.tables import Source, open_table
 
 NEW_ID = (
@@ -30,14 +29,15 @@ UNSETTLED = (
 
 @dataclass(frozen=True)
 class Offer:
-    """What a holder is about to answer. No noise has been drawn."""
+    """What an owner is about to answer. No noise has been drawn."""
 
     study: Study
     round: Round
     digest: str
+    fields: dict[str, Any]  # of the round, as they were written
     protection: Protection
-    asked: dict[str, list[int]]  # the holder's parties that are asked, and their queries
-    voice: Voice
+    asked: dict[str, list[int]]  # the owner's parties that are asked, and their queries
+    answerer: Answerer
     warnings: Sequence[str] = ()
     is_stranger: bool = False  # the file holds none of the study's parties
 
@@ -58,68 +58,72 @@ class Outcome:
 
 
 def prepare(
-    folder: Folder, source: Source, options: ReadOptions, holder: Holder, ledger: FilePath
+    folder: Folder, source: Source, options: ReadOptions, owner: FileOwner, ledger: FilePath
 ) -> Offer | None:
-    """Check the open round and read the holder's file. None if no round is open."""
+    """Check the open round and read the owner's file. None if no round is open."""
     study, number = folder.study(), folder.latest_round()
-    protection = _protection(study, holder)
+    protection = _protection(study, owner)
     with open_ledger(ledger) as accounts:
         accounts.protection.joined(protection)
         warnings = (
-            [UNSETTLED.format(UNITS[study.unit])] if _is_collectors_choice(accounts, study) else []
+            [UNSETTLED.format(study.unit.words)] if _is_collectors_choice(accounts, study) else []
         )
-        others = {} if holder.party_column else accounts.spent_by_party()
-    if holder.party is not None and holder.party not in study.parties:
-        hint = did_you_mean(holder.party, study.parties) or " Ask the collector for your id."
-        raise UsageError(f"--party '{holder.party}' is not in this study.{hint}")
+        others = {} if owner.party_column else accounts.spent_by_party()
+    if owner.party is not None and owner.party not in study.parties:
+        hint = did_you_mean(owner.party, study.parties) or " Ask the collector for your id."
+        raise UsageError(f"--party '{owner.party}' is not in this study.{hint}")
     if not number or folder.is_closed(number):
         return None
-    message, digest = folder.round(study, number)
+    message, digest, fields = folder.round(study, number)
     asked = message.asked(study)
-    if holder.party is not None:
-        asked = {holder.party: asked[holder.party]} if holder.party in asked else {}
-    offer = Offer(study, message, digest, protection, {}, Statement({}))
+    if owner.party is not None:
+        asked = {owner.party: asked[owner.party]} if owner.party in asked else {}
+    offer = Offer(study, message, digest, fields, protection, {}, Statement({}))
     if asked:
-        offer = _with_data(offer, asked, source, options, holder)
-        warnings += [NEW_ID] if others and holder.party not in others else []
+        offer = _with_data(offer, asked, source, options, owner)
+        warnings += [NEW_ID] if others and owner.party not in others else []
     return replace(offer, warnings=[*offer.warnings, *warnings])
 
 
 def _is_collectors_choice(accounts: Ledger, study: Study) -> bool:
     """Whether the study settles on less than all of a party's rows, where its owner has not."""
-    return accounts.protection.unit is None and study.unit != USER
+    return accounts.protection.unit is None and study.unit != Unit.USER
 
 
-def _protection(study: Study, holder: Holder) -> Protection:
-    if study.unit == USER:
-        return Protection(USER, holder.party_column)
-    return Protection(study.unit, study.user_column, holder.party_column)
+def _protection(study: Study, owner: FileOwner) -> Protection:
+    if study.unit == Unit.USER:
+        return Protection(Unit.USER, owner.party_column)
+    return Protection(study.unit, study.user_column, owner.party_column)
 
 
 def _with_data(
-    offer: Offer, asked: dict[str, list[int]], source: Source, options: ReadOptions, holder: Holder
+    offer: Offer,
+    asked: dict[str, list[int]],
+    source: Source,
+    options: ReadOptions,
+    owner: FileOwner,
 ) -> Offer:
     study, message = offer.study, offer.round
-    voice: Voice
+    answerer: Answerer
     with open_table(source, options) as table:
         if message.reading is None:
-            column = holder.party_column and table.find(holder.party_column, "--party-col")
-            held = ids_in(table, column) if column else list(asked)
-            voice, warnings = (
-                Statement(dict.fromkeys(held, offered_columns(table, holder, study))),
+            column = owner.party_column and table.find(owner.party_column, "--party-col")
+            ids = ids_in(table, column) if column else list(asked)
+            answerer, warnings = (
+                Statement(dict.fromkeys(ids, offered_columns(table, owner, study))),
                 [],
             )
         else:
-            holding = read_holding(table, holder, study, message.reading, asked)
-            held, warnings = [*holding.parties, *holding.blank], list(holding.warnings)
+            held = read_party_data(table, owner, study, message.reading, asked)
+            ids, warnings = [*held.parties, *held.blank], list(held.warnings)
             if message.asks == "sizes":
-                voice = Statement(dict(zip(held, holding.sizes[:, None].tolist(), strict=True)))
+                answerer = Statement(dict(zip(ids, held.sizes[:, None].tolist(), strict=True)))
             else:
-                voice = Responder(study, message, holding, asked)
-    if is_stranger := set(held).isdisjoint(study.parties):
+                answerer = Responder(study, message, held, asked)
+    if is_stranger := set(ids).isdisjoint(study.parties):
         warnings.append("No id in --party-col is among the study's parties. Check the column.")
-    ours = {party: asked[party] for party in held if party in asked}
-    return replace(offer, asked=ours, voice=voice, warnings=warnings, is_stranger=is_stranger)
+    ours = {party: asked[party] for party in ids if party in asked}
+    return replace(offer, asked=ours, answerer=answerer, warnings=warnings, is_stranger=is_stranger)
 
 
 def answer(
@@ -153,7 +157,7 @@ def answer(
         # Also for a party that is not asked yet, so that later rounds cannot change the unit.
         accounts.protect(Protection(offer.study.unit, offer.study.user_column))
         for number, parties in _by_query(new).items():
-            fresh = offer.voice.answer(number, parties)
+            fresh = offer.answerer.answer(number, parties)
             accounts.keep_answers(_spend(offer, number), offer.study.id, questions[number], fresh)
             known[number] |= fresh
     answers: Answers = {
@@ -169,10 +173,10 @@ def answer(
 
 def _as_sent(offer: Offer, parties: Collection[str], known: dict[int, Answers]) -> Offer:
     """Stored columns and sizes are repeated, even if the file has changed since."""
-    voice = offer.voice
-    if isinstance(voice, Statement):
-        voice = Statement({**voice.facts, **known.get(0, {})})
-    return replace(offer, asked={party: offer.asked[party] for party in parties}, voice=voice)
+    answerer = offer.answerer
+    if isinstance(answerer, Statement):
+        answerer = Statement({**answerer.facts, **known.get(0, {})})
+    return replace(offer, asked={party: offer.asked[party] for party in parties}, answerer=answerer)
 
 
 def _by_query(asked: dict[str, list[int]]) -> dict[int, list[str]]:
@@ -184,21 +188,18 @@ def _by_query(asked: dict[str, list[int]]) -> dict[int, list[str]]:
 
 
 def _questions(offer: Offer) -> dict[int, str]:
-    """A name for each query, which changes with anything that would change its answer's law."""
+    """A name for each query, which changes with anything that would change its answer's law.
+
+    Ledgers keep these names, so they are made from the round as it was written.
+    """
     study, message = offer.study, offer.round
-    setting = checksum(
-        encode([study.id, study.unit, study.user_column, message.asks, message.reading])
-    )
+    reading = offer.fields.get("reading")
+    setting = checksum([study.id, study.unit, study.user_column, message.asks, reading])
+    queries = [[each["summary"], each["mechanism"]] for each in offer.fields.get("queries", ())]
     return {
-        number: checksum([setting, message.round, number, _asking(message, number)])
+        number: checksum([setting, message.round, number, queries[number] if queries else None])
         for number in _by_query(offer.asked)
     }
-
-
-def _asking(message: Round, number: int) -> Any:
-    if not message.queries:
-        return None
-    return encode([message.queries[number].summary, message.queries[number].mechanism])
 
 
 def _spend(offer: Offer, number: int) -> Spend:

@@ -1,4 +1,4 @@
-"""Working out a holder's answers. Those that touch data all come from `privacy.parties`."""
+"""Working out an owner's answers. Those that touch data all come from `privacy.parties`."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from dpcli.core.errors import FileError
-from dpcli.core.mechanisms import RandomisedResponse, SelectQuantile
+from dpcli.core.errors import FileError, MalformedError
 from dpcli.core.queries import Query
-from dpcli.core.units import Entries, UnitData
+from dpcli.core.request import AsMeans
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.parties import Parties
-from dpcli.study.holding import Holding
-from dpcli.study.messages import PrivateMechanism, Round, Study
-from dpcli.study.rehearsal import rehearse
+from dpcli.privacy.rules import made_up, rehearse
+from dpcli.study.messages import Reading, Round, Study
+from dpcli.study.party_data import PartyData
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,18 @@ class Responder:
     """Answers a round's queries. The noise is the operating system's: no seed can reach it."""
 
     def __init__(
-        self, study: Study, message: Round, holding: Holding, asked: Mapping[str, Sequence[int]]
+        self, study: Study, message: Round, held: PartyData, asked: Mapping[str, Sequence[int]]
     ) -> None:
-        self._study, self._queries, self._blank = study, message.queries, set(holding.blank)
+        self._study, self._queries, self._blank = study, message.queries, set(held.blank)
         self._roster = message.roster(study)
         self._positions = {party: position for position, party in enumerate(self._roster)}
-        sizes = dict(zip(holding.parties, holding.sizes.tolist(), strict=True))
-        self._check(message, sizes | dict.fromkeys(holding.blank, 1), asked)
+        sizes = dict(zip(held.parties, held.sizes.tolist(), strict=True))
+        self._check(message, sizes | dict.fromkeys(held.blank, 1), asked)
         # A party outside the roster takes the position of the one before it. It is never asked,
         # since a position stands for the first party that has it.
-        known = np.array([self._positions.get(party, -1) for party in holding.parties], np.int64)
+        known = np.array([self._positions.get(party, -1) for party in held.parties], np.int64)
         positions = np.maximum.accumulate(known)
-        self._parties = Parties(holding.data, holding.sizes, study.budget, Entropy(), positions)
+        self._parties = Parties(held.data, held.sizes, study.budget, Entropy(), positions)
 
     def _check(
         self, message: Round, sizes: Mapping[str, int], asked: Mapping[str, Sequence[int]]
@@ -59,8 +59,18 @@ class Responder:
                 units[number] = units.get(number, 0) + sizes[party]
         assert message.reading is not None
         for number in sorted(units):
-            local = self._study.model == "user-ldp"
-            rehearse(message.reading, self._queries[number], number, local, units[number])
+            self._rehearse(message.reading, number, units[number])
+
+    def _rehearse(self, reading: Reading, number: int, units: int) -> None:
+        query, local = self._queries[number], self._study.model == "user-ldp"
+        form = (AsMeans(), 1) if reading.row_counts else (reading.layout, len(reading.columns))
+        try:
+            rehearse(query.summary, query.mechanism, made_up(*form), local, units)
+        except MalformedError as flaw:
+            raise FileError(
+                f"Query {number + 1} cannot be carried out: {flaw}.\n"
+                "Nothing was sent. The collector must restore the round, or open a new study."
+            ) from None
 
     def answer(self, number: int, parties: Sequence[str]) -> dict[str, list[Any]]:
         query, answers = self._queries[number], {}
@@ -71,25 +81,15 @@ class Responder:
             answers = dict(zip(names, sent.values.tolist(), strict=True))
         return answers | self._noise_alone(query.mechanism, self._blank.intersection(parties))
 
-    def _noise_alone(self, mechanism: PrivateMechanism, users: Collection[str]) -> dict[str, Any]:
+    def _noise_alone(self, mechanism: Mechanism, users: Collection[str]) -> dict[str, Any]:
         """The mechanism on a neutral input. Any input is as private as a real one."""
         if not users:
             return {}
         count, entropy = len(users), Entropy()
-        data = _neutral(mechanism, count, entropy)
+        data = mechanism.neutral(count, entropy)
         parties = Parties(data, np.ones(count, np.int64), self._study.budget, entropy)
         report = parties.answer(Query(np.arange(count), (), mechanism))
         return dict(zip(users, report.values.tolist(), strict=True))
 
 
-Voice = Statement | Responder
-
-
-def _neutral(mechanism: PrivateMechanism, users: int, entropy: Entropy) -> UnitData:
-    """A symbol drawn uniformly, or a vector of zeros: either stands for the window's centre."""
-    if isinstance(mechanism, RandomisedResponse):
-        return entropy.below(mechanism.symbols, users)[:, None].astype(float)
-    if isinstance(mechanism, SelectQuantile):
-        return entropy.below(mechanism.cells, users)[:, None].astype(float)
-    nothing = np.zeros(0, np.int64)
-    return Entries(nothing, nothing, np.zeros(0), (users, mechanism.width))
+Answerer = Statement | Responder

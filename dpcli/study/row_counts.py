@@ -6,9 +6,8 @@ from dataclasses import replace
 from dpcli.core.bounds import Bounds
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Setting
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import average
-from dpcli.study.messages import CommandName, Study
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import average
 
 # Of log₂ of a user's rows. Those with more count as 65,536.
 LOGARITHMS = Bounds(0.0, 16.0)
@@ -22,20 +21,7 @@ ROUGH_INFORMATION = 30
 LOCAL_SHARE, SITE_SHARES = 0.2, (0.01, 0.1)
 
 
-def relies_on_rows(study: Study) -> bool:
-    """Whether T shapes the method, and not only the rate that is printed beside it."""
-    if study.options.get("method") in ("two-stage", "vote") or study.command in (
-        "curve",
-        "density",
-    ):
-        return True
-    wide_and_local = study.model == "user-ldp" and "key_col" not in study.options
-    return study.command == "sparse-mean" and not wide_and_local
-
-
-def set_aside_for_rows(
-    setting: Setting, command: CommandName
-) -> tuple[Allowance, Allowance] | None:
+def set_aside_for_rows(setting: Setting, command: str) -> tuple[Allowance, Allowance] | None:
     """What the measurement gets and what it leaves, or None if it costs too much."""
     whole = Allowance.whole(replace(setting, seed=child_seed(setting.seed, "rows")))
     if setting.model.is_local:

@@ -1,9 +1,8 @@
 """Where a study stands. This reads the folder and changes nothing."""
 
-from dataclasses import asdict
 from typing import Any
 
-from dpcli.privacy.ledger_protection import UNITS
+from dpcli.study.codec import encode
 from dpcli.study.folder import Folder
 from dpcli.study.inbox import Inbox
 
@@ -13,7 +12,7 @@ def status(folder: Folder) -> dict[str, Any]:
     study, closed, number = folder.study(), folder.closings(), folder.latest_round()
     done = folder.result(study) is not None
     is_open = not done and number > len(closed)
-    inbox = Inbox(study, *(folder.round(study, number) if is_open else (None, "")))
+    inbox = Inbox(study, *(folder.round(study, number)[:2] if is_open else (None, "")))
     arrived = inbox.sift(folder.reports(), closed)
     awaited = sorted(inbox.asked.keys() - arrived.answers.keys())
     return {
@@ -22,12 +21,12 @@ def status(folder: Folder) -> dict[str, Any]:
         "model": study.model,
         "alpha": float(study.budget.alpha),
         "delta": float(study.budget.delta),
-        "protects": UNITS[study.unit],
+        "protects": study.unit.words,
         "parties": len(study.parties),
         "round": number,
         "done": done,
         "asked": len(inbox.asked),
         "waiting": len(awaited),
         "awaited": awaited,
-        "set_aside": [asdict(each) for closing in (*closed, arrived) for each in closing.set_aside],
+        "set_aside": [encode(each) for closing in (*closed, arrived) for each in closing.set_aside],
     }

@@ -7,8 +7,8 @@ from typing import Any
 
 from dpcli import __version__
 from dpcli.core.errors import DpcliError, FileError, UsageError
-from dpcli.tables.job import Job
 from dpcli.tables.part import Part
+from dpcli.tables.scan import Scan
 from dpcli.tables.tally import Tally
 
 CONNECT_SECONDS = 3
@@ -16,7 +16,9 @@ WORKER_SECONDS = 30  # long enough for a lost worker to be started again
 FILES_AHEAD_PER_THREAD = 2  # keeps workers busy, without piling up tallies that wait to be merged
 
 
-def tally_on_cluster(address: str, job: Job, parts: Sequence[Part]) -> Generator[Tally, None, None]:
+def tally_on_cluster(
+    address: str, scan: Scan, parts: Sequence[Part]
+) -> Generator[Tally, None, None]:
     """Each file's tally, in the order of the files. Dask runs a lost worker's file again."""
     with _connect(address) as client:
         waiting = list(reversed(parts))
@@ -26,7 +28,7 @@ def tally_on_cluster(address: str, job: Job, parts: Sequence[Part]) -> Generator
                 threads = max(sum(client.nthreads().values()), 1)
                 while waiting and len(running) < FILES_AHEAD_PER_THREAD * threads:
                     running.append(
-                        client.submit(_work, __version__, job, waiting.pop(), pure=False)
+                        client.submit(_work, __version__, scan, waiting.pop(), pure=False)
                     )
                 outcome = _outcome(client, running.pop(0), address)
             except DpcliError:
@@ -75,7 +77,7 @@ def _outcome(client: Any, future: Any, address: str) -> Tally | DpcliError:
     )
 
 
-def _work(version: str, job: Job, part: Part) -> Tally | DpcliError:
+def _work(version: str, scan: Scan, part: Part) -> Tally | DpcliError:
     """Runs on a worker. A refusal is returned, since Dask would log a raised one's arguments."""
     path = str(part.path)
     if version != __version__:
@@ -83,6 +85,6 @@ def _work(version: str, job: Job, part: Part) -> Tally | DpcliError:
     if not os.path.isfile(path) or os.path.getsize(path) != part.size:
         return FileError(f"A worker does not find the same file at {path}. Use a shared folder.")
     try:
-        return job.run(part)
+        return scan.run(part)
     except DpcliError as error:
         return type(error)(str(error))

@@ -25,6 +25,7 @@ WORKBOOK = "is a spreadsheet workbook. Save the sheet as CSV, and give that file
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa"}
 TABLE_ENDINGS = (".csv", ".tsv")
 COPY_BYTES = 2**20
+LONGEST_WORD = 2**16  # in bytes
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,10 @@ def read_chunks(stored: Stored, size: int) -> Iterator[tuple[bytes, float]]:
     try:
         with stored.open() as file, _unpacked(stored, file) as content:
             while chunk := content.read(size):
-                yield chunk, min(file.tell() / max(stored.size, 1), 1.0)
+                yield (
+                    chunk + _rest_of_letter(content, chunk),
+                    min(file.tell() / max(stored.size, 1), 1.0),
+                )
     except (FileError, MemoryError, ImportError):
         raise
     except Exception as error:  # each decompressor has errors of its own, and some quote bytes
@@ -108,6 +112,14 @@ def read_chunks(stored: Stored, size: int) -> Iterator[tuple[bytes, float]]:
         raise FileError(
             f"{stored.name} is a damaged or incomplete {stored.container} file. Copy it again."
         ) from None
+
+
+def _rest_of_letter(content: IO[bytes], chunk: bytes) -> bytes:
+    """The bytes up to the next ASCII. A chunk that ends within a letter fits no encoding."""
+    rest = chunk[-2:]
+    while not rest[-2:].isascii() and len(rest) < LONGEST_WORD and (more := content.read(4)):
+        rest += more
+    return rest[len(chunk[-2:]) :]
 
 
 @contextmanager

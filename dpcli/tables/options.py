@@ -14,7 +14,7 @@ DECIMAL_SPELLINGS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 
 def checked(options: ReadOptions) -> ReadOptions:
     """The options, with each mark as its character."""
-    separator, decimal, rows = options.separator, options.decimal, options.skip_rows
+    separator, decimal = options.separator, options.decimal
     if separator is not None:
         separator = SEPARATOR_SPELLINGS.get(separator.lower(), separator)
         one_mark = len(separator) == 1 and separator.isascii() and not separator.isalnum()
@@ -22,10 +22,6 @@ def checked(options: ReadOptions) -> ReadOptions:
             raise UsageError(f"--separator cannot be '{separator}'. Give one of , ; | or tab.")
     if decimal is not None and (decimal := DECIMAL_SPELLINGS.get(decimal.lower())) is None:
         raise UsageError(f"--decimal cannot be '{options.decimal}'. Give . or ,")
-    if rows is not None and (not isinstance(rows, int) or rows < 0):
-        raise UsageError(
-            f"--skip-rows cannot be {rows}. Give the number of lines above the header."
-        )
     if options.encoding is not None:
         try:
             "a".encode(options.encoding, "ignore")

@@ -10,10 +10,10 @@ from dpcli.core.bounds import Bounds, DeclaredBounds
 from dpcli.core.errors import FileError
 from dpcli.core.units import Floats, Ints
 from dpcli.tables.index import ABSENT, Labels, grown
-from dpcli.tables.job import read_values
 from dpcli.tables.kinds import Kind, kind_of
 from dpcli.tables.numbers import Form
 from dpcli.tables.part import Part
+from dpcli.tables.scan import read_values
 from dpcli.tables.survey import Findings, Style, settle, survey
 from dpcli.tables.table import Table
 

@@ -62,10 +62,11 @@ class MeanStore:
 class EntryStore:
     """Each group's sum at each key that it holds. A cell is a group and a key in one integer."""
 
-    def __init__(self) -> None:
+    def __init__(self, least_pending: int = LEAST_PENDING) -> None:
+        self._least_pending = least_pending
         self._ones: list[Codes] = []  # cells that each count 1, and need no digits to sort along
         self._weighted: list[tuple[Codes, sums.Digits]] = []
-        self._held, self._limit = 0, LEAST_PENDING
+        self._held, self._limit = 0, least_pending
 
     def add(self, groups: Codes, keys: Codes, values: Floats | None) -> None:
         listed = keys != ABSENT
@@ -93,7 +94,7 @@ class EntryStore:
         self._held += added
         if self._held > self._limit:
             self._held = len(self._collapse()[0])
-            self._limit = max(2 * self._held, LEAST_PENDING)
+            self._limit = max(2 * self._held, self._least_pending)
 
     def _recode(self, old: Codes, new: Codes) -> None:
         change = np.zeros(old.max() + 1, np.int64)

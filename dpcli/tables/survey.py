@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from dpcli.core.request import Progress
+from dpcli.core.progress import Progress
 from dpcli.tables.cells import Markers
 from dpcli.tables.dates import with_date_forms
 from dpcli.tables.index import ABSENT, Labels

@@ -9,17 +9,18 @@ from itertools import accumulate
 import polars as pl
 
 from dpcli.core.errors import FileError, UsageError, did_you_mean
+from dpcli.core.options import as_names
 from dpcli.core.request import ReadOptions, Request
 from dpcli.core.units import Units
 from dpcli.tables.cells import missing_markers
 from dpcli.tables.containers import Stored, store
 from dpcli.tables.frame_part import FramePart
-from dpcli.tables.job import Job
 from dpcli.tables.kinds import Kind, sample_kinds
 from dpcli.tables.options import checked
 from dpcli.tables.part import Part
+from dpcli.tables.scan import Scan
 from dpcli.tables.tally import Tally
-from dpcli.tables.text_part import TextPart
+from dpcli.tables.text_part import BLOCK_BYTES, TextPart
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | pl.DataFrame | pl.LazyFrame | Sequence[FilePath]
@@ -34,7 +35,7 @@ class Table:
 
     def __init__(self, parts: Sequence[Part], options: ReadOptions) -> None:
         self.parts, self.options = parts, options
-        self.markers = missing_markers(options.missing)
+        self.markers = missing_markers(as_names(options.missing))
         self.index_columns = {*INDEX_NAMES, *(() if parts[0].names[0] else parts[0].columns[:1])}
         self.header_in_doubt = parts[0].doubtful  # until the user names one of its columns
         ends = list(accumulate(part.size for part in parts))
@@ -89,9 +90,9 @@ class Table:
 
     def summarise(self, request: Request) -> Units:
         """Read the table, and return what the request asks for about each unit."""
-        job = Job(request, self.markers, self.options.decimal, self._passed_over)
+        scan = Scan(request, self.markers, self.options.decimal, self._passed_over)
         self._progress = 0.0
-        with closing(self._tallies(job)) as tallies:
+        with closing(self._tallies(scan)) as tallies:
             total = next(tallies)
             for tally in tallies:
                 total.merge(tally)
@@ -99,16 +100,16 @@ class Table:
             raise self._no_rows([request.user_column, request.site_column, *request.columns])
         return total.finish()
 
-    def _tallies(self, job: Job) -> Generator[Tally, None, None]:
+    def _tallies(self, scan: Scan) -> Generator[Tally, None, None]:
         if self.options.cluster is None:
             for part in self.parts:
-                yield job.run(part, partial(self.report, part))
+                yield scan.run(part, partial(self.report, part))
             return
         from dpcli.tables.cluster import tally_on_cluster
 
         # Another machine's hash tables are of no use here, so all are merged into a new one.
-        yield Tally(job.request, job.markers)
-        with closing(tally_on_cluster(self.options.cluster, job, self.parts)) as tallies:
+        yield Tally(scan.request, scan.markers)
+        with closing(tally_on_cluster(self.options.cluster, scan, self.parts)) as tallies:
             for part, tally in zip(self.parts, tallies, strict=True):
                 self.report(part, 1.0)
                 yield tally
@@ -130,7 +131,9 @@ class Table:
 
 
 @contextmanager
-def open_table(source: Source, options: ReadOptions) -> Iterator[Table]:
+def open_table(
+    source: Source, options: ReadOptions, block_bytes: int = BLOCK_BYTES
+) -> Iterator[Table]:
     """Open files or a frame as one table. "-" is standard input."""
     options = checked(options)
     with ExitStack() as cleanup:
@@ -138,7 +141,9 @@ def open_table(source: Source, options: ReadOptions) -> Iterator[Table]:
             parts: list[Part] = [FramePart(source, options)]
         else:
             parts = [
-                (FramePart if stored.container == "parquet" else TextPart)(stored, options)
+                FramePart(stored, options)
+                if stored.container == "parquet"
+                else TextPart(stored, options, block_bytes)
                 for stored in _store_all(source, cleanup)
             ]
         if not parts[0].names:

@@ -12,15 +12,14 @@ from dpcli.core.errors import FileError
 from dpcli.tables.containers import WORKBOOK, Stored, read_chunks
 from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES
 
-UTF8, WINDOWS = "utf-8", "windows-1252"
+# Given both kinds at once, the library takes some short tables of one kind for the other.
+NARROW = ["utf_8", "cp1252"]
+WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+WIDE_START = re.compile(rb"(?s)\xff\xfe|\xfe\xff|.?\0")
+NOT_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
+WINDOWS = "windows-1252"
+SPELLINGS = {"utf-8-sig": "utf-8", "cp1252": WINDOWS}
 LF, CR = 10, 13
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: UTF8,
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 EXPORT = "not a table that dpcli reads. Export it as CSV or Parquet."
 OTHER_FORMATS = {
     rb"\xd0\xcf\x11\xe0": WORKBOOK,
@@ -52,26 +51,85 @@ def count_byte(data: bytes, byte: int) -> int:
 
 
 def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Block]:
-    """Blocks of about `size` bytes. With no encoding declared or marked, UTF-8 or Windows-1252."""
-    chunks = read_chunks(stored, size)
-    first = next(chunks, (b"", 1.0))
-    encoding = _choose_encoding(stored.name, first[0], declared)
-    stream: Chunks = chain([first], chunks)
-    if encoding not in (None, UTF8):
-        stream = _transcoded(stored.name, stream, str(encoding))
-    line, found = 1, encoding and UTF8
-    for data, share in _whole_lines(stream):
+    """Blocks of about `size` bytes."""
+    transcoder, line = _Transcoder(stored.name, declared), 1
+    for data, share in _whole_lines(transcoder.as_utf8(read_chunks(stored, size))):
         if not data:
             raise FileError(
                 f"{stored.name}, line {line}: the line is over {LINE_LIMIT} long. "
                 "Check that the file is a table."
             )
         data = _plain_line_ends(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data)
-        if not data.isascii():
-            data, found = _as_utf8(stored.name, data, line, found)
         lines = count_byte(data, LF)
-        yield Block(data, line, lines, share, encoding or found or UTF8)
+        yield Block(data, line, lines, share, transcoder.encoding or "utf-8")
         line += lines
+        transcoder.line = line
+
+
+class _Transcoder:
+    """Passes plain ASCII on as it is. The first line that is not names the encoding."""
+
+    def __init__(self, name: str, declared: str | None) -> None:
+        self._name, self.encoding = name, declared and _spelled(declared)
+        self._guessed = declared is None
+        self.line = 1  # on which the coming chunk starts
+
+    def as_utf8(self, chunks: Chunks) -> Chunks:
+        decoder = None
+        for index, (chunk, share) in enumerate(chain(chunks, [(b"", 1.0)])):
+            if not index:
+                _refuse_other_formats(self._name, chunk)
+                # These two names leave the order of the bytes open.
+                if self.encoding in (None, "utf-16", "utf-32") and WIDE_START.match(chunk):
+                    self.encoding = _guess_encoding(chunk, WIDE)
+            if self.encoding is None and not chunk.isascii():
+                self.encoding = _guess_encoding(next(NOT_ASCII.finditer(chunk))[0], NARROW)
+            if self.encoding is None:
+                yield chunk, share
+                continue
+            decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+            try:
+                if self._guessed and self.encoding == WINDOWS:
+                    _check_no_utf8(chunk)
+                yield decoder.decode(chunk, final=not chunk).encode(), share
+            except UnicodeError as error:
+                raise self._not_text(self.encoding, error) from None
+
+    def _not_text(self, encoding: str, error: UnicodeError) -> FileError:
+        sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line = self.line + sound.decode(encoding, "ignore").count("\n")
+        return FileError(
+            f"{self._name}, line {line}: the line is not {encoding} text. "
+            "Name the encoding with --encoding, or save the table as UTF-8."
+        )
+
+
+def _guess_encoding(sample: bytes, candidates: list[str]) -> str:
+    from charset_normalizer import from_bytes
+
+    # Ids and numbers are no prose, so no reading is turned down for looking messy.
+    found = [each.encoding for each in from_bytes(sample, threshold=100, cp_isolation=candidates)]
+    return _spelled("utf_8" if "utf_8" in found else [*found, candidates[1]][0])
+
+
+def _check_no_utf8(chunk: bytes) -> None:
+    """Windows-1252 reads any bytes, so files of two kinds, joined, would make one José two."""
+    if chunk.decode("utf-8", "ignore").isascii():
+        return
+    for line in re.finditer(rb"[^\r\n]+", chunk):
+        if not line[0].isascii() and line[0].decode("utf-8", "ignore").encode() == line[0]:
+            raise UnicodeDecodeError(WINDOWS, chunk, line.start(), line.end(), "it is UTF-8")
+
+
+def _spelled(encoding: str) -> str:
+    name = codecs.lookup(encoding).name
+    return SPELLINGS.get(name, name)
+
+
+def _refuse_other_formats(name: str, head: bytes) -> None:
+    for pattern, complaint in OTHER_FORMATS.items():
+        if re.match(pattern, head[:1024].removeprefix(codecs.BOM_UTF8)):
+            raise FileError(f"{name} {complaint}")
 
 
 def skip_lines(blocks: Iterable[Block], count: int) -> Iterator[Block]:
@@ -83,38 +141,6 @@ def skip_lines(blocks: Iterable[Block], count: int) -> Iterator[Block]:
         elif excess < block.lines:
             data = block.data.split(b"\n", excess)[-1]
             yield block._replace(data=data, first_line=count + 1, lines=block.lines - excess)
-
-
-def _choose_encoding(name: str, head: bytes, declared: str | None) -> str | None:
-    for pattern, complaint in OTHER_FORMATS.items():
-        if re.match(pattern, head[:1024].removeprefix(codecs.BOM_UTF8)):
-            raise FileError(f"{name} {complaint}")
-    marked = next((kind for mark, kind in BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
-    # Unmarked UTF-16 shows in the zero beside each Latin letter.
-    if marked is None and re.match(rb"([^\0]\0){2}", head):
-        marked = "utf-16-le"
-    elif marked is None and re.match(rb"(\0[^\0]){2}", head):
-        marked = "utf-16-be"
-    if declared is None:
-        return marked
-    codec = codecs.lookup(declared).name.removesuffix("-sig")
-    if codec in ("utf-16", "utf-32"):
-        return marked if marked and marked.startswith(codec) else f"{codec}-le"
-    return UTF8 if codec == UTF8 else declared
-
-
-def _transcoded(name: str, chunks: Chunks, encoding: str) -> Chunks:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    line = 1
-    try:
-        for chunk, share in chain(chunks, [(b"", 1.0)]):
-            data = decoder.decode(chunk, final=not chunk).encode()
-            line += count_byte(data, LF)
-            yield data, share
-    except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):
-            line += error.object[: error.start].decode(encoding, "ignore").count("\n")
-        raise _not_text(name, line, f"{encoding} text") from None
 
 
 def _whole_lines(chunks: Chunks) -> Chunks:
@@ -145,40 +171,3 @@ def _plain_line_ends(data: bytes) -> bytes:
         return data
     # CR CR LF is one line end, translated twice on its way to the disk.
     return re.sub(rb"\r(?!\n)", b"\n", data.replace(b"\r\r\n", b"\r\n"))
-
-
-def _as_utf8(name: str, data: bytes, line: int, so_far: str | None) -> tuple[bytes, str]:
-    """Each line is UTF-8 if it can be, and Windows-1252 if not. A file with both is refused.
-
-    So no line's bytes decide how another line is read.
-    """
-    flaw = _first_flaw(data, UTF8)
-    if flaw is None and so_far != WINDOWS:
-        return data, UTF8
-    if so_far == UTF8 or _holds_utf8_line(data):
-        flaw = _first_flaw(data, "ascii") if flaw is None else flaw
-        raise _not_text(name, line + data.count(b"\n", 0, flaw), "in the same encoding as others")
-    if (flaw := _first_flaw(data, WINDOWS)) is not None:
-        raise _not_text(name, line + data.count(b"\n", 0, flaw), "UTF-8 or Windows-1252 text")
-    return data.decode(WINDOWS).encode(), WINDOWS
-
-
-def _first_flaw(data: bytes, encoding: str) -> int | None:
-    try:
-        data.decode(encoding)
-    except UnicodeDecodeError as error:
-        return error.start
-    return None
-
-
-def _holds_utf8_line(data: bytes) -> bool:
-    if data.decode(UTF8, "ignore").isascii():
-        return False
-    return any(not each.isascii() and _first_flaw(each, UTF8) is None for each in data.split(b"\n"))
-
-
-def _not_text(name: str, line: int, expected: str) -> FileError:
-    return FileError(
-        f"{name}, line {line}: the line is not {expected}. "
-        "Name the encoding with --encoding, or save the table as UTF-8."
-    )

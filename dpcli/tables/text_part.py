@@ -1,5 +1,6 @@
 """Read a text table: polars takes the blocks that are plain grids, and `records` the others."""
 
+import math
 import re
 from collections.abc import Collection, Generator, Iterator, Sequence
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from dpcli.core.errors import FileError
+from dpcli.core.options import as_names
 from dpcli.core.request import ReadOptions
 from dpcli.tables.cells import USUAL_MARKERS, tidy, trim_all
 from dpcli.tables.containers import Stored
@@ -20,12 +22,15 @@ from dpcli.tables.text import Block, read_blocks, skip_lines
 HEAD_BYTES = 2**16
 HEAD_LIMIT = 2**19  # past this, a few long lines are sample enough
 BLOCK_BYTES = 2**22  # smaller blocks keep polars' threads idle; larger ones fall out of the cache
-BLOCK_BYTES_PER_COLUMN = 2**14  # at least, since each column of a block has a fixed cost
+COLUMNS_PER_BLOCK = 256  # more get a larger block, since each column of a block has a fixed cost
 TOTAL = re.compile(rb'[ "]*((?:grand |sub)?totals?|sum|average)[ :"]*', re.IGNORECASE)
 
 
 class TextPart(Part):
-    def __init__(self, stored: Stored, options: ReadOptions) -> None:
+    def __init__(
+        self, stored: Stored, options: ReadOptions, block_bytes: int = BLOCK_BYTES
+    ) -> None:
+        self._block_bytes = block_bytes
         self._stored, self._declared_encoding, self.path = stored, options.encoding, stored.path
         self.name, self.size, self.container = stored.name, stored.size, stored.container
         skipped = options.skip_rows or 0
@@ -36,7 +41,7 @@ class TextPart(Part):
         self.names, self.doubtful = dialect.names, dialect.doubtful
         self.header_line = dialect.header_line
         self.separator = None if dialect.separator == NO_SEPARATOR else dialect.separator
-        self._markers = [*filter(None, map(tidy, options.missing)), *USUAL_MARKERS]
+        self._markers = [*filter(None, map(tidy, as_names(options.missing))), *USUAL_MARKERS]
         self._marker: str | None = None  # polars takes one missing marker at no cost
 
     def _blocks(self, skipped: int, size: int) -> Iterator[Block]:
@@ -46,7 +51,7 @@ class TextPart(Part):
 
     def _head(self, skipped: int) -> str:
         head, lines = b"", 0
-        for block in self._blocks(skipped, HEAD_BYTES):
+        for block in self._blocks(skipped, min(HEAD_BYTES, self._block_bytes)):
             head, lines = head + block.data, lines + block.lines
             if lines > SAMPLE_RECORDS or (len(head) > HEAD_LIMIT and lines > 1):
                 break
@@ -58,7 +63,9 @@ class TextPart(Part):
         # A repeated header shows by failing to parse, unless the names are numbers themselves.
         if all(_is_float(self.names[position]) for position in numeric):
             numeric = ()
-        size = min(max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * len(self.names)), MAX_LINE_BYTES)
+        size = min(
+            self._block_bytes * math.ceil(len(self.names) / COLUMNS_PER_BLOCK), MAX_LINE_BYTES
+        )
         size //= SMALL_BATCH_DIVISOR if small else 1
         unfinished: OpenQuoteError | None = None
         last = None

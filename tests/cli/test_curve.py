@@ -9,7 +9,6 @@ import pytest
 import dpcli
 from benchmarks.accuracy_sites import curve_table, true_curve
 from benchmarks.harness import releases
-from dpcli.api.curve import COMMAND
 
 COLUMNS = {"user_col": "id", "time_col": "t", "value_col": "y", "bounds": ["t=0:1", "y=-1:1"]}
 DATED = "--model none --time-col day --points 3"
@@ -41,7 +40,7 @@ def test_band_covers_the_exact_fit_and_widens_where_times_are_scarce():
     table = curve_table(np.random.default_rng(0), sites=3, points=4)
     table = table.filter((pl.col("t") < 0.6) | (pl.col("id") % 20 == 0))
     exact = field(dpcli.curve(table, model="none", **COLUMNS))
-    runs = releases(COMMAND, table, 15, **COLUMNS, site_col="site", alpha=1)
+    runs = releases("curve", table, 15, **COLUMNS, site_col="site", alpha=1)
     errors = np.array([field(run, "std_error") for run in runs])
     assert np.mean(np.abs([field(run) - exact for run in runs]) <= 1.96 * errors) >= 0.9
     assert errors[:, 85].mean() > 3 * errors[:, 30].mean()
@@ -70,6 +69,7 @@ def test_an_exact_curve_needs_no_bounds(cli, days):
     assert [point["estimate"] for point in points] == pytest.approx([0, 10, 20], abs=0.5)
 
 
+@pytest.mark.slow
 def test_the_release_is_printed_though_the_figure_fails(cli, days, tmp_path, monkeypatch):
     figure = tmp_path / "curve.svg"
     assert cli("curve", days, DATED, "--plot", figure).status == 0

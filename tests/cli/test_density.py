@@ -9,7 +9,8 @@ from rich.console import Console
 from scipy import stats
 
 import dpcli
-from dpcli.cli.chart import Chart
+from dpcli.cli.chart import TerminalChart
+from dpcli.core.view import Chart
 
 LAWS = {0.6: stats.beta(4, 10), 0.4: stats.beta(12, 4)}
 USER = {"user_col": "id", "seed": 1}
@@ -39,6 +40,7 @@ def small(write_table):
     return write_table({"id": np.arange(400) // 4, "x": np.linspace(-0.5, 0.5, 400)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "most"),
     [
@@ -75,6 +77,7 @@ def test_users_count_alike_and_values_beyond_the_bounds_are_clipped(cli, write_t
     assert heights == pytest.approx([1 + slope, 1, 1 - slope], abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 def test_error_bars_match_the_scatter_of_runs(model):
     table = frame(np.random.default_rng(0).random((2000, 10)))
@@ -182,7 +185,7 @@ def test_several_columns_are_refused(cli, write_table):
 def test_a_chart_puts_the_peak_over_its_label(encoding):
     file = io.TextIOWrapper(io.BytesIO(), encoding)
     chart = Chart([0, 60, 100], [0, 4, 0], "x", "y", band=([0] * 3, [0, 4, 0]), area=True)
-    Console(file=file, width=60).print(chart)
+    Console(file=file, width=60).print(TerminalChart(chart))
     file.seek(0)
     _, top, *_, labels, _ = file.read().splitlines()
     peak = [place for place, letter in enumerate(top) if letter != " "][2:]

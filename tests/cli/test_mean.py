@@ -164,6 +164,7 @@ def test_wrong_options_are_named(cli, small, line, named):
     assert len(outcome.err.splitlines()) <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", PRIVATE_MODELS)
 def test_error_falls_through_extreme_budgets(cli, crowd, model):
     errors = []
@@ -224,6 +225,7 @@ def test_row_models_do_not_count_users(cli, write_table):
     assert cli("mean", one, line) == cli("mean", other, line)
 
 
+@pytest.mark.slow
 def test_standard_input_and_a_closed_pipe(small):
     command = [sys.executable, "-m", "dpcli", "mean", "-", "--model", "none", "--format", "json"]
     piped = subprocess.run(command, input=small.read_bytes(), capture_output=True, check=True)

@@ -8,7 +8,6 @@ from scipy.stats import linregress
 import dpcli
 from benchmarks.accuracy_sites import LINEAR, SLOPES, linear_table
 from benchmarks.harness import releases
-from dpcli.api.regress import COMMAND
 
 
 def field(release, name="estimate"):
@@ -55,7 +54,7 @@ def test_intervals_cover_the_exact_fit(options):
     table = line()
     known = np.polyfit(table["x"], table["y"], 1)[::-1]
     shared = {"alpha": 1, "value_col": "y", "feature_col": "x", "bounds": "0:50"}
-    runs = releases(COMMAND, pl.DataFrame(table), 25, **shared | options)
+    runs = releases("regress", pl.DataFrame(table), 25, **shared | options)
     ends = np.array([field(run, "interval") for run in runs])
     assert np.mean((ends[..., 0] <= known) & (known <= ends[..., 1])) >= 0.88
     errors = np.array([(field(run) - known) / field(run, "std_error") for run in runs])
@@ -84,7 +83,7 @@ def test_a_rare_event_is_not_trimmed_away():
     table = line(20_000)
     table["y"] = (np.arange(20_000) % 80 == 0).astype(int)
     options = {"site_col": "site", "value_col": "y", "bounds": {"x": (0, 50), "y": (0, 1)}}
-    for run in releases(COMMAND, pl.DataFrame(table), 4, alpha=1, **options):
+    for run in releases("regress", pl.DataFrame(table), 4, alpha=1, **options):
         assert field(run) @ [1, 20] == pytest.approx(1 / 80, abs=0.006)
 
 
@@ -96,6 +95,7 @@ def test_target_borrows_from_like_sites_only():
     assert np.linalg.norm(field(release)[1:] - SLOPES) < 0.035
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [{}, {"delta": 0}, {"target": "s00"}, {"model": "none", "alpha": None, "delta": None}],

@@ -101,6 +101,7 @@ def test_too_few_users_to_search_assume_the_unit_range(sparse):
     assert (refused.status, "--bounds" in refused.err) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["--alpha 1", "--alpha 1 --sparsity 2", "--model none"])
 def test_a_zero_mean_gives_an_empty_list_and_says_what_could_be_missed(sparse, options):
     release = sparse("zero", f"{options} --bounds -1:1").json
@@ -178,7 +179,6 @@ def test_a_vote_without_agreement_says_so(sparse):
         ("long", "--method vote --sparsity 4", "--method auto"),
         ("long", "--method vote --sparsity 200", "--method auto"),
         ("wide", "--method vote", "--sparsity"),
-        ("wide", "--sparsity 0", "from 1 to 12"),
         ("wide", "--sparsity 13", "from 1 to 12"),
         ("wide", "--key-col site", "--keys"),
         ("wide", "--keys keys.txt", "--key-col"),

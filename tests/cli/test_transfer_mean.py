@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import dpcli
-from dpcli.estimators.transfer import borrow
+from dpcli.estimators.primitives.borrowing import borrow
 
 FLAGS = "--model federated --site-col site --alpha 1 --seed 1"
 OPTIONS = {"model": "federated", "site_col": "site", "alpha": 1, "bounds": "0:1", "target": "s0"}
@@ -26,6 +26,7 @@ def test_borrows_from_the_like_sites_and_lists_them(cli, write_table):
     assert "s1, s3" in cli("mean", table, FLAGS, "--bounds 0:1 --target s0").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("others", "most"), [([0.4] * 9 + [0.8] * 10, 0.6), ([0.8] * 19, 1.15)])
 def test_error_beside_the_target_alone(others, most):
     errors, alone = [], []

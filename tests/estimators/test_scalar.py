@@ -7,13 +7,12 @@ import polars as pl
 import pytest
 
 from benchmarks.harness import releases, rmse
-from dpcli.api.mean import COMMAND
 
 
 def estimates(means, repeats, **options):
     frame = pl.DataFrame({"id": np.arange(len(means)), "x": means})
     options = {"user_col": "id", "bounds": (0, 1), "alpha": 1, **options}
-    return [each.estimates[0] for each in releases(COMMAND, frame, repeats, **options)]
+    return [each.estimates[0] for each in releases("mean", frame, repeats, **options)]
 
 
 def error(means, repeats, **options):
@@ -32,6 +31,7 @@ def bell(users, deviation):
     return np.random.default_rng(0).normal(0.4, deviation, users)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("users", "deviation", "alpha", "gain"), [(2000, 0.05, 0.5, 3), (10_000, 0.005, 1, 25)]
 )
@@ -51,6 +51,7 @@ def test_two_stage_on_coins():
     assert local_direct_error(5000, 1) / found >= 3.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("deviation", "gain"), [(0.002, 2.5), (0.15, 0.75)])
 def test_central_adaptive_gains_on_loose_bounds_and_loses_little_on_tight(deviation, gain):
     found = error(bell(4000, deviation).clip(0, 1), 150, model="user-cdp", alpha=0.5)
@@ -69,6 +70,7 @@ def test_a_column_that_is_mostly_zero_needs_no_bounds():
     assert np.median([abs(each.estimate - 0.3) for each in estimates(means, 9, bounds=None)]) < 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bounds", [(0, 1), None])
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 def test_rare_events_are_not_windowed_away(model, bounds):
@@ -76,6 +78,7 @@ def test_rare_events_are_not_windowed_away(model, bounds):
     assert coverage(estimates(means, 20, model=model, bounds=bounds), 0.03) >= 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", [0.5, 3, 8])
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp", "federated"])
 @pytest.mark.parametrize("shape", ["flat", "both ends", "one value"])
@@ -92,6 +95,7 @@ def test_direct_has_an_honest_error_bar(model, alpha, shape):
     assert np.mean([each.std_error for each in found]) == pytest.approx(measured, rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["adaptive", "two-stage"])
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 def test_windows_have_an_honest_error_bar_on_a_bell(model, method):
@@ -103,6 +107,7 @@ def test_windows_have_an_honest_error_bar_on_a_bell(model, method):
     assert np.mean([each.std_error for each in found]) == pytest.approx(measured, rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["adaptive", "two-stage"])
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 def test_the_worst_case_allows_for_a_far_minority(model, method):
@@ -116,5 +121,6 @@ def test_local_error_keeps_falling():
     assert errors[0] > 2 * errors[1] > 4 * errors[2]
 
 
+@pytest.mark.slow
 def test_with_very_many_users_the_window_widens_to_keep_its_bias_below_the_noise():
     assert local_direct_error(400_000, 1) / error(bell(400_000, 0.05), 8) >= 2.5

@@ -8,14 +8,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
 from dpcli.core.models import Model
 from dpcli.core.queries import Report, Setting, drive
 from dpcli.core.units import Entries
-from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.selection import bonferroni_threshold
 from dpcli.estimators.sparse.keys import key_means
-from dpcli.estimators.sparse.luck import luck
 from dpcli.estimators.sparse.mean import sparse_mean
 from dpcli.estimators.sparse.space import Space
 from dpcli.estimators.sparse.vote import sparse_vote
@@ -50,7 +49,7 @@ def ask(estimator, data, model, sites=0, *, alpha=1, rows=50, seed=0, meddle=lam
     setting = Setting(Model(model), Budget(Fraction(alpha)), sizes, seed, rows)
     space = Space(np.tile([-1.0, 1.0], (count, 1)))
     if isinstance(data, Entries):
-        space = Space.of_keys(count, Bounds(0, 1), counts=True)
+        space = Space(np.tile([0.0, 1.0], (count, 1)), long=True, counts=True)
     parties = Parties(data, sizes, setting.budget, Entropy(seed))
     return drive(estimator(Allowance.whole(setting), space), lambda q: meddle(parties.answer(q)))
 
@@ -59,6 +58,7 @@ def find(data, model, sites=0, sparsity=None, method="auto", **more):
     return ask(lambda *given: sparse_mean(*given, sparsity, method), data, model, sites, **more)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "sites"), TRUSTS)
 def test_the_support_is_found_without_a_sparsity(model, sites):
     data = coins(ENTRIES)
@@ -66,6 +66,7 @@ def test_the_support_is_found_without_a_sparsity(model, sites):
     assert sum(run.fits.keys() == ENTRIES.keys() for run in runs) >= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "sites", "alpha"), [("user-ldp", 0, 1), ("user-cdp", 1, 8)])
 @pytest.mark.parametrize("method", ["auto", "direct"])
 def test_users_who_differ_around_zero_give_an_empty_list(model, sites, alpha, method):
@@ -79,6 +80,7 @@ def test_sampling_error_is_no_entry_however_small_the_noise():
     assert list(find(data, "user-cdp", 1, alpha=1000).fits) == [5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", [0, 0.2])
 @pytest.mark.parametrize(("model", "sites"), TRUSTS[:2])
 def test_an_entry_of_the_size_that_could_be_missed_is_found(model, sites, spread):
@@ -103,6 +105,7 @@ def test_a_mean_that_a_minority_makes_is_not_cut_off():
         assert fits[0].average.value == pytest.approx(0.075, abs=0.035)
 
 
+@pytest.mark.slow
 def test_a_curator_keeps_picking_while_the_picks_are_real():
     data = coins(dict.fromkeys(range(40), 0.6), users=20_000, rows=1, count=256)
     assert find(data, "item-cdp", 1, rows=1).fits.keys() == set(range(40))
@@ -110,8 +113,8 @@ def test_a_curator_keeps_picking_while_the_picks_are_real():
 
 def test_few_users_select_first_and_many_estimate_everything():
     few, many = (coins({3: 0.6}, users=users, count=10) for users in (2000, 12_000))
-    assert any("marked" in step for step in find(few, "user-ldp").steps)
-    assert find(many, "user-ldp").steps[1].endswith("users estimated all 10 coordinates")
+    assert any("marked" in step.action for step in find(few, "user-ldp").steps)
+    assert find(many, "user-ldp").steps[1].action == "estimated all 10 coordinates"
 
 
 @pytest.mark.parametrize(
@@ -166,4 +169,4 @@ def test_missing_and_absurd_answers_give_finite_numbers(model, sites, meddle):
 def test_sums_of_laplace_noise_seldom_pass_the_threshold(sites):
     random = np.random.default_rng(0)
     sums = np.subtract(*random.gamma(sites, size=(2, 500_000))) / np.sqrt(2 * sites)
-    assert 0.005 < 100 * np.mean(np.abs(sums) > luck(100, 1 / sites)) < 0.033
+    assert 0.005 < 100 * np.mean(np.abs(sums) > bonferroni_threshold(100, 1 / sites)) < 0.033

@@ -5,18 +5,19 @@ import pytest
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import parse_budget
-from dpcli.core.mechanisms import NoisySum, RandomisedResponse
 from dpcli.core.models import Model
 from dpcli.core.queries import Report, Setting, drive
-from dpcli.core.steps.density import Bins
 from dpcli.core.units import Rows
-from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.density.estimate import density_series
 from dpcli.estimators.density.range import find_range
-from dpcli.estimators.density.shape import Shape
+from dpcli.estimators.density.shape import Curves
+from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.vector.mean import vector_mean
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.parties import Parties
+from dpcli.privacy.steps.density import Bins
 
 UNIT = Bounds(-1.0, 1.0)
 MODELS = ["user-ldp", "user-cdp", "federated"]
@@ -59,6 +60,7 @@ def coverage(runs, data, field):
     return np.mean((ends[..., 0] <= data.mean(axis=0)) & (data.mean(axis=0) <= ends[..., 1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "method", "options"),
     [
@@ -151,7 +153,7 @@ def test_missing_or_absurd_answers_still_give_a_result(model, tamper):
         bounds, rest, _ = yield from find_range(allowance)
         return (yield from density_series(rest, (Bins(*bounds, 256),), None, None))
 
-    shape = Shape(play(density, Rows(data.reshape(-1, 1), np.full(6000, 4)), model, tamper=tamper))
+    shape = Curves(play(density, Rows(data.reshape(-1, 1), np.full(6000, 4)), model, tamper=tamper))
     places = np.linspace(0, 1, 4097)
     assert np.trapezoid(shape.density(places), places) == pytest.approx(1)
     assert np.all(np.isfinite(shape.density_error(places[::64])))

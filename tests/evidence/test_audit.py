@@ -9,17 +9,18 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from dpcli.cli.main import COMMANDS
-from dpcli.core import calibration
-from dpcli.core import mechanisms as plans
 from dpcli.core.budget import parse_budget
-from dpcli.core.methods import METHODS
-from dpcli.estimators.allowance import Allowance
+from dpcli.core.models import METHODS
+from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.evidence.audit import all_cases
 from dpcli.evidence.mechanism_cases import mechanism_cases
 from dpcli.evidence.subjects import subjects
-from dpcli.privacy import clipping, mechanisms
+from dpcli.privacy import calibration, clipping
+from dpcli.privacy.mechanisms import mechanism, noisy_sum, randomised_response
+from dpcli.privacy.mechanisms.mechanism import Mechanism
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.meter import Meter
+from dpcli.statistics import STATISTICS
 
 BUDGET = parse_budget(1, 1e-6)
 
@@ -45,6 +46,7 @@ def caught(audit):
     return call
 
 
+@pytest.mark.slow
 def test_every_audit_passes_and_takes_the_path_that_it_names(cli):
     audits = cli("audit --trials 100 --seed 1 --format json").json["audits"]
     assert len({each["name"] for each in audits}) == len(all_cases(BUDGET))
@@ -64,29 +66,30 @@ def test_the_bound_comes_close_to_the_claim(audit, name, alpha):
 def test_every_mechanism_has_an_audit():
     heard = [case.play(np.zeros(case.parties, int), 0) for case in mechanism_cases(BUDGET)]
     used = {query.mechanism for query, _ in chain.from_iterable(chain.from_iterable(heard))}
-    assert set(map(type, used)) == set(get_args(plans.Mechanism)) - {plans.ExactMoments}
-    sums = [each for each in used if isinstance(each, plans.NoisySum)]
-    assert {each.shape for each in sums} == set(get_args(plans.Shape))
+    assert set(map(type, used)) == set(Mechanism.__subclasses__())
+    sums = [each for each in used if isinstance(each, NoisySum)]
+    assert {each.shape for each in sums} == set(get_args(clipping.Shape))
     assert {each.budget.delta > 0 for each in sums} == {False, True}
 
 
 def test_every_estimating_command_and_method_has_an_audit():
-    commands = {name for name, (panel, _) in COMMANDS.items() if panel == "Estimate"}
-    assert {each.command for each in subjects()} == commands
+    assert {each.command for each in subjects()} == STATISTICS.keys()
     assert {each.own.get("method", "auto") for each in subjects()} == set(METHODS)
 
 
 def halve(monkeypatch, sampler):
-    real = getattr(mechanisms, sampler)
+    module = mechanism if sampler == "permute_and_flip" else noisy_sum
+    real = getattr(module, sampler)
 
     def halved(entropy, first, second):
         if sampler == "permute_and_flip":
             return real(entropy, first, second // 2)
         return real(entropy, first // 2, second)
 
-    monkeypatch.setattr(mechanisms, sampler, halved)
+    monkeypatch.setattr(module, sampler, halved)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sampler", "name", "trials"),
     [
@@ -108,7 +111,7 @@ def test_half_the_lies_are_caught(caught, monkeypatch, name):
     def truthful_parts(alpha, symbols):
         return (calibration.truthful_parts(alpha, symbols) + calibration.ODDS_PARTS) // 2
 
-    monkeypatch.setattr(plans, "truthful_parts", truthful_parts)
+    monkeypatch.setattr(randomised_response, "truthful_parts", truthful_parts)
     assert caught(name)
 
 
@@ -117,7 +120,7 @@ def test_a_missing_clip_of_a_sum_is_caught(caught, monkeypatch, name):
     def unclipped(data, sizes, width, shape, grid):
         return np.add.reduceat(np.rint(data * grid).astype(np.int64), np.cumsum(sizes) - sizes)
 
-    monkeypatch.setattr(mechanisms, "clipped_sums", unclipped)
+    monkeypatch.setattr(noisy_sum, "clipped_sums", unclipped)
     assert caught(name)
 
 
@@ -128,14 +131,16 @@ def test_a_missing_clip_to_the_ball_is_caught(caught, monkeypatch, name):
 
 
 def test_a_missing_clip_of_a_symbol_is_caught(caught, monkeypatch):
-    monkeypatch.setattr(mechanisms, "symbols_of", lambda data, _: data[:, 0].astype(np.int64))
+    monkeypatch.setattr(
+        randomised_response, "symbols_of", lambda data, _: data[:, 0].astype(np.int64)
+    )
     assert caught("randomised response")
 
 
 @pytest.mark.parametrize("name", ["discrete Laplace, ℓ₂ ball", "mean direct, item-cdp"])
 def test_a_sensitivity_that_ignores_replacement_is_caught(caught, monkeypatch, name):
-    real = plans.NoisySum._sensitivity_on
-    monkeypatch.setattr(plans.NoisySum, "_sensitivity_on", lambda *given: real(*given) // 2)
+    real = NoisySum._sensitivity_on
+    monkeypatch.setattr(NoisySum, "_sensitivity_on", lambda *given: real(*given) // 2)
     assert caught(name, 30_000)
 
 

@@ -8,7 +8,6 @@ import pytest
 
 import dpcli
 from benchmarks.harness import releases, rmse
-from dpcli.api.mean import COMMAND
 
 PLAN = "rate --bounds 0:100"
 
@@ -31,6 +30,7 @@ def test_direct_is_planned_from_its_variance(cli, model, users):
     assert solved == {"alpha": pytest.approx(0.5, rel=0.02)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "given", "error", "spread"),
     [
@@ -48,7 +48,7 @@ def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
     values = np.random.default_rng(0).normal(40, 15 if spread is None else spread, users * rows)
     table = pl.DataFrame({"id": np.arange(users * rows) // rows, "x": values.clip(0, 100)})
     options = {"alpha": alpha, "model": model, "user_col": "id", "bounds": "0:100"}
-    found = releases(COMMAND, table, 120, method=report.plan.method, **options)
+    found = releases("mean", table, 120, method=report.plan.method, **options)
     measured = rmse([each.estimates[0].estimate - table["x"].mean() for each in found])
     assert measured == pytest.approx(error, rel=0.25)
 

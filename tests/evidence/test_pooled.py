@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from dpcli.core.budget import parse_budget
-from dpcli.core.mechanisms import NoisySum, SelectLargest, SelectQuantile
 from dpcli.core.queries import Query
-from dpcli.core.steps.basic import Columns, GridCell
 from dpcli.evidence.pooled import Pooled
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.privacy.mechanisms.select_largest import SelectLargest
+from dpcli.privacy.mechanisms.select_quantile import SelectQuantile
 from dpcli.privacy.parties import Parties
+from dpcli.privacy.steps.basic import Columns, GridCell
 
 ONE = parse_budget(1)
 

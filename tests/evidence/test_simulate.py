@@ -14,6 +14,7 @@ def results(cli):
     return lambda line: cli("simulate --seed 1 --format json", line).json["results"]
 
 
+@pytest.mark.slow
 def test_direct_has_the_error_that_its_formula_gives_under_every_model(results):
     users, rows, alpha = 50, 20, 0.5
     # Coins whose mean is uniform within ±0.5.
@@ -57,6 +58,7 @@ def test_a_trillion_rows_are_never_drawn(results):
     assert "scaled along the rate" in found["item-ldp"]["approximation"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem",
     [

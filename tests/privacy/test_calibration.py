@@ -14,14 +14,14 @@ from dp_accounting.pld.privacy_loss_mechanism import (
 from dp_accounting.rdp import RdpAccountant
 
 from dpcli.core.budget import parse_budget
-from dpcli.core.calibration import (
+from dpcli.privacy.calibration import (
     ODDS_PARTS,
     ceil_sqrt,
     gaussian_scale,
     laplace_scale,
     truthful_parts,
 )
-from dpcli.core.mechanisms import NoisySum, quietest_sum
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum, least_noisy_sum
 from dpcli.privacy.samplers import LARGEST_SCALE
 
 ALPHAS = [0.05, 0.5, 1, 2, 8, 40]
@@ -94,7 +94,7 @@ def test_every_budget_gives_a_scale_that_the_samplers_take(alpha, delta, width, 
 
 def test_gaussian_noise_is_chosen_only_where_it_is_quieter():
     budget = parse_budget(1, 1e-6)
-    assert quietest_sum(budget).budget.delta == 0
-    assert quietest_sum(budget).variance == pytest.approx(2 * 2**2)
-    assert quietest_sum(budget, 100).budget == budget
-    assert math.sqrt(quietest_sum(budget, 100).variance) == pytest.approx(20 * 4.53, rel=0.01)
+    assert least_noisy_sum(budget).budget.delta == 0
+    assert least_noisy_sum(budget).variance == pytest.approx(2 * 2**2)
+    assert least_noisy_sum(budget, 100).budget == budget
+    assert math.sqrt(least_noisy_sum(budget, 100).variance) == pytest.approx(20 * 4.53, rel=0.01)

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from dpcli.core.budget import parse_budget
-from dpcli.core.mechanisms import NoisySum
 from dpcli.core.units import Entries, Rows
 from dpcli.privacy.clipping import clipped_sums, symbols_of
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 
 SHAPES = ["box", "l1", "l2"]
 AWKWARD = [math.nan, math.inf, -math.inf, 1.7e308, -1.7e308, 1e150, 5e-324, 1, -1, 0, 2.0**63]

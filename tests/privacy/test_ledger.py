@@ -10,6 +10,8 @@ import polars as pl
 import pytest
 
 import dpcli
+from dpcli import engine
+from dpcli.statistics import STATISTICS
 
 BY_USER = "--user-col id --value-col x --bounds 0:10 --format json"
 
@@ -97,12 +99,14 @@ def test_a_run_that_fails_before_any_noise_spends_nothing(spend, ledger, options
     assert ledger.read_bytes() == before
 
 
-def test_a_run_that_fails_after_the_noise_has_paid(spend, shown, monkeypatch):
-    def fail(*_, **__):
+def test_a_run_that_fails_after_the_noise_has_paid(ledger, shown, write_table):
+    def fail(query, answer):
+        answer(query)
         raise MemoryError
 
-    monkeypatch.setattr("dpcli.api.mean.make_release", fail)
-    assert spend("--alpha 0.1").out == ""
+    statistic = STATISTICS["mean"](model="item-cdp", alpha=0.1, bounds="0:1", ledger=ledger)
+    with pytest.raises(MemoryError):
+        engine.run(statistic, write_table({"x": [1]}), fail)
     assert [(run["alpha"], run["release"]) for run in shown()["runs"]] == [(0.1, None)]
 
 
@@ -183,11 +187,11 @@ from fractions import Fraction
 from dpcli.core.budget import Budget
 from dpcli.core.errors import BudgetError
 from dpcli.privacy.ledger import Spend, open_ledger
-from dpcli.privacy.ledger_protection import Protection
+from dpcli.core.protection import Protection, Unit
 print(flush=True), sys.stdin.read()
 try:
     with open_ledger(sys.argv[1], write=True) as ledger:
-        run = ledger.charge(Spend("mean", {}, Budget(Fraction(1, 10)), Protection("user")))
+        run = ledger.charge(Spend("mean", {}, Budget(Fraction(1, 10)), Protection(Unit("user"))))
         if sys.argv[2:]:
             ledger.keep_release(run, {"more than the cache holds": "x" * 2**23})
             os._exit(9)
@@ -196,6 +200,7 @@ except BudgetError:
 """
 
 
+@pytest.mark.slow
 def test_of_twenty_processes_exactly_ten_spend_a_tenth(cli, tmp_path):
     path = tmp_path / "shared.db"
     cli("ledger init", path, "--alpha 1")
@@ -225,6 +230,6 @@ def test_the_release_is_in_the_ledger_before_it_is_printed(spend, ledger, monkey
         with closing(sqlite3.connect(ledger)) as database:
             stored.extend(database.execute("SELECT alpha FROM runs WHERE release IS NOT NULL"))
 
-    monkeypatch.setattr("dpcli.cli.output.write", look)
+    monkeypatch.setattr(sys.stdout, "write", look)
     spend("--alpha 0.1")
     assert stored == [("1/10",)]

@@ -4,24 +4,21 @@ Every check runs twice: as shipped, when it must hold, and with the noise cut, w
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from dp_accounting import get_sigma_gaussian
+from msgspec.structs import replace
 from scipy import stats
 
 from dpcli.core.budget import Budget, parse_budget
-from dpcli.core.mechanisms import (
-    ExactMoments,
-    NoisySum,
-    RandomisedResponse,
-    SelectLargest,
-    SelectQuantile,
-)
 from dpcli.core.units import Entries
 from dpcli.privacy.entropy import Entropy
-from dpcli.privacy.mechanisms import release
+from dpcli.privacy.mechanisms.exact import ExactMoments
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
+from dpcli.privacy.mechanisms.select_largest import SelectLargest
+from dpcli.privacy.mechanisms.select_quantile import SelectQuantile
 from tests.privacy.laws import counts_fit
 
 ONE = parse_budget(1)
@@ -37,7 +34,7 @@ def answers(mechanism, units, parties, cut=1):
     budget = Budget(mechanism.budget.alpha * cut, mechanism.budget.delta)
     data = np.tile(np.array(units, float), (parties, 1))
     sizes = np.full(parties, len(units))
-    return release(replace(mechanism, budget=budget), data, sizes, Entropy(len(units)))
+    return replace(mechanism, budget=budget).run(data, sizes, Entropy(len(units)))
 
 
 @pytest.mark.parametrize(("alpha", "symbols"), [(0.3, 2), (1, 2), (3, 5)])
@@ -120,5 +117,5 @@ def test_exact_moments_are_the_means_and_variances():
     table = np.array([[1.0, 0], [0, 4], [5, 2]])
     unit, key = np.nonzero(table)
     for data in (table, Entries(unit, key, table[unit, key], table.shape)):
-        moments = release(ExactMoments(), data, np.array([3]), Entropy(0))
+        moments = ExactMoments().run(data, np.array([3]), Entropy(0))
         assert moments == pytest.approx(np.array([[2, 2, 7, 4]]))

@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 from dpcli.core.budget import Budget, parse_budget
 from dpcli.core.errors import BudgetError
-from dpcli.core.mechanisms import ExactMoments, NoisySum, RandomisedResponse
 from dpcli.core.queries import Query
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.mechanisms.exact import ExactMoments
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.meter import Meter
 from dpcli.privacy.parties import Parties
 

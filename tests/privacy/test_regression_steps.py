@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.interpolate import BSpline
 
-from dpcli.core.steps import regression as steps
-from dpcli.core.steps.basic import Columns
 from dpcli.core.units import Entries, Rows
-from dpcli.privacy.steps import summarise
+from dpcli.privacy.steps import regression as steps
+from dpcli.privacy.steps.basic import Columns
+from dpcli.privacy.steps.step import summarise
 
 SCALED = steps.Standardise((0, 1, 2), (-np.inf,) * 3, (np.inf,) * 3, (0.5,) * 3, (2.0,) * 3)
 TIMED = steps.Standardise((0, 2), (-np.inf,) * 2, (np.inf,) * 2, (0.0,) * 2, (1.0,) * 2)
@@ -15,8 +15,8 @@ SCORES = steps.Scores((0.1, 0.2, 0.3))
 SUMMARIES = [
     (SCALED, steps.Downweight(0.3), steps.Products((0, 1, 1), (0, 1, 3))),
     (SCALED, steps.Mix(tuple(np.arange(16.0))), SCORES),
-    (SCALED, SCORES, steps.Shells(1, (0.1, 0.2, 0.4))),
-    (SCALED, SCORES, steps.Shells(2, (0.1, 0.2, 0.4))),
+    (SCALED, SCORES, steps.NormBins(1, (0.1, 0.2, 0.4))),
+    (SCALED, SCORES, steps.NormBins(2, (0.1, 0.2, 0.4))),
     (SCALED, steps.Leanings((0.1, 0.2, 0.3), (1,))),
     (TIMED, steps.Splines(6), steps.Scores((0.1,) * 6)),
     (steps.RowCells(1, (-0.5, 0.5)),),
@@ -48,7 +48,7 @@ def test_one_unit_changes_nothing_of_the_others(summary, value, rows):
 @pytest.mark.parametrize("power", [1, 2])
 def test_a_shell_holds_the_vector_and_fills_the_unit_ball(power):
     radii = np.array([0.5, 1, 2, 4, 8])
-    found = numbers((Columns((0, 1, 2)), steps.Shells(power, tuple(radii))), OTHERS, [1] * 6)
+    found = numbers((Columns((0, 1, 2)), steps.NormBins(power, tuple(radii))), OTHERS, [1] * 6)
     assert np.linalg.norm(found, power, axis=1) == pytest.approx(1)
     assert radii @ found.reshape(6, 5, 4)[..., :3] == pytest.approx(OTHERS)
 

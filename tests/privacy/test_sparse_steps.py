@@ -5,28 +5,20 @@ import itertools
 import numpy as np
 import pytest
 
-from dpcli.core.steps.sparse import (
-    Divide,
-    Draw,
-    Marks,
-    Size,
-    Sketch,
-    SparseCell,
-    Squared,
-    Subset,
-)
 from dpcli.core.units import Entries
 from dpcli.estimators.sparse.vote import entries_of
-from dpcli.privacy.steps import summarise
+from dpcli.privacy.steps.basic import Norm, Power, Rescale
+from dpcli.privacy.steps.sparse import Draw, Marks, Sketch, SparseCell, Subset
+from dpcli.privacy.steps.step import summarise
 
 STEPS = [
     Subset((1, 4)),
     Subset((0,), drop=True),
-    Divide((2.0,)),
-    Divide((1.0, 2.0, 3.0, 4.0, 5.0, 6.0)),
-    Squared(),
-    Size(),
-    Size(total=True),
+    Rescale((0.0,), (2.0,)),
+    Rescale((0.0,), (1.0, 2.0, 3.0, 4.0, 5.0, 6.0)),
+    Power(2),
+    Norm("max"),
+    Norm("l1"),
     Marks(3),
     Sketch(7, 1),
     Sketch(7, 4),

@@ -3,17 +3,11 @@
 import numpy as np
 import pytest
 
-from dpcli.core.steps.density import Bins, Cosines, Knots, RowQuantiles
-from dpcli.core.steps.vectors import (
-    Absolute,
-    JointCell,
-    ProjectionSigns,
-    Rotate,
-    directions,
-    rotation,
-)
 from dpcli.core.units import Entries, Rows
-from dpcli.privacy.steps import density, summarise
+from dpcli.privacy.steps.basic import Power
+from dpcli.privacy.steps.density import MOST_DENSE, Bins, Cosines, Knots, RowQuantiles
+from dpcli.privacy.steps.step import summarise
+from dpcli.privacy.steps.vectors import JointCell, ProjectionSigns, Rotate, directions, rotation
 
 BINS = Bins(0.0, 1.0, 64)
 ODD = [np.inf, -np.inf, np.nan, 1e300, 0.0, 0.5]
@@ -35,13 +29,7 @@ def rows(*units):
     return Rows(np.concatenate(units)[:, None].astype(float), np.array([len(u) for u in units]))
 
 
-@pytest.fixture(params=["dense", "sparse"])
-def _either_layout(request, monkeypatch):
-    if request.param == "sparse":
-        monkeypatch.setattr(density, "MOST_DENSE", 0)
-
-
-@pytest.mark.parametrize("step", [Absolute(), Rotate(1), ProjectionSigns(3, 1), JointCell(4)])
+@pytest.mark.parametrize("step", [Power(1), Rotate(1), ProjectionSigns(3, 1), JointCell(4)])
 @pytest.mark.parametrize("odd", ODD)
 def test_one_vector_changes_no_other(step, odd):
     data = np.random.default_rng(0).normal(size=(6, 3))
@@ -51,7 +39,6 @@ def test_one_vector_changes_no_other(step, odd):
     assert np.delete(before, 2, 0).tobytes() == np.delete(after, 2, 0).tobytes()
 
 
-@pytest.mark.usefixtures("_either_layout")
 @pytest.mark.parametrize(
     "summary",
     [(BINS,), (BINS, Cosines(9)), (BINS, Knots(7)), (RowQuantiles((-3.0, 0.0, 0.5, 1.0, 9.0)),)],
@@ -61,6 +48,13 @@ def test_one_units_rows_change_no_other(summary, odd):
     before = run(summary, rows([0.1], [0.7], [0.999]))
     after = run(summary, rows([0.1], odd, [0.999]))
     assert before[::2].tobytes() == after[::2].tobytes()
+
+
+def test_knots_of_many_units_are_kept_as_entries_with_the_same_shares():
+    summary, few = (BINS, Knots(1023)), [[0.1, 0.15], [0.7]]
+    many = rows(*few * (MOST_DENSE // 2048 + 1))
+    assert isinstance(summarise(summary, many, np.zeros(len(many.counts), int)), Entries)
+    assert run(summary, many)[:2] == pytest.approx(run(summary, rows(*few)))
 
 
 def test_row_quantiles_are_each_units_own():
@@ -76,7 +70,6 @@ def test_cosines_are_the_mean_over_a_units_rows():
     assert found == pytest.approx(np.array(expected), abs=2e-3)
 
 
-@pytest.mark.usefixtures("_either_layout")
 def test_knots_keep_mass_and_centre_of_mass():
     shares = run((Bins(0.0, 1.0, 4096), Knots(5)), rows([0.1, 0.15, 0.3], [2.0], [-1, 0.5]))
     assert shares.sum(axis=1) == pytest.approx(1)

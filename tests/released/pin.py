@@ -101,13 +101,8 @@ def flags(command):
 
 def keywords(function):
     """Each parameter's name, with its place if it may be given by place."""
-    from dpcli.api.options import Options
-
-    found = {}
-    for place, each in enumerate(inspect.signature(function).parameters.values()):
-        names = Options.__annotations__ if each.kind == each.VAR_KEYWORD else [each.name]
-        found |= dict.fromkeys(names, place if each.kind == each.POSITIONAL_OR_KEYWORD else None)
-    return found
+    parameters = enumerate(inspect.signature(function).parameters.values())
+    return {each.name: None if each.kind == each.KEYWORD_ONLY else at for at, each in parameters}
 
 
 def write_inputs():

@@ -55,7 +55,9 @@ def resume(cli, kept, folder, name, stop):
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_with_its_last_round_answered_gives_the_same_figures(cli, kept, tmp_path, name):
     release, pinned = resume(cli, kept, tmp_path, name, "last")
-    assert figures(release) == {key: pytest.approx(each, 1e-4) for key, each in figures(pinned).items()}
+    assert figures(release) == {
+        key: pytest.approx(each, 1e-4) for key, each in figures(pinned).items()
+    }
 
 
 @pytest.mark.slow

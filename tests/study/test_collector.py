@@ -1,13 +1,15 @@
 """The collector trusts no report, and can be stopped at any point."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from dpcli.study import files
+from dpcli.core.errors import FileError
+from dpcli.study.replay import Standing
 
 MEAN = "mean --value-col x --bounds 0:10 --alpha 1 --method direct"
 ADAPTIVE = "mean --value-col x --bounds 0:10 --alpha 1 --method adaptive"
@@ -130,6 +132,7 @@ def test_the_release_of_another_study_is_not_printed(trial, answered, users):
     assert "another study" in refused.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["status", "next"])
 def test_a_round_loads_no_library_that_it_can_do_without(trial, crowd, command):
     trial.open(ADAPTIVE, range(500))
@@ -138,7 +141,7 @@ def test_a_round_loads_no_library_that_it_can_do_without(trial, crowd, command):
     result = subprocess.run(words, capture_output=True, text=True, check=True)
     loaded = {row.rpartition("|")[2].strip() for row in result.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"polars", "pydantic", "rich"}
+    assert not loaded & {"polars", "rich"}
 
 
 def test_a_study_that_nobody_answers_says_so(trial):
@@ -158,11 +161,14 @@ def test_a_refusal_leaves_the_round_open_for_more_reports(trial, sites):
     assert trial.finish(table, "--party-col site")["sites"] == 3
 
 
-def test_reports_that_break_the_estimator_leave_the_round_open(trial, answered, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("dpcli.api.mean.make_release", lambda *_, **__: 1 / 0)
-        assert "contradict" in trial.next().err
-    assert trial.next().json == answered.next().json
+def test_reports_that_break_the_estimator_are_refused_with_a_remedy():
+    def broken():
+        answers = yield
+        return 1 / len(answers)
+
+    standing = Standing(conversation := broken(), next(conversation))
+    with pytest.raises(FileError, match="contradict"):
+        standing.hear(None, {})
 
 
 class Killed(BaseException):
@@ -176,17 +182,16 @@ def test_next_stopped_after_any_write_gives_the_same(trial, crowd, monkeypatch, 
     trial.answer(crowd)
     whole = trial.another("whole")
     shutil.copytree(trial.folder, whole.folder)
-    expected, write, done = whole.next().json, files.write, []
+    expected, link, done = whole.next().json, os.link, []
 
-    def dying(path, *message):
+    def dying(*paths):
         if len(done) < writes:
-            done.append(write(path, *message))
+            done.append(link(*paths))
         if len(done) == writes:
             raise Killed
-        return True
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "write", dying)
+        patch.setattr(os, "link", dying)
         with pytest.raises(Killed):
             trial.next()
     assert trial.status()["round"] in (1, 2)
@@ -222,15 +227,6 @@ def test_next_writes_a_lost_round_again(trial, answered):
     assert trial.snapshot() == answered.snapshot()
 
 
-def test_an_estimator_that_has_changed_is_detected(trial, crowd, monkeypatch):
-    trial.open(ADAPTIVE, range(500))
-    trial.answer(crowd)
-    monkeypatch.setattr("dpcli.estimators.scalar.mean.can_adapt", lambda *_, **__: False)
-    refused = trial.next()
-    assert (refused.status, refused.out) == (1, "")
-    assert "cannot be replayed: round 1" in refused.err
-
-
 def test_a_finished_study_prints_its_release_and_asks_nothing(trial, answered, users):
     release = trial.next().json
     status = trial.status()
@@ -243,3 +239,11 @@ def test_a_finished_study_prints_its_release_and_asks_nothing(trial, answered, u
     stored["release"]["users"] = 41
     trial.write("release.json", stored)
     assert trial.next().status == 1
+
+
+def test_a_round_that_differs_in_its_last_bits_is_still_replayed(trial, crowd):
+    trial.open(ADAPTIVE, range(500))
+    message = trial.read("round-001.json")
+    message["queries"][0]["summary"][-1]["edges"][0] *= 1 + 2**-50
+    trial.write("round-001.json", message)
+    assert not any("another release" in note for note in trial.finish(crowd)["notes"])

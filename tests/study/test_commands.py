@@ -22,6 +22,7 @@ def estimates(release):
     return {each["name"]: each["estimate"] for each in release["estimates"]}
 
 
+@pytest.mark.slow
 def test_an_adaptive_mean_beats_what_one_round_can_do(trial, write_table):
     means = np.random.default_rng(1).normal(30, 2, (3000, 1))
     trial.open("mean --value-col x0 --bounds 0:100 --alpha 1", range(3000))
@@ -132,6 +133,7 @@ def test_density_finds_the_median_and_draws_its_figure(trial, write_table):
     assert "<svg" in figure.read_text()
 
 
+@pytest.mark.slow
 def test_a_density_gains_from_rows_that_nobody_declared(trial, write_table):
     values = np.random.default_rng(4).beta(3, 6, 3000 * 30).round(4)
     table = write_table({"id": np.arange(len(values)) // 30, "x": values})

@@ -6,16 +6,17 @@ import math
 import random
 import re
 import shutil
-from dataclasses import fields
 from fractions import Fraction
 from pathlib import Path
 from typing import get_args
 
 import pytest
+from msgspec.structs import fields
 
 from dpcli.core.request import Layout
+from dpcli.privacy.mechanisms import AnyMechanism
+from dpcli.privacy.steps import AnyStep
 from dpcli.study import messages
-from dpcli.study.codec import step_kinds
 
 KEPT = Path(__file__).parent / "format1"
 PAGE = Path(__file__).parents[2] / "docs" / "study-messages.md"
@@ -63,7 +64,11 @@ def test_the_kept_adaptive_study_goes_on_to_its_release(kept):
     assert study.next().json["round"] == 3
     assert study.snapshot().items() > before.items()
     assert study.read("closed-002.json")["set_aside"] == []
-    assert study.finish(kept.root / "table.csv")["method"] == "adaptive"
+    study.ledger = kept.root / "users.db"
+    kept.cli("ledger init", study.ledger, "--alpha 1")
+    release = study.finish(kept.root / "table.csv")
+    assert release["method"] == "adaptive"
+    assert any("begun by another release" in note for note in release["notes"])
 
 
 def rows_under(heading):
@@ -74,8 +79,8 @@ def rows_under(heading):
 @pytest.mark.parametrize(
     ("heading", "kinds"),
     [
-        ("Steps", list(step_kinds())),
-        ("Mechanisms", get_args(messages.PrivateMechanism)),
+        ("Steps", get_args(AnyStep)),
+        ("Mechanisms", get_args(AnyMechanism)),
         ("Reading", get_args(Layout)),
     ],
 )

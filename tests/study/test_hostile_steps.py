@@ -2,24 +2,24 @@
 
 import random
 from fractions import Fraction
-from typing import get_args, get_origin, get_type_hints
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
-import pytest
 
 from dpcli.core.budget import Budget
-from dpcli.core.errors import FileError
-from dpcli.core.mechanisms import NoisySum
+from dpcli.core.errors import MalformedError
 from dpcli.core.request import AsKeys, AsMeans, AsRows
 from dpcli.core.units import Entries, Rows
 from dpcli.privacy.clipping import clipped_sums
-from dpcli.privacy.steps import summarise
-from dpcli.study.codec import MalformedError, decode, encode, step_kinds
-from dpcli.study.limits import LARGEST, check_round
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.privacy.rules import made_up, rehearse
+from dpcli.privacy.steps import AnyStep
+from dpcli.privacy.steps.step import Step, summarise
+from dpcli.study.codec import decode, encode
+from dpcli.study.limits import check_round
 from dpcli.study.messages import Question, Reading, Round, Study
-from dpcli.study.rehearsal import WIDEST_INPUT, made_up, rehearse
 
-KINDS = list(step_kinds())
+KINDS = get_args(AnyStep)
 ATTEMPTS = 1000
 UNITS, WIDTH = 5, 3
 BUDGET = Budget(Fraction(1))
@@ -40,19 +40,26 @@ def hostile(hint, chance):
     if get_origin(hint) is tuple:
         length = chance.choice([0, 1, 1, 2, 3, 3, 4, 9])
         return tuple(hostile(get_args(hint)[0], chance) for _ in range(length))
-    return chance.choice(CHOICES[hint])
+    return chance.choice(get_args(hint) if get_origin(hint) is Literal else CHOICES[hint])
+
+
+def hostile_step(kind, chance):
+    hints = get_type_hints(kind)
+    return kind(*(hostile(hints[name], chance) for name in kind.__struct_fields__))
 
 
 def accepted(reading, summary):
     """The width of the summary, if a party would answer it."""
     try:
         query = Question((0,), summary, NoisySum(BUDGET))
-        check_round(STUDY, Round(STUDY.id, 1, "answers", reading, (), (query,)), 1)
+        sent = Round(STUDY.id, 1, "answers", reading, (), (query,))
+        assert decode(Round, encode(sent)) == sent
+        check_round(STUDY, sent, 1)
     except MalformedError:
         return None
     try:
         with np.errstate(all="ignore"):
-            output = summarise(summary, made_up(reading), np.zeros(2, np.int64))
+            output = summarise(summary, made_up(reading.layout, WIDTH), np.zeros(2, np.int64))
         return 0 if isinstance(output, Rows) else output.shape[1]
     except Exception:
         return None
@@ -79,14 +86,15 @@ def hostile_queries(attempts, seed):
     chance, starts = random.Random(seed), [(reading, ()) for reading in READINGS]
     for _ in range(attempts):
         reading, start = chance.choice(starts if chance.random() < 0.6 else starts[:3])
-        kind = chance.choice(KINDS)
-        step = kind(**{name: hostile(hint, chance) for name, hint in get_type_hints(kind).items()})
+        step = hostile_step(chance.choice(KINDS), chance)
         if (width := accepted(reading, summary := (*start, step))) is None:
             continue
         starts.append((reading, summary))
         try:
-            rehearse(reading, Question((0,), summary, NoisySum(BUDGET, width or 1)), 0, True, UNITS)
-        except FileError:
+            rehearse(
+                summary, NoisySum(BUDGET, width or 1), made_up(reading.layout, WIDTH), True, UNITS
+            )
+        except MalformedError:
             continue
         yield reading, summary, width
 
@@ -113,16 +121,5 @@ def test_accepted_steps_treat_each_unit_alone_and_never_fail():
     assert tried > 150
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_step_survives_json(kind):
-    chance = random.Random(0)
-    step = kind(**{name: hostile(hint, chance) for name, hint in get_type_hints(kind).items()})
-    query = Question((0,), (step,), NoisySum(BUDGET))
-    assert decode(Question, encode(query)) == query
-
-
-def test_step_names_are_distinct_and_every_limit_names_a_field():
-    assert len({kind.__name__ for kind in KINDS}) == len(KINDS)
-    fields = {f"{kind.__name__}.{name}" for kind in KINDS for name in get_type_hints(kind)}
-    assert fields >= LARGEST.keys()
-    assert {kind.__name__ for kind in KINDS} >= WIDEST_INPUT.keys()
+def test_every_step_is_one_that_a_message_may_name():
+    assert set(Step.__subclasses__()) == set(KINDS)

@@ -3,7 +3,8 @@
 import pytest
 
 from dpcli.core.request import AsMeans, ReadOptions, Request
-from dpcli.tables import open_table, text_part
+from dpcli.tables import open_table
+from dpcli.tables.text_part import BLOCK_BYTES
 
 
 @pytest.fixture
@@ -22,19 +23,11 @@ def save(tmp_path):
 def means(save):
     """Each user's mean of column x, by id."""
 
-    def read(content, **options):
+    def read(content, block_bytes=BLOCK_BYTES, **options):
         source = save(content) if isinstance(content, str | bytes) else content
-        with open_table(source, ReadOptions(**options)) as table:
+        with open_table(source, ReadOptions(**options), block_bytes) as table:
             user, value = table.find("user", "--user-col"), table.find("x", "--value-col")
             units = table.summarise(Request((value,), (None,), AsMeans(), user, by_user=True))
         return dict(zip(units.user_ids, units.data[:, 0].tolist(), strict=True))
 
     return read
-
-
-@pytest.fixture
-def tiny_blocks(monkeypatch):
-    """Cut files every few lines, so that a small table crosses many block ends."""
-    monkeypatch.setattr(text_part, "HEAD_BYTES", 64)
-    monkeypatch.setattr(text_part, "BLOCK_BYTES", 64)
-    monkeypatch.setattr(text_part, "BLOCK_BYTES_PER_COLUMN", 1)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from dpcli.core.request import AsMeans, ReadOptions, Request
-from dpcli.tables import cluster, open_table
+from dpcli.tables import open_table
 
 SERVE = """
 import asyncio, sys
@@ -60,6 +60,7 @@ def files(write_table):
     ]
 
 
+@pytest.mark.slow
 def test_a_cluster_prints_what_one_process_prints(cli, running, files):
     assert cli("mean", files, MEAN, "--cluster", running[0]).json == cli("mean", files, MEAN).json
 
@@ -87,8 +88,8 @@ def test_a_worker_may_die_during_the_run(running, files):
     assert results[0] == results[1]
 
 
-def test_an_unreachable_cluster_is_a_clear_error(cli, files, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+@pytest.mark.slow
+def test_an_unreachable_cluster_is_a_clear_error(cli, files):
     with socket.socket() as reserved:  # bound and not listening, so nobody else can answer
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"

@@ -13,7 +13,7 @@ import pytest
 
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.request import ReadOptions
-from dpcli.tables import lines, open_table, read_lines
+from dpcli.tables import open_table, read_lines
 from dpcli.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
 
 CLEAN = b"user,x\nann,1\nbo,3\n"
@@ -124,12 +124,18 @@ def test_a_list_is_read_like_a_table(save):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("a\nb\n a\n", "line 3 repeats line 1"), ("\n", "empty"), ("a\nb\nc\nd\n", "over 3 lines")],
+    [
+        ("a\nb\n a\n", "line 3 repeats line 1"),
+        ("\n", "empty"),
+        pytest.param(2_000_001, "over 2,000,000 lines", marks=pytest.mark.slow),
+    ],
 )
-def test_a_bad_list_is_refused(save, monkeypatch, content, message):
-    monkeypatch.setattr(lines, "MAX_ITEMS", 3)
+def test_a_bad_list_is_refused(save, content, message):
+    if isinstance(content, int):
+        content = "\n".join(map(str, range(content)))
     with pytest.raises(FileError, match=f"--keys: .*{message}"):
         read_lines(save(content), "--keys")
 

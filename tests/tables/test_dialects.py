@@ -91,15 +91,15 @@ def test_a_user_with_several_rows_may_be_called_total(means):
     assert means("user,x\nTotal,1\nTotal,3\n") == {"Total": 2}
 
 
-def test_two_encodings_are_refused_however_far_apart(means, tiny_blocks):
+def test_two_encodings_are_refused_however_far_apart(means):
     for first, last in ((b"\xc3\xab", b"\xeb"), (b"\xeb", b"\xc3\xab")):
         with pytest.raises(FileError, match=r"line 53.*--encoding"):
-            means(b"user,x\n%s,1\n%s%s,1\n" % (first, b"ann,1\n" * 50, last))
+            means(b"user,x\n%s,1\n%s%s,1\n" % (first, b"ann,1\n" * 50, last), block_bytes=64)
 
 
-def test_a_quoted_cell_may_cross_blocks(means, tiny_blocks):
+def test_a_quoted_cell_may_cross_blocks(means):
     note = "a line of text\n" * 20
-    assert means(f'user,x,note\nann,1,"{note}"\nbo,3,\n') == {"ann": 1, "bo": 3}
+    assert means(f'user,x,note\nann,1,"{note}"\nbo,3,\n', 64) == {"ann": 1, "bo": 3}
 
 
 @pytest.mark.parametrize(

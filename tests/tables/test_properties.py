@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import random
-from unittest.mock import patch
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from dpcli.core.errors import DpcliError, FileError
 from dpcli.core.request import ReadOptions
-from dpcli.tables import open_table, text_part
+from dpcli.tables.containers import store
+from dpcli.tables.text_part import TextPart
 
 seeded = settings(
     max_examples=40,
@@ -30,6 +31,7 @@ ROWS = st.lists(
 )
 
 
+@pytest.mark.slow
 @seeded
 @given(ROWS, st.randoms(use_true_random=True))
 def test_any_dialect_gives_the_same_means(means, rows, rng):
@@ -51,20 +53,24 @@ def test_any_dialect_gives_the_same_means(means, rows, rng):
     content = buffer.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     by_user = {user: [each / 4 for name, each, _ in rows if name == user] for user, _, _ in rows}
 
-    with patch.multiple(text_part, BLOCK_BYTES=rng.choice([90, 9000]), BLOCK_BYTES_PER_COLUMN=1):
-        found = means(rng.choice([bytes, gzip.compress])(content))
+    found = means(rng.choice([bytes, gzip.compress])(content), rng.choice([92, 9000]))
 
     assert found == {user: sum(values) / len(values) for user, values in by_user.items()}
 
 
-def cells_of(path):
+class SlowPart(TextPart):
+    def _read_grid(self, *_):
+        return None
+
+
+def cells_of(path, reader):
     try:
-        with open_table(path, ReadOptions(separator=",", skip_rows=0)) as table:
-            return [
-                (int(line), [cell or "" for cell in cells])
-                for batch in table.parts[0].batches(range(2))
-                for line, *cells in zip(batch.lines, *batch.columns.values(), strict=True)
-            ]
+        part = reader(store(path, ExitStack()), ReadOptions(separator=",", skip_rows=0))
+        return [
+            (int(line), [cell or "" for cell in cells])
+            for batch in part.batches(range(2))
+            for line, *cells in zip(batch.lines, *batch.columns.values(), strict=True)
+        ]
     except FileError as error:
         return str(error)
 
@@ -91,9 +97,8 @@ def test_polars_is_trusted_only_where_it_agrees_with_the_slow_reader(save):
     for _ in range(200):
         rows = (",".join(rng.choices(pieces, k=2)) + rng.choice(["\n", "\r\n"]) for _ in range(3))
         path = save("x,y\n" + "".join(rows))
-        quick = cells_of(path)
-        with patch.object(text_part, "count_separators", return_value=None):
-            assert quick == cells_of(path), path.read_bytes()
+        quick = cells_of(path, TextPart)
+        assert quick == cells_of(path, SlowPart), path.read_bytes()
         accepted += isinstance(quick, list)
     assert 40 < accepted < 190
 

@@ -13,15 +13,17 @@ import pytest
 from dpcli.core.bounds import Bounds
 from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows, ReadOptions, Request
 from dpcli.core.units import Entries, Rows
-from dpcli.tables import index, open_table, stores
+from dpcli.tables import open_table
+from dpcli.tables.index import Labels
+from dpcli.tables.stores import EntryStore
 
 KEYS = ("c", "a", "NA", "unused")
 BOUNDS = Bounds(-1.0, 2.0)
 LAYOUTS = [AsMeans(), AsMeans(1.5), AsKeys("key", KEYS), AsBins(4), AsRows()]
 
 
-def summarise(source, request, **options):
-    with open_table(source, ReadOptions(**options)) as table:
+def summarise(source, request, block_bytes=2**16, **options):
+    with open_table(source, ReadOptions(**options), block_bytes) as table:
         return table.summarise(request)
 
 
@@ -99,16 +101,25 @@ def test_summaries_match_plain_python(write_rows, layout, by_user):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_user", [True, False])
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
-def test_order_and_cuts_change_no_bit(write_rows, request, monkeypatch, layout, by_user):
+def test_order_and_cuts_change_no_bit(write_rows, layout, by_user):
     rows, asked = random_rows(40), request_for(layout, by_user, canonical_order=True)
     whole = dense(summarise(write_rows(rows), asked).data)
     random.Random(2).shuffle(rows)
     files = [write_rows(rows[start::3], f"{start}.csv") for start in range(3)]
-    request.getfixturevalue("tiny_blocks")
-    monkeypatch.setattr(stores, "LEAST_PENDING", 2)
-    assert dense(summarise(files, asked).data).tobytes() == whole.tobytes()
+    assert dense(summarise(files, asked, 64).data).tobytes() == whole.tobytes()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_entries_that_are_summed_early_come_to_the_same(weighted):
+    generator, store, expected = np.random.default_rng(0), EntryStore(2), np.zeros((3, 4))
+    for _ in range(20):
+        groups, keys, values = generator.integers([[3], [4], [9]], size=(3, 5))
+        store.add(groups, keys, values.astype(float) if weighted else None)
+        np.add.at(expected, (groups, keys), values if weighted else 1)
+    assert dense(store.means(np.arange(3), np.ones(3, int), 4)).tolist() == expected.tolist()
 
 
 def mean_by_user(users, values, bounds=None):
@@ -150,15 +161,15 @@ def test_keys_without_values_give_shares_of_real_rows(save):
     assert dense(units.data)[:, :2].tolist() == [[0, 1], [0, 0], [0, 0], [1, 0]]
 
 
-def test_colliding_hashes_never_merge_users(monkeypatch):
-    true_hashes = index.Labels._hashes
-    monkeypatch.setattr(
-        index.Labels,
-        "_hashes",
-        lambda self, texts, attempt: true_hashes(self, texts, attempt) % 4 ** (attempt + 1),
-    )
-    units = mean_by_user([*range(100)] * 2, [*range(100)] * 2)
-    assert units.data[:, 0].tolist() == [int(user) for user in sorted(map(str, range(100)))]
+class Colliding(Labels):
+    def _hashes(self, texts, attempt):
+        return super()._hashes(texts, attempt) % 4 ** (attempt + 1)
+
+
+def test_colliding_hashes_never_merge_users():
+    labels, ids = Colliding(), pl.Series([*map(str, range(100))] * 2)
+    codes = labels.add(ids)
+    assert (len(set(codes)), labels.texts.gather(codes).to_list()) == (100, ids.to_list())
 
 
 def test_many_users_keep_their_own_rows():
@@ -168,19 +179,19 @@ def test_many_users_keep_their_own_rows():
     assert list(units.user_ids) == sorted(map(str, range(100_000)))
 
 
-def test_progress_rises_to_one(save, tiny_blocks):
+def test_progress_rises_to_one(save):
     files = [save("x\n" + "1.5\n" * 40 + "−2\n", name) for name in ("a.csv", "b.csv")]
     shares = []
-    summarise(files, Request(("x",), (None,)), progress=shares.append)
+    summarise(files, Request(("x",), (None,)), 64, progress=shares.append)
     assert shares == sorted(shares)
     assert 0 < shares[0] < 0.5 < shares[-1] == 1
 
 
-def test_an_interrupted_read_leaves_no_thread(save, tiny_blocks):
+def test_an_interrupted_read_leaves_no_thread(save):
     def interrupt(share):
         raise KeyboardInterrupt
 
     before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
-        summarise(save("x\n" + "1\n" * 500), Request(("x",), (None,)), progress=interrupt)
+        summarise(save("x\n" + "1\n" * 500), Request(("x",), (None,)), 64, progress=interrupt)
     assert threading.active_count() == before

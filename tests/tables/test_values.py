@@ -6,7 +6,7 @@ import pytest
 
 from dpcli.core.errors import FileError
 from dpcli.core.request import ReadOptions, Request
-from dpcli.tables import open_table, text_part
+from dpcli.tables import open_table
 
 
 def table_of(cells, separator=","):
@@ -93,7 +93,7 @@ def test_an_empty_marker_lets_na_be_an_id(means):
 
 
 def defaults(path):
-    with open_table(path, ReadOptions()) as table:
+    with open_table(path, ReadOptions(), block_bytes=2**13) as table:
         columns = table.numeric_columns(["user"])
         table.summarise(Request(tuple(columns), (None,) * len(columns)))
         return columns
@@ -109,24 +109,18 @@ def test_codes_that_are_sometimes_numbers_stay_text(save):
     assert defaults(save("user,x,code\n" + rows)) == ["x"]
 
 
-@pytest.fixture
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(text_part, "BLOCK_BYTES", 2**13)
-    monkeypatch.setattr(text_part, "BLOCK_BYTES_PER_COLUMN", 1)
-
-
 @pytest.mark.parametrize(("row", "words"), [(0, 1), (1500, 1), (2999, 1), (0, 200)])
-def test_stray_words_never_drop_a_column(save, small_blocks, row, words):
+def test_stray_words_never_drop_a_column(save, row, words):
     cells = ["1"] * row + ["oops"] * words + ["1"] * (3000 - row - words)
     with pytest.raises(FileError, match="column 'y'"):
         defaults(save("user,x,y\n" + "".join(f"ann,2,{cell}\n" for cell in cells)))
 
 
-def test_a_stray_word_does_not_hide_a_sparse_column(save, small_blocks):
+def test_a_stray_word_does_not_hide_a_sparse_column(save):
     with pytest.raises(FileError, match="line 2, column 'y'"):
         defaults(save("user,x,y\nann,2,oops\n" + "ann,2,\n" * 500 + "bo,3,4\n"))
 
 
-def test_a_column_that_starts_empty_is_found(save, small_blocks):
+def test_a_column_that_starts_empty_is_found(save):
     content = "user,x,y\n" + "ann,2,NA\n" * 500 + "bo,3,4\n" + "ann,2,\n" * 500
     assert defaults(save(content)) == ["x", "y"]

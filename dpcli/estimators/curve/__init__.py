@@ -1,1 +1,3 @@
 """A mean curve over time. `estimate.py` runs the stages."""
+
+MOST_SPLINES = 100

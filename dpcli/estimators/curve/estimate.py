@@ -5,28 +5,31 @@ there are, and more terms cost no more noise each.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
-from dpcli.core.mechanisms import quietest_sum
+from dpcli.core.models import Model
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking, together
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Rescale
-from dpcli.core.steps.regression import Products, Scores, Splines, spline_basis
+from dpcli.core.request import Request
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.curve.smoothing import smooth
 from dpcli.estimators.curve.times import Gram, denoised, overlapping
-from dpcli.estimators.regress.design import product_blocks, scaled_rows
-from dpcli.estimators.regress.exact import exact_products, exact_scales
-from dpcli.estimators.regress.shells import Reach, ShellMeans, shell_means
-from dpcli.estimators.regress.spans import Span
-from dpcli.estimators.regress.sums import Means, as_tuple, ball_means, exact_moments, unit_noise
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.column_ranges import ColumnRange, find_ranges, scaled_rows
+from dpcli.estimators.primitives.exact import exact_moments, exact_products, exact_scales
+from dpcli.estimators.primitives.intervals import NORMAL_95
+from dpcli.estimators.primitives.noisy_means import Means, mean_of_sums, product_blocks, unit_noise
+from dpcli.estimators.primitives.norm_bins import BinnedMeans, Reach, binned_means
+from dpcli.estimators.primitives.range_notes import looking_stages, range_stages
+from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
+from dpcli.privacy.steps.basic import Rescale
+from dpcli.privacy.steps.regression import Products, Scores, Splines, spline_basis
+from dpcli.privacy.steps.step import Summary, as_tuple
 
-MOST_TERMS = 100
 # Beyond the rate's own count, so that the smoothing and not the basis limits the fit.
 SPARE_TERMS, MOST_DEFAULT_TERMS = 4, 40
 # The first round aims to measure an average spline's weight with this relative error, within these
@@ -44,11 +47,19 @@ SPLINES_A_POINT = 2.1
 @dataclass(frozen=True)
 class Curve:
     times: Bounds
-    values: Span  # gives the units of the coefficients
+    values: ColumnRange  # gives the units of the coefficients
     coefficients: Floats
     covariance: Floats
     trimmed: bool  # whether a few extreme subjects may have been left out
-    steps: tuple[str, ...]
+    steps: tuple[Stage, ...]
+
+    def tabulated(self, count: int, limits: Bounds) -> list[list[float]]:
+        """At even times: the time, the height within `limits`, its error and its interval."""
+        times = np.linspace(*self.times, count)
+        heights, errors = self.at(times)
+        heights, errors = np.clip(heights, *limits), np.minimum(errors, limits.width / 2)
+        ends = np.clip([heights - NORMAL_95 * errors, heights + NORMAL_95 * errors], *limits)
+        return np.column_stack([times, heights, errors, *ends]).tolist()
 
     def at(self, times: Floats) -> tuple[Floats, Floats]:
         """The curve's heights and their standard errors, in the data's units."""
@@ -63,8 +74,22 @@ def default_terms(points: float, smoothness: float) -> int:
     return min(round(points ** (1 / (2 * smoothness + 1))) + SPARE_TERMS, MOST_DEFAULT_TERMS)
 
 
+def table_curve(
+    whole: Allowance, request: Request, terms: int, smoothness: float
+) -> Asking[tuple[Curve, list[ColumnRange]]]:
+    """The curve and, in a private run, the ranges of the times and the values."""
+    declared = request.bounds
+    if whole.model == Model.NONE:
+        (times,), _ = yield from find_ranges(whole, declared[:1], wanted=())
+        return (yield from exact_curve(whole, times.seen, terms, smoothness)), []
+    (times, values), rest = yield from find_ranges(whole, declared, wanted=[1], at_least=[1])
+    fit = yield from private_curve(rest, times.seen, values, terms, smoothness)
+    found = range_stages(request.columns[1:], declared[1:], [values])
+    return replace(fit, steps=(*looking_stages(whole, rest), *found, *fit.steps)), [times, values]
+
+
 def private_curve(
-    allowance: Allowance, times: Bounds, values: Span, terms: int, smoothness: float
+    allowance: Allowance, times: Bounds, values: ColumnRange, terms: int, smoothness: float
 ) -> Asking[Curve]:
     """A row holds a time and then a value."""
     rows, units, anchor = _rows(times, values, terms), allowance.units, np.zeros(terms)
@@ -79,12 +104,12 @@ def private_curve(
     ]
     gram, score = yield from together(asking)
     fit = smooth(gram, anchor, score, units, smoothness)
-    steps = [f"{first.describe()} paid for a fit on {terms} splines"]
+    steps = [first.stage(f"paid for a fit on {terms} splines")]
     if rest is not None:
         anchor = np.clip(fit.coefficients, -values.extreme, values.extreme)
         score = yield from _score(rest, rows, values, anchor)
         fit = smooth(gram, anchor, score, units, smoothness)
-        steps.append(f"{rest.describe()} corrected it from the residuals")
+        steps.append(rest.stage("corrected it from the residuals"))
     covariance = fit.covariance - SHARED_ERROR * fit.exact_covariance
     trimmed = score.whole is not None
     return Curve(times, values, fit.coefficients, covariance, trimmed, tuple(steps))
@@ -96,7 +121,7 @@ def exact_curve(
     """Without privacy. The error is that of sampling subjects."""
     (_, mean), (_, spread) = yield from exact_scales(allowance, 2)
     near = Bounds(float(mean - spread), float(mean + spread))
-    values = Span(Bounds(-LARGEST_BOUND, LARGEST_BOUND), near, float(mean), float(spread))
+    values = ColumnRange(Bounds(-LARGEST_BOUND, LARGEST_BOUND), near, float(mean), float(spread))
     rows, units = _rows(times, values, terms), allowance.units
     gram = yield from exact_products(allowance, rows, *overlapping(terms))
     moments, _ = yield from exact_moments(allowance, (*rows, Scores((0.0,) * terms)))
@@ -106,17 +131,17 @@ def exact_curve(
     # Residuals are too small by the terms that were fitted to them.
     scatter *= units / max(units - terms, 1)
     mean_square = float(np.trace(scatter if units > terms else scatter + gram))
-    score = ShellMeans(Means(moments[None], np.zeros((1, terms))), None, mean_square)
+    score = BinnedMeans(Means(moments[None], np.zeros((1, terms))), None, mean_square)
     fit = smooth(Gram(gram, np.zeros((0, terms, terms))), np.zeros(terms), score, units, smoothness)
     # The smoother took a subject's points to be independent; its error bar need not.
     dependence = fit.gain @ (scatter - mean_square / np.trace(gram) * gram) @ fit.gain.T / units
     covariance = fit.covariance + (dependence if units > terms else 0)
-    steps = (f"A smoothed fit on {terms} splines was computed exactly",)
+    steps = (Stage(f"A smoothed fit on {terms} splines was computed exactly"),)
     return Curve(times, values, fit.coefficients, covariance, False, steps)
 
 
-def _rows(times: Bounds, values: Span, terms: int) -> Summary:
-    onto_unit_range = Span(times, times, times.centre, times.width / 2)
+def _rows(times: Bounds, values: ColumnRange, terms: int) -> Summary:
+    onto_unit_range = ColumnRange(times, times, times.centre, times.width / 2)
     return scaled_rows([onto_unit_range, values], (0, 1)), Splines(terms)
 
 
@@ -127,7 +152,9 @@ def _gram(allowance: Allowance, rows: Summary, terms: int) -> Asking[Gram]:
         # All products add up to 1, and those off the diagonal stand in that sum twice.
         scale = np.where(np.equal(block.left, block.right), 1, 0.5)
         summary = (*rows, block, Rescale((0.0,), as_tuple(scale)))
-        found = yield from ball_means(part, summary, quietest_sum(part.budget, len(scale), "l1"))
+        found = yield from mean_of_sums(
+            part, summary, least_noisy_sum(part.budget, len(scale), "l1")
+        )
         return Means(found.values * scale, found.variances * scale**2)
 
     found = yield from together(list(map(ask, allowance.divide(len(blocks)), blocks)))
@@ -135,10 +162,12 @@ def _gram(allowance: Allowance, rows: Summary, terms: int) -> Asking[Gram]:
     return denoised(Means(np.hstack(values), np.hstack(variances)), terms)
 
 
-def _score(allowance: Allowance, rows: Summary, values: Span, anchor: Floats) -> Asking[ShellMeans]:
+def _score(
+    allowance: Allowance, rows: Summary, values: ColumnRange, anchor: Floats
+) -> Asking[BinnedMeans]:
     residual = values.extreme + float(np.abs(anchor).max())
     # A subject's points touch more splines than one point does, though far from all alike.
     touched = min(SPLINES_A_POINT * (allowance.setting.rows_per_unit or 1), len(anchor) / 2 + 0.5)
     stretch = math.inf if values.lump else 0
     reach = Reach(np.full(len(anchor), residual), math.sqrt(touched), residual, stretch)
-    return (yield from shell_means(allowance, (*rows, Scores(as_tuple(anchor))), reach, False))
+    return (yield from binned_means(allowance, (*rows, Scores(as_tuple(anchor))), reach, False))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpcli.core.steps.regression import spline_knots
 from dpcli.core.units import Floats
 from dpcli.estimators.curve.times import Gram
-from dpcli.estimators.regress.shells import ShellMeans
+from dpcli.estimators.primitives.norm_bins import BinnedMeans
+from dpcli.privacy.steps.regression import spline_knots
 
 # Of the slowest wave, in standard deviations of the values.
 AMPLITUDES = 2.0 ** np.arange(-4, 7, 0.75)
@@ -36,7 +36,7 @@ class Smoothed:
 
 
 def smooth(
-    gram: Gram, anchor: Floats, score: ShellMeans, units: int, smoothness: float
+    gram: Gram, anchor: Floats, score: BinnedMeans, units: int, smoothness: float
 ) -> Smoothed:
     """gram · (coefficients − anchor) = score, up to noise and sampling error."""
     matrix, size = gram.matrix, len(anchor)

@@ -9,9 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from dpcli.core.steps.regression import CUBIC, spline_basis
 from dpcli.core.units import Floats, Ints
-from dpcli.estimators.regress.sums import Means
+from dpcli.estimators.primitives.noisy_means import Means
+from dpcli.privacy.steps.regression import CUBIC, spline_basis
 
 # Enough to give any spread of times its Gram matrix: a product of two splines has degree 6.
 PLACES_A_SPLINE = 8

@@ -1,1 +1,3 @@
 """The density of one column. `estimate.py` runs the stages."""
+
+MOST_TERMS = 512

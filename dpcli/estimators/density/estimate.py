@@ -10,30 +10,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.models import Model
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.core.steps.density import Cosines
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.density.spectrum import (
-    MOST_TERMS,
-    UNMEASURED,
-    Spectrum,
-    Terms,
-    damped,
-    fit_spectrum,
-)
+from dpcli.estimators.density import MOST_TERMS
+from dpcli.estimators.density.spectrum import UNMEASURED, Spectrum, Terms, damped, fit_spectrum
 from dpcli.estimators.density.terms import exact_terms, unclipped_noise, unclipped_terms
-from dpcli.estimators.vector.averages import Ball, ball_averages, noise_of
-from dpcli.estimators.vector.ball import (
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.ball_search import (
     Search,
     can_shrink,
-    describe_spent,
     find_centre,
     find_radius,
     measure,
     share_for,
 )
+from dpcli.estimators.primitives.vector_averages import Ball, ball_averages, noise_of
+from dpcli.privacy.steps.density import Cosines
+from dpcli.privacy.steps.step import Summary
 
 # Shares of what is left. A local pilot's answers are pooled with the later ones, so it is cheap.
 LOCAL_PILOTS, TRUSTED_PILOTS = (0.15, 0.18), (0.08,)
@@ -59,7 +53,7 @@ class Series:
 
     values: Floats
     covariance: Floats
-    steps: tuple[str, ...]
+    steps: tuple[Stage, ...]
     clipped: bool = False  # whether units far from the others were pulled into a ball
 
 
@@ -111,7 +105,7 @@ def density_series(
         measured, correlations = yield from exact_terms(allowance, bins, terms or MOST_TERMS)
         found = measured if terms else damped(measured, smoothness)
         errors = np.sqrt(found.variances)
-        step = f"{len(found)} cosine terms were computed exactly"
+        step = Stage(f"{len(found)} cosine terms were computed exactly")
         covariance = correlations[: len(found), : len(found)] * np.outer(errors, errors)
         return Series(found.values, covariance, (step,))
     known = _Knowledge(bins, allowance, fit_spectrum(UNMEASURED, smoothness), smoothness)
@@ -166,12 +160,12 @@ def _measure(allowance: Allowance, bins: Summary, size: int, ball: Ball | None) 
 
 def _steps(
     start: Allowance, sized: Allowance, last: Allowance, size: int, ball: Ball | None
-) -> tuple[str, ...]:
+) -> tuple[Stage, ...]:
     steps = []
     if sized is not start:
-        steps.append(f"{describe_spent(start, sized)} showed how many terms the density needs")
+        steps.append(start.less(sized).stage("showed how many terms the density needs"))
     if last is not sized:
         outcome = "found no ball worth using" if ball is None else "located a ball around them"
-        steps.append(f"{describe_spent(sized, last)} {outcome}")
+        steps.append(sized.less(last).stage(outcome))
     verb = "answered about" if last.model.is_local else "paid for"
-    return (*steps, f"{last.describe()} {verb} {size} cosine term{'s' * (size != 1)}")
+    return (*steps, last.stage(f"{verb} {size} cosine term{'s' * (size != 1)}"))

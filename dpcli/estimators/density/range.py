@@ -5,17 +5,19 @@ import math
 import numpy as np
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.mechanisms import ExactMoments
+from dpcli.core.models import Model
+from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage
 from dpcli.core.queries import Asking, together
-from dpcli.core.steps.basic import GridCell, Rescale
-from dpcli.core.steps.density import RowQuantiles
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.quantiles import quantile_cell, rank_error
-from dpcli.estimators.range_search import can_search, search_range
-from dpcli.estimators.scalar.locate import locate
-from dpcli.estimators.thresholds import Tally, ask_above
-from dpcli.estimators.vector.ball import describe_spent, share_for
-from dpcli.estimators.vector.distances import probe, survey
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.ball_search import share_for
+from dpcli.estimators.primitives.distances import probe, survey
+from dpcli.estimators.primitives.exact import exact_moments
+from dpcli.estimators.primitives.locate import locate
+from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
+from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search, search_range
+from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, ask_above
+from dpcli.privacy.steps.basic import GridCell, Rescale
+from dpcli.privacy.steps.density import RowQuantiles
 
 # A unit speaks for its rows but this share at each end.
 OWN_TAIL = 0.01
@@ -41,7 +43,7 @@ def can_find_range(allowance: Allowance) -> bool:
     return can_search(allowance) and centre + 2 * side <= MOST_SHARE
 
 
-def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, str]]:
+def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, Stage]]:
     """A range that holds nearly all rows, what is left of `allowance`, and the step taken."""
     rough, rest, _ = yield from search_range(allowance, (RowQuantiles(ENDS),))
     centre_share, side_share = _shares(rest)
@@ -55,14 +57,24 @@ def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, str]]:
         ]
     )
     found = _rounded(centre - below, centre + above)
-    step = f"{describe_spent(allowance, rest)} found the range {found.lo:.10g} to {found.hi:.10g}"
+    step = allowance.less(rest).stage(f"found the range {found.lo:.10g} to {found.hi:.10g}")
     return found, rest, step
+
+
+def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Stage], Note]]:
+    """For a column without bounds: the best range that the model and the budget allow."""
+    if allowance.model == Model.NONE:
+        text = "The range was set from the data, and values beyond it count as its edge."
+        return (yield from exact_range(allowance)), allowance, [], Note("range-exact", text)
+    if not can_find_range(allowance):
+        return ASSUMED_RANGE, allowance, [], RANGE_ASSUMED
+    found, rest, stage = yield from find_range(allowance)
+    return found, rest, [stage], RANGE_SEARCHED
 
 
 def exact_range(allowance: Allowance) -> Asking[Bounds]:
     """Without privacy: a range that reaches four standard deviations past the units' usual ends."""
-    (report,) = yield [allowance.query((RowQuantiles(ENDS),), ExactMoments())]
-    (lo, hi), spreads = report.values.reshape(2, 2)
+    (lo, hi), spreads = yield from exact_moments(allowance, (RowQuantiles(ENDS),))
     below, above = 4 * np.sqrt(spreads) + (hi - lo) / 5
     return _rounded(float(lo - below), float(hi + above))
 
@@ -81,11 +93,11 @@ def _centre(allowance: Allowance, rough: Bounds) -> Asking[float]:
         grid = GridCell(rough.lo, rough.width / CELLS, CELLS)
         cell = yield from quantile_cell(allowance, (*MIDDLE, grid), CELLS, 0.5)
         return rough.lo + (cell + 0.5) * grid.width
-    tally = Tally.empty()
+    counts = ThresholdCounts.empty()
     for group in allowance.divide(CENTRE_ROUNDS):
-        thresholds = np.clip(locate(tally, rough).predictive(CENTRE_POINTS), *rough)
-        tally += yield from ask_above(group, MIDDLE, thresholds.tolist())
-    return locate(tally, rough).centre
+        thresholds = np.clip(locate(counts, rough).predictive(CENTRE_POINTS), *rough)
+        counts += yield from ask_above(group, MIDDLE, thresholds.tolist())
+    return locate(counts, rough).centre
 
 
 def _reach(

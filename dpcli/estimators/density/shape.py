@@ -10,10 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from dpcli.core.steps.density import cosines
+from dpcli.core.bounds import Bounds
 from dpcli.core.units import Floats
 from dpcli.estimators.density.estimate import Series
-from dpcli.estimators.intervals import NORMAL_95
+from dpcli.estimators.primitives.intervals import NORMAL_95
+from dpcli.privacy.steps.density import cosines
 
 # Eight points for each half wave of the last term that there may be.
 GAPS = 4096
@@ -23,7 +24,7 @@ MOST_MOVED = 2.0
 
 
 @dataclass(frozen=True)
-class Shape:
+class Curves:
     series: Series
 
     def density(self, places: Floats) -> Floats:
@@ -48,8 +49,11 @@ class Shape:
 
     def quantile_interval(self, share: float) -> tuple[float, float]:
         """Woodruff's interval: the quantiles at the two ends of the share's own 95% interval."""
-        margin = NORMAL_95 * float(self.cdf_error(np.array([self.quantile(share)]))[0])
+        margin = NORMAL_95 * self.rank_error(share)
         return self.quantile(share - margin), self.quantile(share + margin)
+
+    def rank_error(self, share: float) -> float:
+        return float(self.cdf_error(np.array([self.quantile(share)]))[0])
 
     @property
     def _orders(self) -> Floats:
@@ -97,3 +101,16 @@ def _nearest_distribution(waves: Floats) -> Floats:
     inside = np.clip(rising, 0, 1)
     inside[[0, -1]] = 0, 1
     return np.gradient(inside, GRID)
+
+
+def tabulated(density: Curves, bounds: Bounds, count: int) -> list[list[float]]:
+    """At even places: x, the density and its error, the distribution function and its error."""
+    places = np.linspace(0, 1, count)
+    columns = (
+        np.linspace(*bounds, count),
+        density.density(places) / bounds.width,
+        density.density_error(places) / bounds.width,
+        density.cdf(places),
+        density.cdf_error(places),
+    )
+    return np.column_stack(columns).tolist()

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpcli.core.units import Floats
-from dpcli.estimators.thresholds import normalised
+from dpcli.estimators.density import MOST_TERMS
+from dpcli.estimators.primitives.threshold_questions import normalised
 
-MOST_TERMS = 512
 # No coefficient's square exceeds 2.
 HEIGHTS = 2.0 ** np.arange(-14, 2)
 KNEES = 2.0 ** (np.arange(17) / 2)

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from dpcli.core.mechanisms import ExactMoments
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Rescale
-from dpcli.core.steps.density import Cosines, Knots, bin_centres, cosines
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
 from dpcli.estimators.density.spectrum import Terms
-from dpcli.estimators.vector.averages import box_averages, noise_of, summed_averages
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.exact import exact_moments
+from dpcli.estimators.primitives.vector_averages import box_averages, noise_of, summed_averages
+from dpcli.privacy.steps.basic import Rescale
+from dpcli.privacy.steps.density import Cosines, Knots, bin_centres, cosines
+from dpcli.privacy.steps.step import Summary
 
 # With fewer knots, detail that is too fine for the basis would pass for its last terms.
 KNOTS_PER_TERM = 2
@@ -48,8 +48,7 @@ def exact_terms(allowance: Allowance, bins: Summary, size: int) -> Asking[tuple[
 
     The correlations are those of independent rows.
     """
-    (report,) = yield [allowance.query(bins, ExactMoments())]
-    shares, spreads = report.values.reshape(2, -1)
+    shares, spreads = yield from exact_moments(allowance, bins)
     table = cosines(bin_centres(len(shares)), np.arange(1, size + 1))
     values, units = shares @ table, allowance.units
     covariance = (table - values).T * shares @ (table - values)
@@ -58,8 +57,8 @@ def exact_terms(allowance: Allowance, bins: Summary, size: int) -> Asking[tuple[
     # The squares of a unit's shares add up to 1 only if it lies in a single bin.
     if spreads.sum() * (units - 1) / units + shares @ shares < 1 - 1e-9:
         first = min(size, SPREAD_TERMS)
-        (report,) = yield [allowance.query((*bins, Cosines(first)), ExactMoments())]
-        ratios = report.values[0, first:] / of_rows[:first]
+        _, among_units = yield from exact_moments(allowance, (*bins, Cosines(first)))
+        ratios = among_units / of_rows[:first]
         variances = of_rows * np.append(ratios, np.full(size - first, ratios[first // 2 :].mean()))
     terms = Terms(values, np.maximum(variances / units, LEAST_VARIANCE))
     return terms, covariance / np.sqrt(np.outer(of_rows, of_rows))

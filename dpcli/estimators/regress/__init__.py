@@ -1,1 +1,1 @@
-"""Least squares from noisy sums: what `regress` and `curve` are built on."""
+"""Linear regression from noisy sums: `dense.py`, `sparse.py` and, without privacy, `exact.py`."""

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
 from dpcli.core.units import Floats, Ints
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.regress.design import Design, linear_design, scaled_rows, to_data_units
-from dpcli.estimators.regress.equations import Equations
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.column_ranges import ColumnRange, scaled_rows
+from dpcli.estimators.primitives.intervals import reach_95
+from dpcli.estimators.primitives.noisy_means import Means
+from dpcli.estimators.primitives.norm_bins import can_see_bins
+from dpcli.estimators.regress.design import Design, linear_design, to_data_units
 from dpcli.estimators.regress.moments import gram_error, measure, measure_score, with_weights
-from dpcli.estimators.regress.shells import can_see_shells
-from dpcli.estimators.regress.solve import Conclusion, conclude, strongest
-from dpcli.estimators.regress.spans import Span
-from dpcli.estimators.regress.sums import Means, reach_95
+from dpcli.estimators.regress.solve import Conclusion, Equations, conclude, strongest
 
 # The first round aims at a Gram matrix with this relative error, within these shares of the budget.
 # It is the only round if it would miss by more than the worst error.
@@ -44,7 +45,7 @@ class Regression:
     resolved: bool  # False where the fit is singular, or noise hides some direction
     swamped: bool = False
     trimmed: bool = False  # whether a few extreme units may have been left out
-    steps: tuple[str, ...] = ()
+    steps: tuple[Stage, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,29 +53,29 @@ class _Measured:
     equations: Equations
     design: Design
     mix: Floats  # turns the scaled columns into the design's terms
-    steps: tuple[str, ...]
+    steps: tuple[Stage, ...]
 
 
 def dense_regression(
     allowance: Allowance,
-    spans: Sequence[Span],
+    ranges: Sequence[ColumnRange],
     features: Sequence[int],
     target: int | None,
     anchor: Floats | None = None,
     keep: int | None = None,
 ) -> Asking[Regression]:
-    """The last span is the response's. `anchor` is a first guess, for the scaled columns.
+    """The last range is the response's. `anchor` is a first guess, for the scaled columns.
 
     With `keep`, the result is the fit on that many features: those that explain most.
     """
-    columns, sizes = [*features, len(spans) - 1], allowance.setting.party_sizes
-    design = linear_design(spans, columns)
+    columns, sizes = [*features, len(ranges) - 1], allowance.setting.party_sizes
+    design = linear_design(ranges, columns)
     anchor = np.zeros(design.size) if anchor is None else anchor
     measured = yield from _rounds(allowance, design, anchor, target)
     equations, reach = measured.equations, reach_95(len(sizes) if target is None else 1)
     found = conclude(equations, sizes, target)
     terms, refit, doubt = _pruned(found, measured, keep or len(features), target or 0)
-    to_data, offset = to_data_units(scaled_rows(spans, columns))
+    to_data, offset = to_data_units(scaled_rows(ranges, columns))
     matrix, offset = to_data[np.ix_(terms, terms)] @ refit, offset[terms]
     fit = replace(found.borrowed, covariance=found.borrowed.covariance + doubt).mapped(
         matrix, offset
@@ -125,7 +126,7 @@ def _rounds(
     if not _can_divide(whole, share, design):
         weighted = with_weights(whole, design)
         equations = yield from measure(whole, weighted, anchor, by_site)
-        return _Measured(equations, weighted, mix, (f"{whole.describe()} paid for the moments",))
+        return _Measured(equations, weighted, mix, (whole.stage("paid for the moments"),))
     rest = whole
     for each in (share, *REPEAT_SHARES):
         spent, rest = rest.take(each)
@@ -146,8 +147,8 @@ def _rounds(
             break
     equations = yield from _corrected(rest, weighted, gram, anchor, target)
     steps = (
-        f"α = {whole.alpha - rest.alpha:.3g} paid for the moments",
-        f"{rest.describe()} corrected the fit from its residuals",
+        whole.less(rest).stage("paid for the moments"),
+        rest.stage("corrected the fit from its residuals"),
     )
     return _Measured(equations, weighted, mix, steps)
 
@@ -155,7 +156,7 @@ def _rounds(
 def _can_divide(allowance: Allowance, share: float, design: Design) -> bool:
     """Whether this share buys a usable Gram matrix, and the rest a look at the residuals."""
     spent, rest = allowance.take(share)
-    return gram_error(spent, design) <= WORST_GRAM_ERROR and can_see_shells(rest)
+    return gram_error(spent, design) <= WORST_GRAM_ERROR and can_see_bins(rest)
 
 
 def _corrected(
@@ -163,7 +164,7 @@ def _corrected(
 ) -> Asking[Equations]:
     """Each step on the residuals leaves the Gram matrix's relative error of what it corrects."""
     by_site, (early, late) = target is not None, allowance.take(EARLY_SHARE)
-    twice = _relative_error(gram, allowance, by_site) > ROUGH_GRAM_ERROR and can_see_shells(early)
+    twice = _relative_error(gram, allowance, by_site) > ROUGH_GRAM_ERROR and can_see_bins(early)
     gram = Means(gram.values, REUSED_NOISE * gram.variances)
     if twice:
         score = yield from measure_score(early, design, anchor, by_site)

@@ -6,15 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dpcli.core.steps import Summary
-from dpcli.core.steps.regression import Downweight, Mix, Products, Standardise
-from dpcli.core.units import Floats, Ints
-from dpcli.estimators.regress.shells import Reach
-from dpcli.estimators.regress.spans import Span
-from dpcli.estimators.regress.sums import as_tuple
+from dpcli.core.units import Floats
+from dpcli.estimators.primitives.column_ranges import ColumnRange, scaled_rows
+from dpcli.estimators.primitives.norm_bins import Reach
+from dpcli.privacy.steps.regression import Downweight, Mix, Standardise
+from dpcli.privacy.steps.step import Summary, as_tuple
 
-# Units times products in one query. The party that answers holds a few arrays of this size.
-MOST_NUMBERS = 2**23
 # The mean of |x| squared, over the mean of x², for a normal number.
 NORMAL_EVENNESS = 2 / math.pi
 
@@ -61,32 +58,11 @@ class Design:
         return Reach(terms * self.largest_residual(anchor), l1_per_l2, stretch=stretch)
 
 
-def scaled_rows(spans: Sequence[Span], columns: Sequence[int]) -> Standardise:
-    """These columns, centred and scaled. The last of them is the response."""
-    chosen = [spans[index] for index in columns]
-    return Standardise(
-        columns=tuple(columns),
-        lo=tuple(span.bounds.lo for span in chosen),
-        hi=tuple(span.bounds.hi for span in chosen),
-        centre=tuple(span.mean for span in chosen),
-        scale=tuple(span.scale for span in chosen),
-    )
-
-
-def linear_design(spans: Sequence[Span], columns: Sequence[int]) -> Design:
+def linear_design(ranges: Sequence[ColumnRange], columns: Sequence[int]) -> Design:
     """An intercept, and then these columns."""
-    extremes = np.array([1, *(spans[index].extreme for index in columns)])
-    lumps = np.array([0.0, *(spans[index].lump for index in columns)])
-    return Design((scaled_rows(spans, columns),), extremes, lumps)
-
-
-def product_blocks(left: Ints, right: Ints, units: int) -> list[Products]:
-    """These products, in as few queries as memory allows. None is narrower than a row."""
-    count = min(
-        math.ceil(len(left) * units / MOST_NUMBERS), math.ceil(len(left) / (right.max() + 1))
-    )
-    parts = zip(np.array_split(left, count), np.array_split(right, count), strict=True)
-    return [Products(tuple(lefts.tolist()), tuple(rights.tolist())) for lefts, rights in parts]
+    extremes = np.array([1, *(ranges[index].extreme for index in columns)])
+    lumps = np.array([0.0, *(ranges[index].lump for index in columns)])
+    return Design((scaled_rows(ranges, columns),), extremes, lumps)
 
 
 def to_data_units(step: Standardise) -> tuple[Floats, Floats]:

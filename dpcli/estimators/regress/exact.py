@@ -1,25 +1,26 @@
 """Least squares without privacy, with the ordinary sampling error."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dpcli.core.bounds import LARGEST_BOUND
-from dpcli.core.queries import Asking, together
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Columns
-from dpcli.core.steps.regression import Mix, Products, Scores, Standardise
-from dpcli.core.units import Floats, Ints
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.intervals import student_95
+from dpcli.core.notes import Stage
+from dpcli.core.queries import Asking
+from dpcli.core.units import Floats
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.exact import (
+    exact_moments,
+    exact_products,
+    exact_scales,
+    standardised,
+)
+from dpcli.estimators.primitives.intervals import student_95
 from dpcli.estimators.regress.dense import Regression
-from dpcli.estimators.regress.design import product_blocks, to_data_units
+from dpcli.estimators.regress.design import to_data_units
 from dpcli.estimators.regress.solve import strongest
-from dpcli.estimators.regress.sums import as_tuple, exact_moments
+from dpcli.privacy.steps.regression import Mix, Scores, Standardise
+from dpcli.privacy.steps.step import as_tuple
 
-# A column that varies by less than this share of its size is constant, but for rounding.
-CONSTANT = 1e-14
 # Eigenvalues of the features' correlations below this share of the largest count as 0.
 SINGULAR = 1e-12
 # The search for a sparse fit stops sooner when a round changes nothing.
@@ -61,37 +62,11 @@ def exact_regression(
     errors = np.sqrt(np.maximum(np.diag(matrix @ covariance @ matrix.T), 0))
     intervals = coefficients[:, None] + student_95(freedom) * errors[:, None] * [-1, 1]
     resolved = fit.rank == len(matrix) < units
-    steps = ("The least-squares fit was computed exactly",)
+    steps = (Stage("The least-squares fit was computed exactly"),)
     sources = np.zeros(0, np.int64)
     return Regression(
         features, coefficients, errors, intervals, intervals, sources, resolved, steps=steps
     )
-
-
-def exact_scales(allowance: Allowance, columns: int) -> Asking[tuple[Floats, Floats]]:
-    """Each column's mean and standard deviation. A constant column is scaled away to nothing."""
-    every = tuple(range(columns))
-    centre, _ = yield from exact_moments(allowance, (Columns(every),))
-    shifted = tuple(index + 1 for index in every)
-    centred = (standardised(every, centre, np.ones(columns)), Products(shifted, shifted))
-    squares, _ = yield from exact_moments(allowance, centred)
-    scale = np.sqrt(squares)
-    return centre, np.where(scale > CONSTANT * np.abs(centre), scale, np.maximum(abs(centre), 1))
-
-
-def standardised(columns: Sequence[int], centre: Floats, scale: Floats) -> Standardise:
-    chosen, count = list(columns), len(columns)
-    limits = (-LARGEST_BOUND,) * count, (LARGEST_BOUND,) * count
-    return Standardise(tuple(chosen), *limits, as_tuple(centre[chosen]), as_tuple(scale[chosen]))
-
-
-def exact_products(allowance: Allowance, rows: Summary, left: Ints, right: Ints) -> Asking[Floats]:
-    """The symmetric matrix of these mean products; 0 where a pair is not listed."""
-    blocks = product_blocks(left, right, allowance.units)
-    found = yield from together([exact_moments(allowance, (*rows, block)) for block in blocks])
-    matrix = np.zeros((right.max() + 1, right.max() + 1))
-    matrix[left, right] = matrix[right, left] = np.concatenate([means for means, _ in found])
-    return matrix
 
 
 def _least_squares(allowance: Allowance, rows: Standardise) -> Asking[_Fit]:

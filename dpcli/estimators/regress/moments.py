@@ -6,18 +6,20 @@ linear relation. The more there is to spend, the fewer rows lose any.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dpcli.core.queries import Asking, together
-from dpcli.core.steps.regression import Products, Scores
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.regress.design import Design, product_blocks
-from dpcli.estimators.regress.equations import Equations, as_matrices
-from dpcli.estimators.regress.shells import ShellMeans, can_see_shells, shell_means
-from dpcli.estimators.regress.sums import Envelope, Means, as_tuple, noisy_means
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.noisy_means import Envelope, Means, noisy_means, product_blocks
+from dpcli.estimators.primitives.norm_bins import BinnedMeans, binned_means, can_see_bins
+from dpcli.estimators.regress.design import Design
+from dpcli.estimators.regress.solve import Equations
+from dpcli.privacy.steps.regression import Products, Scores
+from dpcli.privacy.steps.step import as_tuple
 
 GRAM_SHARE = 0.45
 # On a tight budget a row keeps its whole weight up to a squared length of d + this many times √d.
@@ -64,15 +66,17 @@ def measure(
     score, *found = yield from together(
         [measure_score(for_score, design, anchor, by_site), *asking]
     )
-    return Equations.of(as_matrices(blocks, found, UNKNOWN_CORRELATION), anchor, score, design.size)
+    return Equations.of(
+        _as_matrices(blocks, found, UNKNOWN_CORRELATION), anchor, score, design.size
+    )
 
 
 def measure_score(
     allowance: Allowance, design: Design, anchor: Floats, by_site: bool
-) -> Asking[ShellMeans]:
+) -> Asking[BinnedMeans]:
     summary = (*design.rows, Scores(as_tuple(anchor)))
-    if can_see_shells(allowance):
-        return (yield from shell_means(allowance, summary, design.score_reach(anchor), by_site))
+    if can_see_bins(allowance):
+        return (yield from binned_means(allowance, summary, design.score_reach(anchor), by_site))
     terms, largest = _terms_envelope(design), design.largest_residual(anchor)
     residual = largest if design.lumps[-1] else min(largest, USUAL_RESIDUAL)
     envelope = Envelope(design.size, terms.l1_norm * residual, terms.l2_norm * residual)
@@ -81,7 +85,7 @@ def measure_score(
     unknown = Means(
         found.values, found.variances + (terms.l2_norm * largest / 2) ** 2, found.parties
     )
-    return ShellMeans(found, unknown if residual < largest else None, design.size)
+    return BinnedMeans(found, unknown if residual < largest else None, design.size)
 
 
 def _usual_radius(design: Design) -> float:
@@ -106,3 +110,14 @@ def _products_envelope(design: Design, block: Products) -> Envelope:
         min(float(largest.sum()), l1_norm),
         min(float(np.linalg.norm(largest)), l2_norm),
     )
+
+
+def _as_matrices(blocks: Sequence[Products], found: Sequence[Means], unknown: float = 0) -> Means:
+    """Symmetric matrices from products. `unknown` is the variance of those not among them."""
+    size = max(blocks[-1].right) + 1
+    values = np.zeros((len(found[0].values), size, size))
+    variances = np.full(values.shape, float(unknown))
+    for block, means in zip(blocks, found, strict=True):
+        for rows, columns in ((block.left, block.right), (block.right, block.left)):
+            values[:, rows, columns], variances[:, rows, columns] = means.values, means.variances
+    return Means(values, variances)

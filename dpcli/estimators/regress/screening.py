@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from dpcli.core.budget import Budget
-from dpcli.core.mechanisms import SelectLargest
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.ranking import largest
-from dpcli.estimators.regress.sums import Envelope, noisy_means
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.noisy_means import Envelope, noisy_means
+from dpcli.estimators.primitives.selection import top_k
+from dpcli.privacy.mechanisms.select_largest import SelectLargest
+from dpcli.privacy.steps.step import Summary
 
 # A feature's votes are clearly more than chance at this many standard deviations.
 CLEAR_VOTES = 3.5
@@ -37,7 +37,7 @@ def screen(
         strengths, own = yield from _votes(allowance, leanings, features, count, target)
     else:
         strengths, own = yield from _sums(allowance, leanings, features, count, target)
-    return [*largest(strengths, int(np.clip(np.sum(strengths > 1), least, count))).tolist(), *own]
+    return [*top_k(strengths, int(np.clip(np.sum(strengths > 1), least, count))).tolist(), *own]
 
 
 def _by_sums(allowance: Allowance, features: int) -> float:
@@ -87,5 +87,5 @@ def _sums(
     by_sum = (weights @ errors) ** 2 / (weights @ weights)
     by_squares = weights**2 @ (errors**2 - 1) / math.sqrt(np.sum(weights**4))
     own = errors[target] ** 2
-    standing_out = largest(own, min(int(np.sum(own > clear)), count))
+    standing_out = top_k(own, min(int(np.sum(own > clear)), count))
     return (by_sum + by_squares) / clear, standing_out.tolist()

@@ -1,13 +1,13 @@
-"""Coefficients and their covariance from noisy normal equations."""
+"""The noisy normal equations, and the coefficients and covariance that follow from them."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dpcli.core.units import Floats, Ints
-from dpcli.estimators.regress.equations import Equations, diagonal, times
-from dpcli.estimators.regress.sums import Means
-from dpcli.estimators.transfer import Borrowed, borrow
+from dpcli.estimators.primitives.borrowing import Borrowed, borrow
+from dpcli.estimators.primitives.noisy_means import Means
+from dpcli.estimators.primitives.norm_bins import BinnedMeans
 
 # An eigenvalue of the Gram matrix is resolved when it stands this many errors above 0.
 RESOLVED = 2.0
@@ -15,6 +15,29 @@ RESOLVED = 2.0
 SMALLEST_EIGENVALUE = 1e-6
 # Where noise hides it, a site's Gram matrix is taken to be within this share of all sites'.
 SITES_DIFFER_BY = 0.3
+
+
+@dataclass(frozen=True)
+class Equations:
+    """gram · (coefficients − anchor) = score. Arrays start with an axis of sites, or one pool."""
+
+    gram: Means
+    anchor: Floats
+    score: Means
+    # The variance of one unit's score, as a multiple of the Gram matrix: for sampling error.
+    scatter: float
+    whole_score: Means | None = None  # with no unit left out, where `score` may leave some
+
+    @classmethod
+    def of(cls, gram: Means, anchor: Floats, score: BinnedMeans, trace: float) -> "Equations":
+        """`trace` is about that of the true Gram matrix."""
+        return cls(gram, anchor, score.trimmed, score.mean_square / trace, score.whole)
+
+    def noise(self, step: Floats, step_variance: Floats) -> Floats:
+        """The covariance of the equations' errors, for a solution this far from the anchor."""
+        variances, apart = self.gram.variances, ~np.eye(len(self.anchor), dtype=bool)
+        shared = variances * step[..., :, None] * step[..., None, :] * apart
+        return shared + _diagonal(self.score.variances + _times(variances, step**2 + step_variance))
 
 
 @dataclass(frozen=True)
@@ -72,10 +95,10 @@ def solve(equations: Equations) -> Solution:
     values = np.maximum(values, np.maximum(floor, SMALLEST_EIGENVALUE))
 
     def matrix(eigenvalues: Floats) -> Floats:
-        return vectors @ diagonal(eigenvalues) @ vectors.swapaxes(1, 2)
+        return vectors @ _diagonal(eigenvalues) @ vectors.swapaxes(1, 2)
 
     inverse = matrix(1 / values)
-    step = times(inverse, equations.score.values)
+    step = _times(inverse, equations.score.values)
     rough = np.diagonal(inverse @ equations.noise(step, 0 * step) @ inverse, axis1=1, axis2=2)
     covariance = inverse @ equations.noise(step, np.minimum(rough, 1)) @ inverse
     growing = covariance - inverse @ equations.noise(0 * step, 0 * step) @ inverse
@@ -116,3 +139,11 @@ def _share_of_signal(matrices: Floats, variances: Floats) -> Floats:
     """James and Stein's factor for each matrix: the share of its energy that is not noise."""
     energy, noise = (each.sum(axis=(1, 2), keepdims=True) for each in (matrices**2, variances))
     return 1 - noise / np.maximum(energy, noise)
+
+
+def _diagonal(entries: Floats) -> Floats:
+    return entries[..., None] * np.eye(entries.shape[-1])
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[..., None])[..., 0]

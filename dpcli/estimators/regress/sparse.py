@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.queries import Asking
-from dpcli.core.steps.basic import Columns, onto_unit_range
-from dpcli.core.steps.regression import Leanings
 from dpcli.core.units import Floats, Ints
-from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.column_ranges import ColumnRange, scaled_rows
+from dpcli.estimators.primitives.noisy_means import Envelope, noisy_means
 from dpcli.estimators.regress.dense import Regression, dense_regression
-from dpcli.estimators.regress.design import linear_design, scaled_rows
+from dpcli.estimators.regress.design import linear_design
 from dpcli.estimators.regress.moments import measure, with_weights
 from dpcli.estimators.regress.screening import least_visible, screen
 from dpcli.estimators.regress.solve import conclude, strongest
-from dpcli.estimators.regress.spans import Span
-from dpcli.estimators.regress.sums import Envelope, as_tuple, noisy_means
+from dpcli.privacy.steps.basic import Columns, onto_unit_range
+from dpcli.privacy.steps.regression import Leanings
+from dpcli.privacy.steps.step import as_tuple
 
 # Screening aims to find a feature whose mean leaning is this over √sparsity. If the features were
 # equally strong and explained everything, it would be 0.8.
@@ -50,16 +51,16 @@ class _Guess:
 
 
 def sparse_regression(
-    allowance: Allowance, spans: Sequence[Span], sparsity: int, target: int | None
+    allowance: Allowance, ranges: Sequence[ColumnRange], sparsity: int, target: int | None
 ) -> Asking[Regression]:
-    """The last span is the response's."""
-    features, whole = len(spans) - 1, allowance
+    """The last range is the response's."""
+    features, whole = len(ranges) - 1, allowance
     guess = _Guess([], np.zeros(features + 1), whole.parties)
     found, blind = list(range(features)), False
     if features > 2 * sparsity + SPARE_CANDIDATES:
         for_centres, rest = allowance.take(CENTRE_SHARE)
-        if _centres_noise(for_centres, spans) <= COARSEST_CENTRE:
-            spans, allowance = (yield from _centred(for_centres, spans)), rest
+        if _centres_noise(for_centres, ranges) <= COARSEST_CENTRE:
+            ranges, allowance = (yield from _centred(for_centres, ranges)), rest
         allowance = _screeners(allowance, features, sparsity, target)
         guess = replace(guess, sites=allowance.parties)
         screenings, share = _plan(allowance, features, sparsity)
@@ -68,21 +69,19 @@ def sparse_regression(
         for screening in range(screenings):
             if screening:
                 spent, allowance = allowance.take(FIT_SHARE)
-                guess = yield from _prune(spent, spans, guess, found, sparsity, target)
+                guess = yield from _prune(spent, ranges, guess, found, sparsity, target)
             spent, allowance = allowance.take(each / allowance.alpha)
-            found = yield from _screen(spent, spans, guess, sparsity, target)
+            found = yield from _screen(spent, ranges, guess, sparsity, target)
     chosen = sorted({*guess.features, *found})
     # Spare candidates would blur the test of which sites agree with a target.
     spare = SPARE_CANDIDATES if target is None else 0
     if len(chosen) > sparsity + spare:
         spent, allowance = allowance.take(THINNING_SHARE)
-        guess = yield from _prune(spent, spans, guess, chosen, sparsity + min(spare, 1), target)
+        guess = yield from _prune(spent, ranges, guess, chosen, sparsity + min(spare, 1), target)
         chosen = guess.features
     everyone = replace(allowance, parties=whole.parties)
-    fit = yield from dense_regression(everyone, spans, chosen, target, guess.on(chosen), sparsity)
-    step = (
-        f"α = {whole.alpha - allowance.alpha:.3g} narrowed {features:,} features to {len(chosen)}"
-    )
+    fit = yield from dense_regression(everyone, ranges, chosen, target, guess.on(chosen), sparsity)
+    step = whole.less(allowance).stage(f"narrowed {features:,} features to {len(chosen)}")
     steps = fit.steps if allowance is whole else (step, *fit.steps)
     return replace(fit, steps=steps, swamped=fit.swamped or blind)
 
@@ -107,18 +106,22 @@ def _plan(allowance: Allowance, features: int, sparsity: int) -> tuple[int, floa
 
 
 def _screen(
-    allowance: Allowance, spans: Sequence[Span], guess: _Guess, count: int, target: int | None
+    allowance: Allowance,
+    ranges: Sequence[ColumnRange],
+    guess: _Guess,
+    count: int,
+    target: int | None,
 ) -> Asking[list[int]]:
     """Features beyond the guess's that go with its residuals."""
     leanings = Leanings(as_tuple(guess.coefficients), tuple(guess.features))
-    summary = (scaled_rows(spans, range(len(spans))), leanings)
+    summary = (scaled_rows(ranges, range(len(ranges))), leanings)
     asked, least = replace(allowance, parties=guess.sites), 1 if guess.features else count
-    return (yield from screen(asked, summary, len(spans) - 1, count, least, target))
+    return (yield from screen(asked, summary, len(ranges) - 1, count, least, target))
 
 
 def _prune(
     allowance: Allowance,
-    spans: Sequence[Span],
+    ranges: Sequence[ColumnRange],
     guess: _Guess,
     added: Iterable[int],
     count: int,
@@ -126,14 +129,14 @@ def _prune(
 ) -> Asking[_Guess]:
     """Fit the guess's features and the added ones, and keep the `count` that explain most."""
     candidates = sorted({*guess.features, *added})
-    design, by_site = linear_design(spans, [*candidates, len(spans) - 1]), target is not None
+    design, by_site = linear_design(ranges, [*candidates, len(ranges) - 1]), target is not None
     equations = yield from measure(
         allowance, with_weights(allowance, design), guess.on(candidates), by_site
     )
     found = conclude(equations, allowance.setting.party_sizes, target)
     terms, refitted = strongest(found.borrowed.value, found.gram, count)
     kept = [candidates[term - 1] for term in terms[1:]]
-    coefficients = np.zeros(len(spans))
+    coefficients = np.zeros(len(ranges))
     coefficients[_terms(kept)] = refitted
     sites = allowance.parties if target is None else np.union1d(found.borrowed.sources, [target])
     return _Guess(kept, coefficients, sites)
@@ -143,28 +146,33 @@ def _terms(features: list[int]) -> list[int]:
     return [0, *(index + 1 for index in features)]
 
 
-def _centres_envelope(spans: Sequence[Span]) -> Envelope:
-    return Envelope(len(spans) - 1, len(spans) - 1, math.sqrt(len(spans) - 1))
+def _centres_envelope(ranges: Sequence[ColumnRange]) -> Envelope:
+    return Envelope(len(ranges) - 1, len(ranges) - 1, math.sqrt(len(ranges) - 1))
 
 
-def _centres_noise(allowance: Allowance, spans: Sequence[Span]) -> float:
+def _centres_noise(allowance: Allowance, ranges: Sequence[ColumnRange]) -> float:
     """Infinite where the features have been looked at already."""
-    if any(span != Span.filling(span.bounds) for span in spans[:-1]):
+    if any(
+        column_range != ColumnRange.filling(column_range.bounds) for column_range in ranges[:-1]
+    ):
         return math.inf
-    return _centres_envelope(spans).noise(allowance)
+    return _centres_envelope(ranges).noise(allowance)
 
 
-def _centred(allowance: Allowance, spans: Sequence[Span]) -> Asking[list[Span]]:
+def _centred(allowance: Allowance, ranges: Sequence[ColumnRange]) -> Asking[list[ColumnRange]]:
     """Features off the middle of their bounds would all lean with the intercept's error."""
-    bounds = [span.bounds for span in spans[:-1]]
+    bounds = [column_range.bounds for column_range in ranges[:-1]]
     summary = (Columns(tuple(range(len(bounds)))), onto_unit_range(*bounds))
-    found = yield from noisy_means(allowance, summary, _centres_envelope(spans))
+    found = yield from noisy_means(allowance, summary, _centres_envelope(ranges))
     means, noise = found.values[0], float(found.variances[0, 0])
     # Features of one table tend to lie alike, so each mean is pulled towards their average.
     kept = 1 - noise / max(float(means.var()), noise)
     means = np.clip(means.mean() + kept * (means - means.mean()), -1, 1)
     moved = [
-        replace(span, mean=span.bounds.centre + float(mean) * span.bounds.width / 2)
-        for span, mean in zip(spans, means, strict=False)
+        replace(
+            column_range,
+            mean=column_range.bounds.centre + float(mean) * column_range.bounds.width / 2,
+        )
+        for column_range, mean in zip(ranges, means, strict=False)
     ]
-    return [*moved, spans[-1]]
+    return [*moved, ranges[-1]]

@@ -10,17 +10,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.mechanisms import bit_signal
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import local_average
-from dpcli.estimators.fit import Fit, excess_from_shares
-from dpcli.estimators.levels import level_variance
-from dpcli.estimators.scalar.locate import Location, locate
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import local_average
+from dpcli.estimators.primitives.fit import Fit, excess_from_shares
+from dpcli.estimators.primitives.levels import level_variance
+from dpcli.estimators.primitives.locate import Location, locate
+from dpcli.estimators.primitives.shared_value import mostly_at, usual_value_near
+from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, ask_above
 from dpcli.estimators.scalar.tails import Prices, Proposal, propose
-from dpcli.estimators.shared_value import mostly_at, usual_value_near
-from dpcli.estimators.thresholds import Tally, ask_above
+from dpcli.privacy.mechanisms.randomised_response import bit_signal
+from dpcli.privacy.steps.step import Summary
 
 # Below this n·tanh²(α/2) there is too little to learn from.
 LEAST_INFORMATION = 60
@@ -68,7 +69,7 @@ class Pilot:
 
     summary: Summary
     unasked: Allowance
-    tally: Tally
+    counts: ThresholdCounts
     rounds: int = 0
 
     def next_group(self, users: int) -> Allowance:
@@ -77,7 +78,7 @@ class Pilot:
         return group
 
     def ask(self, users: int, thresholds: list[float]) -> Asking[None]:
-        self.tally += yield from ask_above(self.next_group(users), self.summary, thresholds)
+        self.counts += yield from ask_above(self.next_group(users), self.summary, thresholds)
 
 
 def adaptive_local(
@@ -88,7 +89,7 @@ def adaptive_local(
     first, second = reserved, None
     if asked_twice:
         first, second = reserved.take_budget(PILOT_ALPHA / allowance.alpha)
-    pilot = Pilot(summary, first, Tally.empty())
+    pilot = Pilot(summary, first, ThresholdCounts.empty())
     location = yield from _locate(pilot, allowance, bounds, likely)
     locating_share = 1 - (others.units + pilot.unasked.units) / allowance.units
     proposal = None
@@ -104,8 +105,8 @@ def adaptive_local(
     outcome = "located the window" if window else "found no window worth using"
     where = "inside it" if window else "over the whole bounds"
     steps = (
-        f"{asked.describe()} {outcome} in {pilot.rounds} round{'s' * (pilot.rounds != 1)}",
-        f"{sum(group.units for group in groups):,} answered {where}",
+        asked.stage(f"{outcome} in {pilot.rounds} round{'s' * (pilot.rounds != 1)}"),
+        Stage(f"answered {where}", sum(group.units for group in groups)),
     )
     excess = excess_from_shares(found, window or bounds, bounds)
     fit = Fit("adaptive", found, bounds, window, excess, steps)
@@ -130,11 +131,11 @@ def _locate(
     information = users * bit_signal(pilot.unasked.alpha) ** 2
     count = int(np.clip(round(information / INFORMATION_PER_THRESHOLD), *THRESHOLDS))
     usual = USUAL_ROUNDS[count] if likely is None else ROUNDS_AFTER_SEARCH
-    location = locate(pilot.tally, bounds, likely)
+    location = locate(pilot.counts, bounds, likely)
     # One more group is kept for the question that may follow.
     while pilot.rounds < MOST_ROUNDS and pilot.unasked.units >= 2 * users:
         yield from pilot.ask(users, location.questions(count, bounds))
-        location = locate(pilot.tally, bounds, likely)
+        location = locate(pilot.counts, bounds, likely)
         located = pilot.rounds >= usual and location.doubt < LOCATED
         wide = pilot.rounds >= LEAST_ROUNDS and location.least_spread > WIDE_SPREAD * bounds.width
         if located or wide:
@@ -164,7 +165,7 @@ def _probe(
         probe=1 / (4 * users * bit_signal(pilot.unasked.alpha) ** 2),
         margin=max(BIT_NOISE * bit_variance / level_variance(allowance.budget), 1) ** MARGIN_POWER,
     )
-    proposal = propose(pilot.tally, location, bounds, prices)
+    proposal = propose(pilot.counts, location, bounds, prices)
     clear = allowance.alpha >= CLEAR_ALPHA or 2 * location.least_spread > WIDE_SPREAD * bounds.width
     for turn in range(PROBE_ROUNDS):
         risk = prices.window * (proposal.window.width / prices.margin) ** 2 + proposal.squared_bias
@@ -175,7 +176,7 @@ def _probe(
         if settled or not thresholds or pilot.unasked.units < users:
             break
         yield from pilot.ask(users, thresholds)
-        proposal = propose(pilot.tally, location, bounds, prices)
+        proposal = propose(pilot.counts, location, bounds, prices)
     return None if proposal.window.width >= WIDEST_WINDOW * bounds.width else proposal
 
 

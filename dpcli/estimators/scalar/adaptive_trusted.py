@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Cell, GridCell, Norm, Rescale
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import average
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.quantiles import quantile_cell, rank_error
-from dpcli.estimators.scalar.windowed import mean_in_window
-from dpcli.estimators.shared_value import mostly_at, usual_value_near
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import average
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
+from dpcli.estimators.primitives.shared_value import mostly_at, usual_value_near
+from dpcli.estimators.scalar.direct import mean_in_window
+from dpcli.privacy.steps.basic import Cell, GridCell, Norm, Rescale
+from dpcli.privacy.steps.step import Summary
 
 CENTRES = 2**16
 # As shares of the bounds' width. The smallest is half of a centre's cell.
@@ -38,9 +38,8 @@ def window_cost(allowance: Allowance) -> float:
 def adaptive_trusted(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:
     window, rest = yield from _find_window(allowance, summary, bounds)
     fit = yield from mean_in_window(rest, summary, window, bounds)
-    search = replace(allowance, budget=allowance.budget - rest.budget)
     outcome = "found no window worth using" if window == bounds else "located the window"
-    return replace(fit, method="adaptive", steps=(f"{search.describe()} {outcome}", *fit.steps))
+    return replace(fit, method="adaptive", steps=(allowance.less(rest).stage(outcome), *fit.steps))
 
 
 def _shares(allowance: Allowance) -> tuple[float, float]:

@@ -3,15 +3,21 @@
 from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, likely_part, search_range
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.range_search import (
+    ASSUMED_RANGE,
+    can_search,
+    likely_part,
+    search_range,
+)
 from dpcli.estimators.scalar.adaptive_local import LEAST_INFORMATION, adaptive_local
 from dpcli.estimators.scalar.adaptive_trusted import adaptive_trusted, window_cost
 from dpcli.estimators.scalar.direct import direct
 from dpcli.estimators.scalar.two_stage import two_stage
+from dpcli.privacy.steps.step import Summary
 
 # The most of a central or federated budget that goes on finding a window: where declared bounds
 # may well be tight, and where the window was asked for or the bounds are known to be loose.
@@ -24,7 +30,7 @@ def scalar_mean(
     allowance: Allowance, summary: Summary, bounds: Bounds | None, method: str
 ) -> Asking[Fit]:
     """Under any private model. Without bounds, a caller that cannot search must check the range."""
-    steps: tuple[str, ...] = ()
+    steps: tuple[Stage, ...] = ()
     searched = bounds is None and can_search(allowance)
     if searched:
         bounds, allowance, step = yield from search_range(allowance, summary)
@@ -41,7 +47,7 @@ def scalar_mean(
     else:
         fit = yield from direct(allowance, summary, bounds)
         if method == "adaptive":
-            steps += ("There was too little budget to look for a window",)
+            steps += (Stage("There was too little budget to look for a window"),)
             fit = replace(fit, method=method)
     return replace(fit, steps=steps + fit.steps)
 

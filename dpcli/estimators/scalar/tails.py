@@ -11,8 +11,8 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.units import Floats
-from dpcli.estimators.scalar.locate import Location
-from dpcli.estimators.thresholds import Tally, normalised
+from dpcli.estimators.primitives.locate import Location
+from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, normalised
 
 # Value: prior weight. Half of the users lie on each side, unless many share the centre's value.
 MASSES = {0.7: 0.1, 0.5: 0.7, 0.3: 0.15, 0.12: 0.05}
@@ -101,15 +101,17 @@ class Prices:
     margin: float  # the best window is widened this many times
 
 
-def propose(tally: Tally, location: Location, bounds: Bounds, prices: Prices) -> Proposal:
+def propose(
+    counts: ThresholdCounts, location: Location, bounds: Bounds, prices: Prices
+) -> Proposal:
     centre, spread = location.centre, location.spread
     core = location.predictive([MOST_OUTSIDE, 1 - MOST_OUTSIDE])
     # The tails are worked out in spreads, so that no square overflows at any scale.
     nearest = np.abs(core - centre) / spread
     rooms = np.maximum(np.abs(np.array(bounds) - centre) / spread, 1e-6)
     skew = SKEW_PRIOR * float(np.clip(np.log(rooms[1] / rooms[0]), -1, 1))
-    lower = _fit_tail(tally.beyond(centre, -spread), nearest[0], rooms[0], -skew)
-    upper = _fit_tail(tally.beyond(centre, spread), nearest[1], rooms[1], skew)
+    lower = _fit_tail(counts.beyond(centre, -spread), nearest[0], rooms[0], -skew)
+    upper = _fit_tail(counts.beyond(centre, spread), nearest[1], rooms[1], skew)
     low, high, squared_bias = _best_edges(lower, upper, prices)
     (below, below_variance), (above, above_variance) = lower.kept(low), upper.kept(high)
     probes = {-1: lower.best_probe(low, prices.probe), 1: upper.best_probe(high, prices.probe)}
@@ -126,8 +128,8 @@ def propose(tally: Tally, location: Location, bounds: Bounds, prices: Prices) ->
     )
 
 
-def _fit_tail(tally: Tally, nearest_edge: float, room: float, heaviness: float) -> Tail:
-    """`tally` is by distance from the centre, and `room` is the distance to the bound."""
+def _fit_tail(counts: ThresholdCounts, nearest_edge: float, room: float, heaviness: float) -> Tail:
+    """`counts` is by distance from the centre, and `room` is the distance to the bound."""
     # The laws form a grid of (masses, minorities, shapes, scales), and distances a last axis.
     log_prior = sum(
         np.ix_(*[np.log([*axis.values()]) for axis in (MASSES, MINORITIES, SHAPES, SCALES)])
@@ -140,9 +142,9 @@ def _fit_tail(tally: Tally, nearest_edge: float, room: float, heaviness: float) 
         ratios = distances.astype(np.float32) / np.array([*SCALES], np.float32)[:, None]
         return np.exp(-(ratios ** shape[..., None]))
 
-    far = share * (tally.thresholds < reach * room)
-    fitted = far[:, None, None] + near[..., None, None] * decay(tally.thresholds)
-    weights = normalised(log_prior - heaviness * np.log(shape) + tally.log_likelihood(fitted))
+    far = share * (counts.thresholds < reach * room)
+    fitted = far[:, None, None] + near[..., None, None] * decay(counts.thresholds)
+    weights = normalised(log_prior - heaviness * np.log(shape) + counts.log_likelihood(fitted))
     masses, minorities, shapes, scales = kept = np.nonzero(weights > NEGLIGIBLE * weights.max())
 
     edges = np.geomspace(min(max(nearest_edge, 1), 0.99 * room), room, EDGES)

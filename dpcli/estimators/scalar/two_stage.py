@@ -8,16 +8,17 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking, together
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import GridCell
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.cells import cell_shares, fullest_cell
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.scalar.direct import direct
-from dpcli.estimators.scalar.windowed import mean_in_window
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.cells import cell_shares, fullest_cell
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.scalar.direct import direct, mean_in_window
+from dpcli.privacy.steps.basic import GridCell
+from dpcli.privacy.steps.step import Summary
 
 # In standard deviations of a user's mean.
 BIN_WIDTH, WINDOW_REACH = 4.0, 4.5
@@ -34,7 +35,7 @@ def two_stage(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[
     reach = WINDOW_REACH * deviation
     if 2 * reach >= bounds.width:
         fit = yield from direct(allowance, summary, bounds)
-        step = f"With T = {rows:g} the window is as wide as the bounds, so there was no vote"
+        step = Stage(f"With T = {rows:g} the window is as wide as the bounds, so there was no vote")
         return replace(fit, method="two-stage", steps=(step, *fit.steps))
     width = BIN_WIDTH * deviation
     bins = math.ceil(bounds.width / width) + 1
@@ -42,7 +43,7 @@ def two_stage(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[
     centre = yield from _vote(voters, summary, GridCell(bounds.lo, width, bins))
     window = bounds.narrowed(bounds.clip(centre) - reach, bounds.clip(centre) + reach)
     fit = yield from mean_in_window(rest, summary, window, bounds)
-    step = f"{voters.describe()} chose the window by a vote among {bins:,} bins"
+    step = voters.stage(f"chose the window by a vote among {bins:,} bins")
     return replace(fit, method="two-stage", steps=(step, *fit.steps))
 
 
@@ -59,7 +60,7 @@ def _vote(allowance: Allowance, summary: Summary, grid: GridCell) -> Asking[floa
         winner = yield from fullest_cell(allowance, (*summary, grid), grid.count)
         return grid.start + (winner + 0.5) * grid.width
     # An edge may cut the users in two. A second grid, shifted by half a bin, then holds them whole.
-    grids = (grid, replace(grid, start=grid.start - grid.width / 2))
+    grids = (grid, structs.replace(grid, start=grid.start - grid.width / 2))
     votes = yield from together(
         [
             cell_shares(group, (*summary, each), grid.count)

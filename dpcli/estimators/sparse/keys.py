@@ -7,16 +7,21 @@ import numpy as np
 from dpcli.core.models import Model
 from dpcli.core.queries import Asking
 from dpcli.core.units import Ints
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import Average
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.ranking import largest
-from dpcli.estimators.sparse.luck import POWER, SPARE, laplace_share, luck
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import Average
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.selection import (
+    POWER,
+    SPARE,
+    bonferroni_threshold,
+    laplace_share,
+    top_k,
+)
+from dpcli.estimators.primitives.vector_averages import Averages, summed_averages
 from dpcli.estimators.sparse.sketch import MOST_NUMBERS, ask_sketch, buckets_for, odds_buckets
 from dpcli.estimators.sparse.space import Measured, Shortlist, Space, coordinates
-from dpcli.estimators.vector.averages import Averages, summed_averages
 
-# Between the two powers of two beside the best number of buckets, this picks the nearer.
+# Between the two powers of two beside the best number of buckets, this choices the nearer.
 BUCKET_SHARE = 0.7
 # Of a budget, for the shortlist of sites that cannot each send a number for every key.
 SHORTLIST_SHARE = 0.5
@@ -37,7 +42,7 @@ def key_means(allowance: Allowance, space: Space, indices: Ints) -> Asking[Measu
         mean = Average(float(values[place]), float(errors[place]) ** 2, found.reach)
         return Fit("direct", mean, space.bounds(indices[place]))
 
-    step = f"{allowance.describe()} estimated {coordinates(len(indices))} at once"
+    step = allowance.stage(f"estimated {coordinates(len(indices))} at once")
     return Measured(indices, values, errors, laplace_share(found.reach), fit, (step,))
 
 
@@ -65,11 +70,14 @@ def shortlist_keys(allowance: Allowance, space: Space, most: int | None) -> Aski
         units = max(scores.units, 1)
         found = Averages(scores.sums / units, scores.squares / units**2)
     sizes, error = np.abs(found.values), math.sqrt(np.median(found.variances))
-    best = largest(sizes, most or min(max(room // 2, FEWEST_SHORTLISTED), MOST_SHORTLISTED))
+    best = top_k(sizes, most or min(max(room // 2, FEWEST_SHORTLISTED), MOST_SHORTLISTED))
     if most:
-        best = best[sizes[best] > luck(space.count, laplace_share(found.reach), SPARE) * error]
+        best = best[
+            sizes[best]
+            > bonferroni_threshold(space.count, laplace_share(found.reach), SPARE) * error
+        ]
     missed = np.max(np.delete(sizes, best), initial=0) + POWER * error if error else 1
-    step = f"{search.describe()} made a shortlist of the keys"
+    step = search.stage("made a shortlist of the keys")
     return Shortlist(np.sort(best), float(missed), rest, (step,))
 
 

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpcli.core.mechanisms import Shape
 from dpcli.core.queries import Asking
-from dpcli.core.steps.sparse import Squared
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.ranking import largest
-from dpcli.estimators.sparse.luck import POWER, luck
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.selection import POWER, bonferroni_threshold, top_k
+from dpcli.estimators.primitives.vector_averages import summed_averages
 from dpcli.estimators.sparse.space import Measured, Space
-from dpcli.estimators.vector.averages import summed_averages
+from dpcli.privacy.clipping import Shape
+from dpcli.privacy.steps.basic import Power
 
 # The chance that a zero passes where a declared sparsity leaves room for it beside a clear entry.
 LENIENT = 0.05
@@ -31,16 +30,16 @@ def list_entries(
 ) -> Listing:
     """`sampling` is how far from 0 the table's own mean may lie by the choice of units."""
     sizes, errors = _sizes(measured, space), measured.errors
-    lenient = np.hypot(luck(1, measured.laplace_share, LENIENT) * errors, sampling)
+    lenient = np.hypot(bonferroni_threshold(1, measured.laplace_share, LENIENT) * errors, sampling)
     # Only zeros can be listed by mistake, and nearly all of them fail the lenient test.
     # Selection lets through few of them, unless they are skewed values that cancel.
     suspect = space.signed[measured.indices] | (not selected)
     zeros = int(np.sum(suspect & (sizes <= lenient))) + 1
-    thresholds = np.hypot(luck(zeros, measured.laplace_share) * errors, sampling)
+    thresholds = np.hypot(bonferroni_threshold(zeros, measured.laplace_share) * errors, sampling)
     if sparsity is not None and len(sizes) <= 2 * sparsity and np.any(sizes > thresholds):
         thresholds = lenient
     passed = np.flatnonzero(sizes > thresholds)
-    listed = passed[largest(sizes[passed], sparsity or len(passed))]
+    listed = passed[top_k(sizes[passed], sparsity or len(passed))]
     limits = np.minimum(thresholds + POWER * errors, space.reach[measured.indices])
     missed = float(np.max(np.delete(limits, listed), initial=limits.min()))
     if len(listed) == sparsity:
@@ -61,12 +60,12 @@ def sampling_limits(
     widest = space.signed[indices] * space.reach[indices] / math.sqrt(units)
     if allowance is None:
         # Those who answered are a fresh sample, whose error already holds most of this one.
-        return luck(len(indices)) * np.minimum(widest, measured.errors / 2)
-    limits = luck(space.count) * widest
-    strict = luck(len(indices), measured.laplace_share) * measured.errors
+        return bonferroni_threshold(len(indices)) * np.minimum(widest, measured.errors / 2)
+    limits = bonferroni_threshold(space.count) * widest
+    strict = bonferroni_threshold(len(indices), measured.laplace_share) * measured.errors
     small = (limits > 0) & (sizes <= np.hypot(limits, strict))
     if small.any():
-        squares = (*space.scaled(indices[small]), Squared())
+        squares = (*space.scaled(indices[small]), Power(2))
         shape: Shape = "l1" if space.long else "box"
         found = yield from summed_averages(allowance, squares, int(small.sum()), shape)
         most = np.maximum(found.values, 0) + found.reach * np.sqrt(found.variances)

@@ -5,19 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from dpcli.core.bounds import Bounds
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
-from dpcli.core.steps.basic import Columns
+from dpcli.core.request import Request
 from dpcli.core.units import Ints
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.levels import level_variance
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.levels import level_variance
+from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search
+from dpcli.estimators.primitives.vector_averages import noise_of
 from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
 from dpcli.estimators.sparse.listing import list_entries, sampling_limits
 from dpcli.estimators.sparse.nominate import nominate
-from dpcli.estimators.sparse.ranges import share_held, unit_noise
+from dpcli.estimators.sparse.ranges import share_held, shared_range, zeros_noise
 from dpcli.estimators.sparse.screen import screen
 from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
-from dpcli.estimators.vector.averages import noise_of
+from dpcli.estimators.sparse.vote import check_cover, sparse_vote
 from dpcli.estimators.vector.mean import vector_mean
+from dpcli.privacy.steps.basic import Columns
 
 # The published half of the users selects.
 SELECTING_SHARE = 0.5
@@ -40,6 +45,25 @@ MOST_DENSE_KEYS = 64
 USUALLY_HELD, USUALLY_HELD_IF_TRUSTED = 0.55, 0.75
 
 
+def sparse_table_mean(
+    allowance: Allowance, request: Request, sparsity: int | None, method: str
+) -> Asking[tuple[Found, Space, Bounds | None]]:
+    """The entries, their space, and the range that was searched for, if one was."""
+    searched: Bounds | None = None
+    steps: tuple[Stage, ...] = ()
+    space = Space.of(request, ASSUMED_RANGE)
+    if method == "vote" and sparsity:
+        check_cover(allowance, space, sparsity)
+    if None in request.bounds and can_search(allowance):
+        searched, allowance, steps = yield from shared_range(allowance, request.bounds, space.long)
+        space = Space.of(request, searched)
+    if method == "vote" and sparsity:
+        found = yield from sparse_vote(allowance, space, sparsity)
+    else:
+        found = yield from sparse_mean(allowance, space, sparsity, method)
+    return replace(found, steps=(*steps, *found.steps)), space, searched
+
+
 def sparse_mean(
     allowance: Allowance, space: Space, sparsity: int | None, method: str
 ) -> Asking[Found]:
@@ -53,7 +77,9 @@ def sparse_mean(
     unmeasured = min(shortlist.missed, 1) * np.delete(space.reach, shortlist.indices).max(initial=0)
     if not len(shortlist.indices):
         name = "adaptive" if method == "auto" else method
-        return Found(name, {}, float(unmeasured), (*shortlist.steps, "None was worth estimating"))
+        return Found(
+            name, {}, float(unmeasured), (*shortlist.steps, Stage("None was worth estimating"))
+        )
     rest, for_spread = shortlist.rest, None
     if not allowance.model.is_local and space.signed.any():
         for_spread, rest = rest.take(SPREAD_SHARE)
@@ -63,7 +89,7 @@ def sparse_mean(
 
     steps = (*shortlist.steps, *measured.steps)
     if for_spread is not None:
-        steps += (f"{for_spread.describe()} was set aside to tell entries from sampling error",)
+        steps += (for_spread.stage("was set aside to tell entries from sampling error"),)
     if method == "auto":
         plain = every and all(fit.method == "direct" for fit in listing.fits.values())
         method = "direct" if plain else "adaptive"
@@ -101,7 +127,7 @@ def _shortlist(
     if space.long:
         most = None if every else sparsity or MOST_DENSE_KEYS
         return (yield from shortlist_keys(allowance, space, most))
-    noise, rest, step = yield from unit_noise(allowance, space)
+    noise, rest, step = yield from zeros_noise(allowance, space)
     found = yield from (_screen_half if local else nominate)(rest, space, sparsity, noise)
     return replace(found, steps=(step, *found.steps))
 
@@ -136,4 +162,4 @@ def _by_column(allowance: Allowance, space: Space, indices: Ints, method: str) -
         method = "direct"  # some columns get nobody, so there is no one to find their windows
     fits = yield from vector_mean(allowance, (Columns(tuple(indices.tolist())),), bounds, method)
     which = "all " * (len(indices) == space.count > 1) + coordinates(len(indices))
-    return Measured.of_fits(indices, fits, f"{allowance.describe()} estimated {which}")
+    return Measured.of_fits(indices, fits, allowance.stage(f"estimated {which}"))

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking, together
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Cell, Columns
-from dpcli.core.steps.sparse import DEVIATION_PER_SIZE, Size, Subset
-from dpcli.core.steps.vectors import Absolute
 from dpcli.core.units import Ints
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import average
-from dpcli.estimators.quantiles import quantile_cell, rank_error
-from dpcli.estimators.range_search import search_range
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import average
+from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
+from dpcli.estimators.primitives.range_search import search_range
 from dpcli.estimators.sparse.space import Space
+from dpcli.privacy.steps.basic import Cell, Columns, Norm, Power
+from dpcli.privacy.steps.sparse import DEVIATION_PER_SIZE, Subset
+from dpcli.privacy.steps.step import Summary
 
 # As shares of the reach.
 SIZES = tuple(2.0 ** (np.arange(-15, 1) * 2 / 3))
@@ -46,11 +46,11 @@ def usual_size(allowance: Allowance, space: Space, indices: Ints) -> Asking[floa
     outside = rank_error(allowance, len(SIZES))
     if outside > MOST_OUTSIDE:
         return 1.0
-    cells = (*space.scaled(indices), Size(), Cell(SIZES[:-1]))
+    cells = (*space.scaled(indices), Norm("max"), Cell(SIZES[:-1]))
     return float(SIZES[(yield from quantile_cell(allowance, cells, len(SIZES), 1 - outside))])
 
 
-def unit_noise(allowance: Allowance, space: Space) -> Asking[tuple[float, Allowance, str]]:
+def zeros_noise(allowance: Allowance, space: Space) -> Asking[tuple[float, Allowance, Stage]]:
     """The standard deviation of a unit's zeros over the reach, what is left, and the step taken.
 
     Units differ far more than their rows alone explain, so it cannot be worked out from T.
@@ -58,27 +58,30 @@ def unit_noise(allowance: Allowance, space: Space) -> Asking[tuple[float, Allowa
     asked, rest = allowance.take(_share_for(allowance, NOISE_ERROR, NOISE_SHARES))
     least = min(QUIETEST_OF_ROWS / math.sqrt(allowance.setting.rows_per_unit or 1), QUIETEST)
     totals = np.geomspace(least, 1, NOISE_STEPS) * space.count / DEVIATION_PER_SIZE
-    step = (*space.scaled(space.everything), Size(total=True), Cell(tuple(totals.tolist())))
+    step = (*space.scaled(space.everything), Norm("l1"), Cell(tuple(totals.tolist())))
     scale = Bounds(0, NOISE_STEPS)
     found = yield from average(asked, step, scale)
     height = scale.clip(found.value) / NOISE_STEPS
-    return least ** (1 - height), rest, f"{asked.describe()} measured the usual size of a value"
+    return least ** (1 - height), rest, asked.stage("measured the usual size of a value")
 
 
-def share_held(allowance: Allowance, indices: Ints) -> Asking[tuple[float, Allowance, str]]:
+def share_held(allowance: Allowance, indices: Ints) -> Asking[tuple[float, Allowance, Stage]]:
     """The share of the units' values there that are not 0, what is left, and the step taken."""
     asked, rest = allowance.take(_share_for(allowance, HELD_ERROR, HELD_SHARES))
-    count = (Columns(tuple(indices.tolist())), Absolute(), Cell((0.0,)), Size(total=True))
+    count = (Columns(tuple(indices.tolist())), Power(1), Cell((0.0,)), Norm("l1"))
     found = yield from average(asked, count, Bounds(0, len(indices)))
-    return found.value / len(indices), rest, f"{asked.describe()} measured how many values are 0"
+    return found.value / len(indices), rest, asked.stage("measured how many values are 0")
 
 
 def shared_range(
     allowance: Allowance, declared: Sequence[Bounds | None], long: bool
-) -> Asking[tuple[Bounds, Allowance, tuple[str, str]]]:
+) -> Asking[tuple[Bounds, Allowance, tuple[Stage, Stage]]]:
     """One range for all that have no bounds, what is left to spend, and the steps taken."""
     bounded = tuple(index for index, each in enumerate(declared) if each is not None)
-    size: Summary = (*([Subset(bounded, drop=True)] if bounded else []), Size(total=long))
+    size: Summary = (
+        *([Subset(bounded, drop=True)] if bounded else []),
+        Norm("l1" if long else "max"),
+    )
     loose, rest, step = yield from search_range(allowance, size)
     asked, rest = rest.take(_share_for(rest, TIGHTEN_ERROR / len(TIGHTER), TIGHTEN_SHARES))
     thresholds = [loose.hi * share for share in TIGHTER]
@@ -95,7 +98,7 @@ def shared_range(
     ]
     reach = min(holding, default=loose.hi)
     outcome = f"narrowed it to ±{reach:g}" if holding else "found no narrower one"
-    return Bounds(-reach, reach), rest, (step, f"{asked.describe()} {outcome}")
+    return Bounds(-reach, reach), rest, (step, asked.stage(outcome))
 
 
 def _share_for(allowance: Allowance, error: float, limits: tuple[float, float]) -> float:

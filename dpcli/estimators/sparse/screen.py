@@ -13,13 +13,12 @@ from statistics import NormalDist
 import numpy as np
 
 from dpcli.core.queries import Asking
-from dpcli.core.steps.sparse import Marks
 from dpcli.core.units import Floats
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.ranking import largest
-from dpcli.estimators.sparse.luck import POWER, SPARE, luck
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.selection import POWER, SPARE, bonferroni_threshold, top_k
 from dpcli.estimators.sparse.sketch import MOST_NUMBERS, ask_sketch, buckets_for, odds_buckets
 from dpcli.estimators.sparse.space import Shortlist, Space
+from dpcli.privacy.steps.sparse import Marks
 
 ROUND_SHARES = (0.3, 0.2, 0.2, 0.15, 0.15)
 # Cubes nearly silence noise beside a clear entry, and keep 77% of the signal of a faint one.
@@ -43,7 +42,7 @@ SIGN_GAIN = math.sqrt(2 / math.pi)
 
 
 @dataclass(frozen=True)
-class Round:
+class RoundScore:
     """What a round added to a usual coordinate's score."""
 
     signal: float  # if every unit had marked that coordinate alone
@@ -61,34 +60,38 @@ def screen(
     buckets, unasked, wanted = _buckets(allowance), allowance, sparsity or space.count
     sums, variances, scores = np.zeros((3, space.count))
     active, found = space.everything, space.everything[:0]
-    rounds: list[Round] = []
+    rounds: list[RoundScore] = []
     for turn, share in enumerate(ROUND_SHARES):
         size = round(len(unasked.parties) * share / sum(ROUND_SHARES[turn:]))
         group, unasked = unasked.take_parties(size)
         marks = (*space.scaled(active), Marks(MARK_POWER))
         heard = yield from ask_sketch(group, marks, len(active), buckets, loud=True)
         weight = LATER_WEIGHT**turn
-        rounds.append(Round(weight * heard.signal, weight**2 * heard.squares.mean(), len(found)))
+        rounds.append(
+            RoundScore(weight * heard.signal, weight**2 * heard.squares.mean(), len(found))
+        )
         sums[active] += weight * heard.sums
         variances[active] += weight**2 * heard.squares
         # At a zero the signs are fair coins, so its score has no longer tails than a normal one.
         scores[active] = np.abs(sums[active]) / np.sqrt(np.maximum(variances[active], 1e-300))
-        passed = scores[active] > luck(space.count, chance=MISTAKEN)
-        found = np.append(found, active[largest(scores[active], int(passed.sum()))])
+        passed = scores[active] > bonferroni_threshold(space.count, chance=MISTAKEN)
+        found = np.append(found, active[top_k(scores[active], int(passed.sum()))])
         active = active[~passed]
         if not len(active) or len(found) >= wanted:
             break
         if not passed.any():
             kept = max(round(SURVIVORS * len(active)), FEWEST_SURVIVORS, 2 * (sparsity or 0))
-            active = np.sort(active[largest(scores[active], kept)])
+            active = np.sort(active[top_k(scores[active], kept)])
 
-    least = luck(space.count, chance=SPARE if sparsity is None else SPARE_IF_DECLARED)
-    best = active[largest(scores[active], max(wanted - len(found), 0))]
+    least = bonferroni_threshold(
+        space.count, chance=SPARE if sparsity is None else SPARE_IF_DECLARED
+    )
+    best = active[top_k(scores[active], max(wanted - len(found), 0))]
     listed = np.union1d(found[: CHOICE * wanted], best[scores[best] > least])
     asked = replace(allowance, parties=np.setdiff1d(allowance.parties, unasked.parties, True))
     turns = f"{len(rounds)} round{'s' * (len(rounds) != 1)}"
     missed = _smallest_entry(least + POWER, rounds, space, noise, len(listed), buckets)
-    step = f"{asked.describe()} marked large coordinates in {turns}"
+    step = asked.stage(f"marked large coordinates in {turns}")
     return Shortlist(listed, missed, unasked, (step,))
 
 
@@ -101,7 +104,12 @@ def _buckets(allowance: Allowance) -> int:
 
 
 def _smallest_entry(
-    score: float, rounds: Sequence[Round], space: Space, noise: float, listed: int, buckets: int
+    score: float,
+    rounds: Sequence[RoundScore],
+    space: Space,
+    noise: float,
+    listed: int,
+    buckets: int,
 ) -> float:
     """The share of its reach at which an entry is expected to earn this score."""
     needed = score * math.sqrt(sum(each.variance for each in rounds))

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpcli.core.budget import Budget
-from dpcli.core.mechanisms import RandomisedResponse, quietest_sum
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.core.steps.sparse import CODE_BOOKS, Draw, Marks, Sketch
 from dpcli.core.units import Floats, Ints
-from dpcli.estimators.allowance import Allowance
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
+from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
+from dpcli.privacy.steps.sparse import CODE_BOOKS, Draw, Marks, Sketch
+from dpcli.privacy.steps.step import Summary
 
 # All sites together send at most about this many noisy numbers for one question.
 MOST_NUMBERS = 2**20
@@ -20,7 +21,7 @@ MOST_BUCKETS = 2**16
 
 
 @dataclass(frozen=True)
-class Scores:
+class SketchScores:
     """For each coordinate, the sum of the numbers sent in its bucket, with its signs undone."""
 
     sums: Floats
@@ -41,8 +42,8 @@ def odds_buckets(allowance: Allowance, share: float) -> int:
 
 def ask_sketch(
     allowance: Allowance, summary: Summary, coordinates: int, buckets: int, loud: bool = False
-) -> Asking[Scores]:
-    """Scores that are linear in the units' vectors, which are clipped to an ℓ₁ norm of 1.
+) -> Asking[SketchScores]:
+    """SketchScores that are linear in the units' vectors, which are clipped to an ℓ₁ norm of 1.
 
     With `loud`, each unit puts all of its weight on its fullest buckets. That is no longer
     linear, and with one bucket it is the sign of a signed sum.
@@ -55,12 +56,12 @@ def ask_sketch(
         (report,) = yield [allowance.query((*summary, draw), response)]
         bucket, numbers, kept = report.values // 2, 1.0 - 2 * (report.values % 2), response.truthful
     else:
-        noisy = quietest_sum(allowance.budget, buckets, "l1")
+        noisy = least_noisy_sum(allowance.budget, buckets, "l1")
         (report,) = yield [allowance.query(summary, noisy)]
         bucket, numbers, kept = np.arange(report.values.shape[1]), report.values / noisy.grid, 1.0
     units = allowance.units_at(report.parties)
     sums, squares = _undo(sketch, coordinates, report.parties, bucket, numbers)
-    return Scores(sums, squares, units, kept * units)
+    return SketchScores(sums, squares, units, kept * units)
 
 
 def _undo(

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.steps import Summary
-from dpcli.core.steps.sparse import Divide, Subset
+from dpcli.core.notes import Note, Stage
+from dpcli.core.request import AsKeys, Request
 from dpcli.core.units import Floats, Ints
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.sparse.luck import laplace_share
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.selection import laplace_share
+from dpcli.privacy.steps.basic import Rescale
+from dpcli.privacy.steps.sparse import Subset
+from dpcli.privacy.steps.step import Summary
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,14 @@ class Space:
     counts: bool = False
 
     @classmethod
-    def of_keys(cls, keys: int, values: Bounds, counts: bool) -> "Space":
-        ends = np.array([min(values.lo, 0), max(values.hi, 0)], float)
-        return cls(np.broadcast_to(ends, (keys, 2)), True, counts)
+    def of(cls, request: Request, undeclared: Bounds) -> "Space":
+        """With `undeclared` as the bounds of the columns that were given none."""
+        bounds = [each or undeclared for each in request.bounds]
+        if not isinstance(request.layout, AsKeys):
+            return cls(np.array(bounds, float))
+        lo, hi = bounds[0] if bounds else (0, 1)
+        ends = np.array([min(lo, 0), max(hi, 0)], float)
+        return cls(np.broadcast_to(ends, (len(request.layout.keys), 2)), True, not bounds)
 
     @property
     def count(self) -> int:
@@ -58,7 +66,7 @@ class Space:
         scales = self.reach[indices] * shrink
         if np.all(scales == 1):
             return steps
-        return (*steps, Divide(tuple((scales if np.ptp(scales) else scales[:1]).tolist())))
+        return (*steps, Rescale((0.0,), tuple((scales if np.ptp(scales) else scales[:1]).tolist())))
 
     def without(self, indices: Ints) -> Ints:
         return np.delete(self.everything, indices)
@@ -71,7 +79,7 @@ class Shortlist:
     indices: Ints  # ascending
     missed: float  # about the largest entry that could be left off, as a share of its reach
     rest: Allowance
-    steps: tuple[str, ...]
+    steps: tuple[Stage, ...]
 
 
 @dataclass(frozen=True)
@@ -81,12 +89,12 @@ class Measured:
     indices: Ints
     values: Floats
     errors: Floats
-    laplace_share: float  # of the noise, as `luck` takes it
+    laplace_share: float  # of the noise, as `bonferroni_threshold` takes it
     fit: Callable[[int], Fit]  # by place in `indices`; made only for those that are listed
-    steps: tuple[str, ...]
+    steps: tuple[Stage, ...]
 
     @classmethod
-    def of_fits(cls, indices: Ints, fits: Sequence[Fit], step: str) -> "Measured":
+    def of_fits(cls, indices: Ints, fits: Sequence[Fit], step: Stage) -> "Measured":
         values, variances = np.array([(fit.average.value, fit.average.variance) for fit in fits]).T
         details = fits[0].steps if len(fits[0].steps) > 1 else ()
         share = laplace_share(max(fit.average.reach for fit in fits))
@@ -100,8 +108,8 @@ class Found:
     method: str
     fits: dict[int, Fit]
     missed: float  # about the largest entry that could be left out, in the data's units
-    steps: tuple[str, ...]
-    notes: tuple[str, ...] = ()
+    steps: tuple[Stage, ...]
+    notes: tuple[Note, ...] = ()
 
 
 def coordinates(count: int) -> str:

@@ -1,30 +1,30 @@
 """`vote`: in one round, each unit names its cell in a cover of the sparse vectors."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from dpcli.core.errors import UsageError
+from dpcli.core.notes import Note, Stage, warning
 from dpcli.core.queries import Asking
-from dpcli.core.release import WARNING
-from dpcli.core.steps.sparse import SparseCell
 from dpcli.core.units import Ints
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import Average
-from dpcli.estimators.cells import cell_shares
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.intervals import NORMAL_95
-from dpcli.estimators.sparse.luck import luck
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import Average
+from dpcli.estimators.primitives.cells import cell_shares
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.intervals import NORMAL_95
+from dpcli.estimators.primitives.selection import bonferroni_threshold
 from dpcli.estimators.sparse.space import Found, Space
+from dpcli.privacy.steps.sparse import SparseCell
 
 # The most noisy counts, over all who send one for every cell. Half as many, unless there must be.
 MOST_COUNTS = 2**21
 FEWEST_LEVELS = 2
 # In standard deviations of a unit's mean: wide enough for most units to agree on a cell.
 CELL_WIDTH = 3.0
-# Cells are few enough that luck gives none of them this share of the votes.
-LUCKY_SHARE = 0.4
+# Cells are few enough that chance gives none of them this share of the votes.
+CHANCE_SHARE = 0.4
 # Sizes above this share of the reach never count as 0, however few rows a unit has.
 HIGHEST_FLOOR = 0.4
 # A winner is no answer if clearly fewer units than this share its coordinates and signs.
@@ -33,13 +33,15 @@ LEAST_ALIKE = 0.4
 # Half of the interval, in cells. A mean just beyond a cell's edge may still lose to that cell.
 MARGIN = 0.6
 
-DISAGREEMENT = (
-    f"{WARNING}no cell won the vote clearly. It needs many units whose means nearly agree; "
-    "use --method auto."
+DISAGREEMENT = warning(
+    "no-winner",
+    "no cell won the vote clearly. It needs many units whose means nearly agree; "
+    "use --method auto.",
 )
-COMMONEST = (
+COMMONEST = Note(
+    "vote",
     "The vote finds where most units lie, which is their mean only if they agree. "
-    "If they may not, quote the worst case or use --method auto."
+    "If they may not, quote the worst case or use --method auto.",
 )
 
 
@@ -61,8 +63,8 @@ def sparse_vote(allowance: Allowance, space: Space, sparsity: int) -> Asking[Fou
     shares, variance = yield from cell_shares(allowance, summary, cells)
     winner = int(np.argmax(shares))
     # A limit that holds for every cell at once holds for the winner too.
-    agreed = min(float(shares[winner]) - _luck(allowance, cells) * math.sqrt(variance), 1)
-    step = f"{allowance.describe()} voted among {cells:,} cells"
+    agreed = min(float(shares[winner]) - _threshold(allowance, cells) * math.sqrt(variance), 1)
+    step = allowance.stage(f"voted among {cells:,} cells")
     reach = float(space.reach.max())
     alike = shares[_alike(cover, winner, space.count)]
     minority = alike.sum() + NORMAL_95 * math.sqrt(len(alike) * variance) < LEAST_ALIKE / sparsity
@@ -71,7 +73,7 @@ def sparse_vote(allowance: Allowance, space: Space, sparsity: int) -> Asking[Fou
     entries = sorted(entries_of(cover, winner, space.count), key=lambda entry: -abs(entry[1]))
     fits = {index: _fit(space, index, share, cover, agreed) for index, share in entries}
     missed = abs(entries[-1][1]) if len(entries) == sparsity else cover.floor
-    steps = (step, f"At least {math.floor(100 * agreed)}% chose the winner")
+    steps = (step, Stage(f"At least {math.floor(100 * agreed)}% chose the winner"))
     return Found("vote", fits, missed * reach, steps, (COMMONEST,))
 
 
@@ -114,12 +116,12 @@ def _cover(allowance: Allowance, space: Space, sparsity: int) -> SparseCell:
         cover = replace(cover, levels=1)
     while (levels := math.ceil(cover.levels * 1.1)) * CELL_WIDTH * deviation <= 1:
         cells = _cells(replace(cover, levels=levels), space.count)
-        lucky = _luck(allowance, cells) / math.sqrt(allowance.information)
-        if 2 * cells > _most_cells(allowance) or lucky > LUCKY_SHARE:
+        by_chance = _threshold(allowance, cells) / math.sqrt(allowance.information)
+        if 2 * cells > _most_cells(allowance) or by_chance > CHANCE_SHARE:
             break
         cover = replace(cover, levels=levels)
     # In a wide table the floor clears the largest of a unit's zeros, which are all noisy.
-    noise = deviation * (1 if space.long else luck(space.count, chance=0.2))
+    noise = deviation * (1 if space.long else bonferroni_threshold(space.count, chance=0.2))
     return replace(cover, floor=min(max(noise, 0.5 / (cover.levels + 0.5)), HIGHEST_FLOOR))
 
 
@@ -145,6 +147,6 @@ def _most_cells(allowance: Allowance) -> int:
     return MOST_COUNTS // (1 if allowance.model.is_local else len(allowance.parties))
 
 
-def _luck(allowance: Allowance, cells: int) -> float:
+def _threshold(allowance: Allowance, cells: int) -> float:
     sites = math.inf if allowance.model.is_local else len(allowance.parties)
-    return luck(cells, 1 / sites)
+    return bonferroni_threshold(cells, 1 / sites)

@@ -11,17 +11,15 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Cell, Excess, Norm, onto_unit_range
-from dpcli.core.steps.vectors import Absolute
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import Average, average
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.scalar.direct import final_step
-from dpcli.estimators.vector.averages import Ball, ball_averages, box_averages, noise_of
-from dpcli.estimators.vector.ball import Search, describe_spent, find_centre, find_radius
-from dpcli.estimators.vector.columns import column_by_column, columns_can_adapt, with_steps
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import Average, average
+from dpcli.estimators.primitives.ball_search import Search, find_centre, find_radius
+from dpcli.estimators.primitives.fit import Fit, final_step, with_steps
+from dpcli.estimators.primitives.vector_averages import Ball, ball_averages, box_averages, noise_of
+from dpcli.estimators.vector.columns import column_by_column, columns_can_adapt
 from dpcli.estimators.vector.direct import direct_noise, direct_vector
+from dpcli.privacy.steps.basic import Cell, Excess, Norm, Power, onto_unit_range
+from dpcli.privacy.steps.step import Summary
 
 # In a bell-shaped column of the usual spread, 65% of the units lie farther from the centre than
 # this many times that spread. A column with fewer than NARROW_SHARE there is far narrower.
@@ -64,9 +62,7 @@ def adaptive_vector(
         else:
             fits = yield from _mean_in_ball(search, ball, squared_bias, summary, bounds, on_ball)
             outcome = "located a ball around the mean"
-    return with_steps(
-        fits, f"{describe_spent(allowance, search.rest)} {outcome}", method="adaptive"
-    )
+    return with_steps(fits, allowance.less(search.rest).stage(outcome), method="adaptive")
 
 
 def _narrow_columns(search: Search, spread: float) -> Asking[tuple[Search, list[bool]]]:
@@ -78,7 +74,7 @@ def _narrow_columns(search: Search, spread: float) -> Asking[tuple[Search, list[
         return search, []
     group, search = search.take(share)
     near = Ball(search.centre, NARROW_DISTANCE * spread)
-    far = (near.onto_unit_ball, Absolute(), Cell((1.0,)), onto_unit_range(Bounds(0.0, 1.0)))
+    far = (near.onto_unit_ball, Power(1), Cell((1.0,)), onto_unit_range(Bounds(0.0, 1.0)))
     found = yield from box_averages(group, (*search.summary, *far), width)
     narrow = (found.values + 1) / 2 < NARROW_SHARE
     if spread >= WIDE_SPREAD:
@@ -96,10 +92,10 @@ def _mean_in_ball(
 ) -> Asking[list[Fit]]:
     check, rest = search.rest.take(CHECK_SHARE)
     cut = yield from _cut_off(check, search.summary, ball)
-    step = f"{check.describe()} measured what lies outside it"
+    measured = "measured what lies outside it"
     if cut.value > CHECK_ALARM * math.sqrt(cut.variance) and not search.gains(cut.value**2 / 4):
         fits = yield from direct_vector(rest, summary, bounds, on_ball)
-        return with_steps(fits, f"{step}: too much to leave out")
+        return with_steps(fits, check.stage(f"{measured}: too much to leave out"))
     found = yield from ball_averages(rest, search.summary, ball)
     found = replace(found, variances=found.variances + BIAS_WEIGHT * squared_bias / ball.width)
     most_cut = max(cut.value, 0) + cut.margin
@@ -109,7 +105,7 @@ def _mean_in_ball(
         middle, reach = ends.centre + half * centre, half * ball.radius
         window = ends.narrowed(middle - reach, middle + reach)
         fits.append(Fit("adaptive", mean, ends, window, (-half * most_cut, half * most_cut)))
-    return with_steps(fits, step, final_step(rest, "inside it"))
+    return with_steps(fits, check.stage(measured), final_step(rest, "inside it"))
 
 
 def _cut_off(allowance: Allowance, summary: Summary, ball: Ball) -> Asking[Average]:

@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.notes import Stage
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, together
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Columns
-from dpcli.core.steps.vectors import Rotate, rotation
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import Average
-from dpcli.estimators.fit import Fit
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import Average
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.vector_averages import column_allowances, noise_of
 from dpcli.estimators.scalar.mean import can_adapt, scalar_mean
-from dpcli.estimators.vector.averages import column_allowances, noise_of
+from dpcli.privacy.steps.basic import Columns
+from dpcli.privacy.steps.step import Summary
+from dpcli.privacy.steps.vectors import Rotate, rotation
 
 # Each window takes some hundredths of a second to find, and a ball does about as well by now.
 MOST_WINDOWS = 48
@@ -36,9 +37,9 @@ def column_by_column(
         ]
     )
     windows = sum(fit.window is not None for fit in fits)
-    step = f"Each column was estimated alone, with {parts[0].describe()}"
-    if set(methods) != {"direct"}:
-        step += f"; {windows or 'none'} of the {len(fits)} inside a window"
+    outcome = f"; {windows or 'none'} of the {len(fits)} inside a window"
+    step = parts[0].stage(outcome * (set(methods) != {"direct"}))
+    step = replace(step, opening="Each column was estimated alone, with")
     used = next((fit.method for fit in fits if fit.method != "direct"), "direct")
     return [replace(fit, method=used, steps=(step,)) for fit in fits]
 
@@ -67,7 +68,7 @@ def rotated_two_stage(
     variances = back**2 @ [fit.average.variance for fit in fits]
     excesses = np.abs(back) @ [max(-fit.excess[0], fit.excess[1]) for fit in fits]
     windowed = any(fit.window for fit in fits)
-    steps = ("The rows were turned by a public random rotation", *fits[0].steps)
+    steps = (Stage("The rows were turned by a public random rotation"), *fits[0].steps)
     reach = fits[0].average.reach
     return [
         Fit(
@@ -82,8 +83,3 @@ def rotated_two_stage(
             bounds, np.column_stack([values, variances, excesses]).tolist(), strict=True
         )
     ]
-
-
-def with_steps(fits: list[Fit], *earlier: str, method: str | None = None) -> list[Fit]:
-    """The fits with these steps before their own."""
-    return [replace(fit, method=method or fit.method, steps=earlier + fit.steps) for fit in fits]

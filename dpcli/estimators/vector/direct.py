@@ -6,12 +6,11 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import onto_unit_range
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.scalar.direct import final_step
-from dpcli.estimators.vector.averages import Ball, ball_averages, box_averages, noise_of
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.fit import Fit, final_step
+from dpcli.estimators.primitives.vector_averages import Ball, ball_averages, box_averages, noise_of
+from dpcli.privacy.steps.basic import onto_unit_range
+from dpcli.privacy.steps.step import Summary
 
 
 def direct_vector(

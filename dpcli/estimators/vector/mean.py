@@ -3,24 +3,20 @@
 from collections.abc import Sequence
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import Columns
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.fit import Fit
-from dpcli.estimators.range_search import ASSUMED_RANGE, can_search, search_range
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.ball_search import can_shrink
+from dpcli.estimators.primitives.fit import Fit, with_steps
+from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search, search_range
+from dpcli.estimators.primitives.vector_averages import column_allowances
 from dpcli.estimators.scalar.mean import scalar_mean
 from dpcli.estimators.vector.adaptive import adaptive_vector
-from dpcli.estimators.vector.averages import column_allowances
-from dpcli.estimators.vector.ball import can_shrink
-from dpcli.estimators.vector.columns import (
-    column_by_column,
-    columns_can_adapt,
-    rotated_two_stage,
-    with_steps,
-)
+from dpcli.estimators.vector.columns import column_by_column, columns_can_adapt, rotated_two_stage
 from dpcli.estimators.vector.direct import direct_vector
-from dpcli.estimators.vector.vote import vote
+from dpcli.estimators.vector.vote import cells_across, vote
+from dpcli.privacy.steps.basic import Columns
+from dpcli.privacy.steps.step import Summary
 
 # Up to this many columns, a ball gains too little over a window for each.
 FEW_COLUMNS = 3
@@ -55,7 +51,9 @@ def vector_mean(
         return (yield from adaptive_vector(allowance, summary, bounds, on_ball))
     fits = yield from direct_vector(allowance, summary, bounds, on_ball)
     if method == "adaptive":
-        return with_steps(fits, "There was too little budget to look for a ball", method=method)
+        return with_steps(
+            fits, Stage("There was too little budget to look for a ball"), method=method
+        )
     return fits
 
 
@@ -82,6 +80,22 @@ def searched_vector_mean(
         method, steps = "adaptive" if method == "auto" else method, [step]
     fits = yield from vector_mean(allowance, summary, [ends or found for ends in bounds], method)
     return with_steps(fits, *steps)
+
+
+def column_means(
+    allowance: Allowance, bounds: Sequence[Bounds | None], method: str, on_ball: bool
+) -> Asking[list[Fit]]:
+    """A fit for each column of a table, with bounds or without."""
+    if len(bounds) == 1 and not on_ball and method != "vote":
+        return [(yield from scalar_mean(allowance, (Columns((0,)),), bounds[0], method))]
+    if method == "vote":
+        # Refuses a cover that is too large, before a search for the range spends anything.
+        cells_across(allowance, len(bounds))
+    if None in bounds:
+        return (yield from searched_vector_mean(allowance, (), bounds, method))
+    return (
+        yield from vector_mean(allowance, (), [ends for ends in bounds if ends], method, on_ball)
+    )
 
 
 def _windows_are_best(allowance: Allowance, width: int) -> bool:

@@ -10,15 +10,17 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
+from dpcli.core.notes import Stage
 from dpcli.core.public_random import child_seed, uniforms
 from dpcli.core.queries import Asking
-from dpcli.core.steps import Summary
-from dpcli.core.steps.basic import GridCell, Rescale
-from dpcli.core.steps.vectors import JointCell
-from dpcli.estimators.allowance import Allowance
-from dpcli.estimators.averages import Average
-from dpcli.estimators.cells import cell_shares
-from dpcli.estimators.fit import Fit
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.averages import Average
+from dpcli.estimators.primitives.cells import cell_shares
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.selection import noise_threshold
+from dpcli.privacy.steps.basic import GridCell, Rescale
+from dpcli.privacy.steps.step import Summary
+from dpcli.privacy.steps.vectors import JointCell
 
 # A cell's side, in standard deviations of a unit's mean. It grows with the number of axes, since
 # each of them may cut the units in two.
@@ -52,7 +54,7 @@ def vote(allowance: Allowance, summary: Summary, bounds: Sequence[Bounds]) -> As
         axes - 1
     )
     outcome = f"the winner has about {min(max(shares[winner], 0), 1):.0%} of the votes"
-    steps = (f"{allowance.describe()} went to a vote among {cells:,} cells; {outcome}",)
+    steps = (allowance.stage(f"went to a vote among {cells:,} cells; {outcome}"),)
     fits = []
     for axis, (ends, start, width) in enumerate(zip(bounds, starts, widths, strict=True)):
         lo = start + winner // count**axis % count * width
@@ -85,16 +87,18 @@ def _deviation(allowance: Allowance) -> float:
 
 
 def _noise_limit(allowance: Allowance, cells: int) -> float:
-    """Standard errors that no cell's noise exceeds. A sum of few Laplace draws has long tails."""
-    surprise = math.log(cells / DOUBT)
-    normal = math.sqrt(2 * surprise)
-    if allowance.model.is_local:
-        return normal
-    return normal + max(surprise / math.sqrt(2) - normal, 0) / math.sqrt(len(allowance.parties))
+    """Standard errors that no cell's noise exceeds."""
+    laplace_weight = 0 if allowance.model.is_local else len(allowance.parties) ** -0.5
+    return noise_threshold(DOUBT / cells / 2, laplace_weight, chernoff=True)
 
 
 def _fit(
-    bounds: Bounds, cell: Bounds, deviation: float, held: float, alike: bool, steps: tuple[str, ...]
+    bounds: Bounds,
+    cell: Bounds,
+    deviation: float,
+    held: float,
+    alike: bool,
+    steps: tuple[Stage, ...],
 ) -> Fit:
     """`held` is a lower limit on the share of units in the cell. The others may lie anywhere."""
     if not alike:

@@ -1,19 +1,65 @@
-"""Carries out the steps of a query's summary.
+"""The steps by which a unit turns its own data into the numbers that a query asks about."""
 
-The guarantee needs two things of every step. A unit's output depends on no other unit's data.
-And whether the step fails, and the width of its output, depend on no unit's values at all.
-"""
+from dpcli.privacy.steps.basic import (
+    Cell,
+    Columns,
+    Excess,
+    GridCell,
+    Level,
+    Norm,
+    OneHot,
+    Parity,
+    Power,
+    Rescale,
+)
+from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
+from dpcli.privacy.steps.regression import (
+    Downweight,
+    Leanings,
+    Mix,
+    NormBins,
+    Products,
+    RowCells,
+    Scores,
+    Splines,
+    Standardise,
+    WithSquares,
+)
+from dpcli.privacy.steps.sparse import Draw, Marks, Sketch, SparseCell, Subset
+from dpcli.privacy.steps.vectors import JointCell, ProjectionSigns, Rotate
 
-from importlib import import_module
-
-from dpcli.core.steps import Summary
-from dpcli.core.units import Ints, UnitData
-from dpcli.privacy.steps.dispatch import apply
-
-
-def summarise(summary: Summary, data: UnitData, owners: Ints) -> UnitData:
-    for step in summary:
-        # The code for a step in `core.steps.NAME` stands in `privacy.steps.NAME`.
-        import_module(f"{__name__}.{type(step).__module__.rpartition('.')[2]}")
-        data = apply(step, data, owners)
-    return data
+# The steps that a message may name.
+AnyStep = (
+    Columns
+    | Rescale
+    | Norm
+    | Power
+    | Excess
+    | Cell
+    | GridCell
+    | Level
+    | Parity
+    | OneHot
+    | Rotate
+    | ProjectionSigns
+    | JointCell
+    | Subset
+    | Marks
+    | Sketch
+    | Draw
+    | SparseCell
+    | RowQuantiles
+    | Bins
+    | Cosines
+    | Knots
+    | Standardise
+    | Downweight
+    | Splines
+    | Products
+    | Scores
+    | Leanings
+    | Mix
+    | NormBins
+    | RowCells
+    | WithSquares
+)

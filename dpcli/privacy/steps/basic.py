@@ -1,84 +1,146 @@
-"""The code of the steps that every estimator uses."""
+"""Steps that every estimator uses."""
+
+from typing import Literal
 
 import numpy as np
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.public_random import uniforms, words
-from dpcli.core.steps.basic import (
-    Cell,
-    Columns,
-    Excess,
-    GridCell,
-    Level,
-    Norm,
-    OneHot,
-    Parity,
-    Rescale,
-)
 from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData
 from dpcli.privacy.clipping import symbols_of
-from dpcli.privacy.steps.dispatch import apply
+from dpcli.privacy.steps.step import Count, Counts, Label, Numbers, Step, require_ascending
+from dpcli.privacy.steps.totals import Vectors, unit_largest, unit_totals, values_of, with_values
 
 # Cells are numbered below this, so that a float holds the number exactly.
 MOST_CELLS = 2**52
 
 
-@apply.register(Columns)
-def _columns(step: Columns, data: UnitData, owners: Ints) -> Floats:
-    indices = list(step.indices)
-    if isinstance(data, Rows):
-        sums = np.add.reduceat(data.values[:, indices], np.cumsum(data.counts) - data.counts)
-        return sums / data.counts[:, None]
-    if isinstance(data, Entries):
-        place_of_key = np.full(data.shape[1], -1)
-        place_of_key[indices] = np.arange(len(indices))
-        places = place_of_key[data.key]
-        kept = places >= 0
-        means = np.zeros((data.shape[0], len(indices)))
-        means[data.unit[kept], places[kept]] = data.value[kept]
-        return means
-    return data if indices == list(range(data.shape[1])) else data[:, indices]
+class Columns(Step, frozen=True):
+    """The unit's mean in each of these columns, or at each of these keys."""
+
+    indices: Counts
+
+    def apply(self, data: UnitData, owners: Ints) -> Floats:
+        indices = list(self.indices)
+        if isinstance(data, Rows):
+            sums = np.add.reduceat(data.values[:, indices], np.cumsum(data.counts) - data.counts)
+            return sums / data.counts[:, None]
+        if isinstance(data, Entries):
+            place_of_key = np.full(data.shape[1], -1)
+            place_of_key[indices] = np.arange(len(indices))
+            places = place_of_key[data.key]
+            kept = places >= 0
+            means = np.zeros((data.shape[0], len(indices)))
+            means[data.unit[kept], places[kept]] = data.value[kept]
+            return means
+        return data if indices == list(range(data.shape[1])) else data[:, indices]
 
 
-@apply.register(Rescale)
-def _rescale(step: Rescale, data: Floats, owners: Ints) -> Floats:
-    return (data - np.array(step.centre)) / np.array(step.scale)
+class Rescale(Step, frozen=True):
+    """(x − centre) / scale. A single centre or scale serves every coordinate."""
+
+    centre: Numbers
+    scale: Numbers
+
+    def apply(self, data: Vectors, owners: Ints) -> Vectors:
+        if not isinstance(data, Entries):
+            return (data - np.array(self.centre)) / np.array(self.scale)
+        if any(self.centre):
+            raise ValueError("a long table's zeros must stay zeros")
+        return with_values(data, data.value / np.broadcast_to(self.scale, data.shape[1])[data.key])
 
 
-@apply.register(Norm)
-def _norm(step: Norm, data: Floats, owners: Ints) -> Floats:
-    return np.sqrt((data**2).sum(axis=1, keepdims=True))
+class Norm(Step, frozen=True):
+    """The length of the unit's vector; for one number, its absolute value."""
+
+    order: Literal["l1", "l2", "max"] = "l2"
+
+    def apply(self, data: Vectors, owners: Ints) -> Floats:
+        sizes = np.abs(values_of(data))
+        if self.order == "l2":
+            return np.sqrt(unit_totals(sizes**2, data))[:, None]
+        return (unit_totals if self.order == "l1" else unit_largest)(sizes, data)[:, None]
 
 
-@apply.register(Excess)
-def _excess(step: Excess, data: Floats, owners: Ints) -> Floats:
-    return data - np.clip(data, step.lo, step.hi)
+class Power(Step, frozen=True):
+    """|x| to this power, in each coordinate."""
+
+    exponent: Literal[1, 2]
+
+    def apply(self, data: Vectors, owners: Ints) -> Vectors:
+        return with_values(data, np.abs(values_of(data)) ** self.exponent)
 
 
-@apply.register(Cell)
-def _cell(step: Cell, data: Floats, owners: Ints) -> Floats:
-    if len(step.edges) == 1:
-        return (data > step.edges[0]).astype(float)
-    return np.searchsorted(step.edges, data).astype(float)
+class Excess(Step, frozen=True):
+    """What clipping to [lo, hi] would take off the number: negative below, 0 inside."""
+
+    lo: float
+    hi: float
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        return data - np.clip(data, self.lo, self.hi)
 
 
-@apply.register(GridCell)
-def _grid_cell(step: GridCell, data: Floats, owners: Ints) -> Floats:
-    return np.clip(np.floor((data - step.start) / step.width), 0, step.count - 1)
+class Cell(Step, frozen=True):
+    """How many of the ascending `edges` lie below the number. With one edge: is it above?"""
+
+    edges: Numbers
+
+    def check(self) -> None:
+        require_ascending(self.edges)
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        if len(self.edges) == 1:
+            return (data > self.edges[0]).astype(float)
+        return np.searchsorted(self.edges, data).astype(float)
 
 
-@apply.register(Level)
-def _level(step: Level, data: Floats, owners: Ints) -> Floats:
-    heights = (np.clip(data, -1, 1) + 1) * ((step.symbols - 1) / 2)
-    return np.floor(heights + uniforms(step.seed, owners)[:, None])
+class GridCell(Step, frozen=True):
+    """Which of `count` cells of this width, from `start`, holds each number; else the nearest."""
+
+    start: float
+    width: float
+    count: Label
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        return np.clip(np.floor((data - self.start) / self.width), 0, self.count - 1)
 
 
-@apply.register(Parity)
-def _parity(step: Parity, data: Floats, owners: Ints) -> Floats:
-    shared = symbols_of(data, MOST_CELLS).astype(np.uint64) & words(step.seed, owners)
-    return (np.bitwise_count(shared) % 2).astype(float)[:, None]
+class Level(Step, frozen=True):
+    """Round a number in [-1, 1] to one of `symbols` levels: ⌊(symbols − 1)·(x + 1)/2 + u⌋.
+
+    u is the party's public uniform number under `seed`. With two symbols this asks whether x is
+    above a random threshold.
+    """
+
+    symbols: Count
+    seed: Label
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        heights = (np.clip(data, -1, 1) + 1) * ((self.symbols - 1) / 2)
+        return np.floor(heights + uniforms(self.seed, owners)[:, None])
 
 
-@apply.register(OneHot)
-def _one_hot(step: OneHot, data: Floats, owners: Ints) -> Entries:
-    cells = symbols_of(data, step.count)
-    return Entries(np.arange(len(cells)), cells, np.ones(len(cells)), (len(cells), step.count))
+class Parity(Step, frozen=True):
+    """The parity of the bits that a cell's number shares with the party's word under `seed`."""
+
+    seed: Label
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        shared = symbols_of(data, MOST_CELLS).astype(np.uint64) & words(self.seed, owners)
+        return (np.bitwise_count(shared) % 2).astype(float)[:, None]
+
+
+class OneHot(Step, frozen=True):
+    """A cell's number as a vector of `count` numbers: 1 at that cell and 0 elsewhere."""
+
+    count: Count
+
+    def apply(self, data: Floats, owners: Ints) -> Entries:
+        cells = symbols_of(data, self.count)
+        return Entries(np.arange(len(cells)), cells, np.ones(len(cells)), (len(cells), self.count))
+
+
+def onto_unit_range(*bounds: Bounds) -> Rescale:
+    """The step that maps each of these ranges onto [-1, 1]."""
+    return Rescale(tuple(each.centre for each in bounds), tuple(each.width / 2 for each in bounds))

@@ -1,12 +1,16 @@
-"""The code of the steps for a density."""
+"""Steps for a density. Bins are equal and lie side by side over the bounds, taken as [0, 1]."""
 
+import math
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
-from dpcli.core.steps.density import Bins, Cosines, Knots, RowQuantiles, bin_centres, cosines
+from dpcli.core.errors import require
 from dpcli.core.units import Entries, Floats, Ints, Rows
-from dpcli.privacy.steps.dispatch import apply
+from dpcli.privacy.steps.step import Count, Numbers, Step
+from dpcli.privacy.steps.totals import row_shares, unit_of_row
 
 # Units whose bins are written out in full at one time. So many fit in a processor's cache.
 BLOCK = 256
@@ -14,72 +18,105 @@ BLOCK = 256
 MOST_DENSE = 2**23
 
 
-@apply.register(RowQuantiles)
-def _row_quantiles(step: RowQuantiles, data: Rows, owners: Ints) -> Floats:
-    values = data.values[:, 0]
-    # Complex numbers sort by their real part first, and far faster than two keys do.
-    keyed = _unit_of_row(data).astype(complex)
-    keyed.imag = np.nan_to_num(values)
-    lasts = data.counts[:, None] - 1
-    # A rank beyond the unit's own rows would read its neighbour's.
-    ranks = np.clip(np.rint(lasts * np.array(step.shares)).astype(np.int64), 0, lasts)
-    firsts = np.cumsum(data.counts) - data.counts
-    return np.sort(keyed, kind="stable").imag[firsts[:, None] + ranks]
+class RowQuantiles(Step, frozen=True):
+    """For each share, the unit's own row of the nearest rank."""
+
+    shares: Numbers
+
+    def check(self) -> None:
+        require(all(0 <= share <= 1 for share in self.shares), "a share is out of range")
+
+    def apply(self, data: Rows, owners: Ints) -> Floats:
+        values = data.values[:, 0]
+        # Complex numbers sort by their real part first, and far faster than two keys do.
+        keyed = unit_of_row(data).astype(complex)
+        keyed.imag = np.nan_to_num(values)
+        lasts = data.counts[:, None] - 1
+        # A rank beyond the unit's own rows would read its neighbour's.
+        ranks = np.clip(np.rint(lasts * np.array(self.shares)).astype(np.int64), 0, lasts)
+        firsts = np.cumsum(data.counts) - data.counts
+        return np.sort(keyed, kind="stable").imag[firsts[:, None] + ranks]
 
 
-@apply.register(Bins)
-def _bins(step: Bins, data: Rows, owners: Ints) -> Entries:
-    if step.count < 1:
-        raise ValueError("there must be a bin")
-    places = (data.values[:, 0] - step.lo) / (step.hi - step.lo) * step.count
-    keys = np.minimum(np.fmax(places, 0), step.count - 1).astype(np.int64)
-    cells, counts = np.unique(_unit_of_row(data) * step.count + keys, return_counts=True)
-    unit, key = np.divmod(cells, step.count)
-    return Entries(unit, key, counts / data.counts[unit], (len(data.counts), step.count))
+class Bins(Step, frozen=True):
+    """The share of the unit's rows in each of `count` bins from `lo` to `hi`, or nearest to it."""
+
+    lo: float
+    hi: float
+    count: Count
+
+    def apply(self, data: Rows, owners: Ints) -> Entries:
+        if self.count < 1:
+            raise ValueError("there must be a bin")
+        places = (data.values[:, 0] - self.lo) / (self.hi - self.lo) * self.count
+        keys = np.minimum(np.fmax(places, 0), self.count - 1).astype(np.int64)
+        return row_shares(data, keys, self.count)
 
 
-@apply.register(Cosines)
-def _cosines(step: Cosines, data: Entries, owners: Ints) -> Floats:
-    units, bins = data.shape
-    table, means = _cosine_table(bins, step.terms), np.zeros((units, step.terms))
-    firsts = np.arange(0, units + BLOCK, BLOCK)
-    ends = np.searchsorted(data.unit, firsts.astype(data.unit.dtype)).tolist()
-    for first, start, end in zip(firsts[:-1].tolist(), ends[:-1], ends[1:], strict=True):
-        unit, key, value = data.unit[start:end], data.key[start:end], data.value[start:end]
-        if np.all(unit[1:] != unit[:-1]):
-            # One bin a unit. This gives the very bits of the product below, a zero's sign too.
-            means[unit] = value[:, None] * table[key] + 0.0
-        else:
-            shares = np.zeros((min(BLOCK, units - first), bins))
-            shares[unit - first, key] = value
-            means[first : first + BLOCK] = shares @ table + 0.0
-    return means
+class Cosines(Step, frozen=True):
+    """From shares in bins, the unit's mean of the first `terms` of `cosines`, at bins' centres."""
+
+    terms: Annotated[int, Meta(ge=0, le=2**10)]
+
+    widest_input = 2**14
+
+    def apply(self, data: Entries, owners: Ints) -> Floats:
+        units, bins = data.shape
+        table, means = _cosine_table(bins, self.terms), np.zeros((units, self.terms))
+        firsts = np.arange(0, units + BLOCK, BLOCK)
+        ends = np.searchsorted(data.unit, firsts.astype(data.unit.dtype)).tolist()
+        for first, start, end in zip(firsts[:-1].tolist(), ends[:-1], ends[1:], strict=True):
+            unit, key, value = data.unit[start:end], data.key[start:end], data.value[start:end]
+            if np.all(unit[1:] != unit[:-1]):
+                # One bin a unit. This gives the very bits of the product below, a zero's sign too.
+                means[unit] = value[:, None] * table[key] + 0.0
+            else:
+                shares = np.zeros((min(BLOCK, units - first), bins))
+                shares[unit - first, key] = value
+                means[first : first + BLOCK] = shares @ table + 0.0
+        return means
 
 
-@apply.register(Knots)
-def _knots(step: Knots, data: Entries, owners: Ints) -> Entries | Floats:
-    if step.gaps < 1:
-        raise ValueError("knots need a gap between them")
-    knots = step.gaps + 1
-    past, below = np.modf(bin_centres(data.shape[1]) * step.gaps)
-    cells: Ints = data.unit.astype(np.int64) * knots + below.astype(np.int64)[data.key]
-    upper = data.value * past[data.key]
-    if (size := data.shape[0] * knots) <= MOST_DENSE:
-        dense = np.bincount(cells, data.value - upper, size) + np.bincount(cells + 1, upper, size)
-        return dense.reshape(-1, knots).astype(float, copy=False)
-    cells, parts = _merged(cells, np.column_stack([data.value - upper, upper]))
-    cells, shares = _merged((cells[:, None] + np.arange(2)).ravel(), parts.ravel())
-    return Entries(*np.divmod(cells, knots), shares, (data.shape[0], knots))
+class Knots(Step, frozen=True):
+    """From shares in bins, shares at the `gaps` + 1 points 0, 1/gaps, ..., 1.
+
+    A bin's share is divided between the two nearest points, so that its centre of mass stays put.
+    """
+
+    gaps: Count
+
+    must_be_last = True
+
+    def apply(self, data: Entries, owners: Ints) -> Entries | Floats:
+        if self.gaps < 1:
+            raise ValueError("knots need a gap between them")
+        knots = self.gaps + 1
+        past, below = np.modf(bin_centres(data.shape[1]) * self.gaps)
+        cells: Ints = data.unit.astype(np.int64) * knots + below.astype(np.int64)[data.key]
+        upper = data.value * past[data.key]
+        if (size := data.shape[0] * knots) <= MOST_DENSE:
+            dense = np.bincount(cells, data.value - upper, size) + np.bincount(
+                cells + 1, upper, size
+            )
+            return dense.reshape(-1, knots).astype(float, copy=False)
+        cells, parts = _merged(cells, np.column_stack([data.value - upper, upper]))
+        cells, shares = _merged((cells[:, None] + np.arange(2)).ravel(), parts.ravel())
+        return Entries(*np.divmod(cells, knots), shares, (data.shape[0], knots))
+
+
+def bin_centres(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / count
+
+
+def cosines(places: Floats, orders: Floats | Ints) -> Floats:
+    """(places, orders): √2·cos(π·order·place). With the constant 1, an orthonormal basis."""
+    return math.sqrt(2) * np.cos(np.pi * np.outer(places, orders))
 
 
 def _merged(cells: Ints, values: Floats) -> tuple[Ints, Floats]:
     """The totals over runs of equal cells."""
     starts = np.flatnonzero(np.diff(cells, prepend=-1))
     return cells[starts], np.add.reduceat(values, starts)
-
-
-def _unit_of_row(rows: Rows) -> Ints:
-    return np.repeat(np.arange(len(rows.counts)), rows.counts)
 
 
 @lru_cache(maxsize=4)

@@ -1,111 +1,193 @@
-"""The code of the steps for least squares."""
+"""Steps for least squares on a unit's rows.
+
+`Standardise` and `Splines` turn each row into its terms followed by its response. `Products`,
+`Scores` and `Leanings` then average over the unit's rows, which so share one unit of weight.
+"""
+
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
-from dpcli.core.steps.regression import (
-    Downweight,
-    Leanings,
-    Mix,
-    Products,
-    RowCells,
-    Scores,
-    Shells,
-    Splines,
-    Standardise,
-    WithSquares,
-    spline_basis,
-)
 from dpcli.core.units import Entries, Floats, Ints, Rows
-from dpcli.privacy.steps.dispatch import apply
+from dpcli.privacy.steps.step import Count, Counts, Numbers, Step, require_ascending
+from dpcli.privacy.steps.totals import row_shares
+
+CUBIC = 3
 
 
-@apply.register(Standardise)
-def _standardise(step: Standardise, data: Rows, owners: Ints) -> Rows:
-    # Stored column by column, as the steps that follow read it.
-    rows = np.ones((len(data.values), len(step.columns) + 1), order="F")
-    rows[:, 1:] = data.values[:, list(step.columns)]
-    values = rows[:, 1:]
-    np.clip(values, step.lo, step.hi, out=values)
-    values -= step.centre
-    values /= step.scale
-    return Rows(rows, data.counts)
+class Standardise(Step, frozen=True):
+    """Each row as 1 and then (x − centre)/scale for `columns`, each first clipped to [lo, hi].
+
+    The last of the columns is the response.
+    """
+
+    columns: Counts
+    lo: Numbers
+    hi: Numbers
+    centre: Numbers
+    scale: Numbers
+
+    def apply(self, data: Rows, owners: Ints) -> Rows:
+        # Stored column by column, as the steps that follow read it.
+        rows = np.ones((len(data.values), len(self.columns) + 1), order="F")
+        rows[:, 1:] = data.values[:, list(self.columns)]
+        values = rows[:, 1:]
+        np.clip(values, self.lo, self.hi, out=values)
+        values -= self.centre
+        values /= self.scale
+        return Rows(rows, data.counts)
 
 
-@apply.register(Downweight)
-def _downweight(step: Downweight, data: Rows, owners: Ints) -> Rows:
-    lengths = np.linalg.norm(data.values[:, 1:-1], axis=1, keepdims=True)
-    return Rows(data.values / np.maximum(lengths / step.radius, 1), data.counts)
+class Downweight(Step, frozen=True):
+    """Shrink each row as a whole, response too, until its features' ℓ₂ norm is within `radius`."""
+
+    radius: float
+
+    def apply(self, data: Rows, owners: Ints) -> Rows:
+        lengths = np.linalg.norm(data.values[:, 1:-1], axis=1, keepdims=True)
+        return Rows(data.values / np.maximum(lengths / self.radius, 1), data.counts)
 
 
-@apply.register(Splines)
-def _splines(step: Splines, data: Rows, owners: Ints) -> Rows:
-    basis = spline_basis(data.values[:, 1], step.terms)
-    return Rows(np.concatenate([basis, data.values[:, 2:]], axis=1), data.counts)
+class Splines(Step, frozen=True):
+    """A row that holds 1, a time in [-1, 1] and a response, as B-splines and the response."""
+
+    terms: Annotated[int, Meta(ge=0, le=256)]
+
+    def apply(self, data: Rows, owners: Ints) -> Rows:
+        basis = spline_basis(data.values[:, 1], self.terms)
+        return Rows(np.concatenate([basis, data.values[:, 2:]], axis=1), data.counts)
 
 
-@apply.register(Products)
-def _products(step: Products, data: Rows | Floats, owners: Ints) -> Floats:
-    rows = _as_rows(data)
-    columns = np.asfortranarray(rows.values).T
-    # One product at a time, so that memory grows with the units and not with their rows.
-    means = np.empty((len(step.left), len(rows.counts)))
-    starts = _starts(rows)
-    for index, (left, right) in enumerate(zip(step.left, step.right, strict=True)):
-        means[index] = _unit_means(columns[left] * columns[right], starts, rows.counts)
-    return means.T
+class Products(Step, frozen=True):
+    """The unit's mean of column `left[i]` times column `right[i]`. A vector counts as one row."""
+
+    left: Counts
+    right: Counts
+
+    def apply(self, data: Rows | Floats, owners: Ints) -> Floats:
+        rows = _as_rows(data)
+        columns = np.asfortranarray(rows.values).T
+        # One product at a time, so that memory grows with the units and not with their rows.
+        means = np.empty((len(self.left), len(rows.counts)))
+        starts = _starts(rows)
+        for index, (left, right) in enumerate(zip(self.left, self.right, strict=True)):
+            means[index] = _unit_means(columns[left] * columns[right], starts, rows.counts)
+        return means.T
 
 
-@apply.register(Scores)
-def _scores(step: Scores, data: Rows, owners: Ints) -> Floats:
-    residuals = _residuals(data, step.coefficients)
-    return _unit_means(data.values[:, :-1] * residuals, _starts(data), data.counts[:, None])
+class Scores(Step, frozen=True):
+    """The unit's mean of each term times the residual."""
+
+    coefficients: Numbers
+
+    def apply(self, data: Rows, owners: Ints) -> Floats:
+        residuals = _residuals(data, self.coefficients)
+        return _unit_means(data.values[:, :-1] * residuals, _starts(data), data.counts[:, None])
 
 
-@apply.register(Leanings)
-def _leanings(step: Leanings, data: Rows, owners: Ints) -> Floats:
-    signed = data.values[:, 1:-1] * np.sign(_residuals(data, step.coefficients))
-    means = _unit_means(signed, _starts(data), data.counts[:, None])
-    means[:, list(step.left_out)] = 0
-    sizes = np.sqrt(np.einsum("ij,ij->i", means, means) / means.shape[1])
-    return means / np.where(sizes > 0, sizes, 1)[:, None]
+class Leanings(Step, frozen=True):
+    """The unit's mean of each feature times the residual's sign, scaled to a mean square of 1.
+
+    The features numbered in `left_out`, from 0, count as 0.
+    """
+
+    coefficients: Numbers
+    left_out: Counts
+
+    def apply(self, data: Rows, owners: Ints) -> Floats:
+        signed = data.values[:, 1:-1] * np.sign(_residuals(data, self.coefficients))
+        means = _unit_means(signed, _starts(data), data.counts[:, None])
+        means[:, list(self.left_out)] = 0
+        sizes = np.sqrt(np.einsum("ij,ij->i", means, means) / means.shape[1])
+        return means / np.where(sizes > 0, sizes, 1)[:, None]
 
 
-@apply.register(Mix)
-def _mix(step: Mix, data: Rows | Floats, owners: Ints) -> Rows | Floats:
-    values = _as_rows(data).values
-    mixed = (np.reshape(step.matrix, (values.shape[1], values.shape[1])) @ values.T).T
-    return Rows(mixed, data.counts) if isinstance(data, Rows) else mixed
+class Mix(Step, frozen=True):
+    """A square matrix, given row after row, times each of the unit's rows, or its vector."""
+
+    matrix: Numbers
+
+    def apply(self, data: Rows | Floats, owners: Ints) -> Rows | Floats:
+        values = _as_rows(data).values
+        mixed = (np.reshape(self.matrix, (values.shape[1], values.shape[1])) @ values.T).T
+        return Rows(mixed, data.counts) if isinstance(data, Rows) else mixed
 
 
-@apply.register(Shells)
-def _shells(step: Shells, data: Floats, owners: Ints) -> Entries:
-    units, width = len(data), data.shape[1] + 1
-    lengths = np.linalg.norm(data, step.power, axis=1)
-    shell = np.searchsorted(step.radii[:-1], lengths)
-    radius = np.array(step.radii)[shell]
-    blocks = np.empty((units, width))
-    blocks[:, :-1] = data / radius[:, None]
-    blocks[:, -1] = np.maximum(1 - (lengths / radius) ** step.power, 0) ** (1 / step.power)
-    keys = shell[:, None] * width + np.arange(width)
-    shape = (units, len(step.radii) * width)
-    return Entries(np.arange(units).repeat(width), keys.ravel(), blocks.ravel(), shape)
+class NormBins(Step, frozen=True):
+    """The unit's vector in one of several blocks, with zeros in the others.
+
+    The block is that of the least of the ascending `radii` that holds the vector in the ℓ₁ or ℓ₂
+    norm, or else the last. It has the vector over that radius, and then the slack: the number
+    that brings the block's norm up to 1.
+    """
+
+    power: Count
+    radii: Numbers
+
+    def check(self) -> None:
+        require_ascending(self.radii)
+
+    def apply(self, data: Floats, owners: Ints) -> Entries:
+        units, width = len(data), data.shape[1] + 1
+        lengths = np.linalg.norm(data, self.power, axis=1)
+        chosen = np.searchsorted(self.radii[:-1], lengths)
+        radius = np.array(self.radii)[chosen]
+        blocks = np.empty((units, width))
+        blocks[:, :-1] = data / radius[:, None]
+        blocks[:, -1] = np.maximum(1 - (lengths / radius) ** self.power, 0) ** (1 / self.power)
+        keys = chosen[:, None] * width + np.arange(width)
+        shape = (units, len(self.radii) * width)
+        return Entries(np.arange(units).repeat(width), keys.ravel(), blocks.ravel(), shape)
 
 
-@apply.register(RowCells)
-def _row_cells(step: RowCells, data: Rows | Floats, owners: Ints) -> Entries:
-    data = _as_rows(data)
-    units, cells = len(data.counts), len(step.edges) + 1
-    cell = np.searchsorted(step.edges, data.values[:, step.column], side="right")
-    places = np.repeat(np.arange(units) * cells, data.counts) + cell
-    places, rows = np.unique(places, return_counts=True)
-    unit, key = np.divmod(places, cells)
-    return Entries(unit, key, rows / data.counts[unit], (units, cells))
+class RowCells(Step, frozen=True):
+    """The share of the unit's rows in each cell that the ascending `edges` cut `column` into."""
+
+    column: Count
+    edges: Numbers
+
+    def check(self) -> None:
+        require_ascending(self.edges)
+
+    def apply(self, data: Rows | Floats, owners: Ints) -> Entries:
+        rows = _as_rows(data)
+        cells = np.searchsorted(self.edges, rows.values[:, self.column], side="right")
+        return row_shares(rows, cells, len(self.edges) + 1)
 
 
-@apply.register(WithSquares)
-def _with_squares(step: WithSquares, data: Floats, owners: Ints) -> Floats:
-    clipped = np.clip(data, -1, 1)
-    return np.concatenate([clipped, (1 - clipped**2) / 2], axis=1)
+class WithSquares(Step, frozen=True):
+    """Each number x, clipped to [-1, 1], and then (1 − x²)/2 for each. A pair's ℓ₁ norm is ≤ 1."""
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        clipped = np.clip(data, -1, 1)
+        return np.concatenate([clipped, (1 - clipped**2) / 2], axis=1)
+
+
+def spline_knots(terms: int) -> tuple[Floats, int]:
+    """Evenly spaced knots on [-1, 1], repeated at the ends, and the degree."""
+    degree = min(CUBIC, terms - 1)
+    return np.pad(np.linspace(-1, 1, terms - degree + 1), degree, mode="edge"), degree
+
+
+def spline_basis(times: Floats, terms: int) -> Floats:
+    """The B-splines at each time, by de Boor's recursion. They are ≥ 0 and add up to 1."""
+    knots, degree = spline_knots(terms)
+    times = np.clip(np.nan_to_num(times), -1, 1)
+    piece = np.minimum(np.searchsorted(knots, times, side="right") - 1, terms - 1)
+    heights = [np.ones(len(times))]
+    for order in range(1, degree + 1):
+        raised = [np.zeros(len(times))]
+        for index, height in enumerate(heights):
+            start, end = knots[piece + index + 1 - order], knots[piece + index + 1]
+            rising = height * (times - start) / (end - start)
+            raised[-1] += height - rising
+            raised.append(rising)
+        heights = raised
+    basis = np.zeros((len(times), terms), order="F")
+    for index, height in enumerate(heights):
+        basis[np.arange(len(times)), piece - degree + index] = height
+    return basis
 
 
 def _as_rows(data: Rows | Floats) -> Rows:

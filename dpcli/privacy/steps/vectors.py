@@ -1,41 +1,76 @@
-"""The code of the steps for means of several numbers."""
+"""Steps for means of several numbers, and the public directions that they project onto."""
+
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
-from dpcli.core.public_random import child_seed, uniforms
-from dpcli.core.steps.vectors import (
-    Absolute,
-    JointCell,
-    ProjectionSigns,
-    Rotate,
-    directions,
-    rotation,
-)
+from dpcli.core.public_random import child_seed, uniforms, words
 from dpcli.core.units import Floats, Ints
-from dpcli.privacy.steps.dispatch import apply
+from dpcli.privacy.steps.step import Label, Passes, Step
 
 
-@apply.register(Absolute)
-def _absolute(step: Absolute, data: Floats, owners: Ints) -> Floats:
-    return np.abs(data)
+class Rotate(Step, frozen=True):
+    """The product with `rotation(seed, width)`."""
+
+    seed: Label
+
+    widest_input = 2**12
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        return data @ rotation(self.seed, data.shape[1])
 
 
-@apply.register(Rotate)
-def _rotate(step: Rotate, data: Floats, owners: Ints) -> Floats:
-    return data @ rotation(step.seed, data.shape[1])
+class ProjectionSigns(Step, frozen=True):
+    """A symbol of `count` bits, for a vector x that is first pulled into the unit ball.
+
+    Bit b says on which side of the party's b-th public direction x lies. A public number turns it
+    over with probability (1 − ‖x‖)/2, so that its expectation is linear in x.
+    """
+
+    count: Passes
+    seed: Label
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        lengths = np.sqrt(np.einsum("ij,ij->i", data, data))
+        symbols = np.zeros(len(data))
+        for bit in range(self.count):
+            ahead = (
+                np.einsum("ij,ij->i", data, directions(self.seed, bit, owners, data.shape[1])) > 0
+            )
+            kept = 2 * uniforms(child_seed(self.seed, f"turn {bit}"), owners) - 1 < lengths
+            symbols += (ahead == kept) * 2.0**bit
+        return symbols[:, None]
 
 
-@apply.register(ProjectionSigns)
-def _projection_signs(step: ProjectionSigns, data: Floats, owners: Ints) -> Floats:
-    lengths = np.sqrt(np.einsum("ij,ij->i", data, data))
-    symbols = np.zeros(len(data))
-    for bit in range(step.count):
-        ahead = np.einsum("ij,ij->i", data, directions(step.seed, bit, owners, data.shape[1])) > 0
-        kept = 2 * uniforms(child_seed(step.seed, f"turn {bit}"), owners) - 1 < lengths
-        symbols += (ahead == kept) * 2.0**bit
-    return symbols[:, None]
+class JointCell(Step, frozen=True):
+    """One number for a cell of a grid, from its place on each axis of `count` cells."""
+
+    count: Label
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        return (data * float(self.count) ** np.arange(data.shape[1])).sum(axis=1, keepdims=True)
 
 
-@apply.register(JointCell)
-def _joint_cell(step: JointCell, data: Floats, owners: Ints) -> Floats:
-    return (data * float(step.count) ** np.arange(data.shape[1])).sum(axis=1, keepdims=True)
+def directions(seed: int, bit: int, parties: Ints, width: int) -> Floats:
+    """For each party, a public direction that is uniform on the unit sphere."""
+    normals = _normals(child_seed(seed, bit), parties, width)
+    return normals / np.sqrt(np.einsum("ij,ij->i", normals, normals))[:, None]
+
+
+def rotation(seed: int, width: int) -> Floats:
+    """A public random orthogonal matrix."""
+    matrix, triangle = np.linalg.qr(_normals(seed, np.arange(width), width))
+    return matrix * np.copysign(1, np.diag(triangle))
+
+
+def _normals(seed: int, rows: Ints, width: int) -> Floats:
+    """Each 16 bits of a row's own stream of words pick one of the normal law's quantiles."""
+    stream = words(words(seed, rows)[:, None], np.arange(-(-width // 4)))
+    return _normal_quantiles().take(stream.astype("<u8", copy=False).view("<u2")[:, :width])
+
+
+@cache
+def _normal_quantiles() -> Floats:
+    lower = np.array(list(map(NormalDist().inv_cdf, ((np.arange(2**15) + 0.5) / 2**16).tolist())))
+    return np.concatenate([lower, -lower[::-1]])

@@ -1,1 +1,0 @@
-"""One function per command: check the options, read, run the estimator, attach the rate."""

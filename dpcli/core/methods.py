@@ -1,3 +1,0 @@
-"""The names that `--method` takes."""
-
-METHODS = ("auto", "direct", "adaptive", "two-stage", "vote")

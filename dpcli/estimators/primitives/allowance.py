@@ -1,0 +1,127 @@
+"""What an estimator has left to spend: parties to ask, and a budget for each."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from dpcli.core.budget import Budget
+from dpcli.core.models import Model
+from dpcli.core.notes import Stage
+from dpcli.core.public_random import child_seed, words
+from dpcli.core.queries import Query, Setting
+from dpcli.core.units import Ints
+from dpcli.privacy.mechanisms.exact import ExactMoments
+from dpcli.privacy.mechanisms.mechanism import Mechanism
+from dpcli.privacy.mechanisms.randomised_response import bit_signal
+from dpcli.privacy.steps.step import Summary
+
+# Shares of a budget are cut to these parts, so that its fractions stay short.
+SHARE_PARTS = 10_000
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Spend one on a single query, or divide it first. Each part has public randomness of its own.
+
+    Under a local model dividing splits the users, since each then answers with the whole α.
+    Otherwise it splits the budget.
+    """
+
+    setting: Setting
+    parties: Ints
+    budget: Budget
+    seed: int
+
+    @classmethod
+    def whole(cls, setting: Setting) -> "Allowance":
+        budget = setting.budget or Budget(Fraction(0))
+        return cls(setting, np.arange(len(setting.party_sizes)), budget, setting.seed)
+
+    @property
+    def model(self) -> Model:
+        return self.setting.model
+
+    @property
+    def alpha(self) -> float:
+        return float(self.budget.alpha)
+
+    @property
+    def units(self) -> int:
+        return self.units_at(self.parties)
+
+    @property
+    def information(self) -> float:
+        """1/(4v), where v is the noise variance of one share measured with all of this."""
+        if self.model.is_local:
+            return len(self.parties) * bit_signal(self.alpha) ** 2
+        return (self.units * self.alpha) ** 2 / (8 * len(self.parties))
+
+    def units_at(self, parties: Ints) -> int:
+        return len(parties) if self.model.is_local else int(self.setting.party_sizes[parties].sum())
+
+    def query(self, summary: Summary, mechanism: Mechanism | ExactMoments) -> Query:
+        return Query(self.parties, summary, mechanism)
+
+    def take(self, share: float) -> tuple["Allowance", "Allowance"]:
+        """About `share` of this allowance, and the rest."""
+        if self.model.is_local:
+            return self.take_parties(round(share * len(self.parties)))
+        return self.take_budget(share)
+
+    def divide(self, count: int) -> list["Allowance"]:
+        """`count` equal parts."""
+        if count == 1:
+            return [self]
+        if not self.model.is_local:
+            return self.divide_budget(count)
+        shuffled = self.parties[np.argsort(words(self.seed, self.parties))]
+        groups = np.array_split(shuffled, count)
+        return [self._part(index, parties=np.sort(group)) for index, group in enumerate(groups)]
+
+    def take_parties(self, count: int) -> tuple["Allowance", "Allowance"]:
+        """`count` parties drawn by public randomness, and the others."""
+        if count >= len(self.parties):
+            chosen = np.ones(len(self.parties), bool)
+        else:
+            lots = words(self.seed, self.parties)
+            chosen = lots < np.partition(lots, count)[count]
+        return (
+            self._part("taken", parties=self.parties[chosen]),
+            self._part("left", parties=self.parties[~chosen]),
+        )
+
+    def take_budget(self, share: float) -> tuple["Allowance", "Allowance"]:
+        """The same parties twice: with about `share` of the budget, and with the rest."""
+        parts = min(max(round(share * SHARE_PARTS), 1), SHARE_PARTS - 1)
+        taken = self._times(Fraction(parts, SHARE_PARTS))
+        return self._part("taken", budget=taken), self._part("left", budget=self.budget - taken)
+
+    def divide_budget(self, count: int) -> list["Allowance"]:
+        each = self._times(Fraction(1, count))
+        return [self._part(index, budget=each) for index in range(count)]
+
+    def less(self, rest: "Allowance") -> "Allowance":
+        """What was spent between this and `rest`. Of users, only the number is right."""
+        if self.model.is_local:
+            return replace(self, parties=self.parties[rest.units :])
+        return replace(self, budget=self.budget - rest.budget)
+
+    def stage(self, action: str) -> Stage:
+        """The record that all of this was spent on `action`."""
+        if self.model.is_local:
+            return Stage(action, self.units, "users" if self.model == Model.USER_LDP else "rows")
+        return Stage(action, alpha=self.alpha)
+
+    def _times(self, share: Fraction) -> Budget:
+        return Budget(self.budget.alpha * share, self.budget.delta * share)
+
+    def _part(
+        self, label: object, parties: Ints | None = None, budget: Budget | None = None
+    ) -> "Allowance":
+        return replace(
+            self,
+            parties=self.parties if parties is None else parties,
+            budget=budget or self.budget,
+            seed=child_seed(self.seed, label),
+        )

@@ -1,0 +1,47 @@
+"""What a release says of the ranges that `column_ranges` found."""
+
+from collections.abc import Sequence
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.models import Model
+from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage, warning
+from dpcli.core.wording import listed
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.column_ranges import ColumnRange, can_find_ranges
+
+MOST_COLUMNS_NAMED = 30
+
+
+def range_notes(
+    allowance: Allowance,
+    columns: Sequence[str],
+    declared: Sequence[Bounds | None],
+    ranges: Sequence[ColumnRange],
+) -> list[Note]:
+    """What was done about the columns without bounds, in a private run."""
+    if None not in declared or allowance.model == Model.NONE:
+        return []
+    if not can_find_ranges(allowance, declared):
+        return [RANGE_ASSUMED]
+    lost = [name for name, each in zip(columns, ranges, strict=True) if each.lost]
+    text = (
+        f"the search for a range saw too little of {listed(lost, MOST_COLUMNS_NAMED)}, so values "
+        "that matter may have been clipped. Give --bounds."
+    )
+    return [warning("range-lost", text) if lost else RANGE_SEARCHED]
+
+
+def looking_stages(whole: Allowance, rest: Allowance) -> list[Stage]:
+    """What it cost to look at the columns, if anything."""
+    return [] if rest is whole else [whole.less(rest).stage("found where the data lie")]
+
+
+def range_stages(
+    columns: Sequence[str], declared: Sequence[Bounds | None], ranges: Sequence[ColumnRange]
+) -> list[Stage]:
+    """The range that each column without bounds was given."""
+    return [
+        Stage(f"{name} was given the range {each.bounds.lo:.6g} to {each.bounds.hi:.6g}")
+        for name, bounds, each in zip(columns, declared, ranges, strict=True)
+        if bounds is None
+    ][:MOST_COLUMNS_NAMED]

@@ -1,0 +1,31 @@
+"""The regression of a table's last column on the others, under any model that has one."""
+
+from dataclasses import replace
+
+from dpcli.core.models import Model
+from dpcli.core.queries import Asking
+from dpcli.core.request import Request
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.column_ranges import ColumnRange, find_ranges
+from dpcli.estimators.primitives.range_notes import looking_stages, range_stages
+from dpcli.estimators.regress.dense import Regression, dense_regression
+from dpcli.estimators.regress.exact import exact_regression
+from dpcli.estimators.regress.sparse import sparse_regression
+
+
+def table_regression(
+    whole: Allowance, request: Request, sparsity: int | None, site: int | None
+) -> Asking[tuple[Regression, list[ColumnRange]]]:
+    """The fit and, in a private run, the columns' ranges."""
+    every = range(len(request.columns))
+    if whole.model == Model.NONE:
+        return (yield from exact_regression(whole, len(every), sparsity, request.by_user)), []
+    # A sparse fit has too many features to look at. A dense one gains most from seeing them.
+    at_least = every[-1:] if sparsity else every[:-1]
+    ranges, rest = yield from find_ranges(whole, request.bounds, every, at_least)
+    if sparsity is None:
+        fit = yield from dense_regression(rest, ranges, every[:-1], site)
+    else:
+        fit = yield from sparse_regression(rest, ranges, sparsity, site)
+    found = range_stages(request.columns, request.bounds, ranges)
+    return replace(fit, steps=(*looking_stages(whole, rest), *found, *fit.steps)), ranges

@@ -1,0 +1,27 @@
+"""The answer under the model `none`. It is no mechanism, so no meter and no message takes it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData
+from dpcli.privacy.entropy import Entropy
+
+
+@dataclass(frozen=True)
+class ExactMoments:
+    """Not private: one party's means, and then its variances."""
+
+    budget: None = None
+
+    def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> Floats:
+        if isinstance(data, Rows):
+            raise ValueError("the summary must end in a vector for each unit")
+        units, width = data.shape
+        if isinstance(data, Entries):
+            means = np.bincount(data.key, data.value, width) / units
+            squares = np.bincount(data.key, data.value**2, width) - units * means**2
+        else:
+            means = data.mean(axis=0)
+            squares = ((data - means) ** 2).sum(axis=0)
+        return np.concatenate([means, np.maximum(squares, 0) / max(units - 1, 1)])[None, :]

@@ -1,0 +1,114 @@
+"""What every mechanism declares. Its cost and its noise follow from its own fields."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike
+
+from dpcli.core.budget import Budget
+from dpcli.core.units import Entries, Floats, Ints, UnitData
+from dpcli.privacy.calibration import laplace_scale
+from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.samplers import permute_and_flip
+
+# Far outside any range, so that an audit shows a missing clip; too small to overflow without one.
+FAR = 1000.0
+# The weight of an answer that only one of two inputs could have given.
+PROOF = 1e9
+# Scores count units in this many parts, so that rounding a scale up to a whole number costs little.
+SCORE_GRID = 2**16
+# A choice that trails by this much is never made, and the number still fits in 64 bits.
+HOPELESS = 2**62
+
+
+class Mechanism(Struct, frozen=True, tag=True, forbid_unknown_fields=True, dict=True):
+    """Private for any input. Parties draw their noise independently.
+
+    Raw data goes only into `totals`, which add up over any split of a party's units. Noise comes
+    only from `finish`.
+    """
+
+    budget: Budget
+
+    takes_delta: ClassVar[bool] = False
+    # Whether answers are drawn party by party, at a few hundred times the cost of a sum's noise.
+    selects: ClassVar[bool] = False
+
+    def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> Ints:
+        """A row of answers for each party. `sizes` gives the units of each in turn."""
+        return self.finish(self.totals(data, sizes), entropy)
+
+    @abstractmethod
+    def totals(self, data: UnitData, sizes: Ints) -> Ints:
+        """A row for each party, to which each unit has added a bounded part."""
+
+    @abstractmethod
+    def finish(self, totals: Ints, entropy: Entropy) -> Ints: ...
+
+    def pooled_totals(self, kinds: UnitData, counts: Floats) -> Floats:
+        """For `simulate`: the totals of parties that hold so many units of each kind."""
+        return counts @ self.totals(kinds, np.ones(counts.shape[1], np.int64))
+
+    @abstractmethod
+    def check(self, local: bool) -> None:
+        """Refuse fields that a party must not or cannot act on."""
+
+    @property
+    def answer_length(self) -> int:
+        return 1
+
+    @property
+    @abstractmethod
+    def draws(self) -> int:
+        """The random numbers that one party's answer takes."""
+
+    @abstractmethod
+    def could_send(self, numbers: Sequence[int], units: int) -> bool:
+        """Whether an honest party could give this answer, which has the right length."""
+
+    @abstractmethod
+    def neutral(self, units: int, entropy: Entropy) -> UnitData:
+        """The input of units that have nothing to say. Any input is as private as a real one."""
+
+    @abstractmethod
+    def consent(self) -> str:
+        """What is sent, for the party that must agree to it."""
+
+    @classmethod
+    @abstractmethod
+    def worst_cases(cls, budget: Budget) -> Iterator["WorstCase"]: ...
+
+    @abstractmethod
+    def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
+        """For the audit: about the log odds that each answer came from the second totals."""
+
+
+class WorstCase(NamedTuple):
+    """An audit: a unit in the two forms that a mechanism hides least well, beside other units."""
+
+    name: str
+    mechanism: Mechanism
+    first: ArrayLike
+    second: ArrayLike
+    others: ArrayLike = ()
+    keyed: bool = False  # a form is a key and its value, in a long table
+
+
+def select(entropy: Entropy, scores: Ints, sensitivity: int, alpha: Fraction) -> int:
+    """The place of a high score. α-private, if one unit moves no score by over `sensitivity`."""
+    shortfalls = np.minimum(scores.max() - scores, HOPELESS).astype(np.int64)
+    # Twice the sensitivity: one score may rise while the best of the others falls.
+    return permute_and_flip(entropy, shortfalls, laplace_scale(alpha, 2 * sensitivity))
+
+
+def any_symbol(symbols: int, units: int, entropy: Entropy) -> Floats:
+    return entropy.below(symbols, units)[:, None].astype(float)
+
+
+def zeros(width: int, units: int) -> Entries:
+    nothing = np.zeros(0, np.int64)
+    return Entries(nothing, nothing, np.zeros(0), (units, width))

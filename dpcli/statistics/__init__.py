@@ -1,0 +1,15 @@
+"""The registry. A command, its Python function, its study and its reference all follow from it."""
+
+from typing import Any
+
+from dpcli.statistics import curve, density, mean, regress, sparse_mean
+from dpcli.statistics.statistic import Statistic
+
+_DECLARED: list[type[Statistic[Any]]] = [
+    mean.Mean,
+    sparse_mean.SparseMean,
+    density.Density,
+    curve.MeanCurve,
+    regress.Regress,
+]
+STATISTICS = {each.name: each for each in _DECLARED}

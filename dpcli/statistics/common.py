@@ -1,0 +1,62 @@
+"""What the options of every statistic come to, once they are checked together."""
+
+from dataclasses import dataclass
+
+from dpcli.core.bounds import DeclaredBounds
+from dpcli.core.budget import Budget
+from dpcli.core.errors import UsageError
+from dpcli.core.models import Model
+from dpcli.core.protection import Protection, Unit
+
+
+@dataclass(frozen=True)
+class Common:
+    command: str
+    model: Model
+    budget: Budget | None  # None under the model `none`
+    user_col: str | None
+    site_col: str | None
+    bounds: DeclaredBounds
+    rows_per_user: float | None
+    seed: int | None
+
+    def __post_init__(self) -> None:
+        model = self.model
+        if self.site_col is not None and model not in (Model.FEDERATED, Model.NONE):
+            raise UsageError(
+                f"--model {model} has no sites. Drop --site-col, or use --model federated."
+            )
+        if model in (Model.USER_LDP, Model.USER_CDP) and self.user_col is None:
+            by_row = model.replace("user", "item")
+            raise UsageError(
+                f"--model {model} needs --user-col, the column that says whose a row is.\n"
+                f"If each person has one row, use --model {by_row}."
+            )
+        if model == Model.FEDERATED and not self.roles:
+            raise UsageError(
+                "--model federated needs --site-col, or --user-col if users are the sites."
+            )
+        if self.rows_per_user is not None and self.user_col is None:
+            raise UsageError("--rows-per-user describes users. Add --user-col, or drop it.")
+
+    @property
+    def users_are_sites(self) -> bool:
+        return self.model == Model.FEDERATED and self.site_col is None
+
+    @property
+    def by_user(self) -> bool:
+        """Whether the protected unit is a user, not a row."""
+        by_row = self.model in (Model.ITEM_LDP, Model.ITEM_CDP) or self.users_are_sites
+        return self.user_col is not None and not by_row
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that are ids, and so never values."""
+        return [name for name in (self.user_col, self.site_col) if name is not None]
+
+    @property
+    def protection(self) -> Protection:
+        if not self.by_user:
+            return Protection(Unit.ROW)
+        unit = Unit.USER_AT_SITE if self.site_col else Unit.USER
+        return Protection(unit, self.user_col, self.site_col)

@@ -1,0 +1,204 @@
+"""`density`: the density, distribution function and quantiles of one column."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.errors import UsageError
+from dpcli.core.models import Model
+from dpcli.core.notes import SWAMPED, Note, Stage
+from dpcli.core.numbers import Number, positive, whole
+from dpcli.core.options import METHOD, OUTPUT, Names, option
+from dpcli.core.queries import Asking
+from dpcli.core.release import Range, Release
+from dpcli.core.request import AsBins, AsRows, Request
+from dpcli.core.view import Chart, EstimateTable, Section, View, plain_estimate
+from dpcli.estimators.density import MOST_TERMS
+from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
+from dpcli.statistics.common import Common
+from dpcli.statistics.draft import Draft, rate_beside
+from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.statistic import Statistic, columns_option, sole_method_option
+
+if TYPE_CHECKING:
+    from dpcli.estimators.density.shape import Curves
+    from dpcli.estimators.primitives.allowance import Allowance
+
+BINS = 1024
+MOST_POINTS = 10_001
+# The default grid has a multiple of this many gaps, and at least two for each term.
+USUAL_GAPS = 200
+# The estimate is swamped where the distribution function is this uncertain in the middle.
+SWAMPED_CDF_ERROR = 0.125
+# Standard errors on each side of a 95% band.
+BAND_REACH = 1.96
+SHARE = Number("between 0 and 1", lambda share: 0 < share < 1, "0.5 for the median")
+
+SMOOTHING = Note(
+    "smoothing", "Error bars leave out smoothing, which lowers sharp peaks and rounds off steps."
+)
+CLIPPED = Note("clipped", "Users who are far from the others count for less. That is left out too.")
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    density: float
+    std_error: float
+    cdf: float
+    cdf_std_error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantile:
+    q: float
+    value: float
+    std_error: float
+    interval: Range  # 95%
+
+
+@dataclass(frozen=True, kw_only=True)
+class DensityRelease(Release):
+    """Error bars are for noise, or for sampling under `none`. They leave out smoothing."""
+
+    column: str
+    bounds: Range
+    terms: int
+    points: list[Point]
+    quantiles: list[Quantile]
+
+
+def _chart(release: DensityRelease) -> Chart:
+    points = release.points
+    return Chart(
+        x=[point.x for point in points],
+        y=[point.density for point in points],
+        x_label=release.column,
+        y_label="density",
+        band=(
+            [max(point.density - BAND_REACH * point.std_error, 0) for point in points],
+            [point.density + BAND_REACH * point.std_error for point in points],
+        ),
+        area=True,
+        marks={f"q = {each.q:g}": each.value for each in release.quantiles},
+    )
+
+
+def _body(release: DensityRelease) -> list[Section]:
+    quantiles = [
+        plain_estimate(f"{each.q:g}", each.value, each.std_error, each.interval)
+        for each in release.quantiles
+    ]
+    return (
+        [_chart(release), "", EstimateTable(quantiles, "quantile")]
+        if quantiles
+        else [_chart(release)]
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Density(Statistic[DensityRelease]):
+    """Estimate a column's density, distribution function and quantiles.
+
+    Example: dpcli density data.csv --user-col id --alpha 1 --bounds 0:100 --quantile 0.5
+    """
+
+    name = "density"
+    summary = "Density, distribution function and quantiles of a column."
+    record = DensityRelease
+    view = View(
+        body=_body,
+        csv=lambda release: ([each.name for each in fields(Point)], map(astuple, release.points)),
+        plain=lambda release: ((point.x, point.density) for point in release.points),
+        asides=lambda release: (f"Quantile {each.q}: {each.value}" for each in release.quantiles),
+        figure=lambda release: (f"{release.column}: {release.estimand}", _chart(release)),
+    )
+
+    value_col: Names = columns_option("Default: the one other numeric column.")
+    smoothness: float | None = option(
+        "B", METHOD, "Sobolev order. Default: learnt.", number=positive("2")
+    )
+    terms: int | None = option(
+        "M", METHOD, "Cosines in the basis. Default: learnt.", number=whole(16, most=MOST_TERMS)
+    )
+    quantile: float | Sequence[float] | None = option(
+        "Q", OUTPUT, "Such as 0.5, at no further cost. Repeatable.", number=SHARE, repeatable=True
+    )
+    points: int | None = option(
+        "K",
+        OUTPUT,
+        "Size of the output grid. Default: 201 or more.",
+        number=whole(201, 2, MOST_POINTS),
+    )
+    method: str | None = sole_method_option()
+
+    def relies_on_rows(self, model: Model) -> bool:
+        return True
+
+    def plan(self, common: Common, header: Header) -> Job:
+        from dpcli.estimators.density.range import can_find_range
+
+        names = choose_columns(header, self.value_col, "--value-col", common.roles)
+        if len(names) > 1:
+            raise UsageError(
+                f"density takes one column, not {len(names)}. "
+                f"Name one, as in --value-col {names[0]}."
+            )
+        if self.smoothness and self.terms and common.model.is_trusted:
+            # Other models still use it for their rate.
+            raise UsageError(
+                "--smoothness only helps to choose what --terms fixes. Give one of them."
+            )
+        request = make_request(common, names, AsRows())
+        if request.bounds[0]:
+            request = replace(request, layout=AsBins(BINS))
+        return Job(request, partial(self._estimate, common, request), can_find_range)
+
+    def _estimate(self, common: Common, request: Request, whole: Allowance) -> Asking[Draft]:
+        from dpcli.estimators.density import estimate, shape
+        from dpcli.estimators.density.range import some_range
+        from dpcli.privacy.steps.density import Bins
+
+        (bounds,), rest, notes = request.bounds, whole, []
+        stages: list[Stage] = []
+        if bounds is None:
+            bounds, rest, stages, note = yield from some_range(whole)
+            notes = [note]
+        bins = () if request.bounds[0] else (Bins(*bounds, BINS),)
+        series = yield from estimate.density_series(rest, bins, self.terms, self.smoothness)
+        found, terms = shape.Curves(series), len(series.values)
+        points = self.points or USUAL_GAPS * math.ceil(2 * terms / USUAL_GAPS) + 1
+        swamped = common.budget is not None and found.rank_error(0.5) >= SWAMPED_CDF_ERROR
+        own = "average of the users' own distributions"
+        order = self.smoothness or DEFAULT_SMOOTHNESS
+        return Draft(
+            method="cosine series",
+            estimand=own if common.by_user else "distribution of the rows",
+            # A density on [-1, 1] is divided by half of the range to be in the column's units.
+            minimax=rate_beside(
+                "density", common, whole.setting, 2 / bounds.width, smoothness=order
+            ),
+            stages=[*stages, *series.steps],
+            notes=[*notes, *[SWAMPED] * swamped, SMOOTHING, *[CLIPPED] * series.clipped],
+            record=partial(
+                DensityRelease,
+                column=request.columns[0],
+                bounds=bounds,
+                terms=terms,
+                points=[Point(*each) for each in shape.tabulated(found, bounds, points)],
+                quantiles=[_quantile(found, bounds, q) for q in cast("Any", self.quantile) or ()],
+            ),
+        )
+
+
+def _quantile(shape: Curves, bounds: Bounds, share: float) -> Quantile:
+    from dpcli.estimators.primitives.intervals import NORMAL_95
+
+    places = (shape.quantile(share), *shape.quantile_interval(share))
+    value, lo, hi = (bounds.clip(bounds.lo + bounds.width * place) for place in places)
+    return Quantile(q=share, value=value, std_error=(hi - lo) / (2 * NORMAL_95), interval=(lo, hi))

@@ -1,0 +1,197 @@
+"""`mean`: of one column or several, on a ball, or for one site."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.errors import UsageError
+from dpcli.core.models import Model
+from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, SWAMPED, Note, Stage, warning
+from dpcli.core.numbers import between
+from dpcli.core.options import DATA, Names, option
+from dpcli.core.queries import Asking
+from dpcli.core.release import Minimax, Release
+from dpcli.core.request import AsMeans, Request
+from dpcli.core.view import EstimateTable, View
+from dpcli.statistics.common import Common
+from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
+from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.statistic import Statistic, check_method, columns_option, method_option
+from dpcli.statistics.target import check_target, find_target, target_option, with_sources
+
+if TYPE_CHECKING:
+    from dpcli.estimators.primitives.allowance import Allowance
+    from dpcli.estimators.primitives.fit import Fit
+
+SHARED_RANGE = Note(
+    "shared-range",
+    "Columns without bounds share one range, so a column of small numbers is as noisy as one of "
+    "large numbers. --bounds COLUMN=LO:HI gives each its own.",
+)
+RANGE_NOTES = {
+    "each": [RANGE_SEARCHED],
+    "joint": [RANGE_SEARCHED, SHARED_RANGE],
+    "assumed": [RANGE_ASSUMED],
+}
+VOTE_NOTE = Note(
+    "vote",
+    "A vote finds the fullest cell, which holds the mean only if the units are alike. The worst "
+    "case holds however they lie.",
+)
+NO_WINNER = warning(
+    "no-winner",
+    "no cell clearly won the vote: the units differ, or are too few. Use --method adaptive.",
+)
+SEVERAL = Note(
+    "several-columns", "Each interval is for one column; the minimax error is for all, in ℓ₂."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mean(Statistic[Release]):
+    """Estimate the mean of one or several columns. The default model is user-ldp.
+
+    Example: dpcli mean data.csv --user-col id --alpha 0.5 --bounds 0:100
+    """
+
+    name = "mean"
+    summary = "Mean of one or several columns."
+    view = View(
+        body=lambda release: [EstimateTable(release.estimates)],
+        plain=lambda release: ([each.estimate] for each in release.estimates),
+    )
+
+    value_col: Names = columns_option("Repeatable. Default: every other numeric column.")
+    ball: str | None = option("l2", DATA, "Rows lie in a ball around 0.", choices=["l2"])
+    radius: float | None = option(
+        "R", DATA, "The ball's radius.", number=between("1e-100", "1e100", "1")
+    )
+    method: str = method_option()
+    target: str | None = target_option()
+
+    def relies_on_rows(self, model: Model) -> bool:
+        return self.method in ("two-stage", "vote")
+
+    def plan(self, common: Common, header: Header) -> Job:
+        check_method(common.model, self.method)
+        names = choose_columns(header, self.value_col, "--value-col", common.roles)
+        if self.target is not None:
+            return self._plan_transfer(common, names, self.target)
+        self._check_ball(common)
+        request, radius = make_request(common, names, AsMeans(self.radius)), self.radius
+        bounds = request.bounds if radius is None else (Bounds(-radius, radius),) * len(names)
+        means = _Means(common, names, bounds, self.method, on_ball=radius is not None)
+        estimate = means.exact if common.model == Model.NONE else means.private
+        return Job(request, estimate, lambda whole: means.range_plan(whole) != "assumed")
+
+    def _check_ball(self, common: Common) -> None:
+        if self.ball is None and self.radius is not None:
+            raise UsageError("--radius is the radius of a ball. Add --ball l2, or drop it.")
+        if self.ball and (common.bounds.default or common.bounds.by_column):
+            raise UsageError("--ball takes the place of --bounds. Give only one of them.")
+        if self.ball and self.radius is None:
+            raise UsageError("--ball l2 needs --radius, the longest that a row may be: --radius 1.")
+
+    def _plan_transfer(self, common: Common, names: list[str], target: str) -> Job:
+        from dpcli.estimators.primitives.column_ranges import can_find_ranges
+
+        if self.ball is not None or self.radius is not None:
+            raise UsageError("--target takes --bounds. Drop --ball and --radius.")
+        check_target(common)
+        if self.method not in ("auto", "direct"):
+            raise UsageError(
+                f"With --target each site sends one direct mean. Drop --method {self.method}."
+            )
+        request = make_request(common, names, AsMeans())
+        estimate = partial(_transfer, common, request, target)
+        return Job(request, estimate, partial(can_find_ranges, bounds=request.bounds))
+
+
+@dataclass(frozen=True)
+class _Means:
+    common: Common
+    names: Sequence[str]
+    bounds: Sequence[Bounds | None]
+    method: str
+    on_ball: bool
+
+    def range_plan(self, whole: Allowance) -> str | None:
+        from dpcli.estimators.vector.mean import range_plan
+
+        return range_plan(whole, len(self.names), self.method) if None in self.bounds else None
+
+    def private(self, whole: Allowance) -> Asking[Draft]:
+        from dpcli.estimators.vector.mean import column_means
+
+        fits = yield from column_means(whole, self.bounds, self.method, self.on_ball)
+        plan = self.range_plan(whole)
+        # A single column without bounds shares its range with no other.
+        notes = RANGE_NOTES[plan][: self.bounds.count(None)] if plan else []
+        return Draft(
+            method=fits[0].method,
+            estimand=mean_estimand(self.common),
+            estimates=[fit.as_estimate(name) for fit, name in zip(fits, self.names, strict=True)],
+            minimax=self._rate(whole, [fit.bounds.width / 2 for fit in fits]),
+            stages=fits[0].steps,
+            notes=[*notes, *self._fit_notes(fits), *[SEVERAL] * (len(fits) > 1)],
+        )
+
+    def exact(self, whole: Allowance) -> Asking[Draft]:
+        from dpcli.estimators.primitives.averages import exact_averages
+        from dpcli.estimators.primitives.fit import exact_estimate
+
+        found, several = (yield from exact_averages(whole, ())), len(self.names) > 1
+        # Without bounds, the spread of a row sets the scale of the rate.
+        rows = whole.setting.rows_per_unit or 1
+        scales = [
+            ends.width / 2 if ends else math.sqrt(each.variance * whole.units * rows)
+            for each, ends in zip(found, self.bounds, strict=True)
+        ]
+        return Draft(
+            method="direct",
+            estimand=mean_estimand(self.common),
+            estimates=list(map(exact_estimate, self.names, found, self.bounds)),
+            minimax=self._rate(whole, scales),
+            stages=[Stage(f"The {'means were' if several else 'mean was'} computed exactly")],
+            notes=[SEVERAL] * several,
+        )
+
+    def _fit_notes(self, fits: Sequence[Fit]) -> list[Note]:
+        if self.method != "vote":
+            return fit_notes(self.common, fits)
+        return [VOTE_NOTE if fits[0].window else NO_WINNER]
+
+    def _rate(self, whole: Allowance, scales: Sequence[float]) -> Minimax | None:
+        scale, shape = math.hypot(*scales) / math.sqrt(len(scales)), "l2" if self.on_ball else "box"
+        return rate_beside("mean", self.common, whole.setting, scale, dim=len(scales), ball=shape)
+
+
+def _transfer(common: Common, request: Request, target: str, whole: Allowance) -> Asking[Draft]:
+    from dpcli.estimators.primitives.column_ranges import find_ranges
+    from dpcli.estimators.primitives.intervals import LAPLACE_95
+    from dpcli.estimators.primitives.range_notes import looking_stages, range_notes
+    from dpcli.estimators.transfer_mean import transfer_estimates, transfer_mean
+
+    setting, site = whole.setting, find_target(whole.setting, target)
+    ranges, rest = yield from find_ranges(whole, request.bounds, wanted=())
+    bounds = [each.bounds for each in ranges]
+    fit = yield from transfer_mean(rest, bounds, site)
+    estimates = transfer_estimates(request.columns, bounds, fit)
+    swamped = any(
+        2 * LAPLACE_95 * each.std_error >= ends.width
+        for each, ends in zip(estimates, bounds, strict=True)
+    )
+    draft = Draft(
+        method="transfer",
+        estimand="mean of the users' means" if common.by_user else "mean of the rows",
+        estimates=estimates,
+        minimax=rate_beside("transfer-mean", common, setting, max(b.width for b in bounds) / 2),
+        stages=[*looking_stages(whole, rest), rest.stage("paid for each site's mean and spread")],
+        notes=[*range_notes(whole, request.columns, request.bounds, ranges), *[SWAMPED] * swamped],
+    )
+    return with_sources(draft, setting, site, fit.sources)

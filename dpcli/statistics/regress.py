@@ -1,0 +1,157 @@
+"""`regress`: linear regression across sites, dense or sparse, pooled or for a target."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.errors import UsageError
+from dpcli.core.models import Model
+from dpcli.core.notes import Note, warning
+from dpcli.core.numbers import whole
+from dpcli.core.options import METHOD, Names, as_names, option
+from dpcli.core.queries import Asking
+from dpcli.core.release import Estimate, Release
+from dpcli.core.request import AsRows, Request
+from dpcli.core.view import EstimateTable, View, named_estimates
+from dpcli.statistics.common import Common
+from dpcli.statistics.draft import Draft, rate_beside
+from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option, sole_method_option
+from dpcli.statistics.target import check_target, find_target, target_option, with_sources
+
+if TYPE_CHECKING:
+    from dpcli.estimators.primitives.allowance import Allowance
+    from dpcli.estimators.regress.dense import Regression
+
+INTERCEPT = "(intercept)"
+# A dense fit sends the square of this many numbers from each site.
+MOST_FITTED = 300
+
+SINGULAR = warning(
+    "singular",
+    "the fit is singular: a feature is constant or follows from the others, or there are "
+    "too few rows. This is one of many equally good fits; drop features with --feature-col.",
+)
+UNRESOLVED = warning(
+    "singular",
+    "the fit is singular or noise dominates it: some feature, or some mix of them, "
+    "varies too little to be seen. Fewer features, tighter --bounds or a larger --alpha "
+    "would help.",
+)
+NOISY_FIT = warning(
+    "noise-dominates",
+    "noise dominates this fit. Fewer features, larger sites, tighter --bounds or a "
+    "larger --alpha would help.",
+)
+TRIMMED = Note(
+    "trimmed",
+    "Rare extreme rows may count with less weight, or none, and the interval is for that fit. If "
+    "they matter, quote the worst case.",
+)
+SELECTED = Note(
+    "selection", "Features not listed were left out. The intervals are for the fit on those listed."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regress(Statistic[Release]):
+    """Fit a linear regression. Models: federated (default), item-cdp, user-cdp, none.
+
+    Example: dpcli regress data.csv --site-col site --value-col y --alpha 1 --bounds -1:1
+    """
+
+    name = "regress"
+    summary = "Linear regression across sites, dense or sparse."
+    models = TRUSTED_MODELS
+    view = View(lambda release: [EstimateTable(release.estimates, "term")], named_estimates)
+
+    value_col: Names = columns_option("The response.")
+    feature_col: Names = columns_option("Repeatable. Default: every other numeric column.")
+    sparsity: int | None = option(
+        "S", METHOD, "Keep the S features that matter most.", number=whole(4)
+    )
+    target: str | None = target_option()
+    method: str | None = sole_method_option()
+
+    def plan(self, common: Common, header: Header) -> Job:
+        from dpcli.estimators.primitives.column_ranges import can_find_ranges
+
+        if len(as_names(self.value_col)) != 1:
+            raise UsageError("regress needs one response. Name it with --value-col.")
+        if self.target is not None:
+            check_target(common)
+        response = choose_columns(header, self.value_col, "--value-col", common.roles)
+        features = choose_columns(
+            header, self.feature_col, "--feature-col", [*common.roles, *response]
+        )
+        whole(1, most=min(len(features), MOST_FITTED // 3)).check("--sparsity", self.sparsity or 1)
+        if self.sparsity is None and len(features) > MOST_FITTED:
+            raise UsageError(
+                f"A dense fit takes at most {MOST_FITTED} features, not {len(features):,}.\n"
+                "Add --sparsity, or choose some with --feature-col."
+            )
+        request = make_request(common, [*features, *response], AsRows())
+        can_search = partial(can_find_ranges, bounds=request.bounds)
+        return Job(request, partial(self._estimate, common, request), can_search)
+
+    def _estimate(self, common: Common, request: Request, whole: Allowance) -> Asking[Draft]:
+        from dpcli.estimators.primitives.range_notes import range_notes
+        from dpcli.estimators.regress.table import table_regression
+
+        setting, columns, sparsity = whole.setting, request.columns, self.sparsity
+        site = None if self.target is None else find_target(setting, self.target)
+        fit, ranges = yield from table_regression(whole, request, sparsity, site)
+        scale = _slope_scale([each.bounds for each in ranges] or request.bounds)
+        sizes = {"dim": len(columns) - 1, "sparsity": sparsity}
+        weights = ", each user with equal weight" if common.by_user and site is None else ""
+        draft = Draft(
+            method="sparse" if sparsity else "dense",
+            estimand=f"{'sparse ' if sparsity else ''}regression of {columns[-1]}{weights}",
+            estimates=_estimates(columns, fit),
+            minimax=rate_beside(
+                "sparse-regress" if sparsity else "regress", common, setting, scale, **sizes
+            ),
+            stages=fit.steps,
+            notes=[
+                *range_notes(whole, columns, request.bounds, ranges),
+                *_notes(common, columns, fit),
+            ],
+        )
+        return draft if site is None else with_sources(draft, setting, site, fit.sources)
+
+
+def _estimates(columns: Sequence[str], fit: Regression) -> list[Estimate]:
+    names = [INTERCEPT, *(columns[index] for index in fit.features)]
+    numbers = (fit.coefficients, fit.errors, fit.intervals, fit.worst_cases)
+    return [
+        Estimate(
+            name=name,
+            estimate=value,
+            std_error=error,
+            interval=tuple(interval),
+            worst_case_interval=tuple(worst_case),
+        )
+        for name, value, error, interval, worst_case in zip(
+            names, *(each.tolist() for each in numbers), strict=True
+        )
+    ]
+
+
+def _slope_scale(bounds: Sequence[Bounds | None]) -> float | None:
+    """The unit of a slope, for a feature of typical width."""
+    widths = [each.width for each in bounds if each is not None]
+    if len(widths) < len(bounds):
+        return None
+    return widths[-1] / math.exp(sum(map(math.log, widths[:-1])) / len(widths[:-1]))
+
+
+def _notes(common: Common, columns: Sequence[str], fit: Regression) -> list[Note]:
+    notes = [NOISY_FIT] if fit.swamped else []
+    if not fit.resolved:
+        notes = [SINGULAR if common.model == Model.NONE else UNRESOLVED]
+    return notes + [SELECTED] * (len(fit.features) < len(columns) - 1) + [TRIMMED] * fit.trimmed

@@ -1,0 +1,148 @@
+"""What a statistic declares, and the options that all of them take."""
+
+import os
+from abc import abstractmethod
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
+
+from dpcli.core.bounds import BoundsOption, parse_bounds
+from dpcli.core.budget import ALPHA, DELTA, Amount, Budget, parse_budget
+from dpcli.core.errors import UsageError
+from dpcli.core.models import METHODS, Model
+from dpcli.core.numbers import SEED, between
+from dpcli.core.options import DATA, METHOD, PRIVACY, as_given, of_type, option, text
+from dpcli.core.release import Record, Release
+from dpcli.core.request import ReadOptions
+from dpcli.core.view import View
+from dpcli.statistics.common import Common
+
+if TYPE_CHECKING:
+    from dpcli.statistics.job import Header, Job
+
+# The default first.
+EVERY_MODEL = (Model.USER_LDP, *(model for model in Model if model != Model.USER_LDP))
+TRUSTED_MODELS = (Model.FEDERATED, Model.NONE, Model.ITEM_CDP, Model.USER_CDP)
+
+
+def _amount(flag: str, given: Any) -> Any:
+    """A fraction stays exact. Text has always been taken, from Python too."""
+    number = (DELTA if flag == "--delta" else ALPHA).read(flag, given)
+    return given if isinstance(given, Fraction) else number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statistic(ReadOptions, Generic[Record]):
+    """A subclass's fields are its flags and its keywords, and its docstring is its help.
+
+    Its module must load without numpy, so it imports its estimators where it uses them.
+    """
+
+    name: ClassVar[str]
+    summary: ClassVar[str]  # for the list of commands
+    models: ClassVar[tuple[Model, ...]] = EVERY_MODEL
+    record: ClassVar[type[Release]] = Release
+    view: ClassVar[View[Any]]
+
+    user_col: str | None = option("C", DATA, "Who a row belongs to.")
+    site_col: str | None = option("C", DATA, "Where a row is held.")
+    bounds: BoundsOption = option(
+        "[C=]LO:HI", DATA, "Clip values to this range. Repeatable.", repeatable=True, check=as_given
+    )
+    rows_per_user: float | None = option(
+        "T",
+        DATA,
+        "Declare T, so that row counts stay unpublished.",
+        number=between("1", "1e18", "50"),
+    )
+    alpha: Amount | None = option(
+        "A", PRIVACY, "The run's budget. Smaller is more private.", check=_amount, alias="--epsilon"
+    )
+    epsilon: Amount | None = None
+    delta: Amount | None = option("D", PRIVACY, "Allow Gaussian noise. Default: 0.", check=_amount)
+    model: str | None = option(
+        "M", PRIVACY, f"Whom to trust: {', '.join(Model)}.", choices=[*map(str, Model)]
+    )
+    ledger: str | os.PathLike[str] | None = option(
+        "FILE",
+        PRIVACY,
+        "Charge the run here. Default: $DPCLI_LEDGER.",
+        check=of_type(str | os.PathLike, "a path"),
+        not_in_study="each party charges its own. Give it to study answer",
+    )
+    seed: int | None = option(
+        "N",
+        PRIVACY,
+        "Repeatable output for tests. Not private.",
+        number=SEED,
+        not_in_study="the parties draw their own noise. Drop it",
+    )
+
+    @abstractmethod
+    def plan(self, common: Common, header: "Header") -> "Job":
+        """From the options and the names of the columns alone, so that a study can do it too."""
+
+    def relies_on_rows(self, model: Model) -> bool:
+        """Whether T shapes the method, and not only the rate that is printed beside it."""
+        return False
+
+    def common(self) -> Common:
+        model = Model(self.model or self.models[0])
+        if model not in self.models:
+            choices = ", ".join(self.models)
+            raise UsageError(f"{self.name} has no --model {model}. Choose from {choices}.")
+        return Common(
+            command=self.name,
+            model=model,
+            budget=self._budget(model),
+            user_col=self.user_col,
+            site_col=self.site_col,
+            bounds=parse_bounds(self.bounds),
+            rows_per_user=self.rows_per_user,
+            seed=self.seed,
+        )
+
+    def _budget(self, model: Model) -> Budget | None:
+        alpha, epsilon, delta = self.alpha, self.epsilon, self.delta
+        if alpha is not None and epsilon is not None:
+            raise UsageError("--epsilon is another name for --alpha. Give only one.")
+        alpha = epsilon if alpha is None else alpha
+        if model == Model.NONE:
+            if alpha is not None or delta:
+                flag = "--delta" if alpha is None else "--alpha"
+                raise UsageError(
+                    f"--model none adds no noise. Drop {flag}, or choose a private model."
+                )
+            return None
+        if alpha is None:
+            raise UsageError(f"--model {model} needs a privacy budget, such as --alpha 1.")
+        budget = parse_budget(alpha, delta or 0)
+        if budget.delta and model.is_local:
+            raise UsageError(
+                f"--model {model} is private with δ = 0 and has no use for --delta. Drop it."
+            )
+        return budget
+
+
+def columns_option(help: str) -> Any:
+    return option("C", DATA, help, repeatable=True)
+
+
+def method_option() -> Any:
+    return option("M", METHOD, f"{', '.join(METHODS)}.", "auto", choices=METHODS)
+
+
+def sole_method_option() -> Any:
+    """A command with one method still takes `auto`, which scripts pass to every command."""
+
+    def check(flag: str, method: Any) -> Any:
+        if text(flag, method) != "auto":
+            raise UsageError(f"This command has only one method. Drop {flag} {method}.")
+        return method
+
+    return option("M", METHOD, "Only auto.", check=check)
+
+
+def check_method(model: Model, method: str) -> None:
+    if model == Model.NONE and method not in ("auto", "direct"):
+        raise UsageError(f"--model none adds no noise, so --method {method} has no use. Drop it.")

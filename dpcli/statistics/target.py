@@ -1,0 +1,69 @@
+"""`--target`: an estimate for one site, which borrows from the sites that agree with it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+from dpcli.core.errors import UsageError, did_you_mean
+from dpcli.core.models import Model
+from dpcli.core.notes import Note, Stage
+from dpcli.core.options import METHOD, of_type, option
+from dpcli.core.queries import Setting
+from dpcli.core.release import Release
+from dpcli.core.units import Ints
+from dpcli.core.wording import listed
+from dpcli.statistics.common import Common
+from dpcli.statistics.draft import Draft
+
+# The most site names in one sentence.
+MOST_NAMED = 30
+BORROWED = Note(
+    "borrowed",
+    "The error bar includes the target's sampling error, and allows for the borrowed sites being "
+    "somewhat off. The worst case holds however far off they are.",
+)
+ALONE = Note("alone", "The error bar includes the target's sampling error.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferRelease(Release):
+    target: str
+    sources_used: list[str]
+
+
+def target_option() -> Any:
+    help = "Estimate for this site, borrowing from others."
+    return option("SITE", METHOD, help, check=of_type(str | Integral, "a site's name"))
+
+
+def check_target(common: Common) -> None:
+    if common.model != Model.FEDERATED:
+        raise UsageError(
+            f"--target picks a site, and --model {common.model} has none.\n"
+            "Use --model federated with --site-col, or drop --target."
+        )
+
+
+def find_target(setting: Setting, target: str) -> int:
+    """The target's position among the sites, whose names are public."""
+    names, typed = list(setting.site_names), str(target).strip()
+    if typed in names:
+        return names.index(typed)
+    hint = did_you_mean(typed, names) or f" The sites are {listed(names, 8)}."
+    raise UsageError(f"--target: there is no site '{typed}'.{hint}")
+
+
+def with_sources(draft: Draft, setting: Setting, site: int, sources: Ints) -> Draft:
+    target, others = setting.site_names[site], len(setting.site_names) - 1
+    names = [setting.site_names[index] for index in sources.tolist()]
+    action = "No other site agreed with the target, so nothing was borrowed"
+    if names:
+        action = f"Borrowed from {len(names):,} of {others:,} sites: {listed(names, MOST_NAMED)}"
+    return replace(
+        draft,
+        estimand=f"{draft.estimand} at site {target}",
+        stages=[*draft.stages, Stage(action)],
+        afterword=[BORROWED if names else ALONE],
+        record=partial(TransferRelease, target=target, sources_used=names),
+    )

@@ -1,0 +1,157 @@
+"""Reading a party's own file. What is read goes to `privacy`, and nowhere else."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from dpcli.core.errors import FileError, UsageError
+from dpcli.core.request import AsKeys, AsMeans, AsRows, Request
+from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData, Units
+from dpcli.study.messages import Reading, Study
+from dpcli.tables import Table
+
+
+@dataclass(frozen=True)
+class FileOwner:
+    """What the owner of the file says of it. None of this comes from the folder."""
+
+    party: str | None
+    party_column: str | None
+    allowed_columns: Sequence[str] = ()  # empty: any
+
+
+@dataclass(frozen=True)
+class PartyData:
+    parties: Sequence[str]  # ascending, as their units stand in `data`
+    sizes: Ints
+    data: UnitData
+    # Users without a usable row. They answer all the same, since silence would give that away.
+    blank: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+def read_party_data(
+    table: Table, owner: FileOwner, study: Study, reading: Reading, asked: Collection[str]
+) -> PartyData:
+    request = _request(table, owner, study, reading)
+    if owner.party_column is None:
+        assert owner.party is not None
+        held = _one_party(table, request, owner.party, study, reading)
+        return replace(held, warnings=[*held.warnings, *_shared(table, owner.party, study)])
+    column = table.find(owner.party_column, "--party-col")
+    if study.model == "federated":
+        units = table.summarise(replace(request, site_column=column))
+        assert units.site_sizes is not None
+        return PartyData(units.site_names, units.site_sizes, _data(units, reading))
+    units = table.summarise(replace(request, user_column=column, by_user=True))
+    users = list(units.user_ids)
+    unseen = set(asked).difference(users)
+    blank = sorted(unseen.intersection(ids_in(table, column))) if unseen else []
+    return PartyData(users, np.ones(len(users), np.int64), _data(units, reading), blank)
+
+
+def offered_columns(table: Table, owner: FileOwner, study: Study) -> list[str]:
+    """The columns that a study without named ones may use."""
+    taken = [table.find(owner.party_column, "--party-col")] if owner.party_column else []
+    if study.model == "user-ldp" and owner.party_column is None:
+        # Which of one user's columns hold numbers depends on its values, so none is looked at.
+        # Asking still refuses a first line that may be a row, and so must not be sent as names.
+        table.numeric_columns(excluding=table.columns)
+        names = list(table.columns)
+    else:
+        names = table.numeric_columns(taken)
+    return [name for name in names if name and name.isprintable() and _allowed(owner, name)]
+
+
+def ids_in(table: Table, column: str) -> list[str]:
+    """Every id in a column, whatever the rest of its rows holds."""
+    request = Request((), (), AsKeys(column, ("",)), user_column=column, by_user=True)
+    return list(table.summarise(request).user_ids)
+
+
+def _request(table: Table, owner: FileOwner, study: Study, reading: Reading) -> Request:
+    def find(name: str) -> str:
+        if not _allowed(owner, name):
+            raise UsageError(f"The study asks about column '{name}'. Add --allow-col to agree.")
+        return table.find(name, "The study's columns")
+
+    layout = reading.layout
+    if isinstance(layout, AsKeys):
+        layout = structs.replace(layout, column=find(layout.column))
+    elif isinstance(layout, AsRows) and layout.time_column is not None:
+        layout = structs.replace(layout, time_column=find(layout.time_column))
+    user = None if study.user_column is None else find(study.user_column)
+    columns = tuple(map(find, reading.columns))
+    return Request(columns, reading.bounds, layout, user, by_user=user is not None)
+
+
+def _allowed(owner: FileOwner, name: str) -> bool:
+    allowed = {each.casefold() for each in owner.allowed_columns}
+    return not allowed or name.casefold() in allowed
+
+
+def _one_party(
+    table: Table, request: Request, party: str, study: Study, reading: Reading
+) -> PartyData:
+    if study.model == "federated":
+        units = table.summarise(request)
+        return PartyData([party], np.array([len(units.row_counts)]), _data(units, reading))
+    try:
+        rows = table.summarise(request)
+    except FileError as error:
+        # A file that is broken whichever columns are asked for is refused as usual.
+        table.summarise(Request((), (), AsKeys(table.columns[0], ("",))))
+        # The collector chose the columns, and would learn from a refusal what they hold.
+        if not reading.row_counts and (means := _readable_means(table, request)) is not None:
+            warning = f"{error}\nTo keep that private, columns without numbers count as the middle."
+            return PartyData([party], np.ones(1, np.int64), means, warnings=[warning])
+        warning = f"{error}\nTo keep that private, the answer is noise alone."
+        return PartyData([], np.zeros(0, np.int64), np.zeros((0, 1)), [party], [warning])
+    user = Units(_as_one_unit(rows.data), np.array([len(rows.row_counts)]))
+    return PartyData([party], np.ones(1, np.int64), _data(user, reading))
+
+
+def _readable_means(table: Table, request: Request) -> Floats | None:
+    """One user's means, with the middle of its bounds for each column that holds no numbers."""
+    if not isinstance(request.layout, AsMeans):
+        return None
+    bounds = dict(zip(request.columns, request.bounds, strict=True))
+    with suppress(FileError):
+        if names := table.numeric_columns(excluding=set(table.columns).difference(bounds)):
+            part = replace(request, columns=tuple(names), bounds=tuple(map(bounds.get, names)))
+            rows = table.summarise(part).data
+            means = dict(zip(names, np.mean(np.asarray(rows), axis=0), strict=True))
+            middles = {name: each.centre for name, each in bounds.items() if each}
+            means = middles | means
+            return np.array([[means.get(name, 0.0) for name in request.columns]])
+    return None
+
+
+def _data(units: Units, reading: Reading) -> UnitData:
+    return np.log2(units.row_counts, dtype=float)[:, None] if reading.row_counts else units.data
+
+
+def _as_one_unit(rows: UnitData) -> UnitData:
+    if isinstance(rows, Rows):
+        return Rows(rows.values, np.array([len(rows.values)]))
+    if not isinstance(rows, Entries):
+        return rows.mean(axis=0, keepdims=True)
+    keys, places = np.unique(rows.key, return_inverse=True)
+    means = np.bincount(places, rows.value, len(keys)) / rows.shape[0]
+    return Entries(np.zeros(len(keys), np.int64), keys, means, (1, rows.shape[1]))
+
+
+def _shared(table: Table, party: str, study: Study) -> list[str]:
+    """Only a warning: the collector names this column, so it must not decide anything."""
+    with suppress(FileError, UsageError):
+        if study.party_column in table.columns:
+            ids = ids_in(table, study.party_column or "")
+            if party in ids and len(ids) > 1:
+                return [
+                    f"Column '{study.party_column}' names other parties too, but --party takes all "
+                    "rows as its own. Add --party-col to use only those with its id."
+                ]
+    return []
