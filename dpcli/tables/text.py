@@ -12,9 +12,9 @@ from dpcli.core.errors import FileError
 from dpcli.tables.containers import WORKBOOK, Stored, read_chunks
 from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES
 
-# Given both kinds at once, the library takes some short tables of one kind for the other.
+# Given all of these at once, the library misnames one short table in fifty. The likelier is first.
 NARROW = ["utf_8", "cp1252"]
-WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+LITTLE_ENDIAN, BIG_ENDIAN = ["utf_32_le", "utf_16_le"], ["utf_32_be", "utf_16_be"]
 WIDE_START = re.compile(rb"(?s)\xff\xfe|\xfe\xff|.?\0")
 NOT_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 WINDOWS = "windows-1252"
@@ -81,7 +81,8 @@ class _Transcoder:
                 _refuse_other_formats(self._name, chunk)
                 # These two names leave the order of the bytes open.
                 if self.encoding in (None, "utf-16", "utf-32") and WIDE_START.match(chunk):
-                    self.encoding = _guess_encoding(chunk, WIDE)
+                    order = BIG_ENDIAN if chunk[0] in b"\0\xfe" else LITTLE_ENDIAN
+                    self.encoding = _guess_encoding(chunk, order)
             if self.encoding is None and not chunk.isascii():
                 self.encoding = _guess_encoding(next(NOT_ASCII.finditer(chunk))[0], NARROW)
             if self.encoding is None:
@@ -109,7 +110,7 @@ def _guess_encoding(sample: bytes, candidates: list[str]) -> str:
 
     # Ids and numbers are no prose, so no reading is turned down for looking messy.
     found = [each.encoding for each in from_bytes(sample, threshold=100, cp_isolation=candidates)]
-    return _spelled("utf_8" if "utf_8" in found else [*found, candidates[1]][0])
+    return _spelled(candidates[0] if candidates[0] in found else candidates[1])
 
 
 def _check_no_utf8(chunk: bytes) -> None:
