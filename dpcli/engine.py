@@ -4,7 +4,7 @@ import inspect
 import os
 import secrets
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, cast
 
 import numpy as np
@@ -17,15 +17,16 @@ from dpcli.core.public_random import SEED_BITS, child_seed
 from dpcli.core.queries import Query, Report, Setting, drive
 from dpcli.core.release import Record, Release
 from dpcli.core.units import Entries, Ints, Rows, Units
-from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.parties import Parties
 from dpcli.statistics.common import Common
+from dpcli.statistics.course import conduct, public_setting
 from dpcli.statistics.draft import make_release
 from dpcli.statistics.job import Job, with_real_names
 from dpcli.statistics.statistic import Statistic
 
 if TYPE_CHECKING:
+    from dpcli.privacy.account import Account
     from dpcli.tables import Source
 
 Keywords = ParamSpec("Keywords")
@@ -66,13 +67,16 @@ def run(statistic: Statistic[Record], source: "Source", relay: Relay | None = No
     common, ledger = statistic.common(), ledger_path(statistic.ledger)
     if ledger is None:
         return cast("Record", run_job(*read(statistic, source), relay=relay))
+
     # Only a run with a ledger pays for importing sqlite3.
     from dpcli.privacy.account import Account
 
     given = {"files": _file_names(source), **statistic.given()}
     given.pop("ledger", None)
-    account = Account(ledger, statistic.name, given, _cost(common), common.protection)
-    release = run_job(*read(statistic, source), account.charge, relay)
+    account = Account(ledger, statistic.name, given, _cost(common))
+    common = statistic.common(account.neighbours)
+    account.check(common.protection)
+    release = run_job(*read(statistic, source, common, account), account, relay)
     account.keep(release)
     return cast("Record", release)
 
@@ -82,13 +86,19 @@ def ledger_path(given: str | os.PathLike[str] | None) -> str | os.PathLike[str] 
     return (os.environ.get("DPCLI_LEDGER") or None) if given is None else given
 
 
-def read(statistic: Statistic[Any], source: "Source") -> tuple[Job, Common, Units]:
-    # `simulate` and `audit` run jobs but read no table, so they need not load polars.
+def read(
+    statistic: Statistic[Any],
+    source: "Source",
+    common: Common | None = None,
+    account: "Account | None" = None,
+) -> tuple[Job, Common, Units]:
+    # `simulate` runs jobs but reads no table, so it need not load polars.
     from dpcli.tables import open_table
 
-    common = statistic.common()
     with open_table(source, statistic) as table:
-        common = with_real_names(common, table)
+        common = with_real_names(common or statistic.common(), table)
+        if account is not None:
+            account.check(common.protection, table.every_name)
         job = statistic.plan(common, table)
         return job, common, table.summarise(job.request)
 
@@ -97,40 +107,43 @@ def run_job(
     job: Job,
     common: Common,
     units: Units,
-    pay: Callable[[], None] = lambda: None,
+    account: "Account | None" = None,
     relay: Relay | None = None,
 ) -> Release:
-    """`pay` is called once: after every refusal that costs nothing, and before any noise."""
-    setting = setting_of(common, units)
-    whole = Allowance.whole(setting)
+    """The account is charged once: after every refusal that costs nothing, before any noise."""
     if common.budget is None:
         _check_finite(job, units)
-    elif job.assumes_range(whole):
-        _check_assumed_range(job, units)
-    parties = Parties(units.data, setting.party_sizes, common.budget, Entropy(common.seed))
-    pay_once = cache(pay)
+    sizes = _usable_sizes(common.model, units)
+    entropy = Entropy(common.seed)
+    parties = Parties(
+        units.data, sizes, common.budget, entropy, None, common.neighbours, units.row_counts
+    )
 
     def answer(query: Query) -> Report:
-        pay_once()
+        if account is not None:
+            account.charge()
         return relay(query, parties.answer) if relay else parties.answer(query)
 
-    draft = drive(job.estimate(whole), answer)
-    pay_once()  # an estimator that asks nothing still leaves a record
-    return make_release(common, setting, draft)
+    course = conduct(
+        job, common, setting_of(common, units), partial(_check_assumed_range, job, units)
+    )
+    try:
+        return make_release(common, *drive(course, answer))
+    except UsageError:
+        # A refusal that follows from a noisy count costs only that count.
+        if account is not None and parties.meter is not None:
+            account.settle(parties.meter.most_spent())
+        raise
 
 
 def setting_of(common: Common, units: Units) -> Setting:
-    """The public facts about a table. Nothing else exact may reach an estimator."""
-    rows = (common.rows_per_user or float(np.median(units.row_counts))) if common.by_user else 1
-    seeded = common.seed is not None
-    return Setting(
-        model=common.model,
-        budget=common.budget,
-        party_sizes=_party_sizes(common.model, units),
-        seed=child_seed(common.seed or 0, "public") if seeded else secrets.randbits(SEED_BITS),
-        rows_per_unit=rows,
-        site_names=units.site_names if common.model == Model.FEDERATED else (),
-    )
+    sizes, roster = _usable_sizes(common.model, units), units.roster
+    if roster is None or common.model == Model.NONE:
+        median_rows = float(np.median(units.row_counts))
+    else:
+        sizes, median_rows = roster.sizes if common.model.is_trusted else sizes, roster.median_rows
+    seed = secrets.randbits(SEED_BITS) if common.seed is None else child_seed(common.seed, "public")
+    return public_setting(common, sizes, seed, median_rows, units.site_names)
 
 
 def _cost(common: Common) -> Budget:
@@ -149,7 +162,7 @@ def _file_names(source: "Source") -> list[str]:
     return [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]
 
 
-def _party_sizes(model: Model, units: Units) -> Ints:
+def _usable_sizes(model: Model, units: Units) -> Ints:
     if model.is_local:
         return np.broadcast_to(1, len(units.row_counts))
     if model == Model.FEDERATED and units.site_sizes is not None:

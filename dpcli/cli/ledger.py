@@ -12,7 +12,7 @@ from dpcli.cli.release import show_stored
 from dpcli.core.errors import UsageError, check_choice
 from dpcli.core.numbers import whole
 from dpcli.core.options import OUTPUT, PRIVACY
-from dpcli.core.protection import Protection, Unit
+from dpcli.core.protection import Neighbours, Protection, Unit
 from dpcli.core.wording import budget_words, to_precision
 
 if TYPE_CHECKING:
@@ -50,6 +50,16 @@ def init(
     user_col: Annotated[
         str | None, flags("--user-col", "C", PRIVACY, "The column that users are known by.")
     ] = None,
+    neighbours: Annotated[
+        str | None,
+        flags(
+            "--neighbours",
+            "N",
+            PRIVACY,
+            "replace or add-remove. Default: the first run's.",
+            Neighbours,
+        ),
+    ] = None,
     format: Format = "table",
 ) -> None:
     """Start a ledger. An existing file is never overwritten.
@@ -60,11 +70,11 @@ def init(
     from dpcli.core.budget import parse_budget
     from dpcli.privacy.ledger import create_ledger
 
-    create_ledger(file, parse_budget(alpha, delta), _protection(protects, user_col))
+    create_ledger(file, parse_budget(alpha, delta), _protection(protects, user_col, neighbours))
     show(file, None, format)
 
 
-def _protection(unit: str | None, user_column: str | None) -> Protection:
+def _protection(unit: str | None, user_column: str | None, neighbours: str | None) -> Protection:
 
     if unit is not None:
         check_choice("--protects", unit, UNIT_NAMES)
@@ -73,7 +83,12 @@ def _protection(unit: str | None, user_column: str | None) -> Protection:
     # Left open, it would be a collector's to choose: a column of row numbers protects one row.
     if unit == Unit.USER_AT_SITE and user_column is None:
         raise UsageError("--protects user-at-site needs --user-col, the column of your users' ids.")
-    return Protection(Unit(unit) if unit else None, user_column)
+    kind = (
+        None
+        if neighbours is None
+        else Neighbours(check_choice("--neighbours", neighbours, Neighbours))
+    )
+    return Protection(Unit(unit) if unit else None, user_column, neighbours=kind)
 
 
 @ledger.command("show", cls=Command)
@@ -125,6 +140,7 @@ def _summary(record: dict[str, Any]) -> list[tuple[str, str]]:
         ("Spent", budget_words(record["spent_alpha"], record["spent_delta"])),
         ("Left", budget_words(record["left_alpha"], record["left_delta"])),
         ("Protects", protects + (f" (by {' and '.join(columns)})" if columns else "")),
+        ("Neighbours", record["neighbours"] or "those of the first run"),
         (
             "Parties",
             f"{parties:,}, each with its own cap; shown is the most spent" * (parties > 1),

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any
@@ -122,10 +122,12 @@ def _csv_cell(cell: Any) -> Any:
     return "'" + text if text.lstrip().startswith(FORMULA_STARTS) else text
 
 
-def write_record(record: Mapping[str, Any], format: str) -> None:
+def write_record(record: Mapping[str, Any], format: str, json_only: Collection[str] = ()) -> None:
     """In any format but the table. Only `json` holds the record's lists."""
     flat = {
-        name: _flat_cell(value) for name, value in record.items() if not isinstance(value, list)
+        name: _flat_cell(value)
+        for name, value in record.items()
+        if not isinstance(value, list) and name not in json_only
     }
     if format == "json":
         write_json(record)

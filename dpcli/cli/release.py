@@ -19,6 +19,16 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 
+PUBLIC_FACTS = {
+    "columns": "the columns",
+    "users": "the number of {unit}s",
+    "rows_per_user": "their median rows",
+    "sites": "the sites",
+    "participants": "who takes part",
+    "range": "that values lie in [-1, 1]",
+}
+
+
 def show(release: Release, format: str) -> None:
     view = STATISTICS[release.command].view
     if format == "json":
@@ -44,13 +54,12 @@ def show_stored(stored: dict[str, Any], format: str) -> None:
 
 
 def restored(stored: dict[str, Any]) -> Release:
-    # The first releases had their warnings among the notes alone.
+    # The first releases had their warnings among the notes alone, and no list of public facts.
     notes = (note for note in stored.get("notes", ()) if str(note).startswith(WARNING))
     warnings = [{"code": "", "text": note.removeprefix(WARNING)} for note in notes]
     try:
-        return msgspec.convert(
-            {"warnings": warnings} | stored, STATISTICS[stored["command"]].record
-        )
+        earlier = {"warnings": warnings, "neighbours": "replace", "public": []}
+        return msgspec.convert(earlier | stored, STATISTICS[stored["command"]].record)
     except (KeyError, msgspec.ValidationError):
         raise FileError(
             "This dpcli cannot draw that stored release. Read it with --format json."
@@ -113,6 +122,7 @@ def _facts(release: Release) -> "RenderableType":
     facts.add_column(overflow="fold")
     for label, text in (
         ("Protects", _promise(release)),
+        ("Public", _public(release)),
         ("Minimax", _minimax(release)),
         ("Data", _sizes(release)),
         ("Bounds", _bounds(release.estimates)),
@@ -140,7 +150,7 @@ def _promise(release: Release) -> str:
 def _minimax(release: Release) -> str:
     minimax = release.minimax
     if minimax is None:
-        return "no rate is known for this model"
+        return "no rate is known for this run"
     value = "" if minimax.formula.isdigit() else f" = {minimax.rate:.2g}"
     text = f"rate {minimax.formula}{value} ({minimax.regime})"
     if minimax.rmse is not None:
@@ -150,13 +160,25 @@ def _minimax(release: Release) -> str:
     return f"{text}. That is an order of magnitude; the std error is the figure to quote."
 
 
+def _public(release: Release) -> str:
+    if release.alpha is None or not release.public:
+        return ""
+    facts = ", ".join(PUBLIC_FACTS[name].format(unit=release.unit) for name in release.public)
+    sized = "users" in release.public
+    facts = facts.replace("the sites", "the sites and their sizes" if sized else "the sites' names")
+    return f"{facts}{'' if sized else ', and no size'} ({release.neighbours})"
+
+
 def _sizes(release: Release) -> str:
-    text = f"{release.users:,} {release.unit}{'s' * (release.users != 1)}"
+    parts = []
+    if release.users is not None:
+        about = "about " * bool(release.public and "users" not in release.public)
+        parts.append(f"{about}{release.users:,} {release.unit}{'s' * (release.users != 1)}")
     if release.unit == "user" and release.rows_per_user is not None:
-        text += f", T = {release.rows_per_user:,} row{'s' * (release.rows_per_user != 1)} each"
+        parts.append(f"T = {release.rows_per_user:,} row{'s' * (release.rows_per_user != 1)} each")
     if release.sites is not None:
-        text += f", at {release.sites:,} site{'s' * (release.sites != 1)}"
-    return text
+        parts.append(f"at {release.sites:,} site{'s' * (release.sites != 1)}")
+    return ", ".join(parts)
 
 
 def _bounds(estimates: Sequence[Estimate]) -> str:

@@ -24,12 +24,15 @@ def show_status(folder: "Folder", format: str) -> None:
 
     record = status(folder)
     if format != "table":
-        write_record(record, format)
+        write_record(record, format, json_only=["neighbours"])  # released columns stay as they are
         return
     budget = budget_words(record["alpha"], record["delta"])
     rows = [
         ("Study", f"{record['command']}, {_count(record['parties'])}, id {record['study'][:8]}"),
-        ("Protects", f"{record['protects']}, at {budget} ({record['model']})"),
+        (
+            "Protects",
+            f"{record['protects']}, at {budget} ({record['model']}, {record['neighbours']})",
+        ),
         ("Round", _progress(record)),
         ("Waiting", listed(record["awaited"], LISTED)),
     ]
@@ -92,7 +95,7 @@ def _offered(offer: "Offer") -> Iterator[str]:
         yield f"Study {study.id[:8]}, round {message.round}, for {who}:"
         by = "" if study.user_column is None else f", by column '{study.user_column}'"
         yield f"  Protects: {study.unit.words}{by}"
-        yield f"  Budget: {_budget(study.budget)} for the whole study"
+        yield f"  Budget: {_budget(study.budget)} for the whole study ({study.neighbours})"
         yield from _sending(offer)
 
 
@@ -108,7 +111,7 @@ def _sending(offer: "Offer") -> Iterator[str]:
     if message.asks != "answers":
         (stated,) = offer.answerer.answer(0, list(offer.asked)[:1]).values()
         units = "rows" if offer.study.unit == Unit.ROW else "users"
-        what = "column names" if message.asks == "columns" else f"number of usable {units}"
+        what = "column names" if message.asks == "columns" else f"number of {units}"
         spelled_out = len(offer.asked) == 1 or message.asks == "columns"
         shown = f": {listed(stated, LISTED)}" if spelled_out else ""
         yield f"  Sends, without noise, the {what}{shown}"

@@ -1,5 +1,6 @@
 """Privacy budgets, as exact fractions."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -10,6 +11,8 @@ Amount = float | str | Fraction
 # Outside these limits the noise is either all there is or nothing at all.
 SMALLEST_ALPHA = Fraction(1, 10**6)
 LARGEST_ALPHA = Fraction(10**6)
+# Past this α, e^α outgrows a float.
+LARGEST_GROWTH = 600
 ALPHA = between("1e-6", "1e6", "1")
 DELTA = Number("at least 0 and below 1", lambda x: 0 <= x < 1, "1e-6")
 
@@ -29,6 +32,13 @@ class Budget:
 
     def covers(self, cost: "Budget") -> bool:
         return cost.alpha <= self.alpha and cost.delta <= self.delta
+
+    def for_two_changes(self) -> "Budget":
+        """(2α, (1 + e^α)δ), rounded up. A replacement is a removal and then an addition."""
+        if not self.delta or self.alpha > LARGEST_GROWTH:
+            return Budget(2 * self.alpha, Fraction(bool(self.delta)))
+        growth = Fraction(math.ceil(math.exp(self.alpha) * (1 + 1e-12) * 10**12), 10**12)
+        return Budget(2 * self.alpha, min((1 + growth) * self.delta, Fraction(1)))
 
 
 def parse_budget(alpha: Amount, delta: Amount = 0) -> Budget:

@@ -15,6 +15,10 @@ class FileError(DpcliError):
     status = 1
 
 
+class EmptyError(FileError):
+    """A file has not even a header."""
+
+
 class UsageError(DpcliError):
     """The options are wrong or not enough."""
 

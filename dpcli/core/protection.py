@@ -1,8 +1,10 @@
 """What a budget protects. Budgets add up only where they protect the same thing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
+from dpcli.core.budget import Budget
 from dpcli.core.errors import BudgetError
 
 
@@ -23,6 +25,13 @@ UNIT_WORDS = {
 }
 
 
+class Neighbours(StrEnum):
+    """The change to a table whose effect α bounds."""
+
+    REPLACE = "replace"  # one unit's cells change, to blanks too
+    ADD_REMOVE = "add-remove"  # one unit comes or goes
+
+
 @dataclass(frozen=True)
 class Protection:
     """None is "not known": a ledger's first run settles it, and a party's own file needs no id."""
@@ -31,26 +40,43 @@ class Protection:
     user_column: str | None = None
     # Where users are protected at a site, or where each site has a cap of its own.
     site_column: str | None = None
+    neighbours: Neighbours | None = None
 
-    def joined(self, spend: "Protection") -> "Protection":
-        """What a ledger protects once it has taken this spend too."""
+    def joined(self, spend: "Protection", columns: Collection[str] = ()) -> "Protection":
+        """What a ledger protects once it has taken this spend too, on a table of these columns."""
         if self.unit and spend.unit and self.unit != spend.unit:
             raise BudgetError(
                 f"The ledger protects {self.unit.words}, but this would protect "
                 f"{spend.unit.words}.\nSuch budgets do not add up: keep a ledger for each."
             )
+        if (self.neighbours, spend.neighbours) == (Neighbours.ADD_REMOVE, Neighbours.REPLACE):
+            raise BudgetError(
+                "The ledger hides who is in the table, and --neighbours replace makes sizes public."
+                "\nUse --neighbours add-remove under a trusted model, or another ledger."
+            )
         return Protection(
             self.unit or spend.unit,
-            _same_column("users", self.user_column, spend.user_column),
-            _same_column("sites", self.site_column, spend.site_column),
+            _same_column("users", self.user_column, spend.user_column, columns),
+            _same_column("sites", self.site_column, spend.site_column, columns),
+            self.neighbours or spend.neighbours,
         )
 
+    def price(self, cost: Budget, neighbours: Neighbours | None) -> Budget:
+        """What a cost under those neighbours comes to under these."""
+        twice = (self.neighbours, neighbours) == (Neighbours.REPLACE, Neighbours.ADD_REMOVE)
+        return cost.for_two_changes() if twice else cost
 
-def _same_column(role: str, kept: str | None, asked: str | None) -> str | None:
-    # The reader matches names in any case, so the ledger must too.
-    if kept is not None and asked is not None and kept.casefold() != asked.casefold():
+
+def _same_column(
+    role: str, kept: str | None, asked: str | None, columns: Collection[str]
+) -> str | None:
+    if kept is None or asked in (None, kept):
+        return kept or asked
+    # The reader matches a name in any case, unless the table has it in several.
+    spellings = {asked, *(name for name in columns if name.casefold() == kept.casefold())}
+    if kept.casefold() != str(asked).casefold() or len(spellings) > 1:
         raise BudgetError(
             f"The ledger tells {role} apart by column '{kept}', but this would use '{asked}'.\n"
             "If they hold the same ids, rename the column. If not, keep a ledger for each."
         )
-    return asked if kept is None else kept
+    return kept

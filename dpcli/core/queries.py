@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from dpcli.core.budget import Budget
 from dpcli.core.models import Model
+from dpcli.core.protection import Neighbours
 from dpcli.core.units import Ints
 
 if TYPE_CHECKING:
@@ -28,10 +29,16 @@ class Setting:
 
     model: Model
     budget: Budget | None  # None under the model `none`
-    party_sizes: Ints  # (parties,): the protected units that each holds
+    party_sizes: Ints  # (parties,): the usable units that each is taken to hold, to plan by
     seed: int  # of the public randomness
-    rows_per_unit: float | None = None  # median or declared; 1 where a row is the unit
+    rows_per_unit: float | None = None  # median, measured or declared; 1 where a row is the unit
     site_names: Sequence[str] = ()
+    neighbours: Neighbours = Neighbours.REPLACE
+    roster: Ints | None = None  # (parties,): the units that each lists, where that is public
+    # Whether `party_sizes` may be wrong, so that a sum needs a count of its own to become a mean.
+    counted: bool = False
+    size_error: float | None = None  # the noise in each of `party_sizes`, if they were measured
+    public: tuple[str, ...] = ("columns",)  # the exact facts that stand here
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Query:
     parties: Ints  # positions in the list of parties, strictly ascending
     summary: "Summary"
     mechanism: "Mechanism | ExactMoments"
+    about_rows: bool = False  # in place of its data, each unit holds log₂ of its usable rows
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,11 @@ class Release:
     delta: float
     private: bool
     protects: str
+    neighbours: str | None  # None under the model `none`
+    public: list[str]  # the exact facts about the table that the run used or printed
     estimand: str
-    users: int  # protected units; where a row is the unit and users are not sites, rows
+    # A size that is not public is a noisy estimate, or None.
+    users: int | None  # protected units; where a row is the unit and users are not sites, rows
     rows_per_user: int | float | None
     sites: int | None
     unit: str  # what `users` counts: "user" or "row"
@@ -62,7 +65,7 @@ class Release:
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--format json` prints."""
-        return {k: v for k, v in _with_lists(asdict(self)).items() if k != "warnings"}
+        return _with_lists(asdict(self))
 
 
 Record = TypeVar("Record", bound=Release)

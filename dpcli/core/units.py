@@ -37,15 +37,26 @@ UnitData = Floats | Entries | Rows
 
 
 @dataclass(frozen=True)
+class Roster:
+    """The units that the id columns list, whether or not they have a usable row."""
+
+    sizes: Ints  # (sites,), or one number for the whole table
+    median_rows: float
+    usable: Ints  # (listed units,): 1 or 0. Empty for rows at sites
+    user_ids: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Units:
-    """Units in the order of their site's name, then their user's id or their place in the file."""
+    """The usable units, by their site's name, then their user's id or their place in the file."""
 
     data: UnitData
     row_counts: Ints  # (units,)
-    # The sorted site names and the units at each; empty when the request names no site column.
+    # The sorted site names and the usable units at each; empty without a site column.
     site_names: Sequence[str] = ()
     site_sizes: Ints | None = None
     # Each unit's user, when units are users. May be lazy: only a study looks at it.
     user_ids: Sequence[str] = ()
     # For each column without bounds, whether some row lies outside [-1, 1]; False for the others.
     beyond_unit_range: tuple[bool, ...] = ()
+    roster: Roster | None = None  # None for generated units, which are all usable

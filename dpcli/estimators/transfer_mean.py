@@ -26,9 +26,9 @@ def transfer_mean(allowance: Allowance, bounds: Sequence[Bounds], target: int) -
     envelope = Envelope(2 * columns, columns, columns**0.5)
     found = yield from noisy_means(allowance, summary, envelope, by_site=True)
     sites, place = found.heard_and(target)
-    found = found.at(sites)
+    found, units = found.at(sites), found.units[sites]
     means, noise = found.values[:, :columns], found.variances[:, :columns]
-    sampling = _unit_variances(found) / allowance.setting.party_sizes[sites, None]
+    sampling = _unit_variances(found) / units
     borrowed = borrow(means, (noise + sampling)[:, :, None] * np.eye(columns), place)
     borrowed = replace(borrowed, sources=sites[borrowed.sources])
     halves = np.diag([each.width / 2 for each in bounds])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dpcli.core.budget import Budget
 from dpcli.core.units import Ints
-from dpcli.evidence.neighbours import Neighbours
+from dpcli.evidence.inputs import Inputs
 from dpcli.evidence.observer import Transcript
 
 
@@ -13,7 +13,7 @@ from dpcli.evidence.observer import Transcript
 class Case:
     name: str
     claim: Budget
-    neighbours: Neighbours
+    neighbours: Inputs
     parties: int  # in one run; each has a coin of its own, and so is one trial
     share: float  # of `--trials`: a slow case gets fewer
     # One run of the shipped code for these coins, with this seed or the system's randomness.

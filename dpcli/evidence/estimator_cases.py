@@ -11,7 +11,7 @@ import numpy as np
 from dpcli.core.budget import Budget
 from dpcli.core.models import Model
 from dpcli.evidence.case import Case
-from dpcli.evidence.neighbours import Neighbours
+from dpcli.evidence.inputs import Inputs
 from dpcli.evidence.stand_in import plan_job
 from dpcli.evidence.subjects import SITES, Subject, subjects
 from dpcli.evidence.whole_run import overhear, overhear_curators
@@ -57,13 +57,13 @@ def _case(subject: Subject, model: Model, budget: Budget) -> Case:
     )
 
 
-def _table(subject: Subject, model: Model, alpha: float) -> tuple[Neighbours, int, float]:
+def _table(subject: Subject, model: Model, alpha: float) -> tuple[Inputs, int, float]:
     """One party's inputs, the number of parties, and the share of trials."""
     if model.is_local:
         growth = np.clip((bit_signal(1) / bit_signal(alpha)) ** 2, 1, MOST_GROWTH)
-        return Neighbours.of(*subject.near), math.ceil(LOCAL_USERS * growth), LOCAL_SHARE
+        return Inputs.of(*subject.near), math.ceil(LOCAL_USERS * growth), LOCAL_SHARE
     growth = np.clip(1 / alpha, 1, MOST_GROWTH)
     units = math.ceil(growth * (CENTRAL_UNITS if model.is_central else UNITS_AT_SITE))
     crowd = np.array(subject.near)[np.arange(units - 1) % 2]
-    neighbours = Neighbours.of(*subject.far, crowd)
+    neighbours = Inputs.of(*subject.far, crowd)
     return neighbours, CURATORS if model.is_central else SITES, TRUSTED_SHARE / growth

@@ -13,7 +13,7 @@ from dpcli.core.queries import Query
 from dpcli.core.request import AsBins
 from dpcli.core.units import Ints
 from dpcli.evidence.case import Case
-from dpcli.evidence.neighbours import Neighbours
+from dpcli.evidence.inputs import Inputs
 from dpcli.evidence.observer import Transcript
 from dpcli.privacy.mechanisms import AnyMechanism
 from dpcli.privacy.mechanisms.mechanism import FAR, WorstCase
@@ -31,7 +31,7 @@ def mechanism_cases(budget: Budget) -> Iterator[Case]:
 
 
 def _case(worst: WorstCase, times: int = 1) -> Case:
-    mechanism, neighbours = worst.mechanism, Neighbours.of(worst.first, worst.second, worst.others)
+    mechanism, neighbours = worst.mechanism, Inputs.of(worst.first, worst.second, worst.others)
     if worst.keyed:
         neighbours = replace(neighbours, layout=AsBins(mechanism.answer_length))
     count, share = (SELECTING_PARTIES, SELECTION_SHARE) if mechanism.selects else (PARTIES, 1)

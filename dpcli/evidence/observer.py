@@ -10,7 +10,7 @@ import numpy as np
 
 from dpcli.core.queries import Query, Report
 from dpcli.core.units import Floats
-from dpcli.evidence.neighbours import Neighbours
+from dpcli.evidence.inputs import Inputs
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.exact import ExactMoments
 from dpcli.privacy.mechanisms.mechanism import PROOF
@@ -20,7 +20,7 @@ from dpcli.privacy.steps.step import summarise
 Transcript = list[list[tuple[Query, Report]]]
 
 
-def scores(transcript: Transcript, neighbours: Neighbours, parties: int) -> Floats:
+def scores(transcript: Transcript, neighbours: Inputs, parties: int) -> Floats:
     """For each party, how strongly its reports speak for the second input."""
     total = np.zeros(parties)
     with np.errstate(all="ignore"):
@@ -31,7 +31,7 @@ def scores(transcript: Transcript, neighbours: Neighbours, parties: int) -> Floa
     return np.nan_to_num(total, posinf=PROOF, neginf=-PROOF).round(9)
 
 
-def _weigh(query: Query, report: Report, neighbours: Neighbours) -> Floats:
+def _weigh(query: Query, report: Report, neighbours: Inputs) -> Floats:
     mechanism, sent = query.mechanism, report.values
     # Only a party of one unit is asked with public randomness of its own. Larger ones are alike.
     parties = report.parties if neighbours.units == 1 else report.parties[:1]

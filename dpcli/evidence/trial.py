@@ -9,12 +9,11 @@ from numpy.random import Generator
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.public_random import child_seed
-from dpcli.core.queries import Setting, drive
+from dpcli.core.queries import drive
 from dpcli.core.release import Release
 from dpcli.core.request import AsBins
 from dpcli.core.units import Units
 from dpcli.engine import run_job
-from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.evidence.pooled import Pooled
 from dpcli.evidence.populations import Population
 from dpcli.evidence.problems import Problem
@@ -22,6 +21,7 @@ from dpcli.evidence.stand_in import plan_job, site_names
 from dpcli.privacy.entropy import Entropy
 from dpcli.rates import Sizes
 from dpcli.statistics.common import Common
+from dpcli.statistics.course import conduct, public_setting
 from dpcli.statistics.draft import make_release
 from dpcli.statistics.job import Job
 
@@ -84,17 +84,13 @@ class Trial:
         counts = random.multinomial(units, population.shares, parties)
         if population.source_shares is not None:
             counts[1:] = random.multinomial(units, population.source_shares, parties - 1)
-        setting = Setting(
-            model=model,
-            budget=self.common.budget,
-            party_sizes=np.full(parties, units),
-            seed=child_seed(seed, "public"),
-            rows_per_unit=self.sizes.points_per_curve,
-            site_names=site_names(parties) if model == Model.FEDERATED else (),
-        )
+        roster, public_seed = np.full(parties, units), child_seed(seed, "public")
+        rows = self.sizes.points_per_curve
+        setting = public_setting(self.common, roster, public_seed, rows, site_names(parties))
         pooled = Pooled(population.kinds, counts, Entropy(seed))
-        draft = drive(self.job.estimate(Allowance.whole(setting)), pooled.answer)
-        return make_release(self.common, setting, draft)
+        return make_release(
+            self.common, *drive(conduct(self.job, self.common, setting), pooled.answer)
+        )
 
 
 def _check_room(numbers: float) -> None:

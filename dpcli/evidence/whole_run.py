@@ -8,7 +8,7 @@ from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Result
 from dpcli.core.units import Ints, Units
 from dpcli.engine import run_job
-from dpcli.evidence.neighbours import Neighbours
+from dpcli.evidence.inputs import Inputs
 from dpcli.evidence.observer import Transcript
 from dpcli.evidence.stand_in import site_names
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
@@ -17,7 +17,7 @@ from dpcli.statistics.job import Job
 
 
 def overhear(
-    job: Job, common: Common, neighbours: Neighbours, coins: Ints, seed: int | None
+    job: Job, common: Common, neighbours: Inputs, coins: Ints, seed: int | None
 ) -> Transcript:
     """Run `job` on a table with a party for each coin."""
     parties, size = len(coins), neighbours.units
@@ -31,7 +31,7 @@ def overhear(
 
 
 def overhear_curators(
-    job: Job, common: Common, neighbours: Neighbours, coins: Ints, seed: int | None
+    job: Job, common: Common, neighbours: Inputs, coins: Ints, seed: int | None
 ) -> Transcript:
     """Run `job` on one curator's table, and put the same queries to a curator for each coin.
 

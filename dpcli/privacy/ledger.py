@@ -1,13 +1,15 @@
 """The ledger: a cap on what any one protected unit loses, over all runs and studies.
 
 A run on a whole table costs every party; an answer in a study costs only the party that gave it.
-So a party has spent the first kind plus its own answers, and no such total may pass the cap.
+But a party that answered with a whole file may hold the rows of any that was named by a column.
+So a party has spent the first kind, its own answers, and the most that any party of the other sort
+has. No such total may pass the cap.
 """
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
@@ -18,7 +20,7 @@ from typing import Any
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import BudgetError
-from dpcli.core.protection import Protection, Unit
+from dpcli.core.protection import Neighbours, Protection, Unit
 from dpcli.privacy import ledger_file
 
 FilePath = str | os.PathLike[str]
@@ -31,6 +33,7 @@ class Spend:
     options: Mapping[str, Any]
     cost: Budget
     protection: Protection
+    columns: Collection[str] = ()  # of the table, once it is open
 
 
 def create_ledger(path: FilePath, cap: Budget, protection: Protection) -> None:
@@ -49,29 +52,41 @@ class Ledger:
     def __init__(self, database: sqlite3.Connection, path: Path) -> None:
         self._database = database
         self._path = path
-        caps = database.execute("SELECT alpha, delta, unit, user_column, site_column FROM cap")
+        caps = database.execute(
+            "SELECT alpha, delta, unit, user_column, site_column, neighbours FROM cap"
+        )
         match caps.fetchall():
-            case [(alpha, delta, unit, str() | None as user, str() | None as site)] if (
-                unit is None or unit in list(Unit)
+            case [(alpha, delta, unit, str() | None as user, str() | None as site, kind)] if (
+                unit in (None, *Unit) and kind in (None, *Neighbours)
             ):
                 self.cap = self._budget(alpha, delta)
-                self.protection = Protection(unit and Unit(unit), user, site)
+                self.protection = Protection(
+                    unit and Unit(unit), user, site, kind and Neighbours(kind)
+                )
             case _:
                 raise ledger_file.damaged(path)
 
     def spent(self) -> Budget:
         """The most that any party has spent."""
-        own = set(self.spent_by_party().values()) or {NOTHING}
-        most = Budget(max(each.alpha for each in own), max(each.delta for each in own))
-        return self.spent_by_all() + most
+        return self.spent_by_all() + self.most_spent(True) + self.most_spent(False)
+
+    def most_spent(self, whole_file: bool) -> Budget:
+        """On answers, by any party of this sort."""
+        own = {NOTHING, *self.spent_by_party(whole_file=whole_file).values()}
+        return Budget(max(each.alpha for each in own), max(each.delta for each in own))
+
+    def price(self, cost: Budget, protection: Protection) -> Budget:
+        return self.protection.price(cost, protection.neighbours)
 
     def spent_by_all(self) -> Budget:
         """What runs on the whole table have cost."""
         rows = self._database.execute("SELECT alpha, delta FROM runs WHERE question IS NULL")
         return sum((self._budget(*row) for row in rows), NOTHING)
 
-    def spent_by_party(self, study: str | None = None) -> dict[str, Budget]:
-        """What each party's answers have cost it, in one study or in all."""
+    def spent_by_party(
+        self, study: str | None = None, whole_file: bool | None = None
+    ) -> dict[str, Budget]:
+        """What each party's answers have cost it, in one study or all, and of one sort or both."""
         rows = self._database.execute("SELECT id, alpha, delta, study FROM runs")
         costs = {
             str(run): self._budget(alpha, delta) if study in (None, of_study) else NOTHING
@@ -85,24 +100,38 @@ class Ledger:
                 raise ledger_file.damaged(self._path)
             return sum((costs[run] for run in runs.split(",")), NOTHING)
 
-        answered = "SELECT party, group_concat(run) FROM answers GROUP BY party"
-        return {party: total(runs) for party, runs in self._database.execute(answered)}
+        answered = (
+            "SELECT party, group_concat(run) FROM answers WHERE whole_file IS NOT ? GROUP BY party"
+        )
+        other_sort = None if whole_file is None else not whole_file
+        return {
+            party: total(runs) for party, runs in self._database.execute(answered, (other_sort,))
+        }
 
     def check(self, spend: Spend) -> None:
         """Refuse a run on the whole table that `charge` would refuse."""
-        self.protection.joined(spend.protection)
-        left = self.cap - self.spent()
-        if not left.covers(spend.cost):
+        self.protection.joined(spend.protection, spend.columns)
+        left, cost = self.cap - self.spent(), self.price(spend.cost, spend.protection)
+        if not left.covers(cost):
+            why = ", as add-remove costs a replace ledger twice" * (cost != spend.cost)
             raise BudgetError(
-                f"The ledger has {amounts(left, spend.cost)} left, and this run needs "
-                f"{amounts(spend.cost)}.\nAsk for less, or read a past release with dpcli ledger "
-                "show --run N."
+                f"The ledger has {amounts(left, cost)} left, and this run needs "
+                f"{amounts(cost)}{why}.\nAsk for less, or read a past release with "
+                "dpcli ledger show --run N."
             )
 
     def charge(self, spend: Spend) -> int:
         """Record a run on the whole table, and return its number."""
         self.check(spend)
         return self._insert(spend, None, None)
+
+    def lower(self, run: int, spend: Spend) -> None:
+        update = "UPDATE runs SET alpha = ?, delta = ? WHERE id = ?"
+        self._database.execute(update, (*self._exact_price(spend), run))
+
+    def _exact_price(self, spend: Spend) -> tuple[str, str]:
+        cost = self.price(spend.cost, spend.protection)
+        return str(cost.alpha), str(cost.delta)
 
     def keep_release(self, run: int, release: Mapping[str, Any]) -> None:
         text = json.dumps(release, allow_nan=False)
@@ -119,14 +148,14 @@ class Ledger:
         return {party: self._json(stored[party]) for party in parties if party in stored}
 
     def keep_answers(
-        self, spend: Spend, study: str, question: str, answers: Mapping[str, Any]
+        self, spend: Spend, study: str, question: str, answers: Mapping[str, Any], whole_file: bool
     ) -> None:
         """Record answers, which is what charges their parties. The caller has checked the cap."""
         known = self._database.execute("SELECT id FROM runs WHERE question = ?", (question,))
         (run,) = known.fetchone() or (self._insert(spend, study, question),)
-        self.protect(spend.protection)
-        rows = ((run, party, json.dumps(answer)) for party, answer in answers.items())
-        self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
+        self.protect(spend.protection, spend.columns)
+        rows = ((run, party, json.dumps(answer), whole_file) for party, answer in answers.items())
+        self._database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?)", rows)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `ledger show --format json` prints."""
@@ -137,6 +166,7 @@ class Ledger:
             **_floats("spent_", spent),
             **_floats("left_", self.cap - spent),
             "protects": self.protection.unit and self.protection.unit.words,
+            "neighbours": self.protection.neighbours,
             "user_col": self.protection.user_column,
             "site_col": self.protection.site_column,
             "parties": len(self.spent_by_party()),
@@ -162,9 +192,9 @@ class Ledger:
             }
 
     def _insert(self, spend: Spend, study: str | None, question: str | None) -> int:
-        self.protect(spend.protection)
+        self.protect(spend.protection, spend.columns)
         time = datetime.now(UTC).isoformat(timespec="seconds")
-        cost = (str(spend.cost.alpha), str(spend.cost.delta))
+        cost = self._exact_price(spend)
         inserted = self._database.execute(
             "INSERT INTO runs (time, command, options, alpha, delta, study, question)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -172,11 +202,12 @@ class Ledger:
         )
         return inserted.lastrowid or 0
 
-    def protect(self, protection: Protection) -> None:
+    def protect(self, protection: Protection, columns: Collection[str] = ()) -> None:
         """Settle what the ledger protects, or refuse what differs from that."""
-        self.protection = self.protection.joined(protection)
+        self.protection = self.protection.joined(protection, columns)
         self._database.execute(
-            "UPDATE cap SET unit = ?, user_column = ?, site_column = ?", astuple(self.protection)
+            "UPDATE cap SET unit = ?, user_column = ?, site_column = ?, neighbours = ?",
+            astuple(self.protection),
         )
 
     def _budget(self, alpha: str, delta: str) -> Budget:

@@ -9,7 +9,7 @@ from pathlib import Path
 from dpcli.core.errors import FileError
 from dpcli.core.files import write_whole
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"dpcl")
 # How long to queue behind other processes that charge the same ledger.
 PATIENCE_SECONDS = 120
@@ -20,7 +20,8 @@ SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 CREATE TABLE cap (
-    alpha TEXT NOT NULL, delta TEXT NOT NULL, unit TEXT, user_column TEXT, site_column TEXT
+    alpha TEXT NOT NULL, delta TEXT NOT NULL, unit TEXT, user_column TEXT, site_column TEXT,
+    neighbours TEXT
 );
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, time TEXT NOT NULL, command TEXT NOT NULL, options TEXT NOT NULL,
@@ -28,9 +29,17 @@ CREATE TABLE runs (
 );
 CREATE TABLE answers (
     run INTEGER NOT NULL REFERENCES runs, party TEXT NOT NULL, answer TEXT NOT NULL,
-    PRIMARY KEY (run, party)
+    whole_file INTEGER NOT NULL, PRIMARY KEY (run, party)
 ) WITHOUT ROWID;
 """
+# Format 1 knew only `replace`, and kept the parties' column but not which answers had used it.
+FROM_FORMAT_1 = (
+    "ALTER TABLE cap ADD COLUMN neighbours TEXT DEFAULT 'replace'",
+    "ALTER TABLE answers ADD COLUMN whole_file INTEGER NOT NULL DEFAULT 0",
+    "UPDATE answers SET whole_file = "
+    "(SELECT CASE unit WHEN 'user' THEN user_column ELSE site_column END IS NULL FROM cap)",
+    "PRAGMA user_version = 2",
+)
 
 
 def create(path: Path, cap: Mapping[str, str | None]) -> None:
@@ -38,7 +47,9 @@ def create(path: Path, cap: Mapping[str, str | None]) -> None:
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
         database.executescript(SCHEMA)
         database.execute(
-            "INSERT INTO cap VALUES (:alpha, :delta, :unit, :user_column, :site_column)", cap
+            "INSERT INTO cap VALUES "
+            "(:alpha, :delta, :unit, :user_column, :site_column, :neighbours)",
+            cap,
         )
         content = database.serialize()
     try:
@@ -70,10 +81,24 @@ def transaction(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise damaged(path)
-            yield database
+            with _migrated(database, write) as current:
+                yield current
             database.execute("COMMIT")
     except sqlite3.Error as error:
         raise _explained(error, path) from None
+
+
+@contextmanager
+def _migrated(database: sqlite3.Connection, write: bool) -> Iterator[sqlite3.Connection]:
+    """An older ledger changes only together with a write. A reader gets a copy in memory."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
+        if database.execute("PRAGMA user_version").fetchone() == (1,):
+            if not write:
+                copy.deserialize(database.serialize())
+                database = copy
+            for statement in FROM_FORMAT_1:
+                database.execute(statement)
+        yield database
 
 
 def damaged(path: Path) -> FileError:

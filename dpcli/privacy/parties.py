@@ -3,6 +3,7 @@
 import numpy as np
 
 from dpcli.core.budget import Budget
+from dpcli.core.protection import Neighbours
 from dpcli.core.queries import Query, Report
 from dpcli.core.units import Entries, Ints, Rows, UnitData
 from dpcli.privacy.entropy import Entropy
@@ -12,10 +13,11 @@ from dpcli.privacy.steps.step import summarise
 
 
 class Parties:
-    """Plays every party whose data is in `data`: the first `sizes[0]` units are party 0's.
+    """Plays every party whose usable units are in `data`: the first `sizes[0]` are party 0's.
 
-    `positions` gives their ascending places in a study's list, where they are not the whole of
-    it. A budget of None means no privacy, and is the only way to get an exact answer.
+    A party with none answers all the same. `positions` gives the parties' ascending places in a
+    study's list, where they are not the whole of it. A budget of None means no privacy, and is the
+    only way to get an exact answer.
     """
 
     def __init__(
@@ -25,8 +27,10 @@ class Parties:
         budget: Budget | None,
         entropy: Entropy,
         positions: Ints | None = None,
+        neighbours: Neighbours = Neighbours.REPLACE,
+        row_counts: Ints | None = None,
     ) -> None:
-        self._data = data
+        self._data, self._row_counts, self._neighbours = data, row_counts, neighbours
         self._sizes = sizes
         self._entropy = entropy
         self._positions = positions
@@ -41,21 +45,27 @@ class Parties:
             asked = asked[np.isin(asked, self._positions)]
             held = np.searchsorted(self._positions, asked)
         if self.meter is not None:
-            self.meter.charge(held, query.mechanism.budget)
+            self.meter.charge(held, query.mechanism.cost(self._neighbours))
         if not len(held):
             return Report(asked, np.zeros((0, 1), np.int64))
         sizes = self._sizes[held]
         owners = asked if self._first_units is None else np.repeat(asked, sizes)
         # A warning about an overflow or a NaN would tell something exact about the data.
         with np.errstate(all="ignore"):
-            numbers = summarise(query.summary, self._data_of(held, sizes), owners)
+            numbers = self._data
+            if len(owners):
+                numbers = summarise(query.summary, self._data_of(query, held, sizes), owners)
             return Report(asked, query.mechanism.run(numbers, sizes, self._entropy))
 
-    def _data_of(self, held: Ints, sizes: Ints) -> UnitData:
+    def _data_of(self, query: Query, held: Ints, sizes: Ints) -> UnitData:
+        data = self._data
+        if query.about_rows:
+            assert self._row_counts is not None
+            data = np.log2(self._row_counts, dtype=float)[:, None]
         if len(held) == len(self._sizes):
-            return self._data
+            return data
         units = held if self._first_units is None else _ranges(self._first_units[held], sizes)
-        return _select(self._data, units)
+        return _select(data, units)
 
 
 def _select(data: UnitData, units: Ints) -> UnitData:

@@ -6,7 +6,7 @@ from dpcli.core.bounds import DeclaredBounds
 from dpcli.core.budget import Budget
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.protection import Protection, Unit
+from dpcli.core.protection import Neighbours, Protection, Unit
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class Common:
     bounds: DeclaredBounds
     rows_per_user: float | None
     seed: int | None
+    neighbours: Neighbours = Neighbours.REPLACE
+    hides_sizes: bool = False  # no exact size steers the run or is printed by it
+    relies_on_rows: bool = False  # T shapes the method, and not only the rate beside it
+    sites_by_default: bool = False  # the statistic is `federated` unless told otherwise
 
     def __post_init__(self) -> None:
         model = self.model
@@ -57,6 +61,6 @@ class Common:
     @property
     def protection(self) -> Protection:
         if not self.by_user:
-            return Protection(Unit.ROW)
+            return Protection(Unit.ROW, neighbours=self.neighbours)
         unit = Unit.USER_AT_SITE if self.site_col else Unit.USER
-        return Protection(unit, self.user_col, self.site_col)
+        return Protection(unit, self.user_col, self.site_col, self.neighbours)

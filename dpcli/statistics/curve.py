@@ -233,6 +233,8 @@ def _is_dated(common: Common, header: Header, time: str) -> bool:
     """Whether the times are dates. Their bounds must be of the same kind."""
     declared, dated = common.bounds, header.holds_dates(time)
     source = time if time in declared.by_column else None
+    if dated is None:
+        return source in declared.dated
     if (source or declared.default) and dated != (source in declared.dated):
         kind, example = ("dates", "2020-01-01:2024-12-31") if dated else ("numbers", "0:100")
         raise UsageError(

@@ -6,18 +6,29 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from dpcli.core.models import Model
-from dpcli.core.notes import SWAMPED, Note, Stage, warning
+from dpcli.core.notes import SWAMPED, Note, Stage
 from dpcli.core.queries import Setting
 from dpcli.core.release import Caution, Estimate, Minimax, Release
 from dpcli.rates.lookup import minimax_rate
 from dpcli.rates.sizes import Sizes
 from dpcli.statistics.common import Common
+from dpcli.statistics.promise import SEEDED, promise_notes
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.fit import Fit
 
-SEEDED = warning(
-    "seeded", "not private, because --seed makes the noise predictable. Use it for tests only."
+
+# A noisy count is printed if it lies this many standard errors above 0.
+CLEAR_COUNT = 4.0
+UNKNOWN_ROWS = Note(
+    "rows-unknown",
+    "How many rows a user has is not public, so the method and the minimax rate take T = 1. "
+    "Declare it with --rows-per-user.",
+)
+MEASURED_ROWS = Note(
+    "rows-measured",
+    "T was measured privately, within the same α. Declaring it with --rows-per-user leaves the "
+    "whole budget to the estimate.",
 )
 
 
@@ -38,8 +49,12 @@ class Draft:
 def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
     budget, unit = common.budget, common.protection.unit
     users, rows = users_and_rows(common, setting)
-    notes = [*([] if common.seed is None else [SEEDED]), *draft.notes, *_promise_notes(common)]
+    notes = [*[SEEDED] * (common.seed is not None), *draft.notes, *_size_notes(common, setting)]
+    notes += promise_notes(common, _units(setting))
     notes += draft.afterword
+    has_sites = common.model == Model.FEDERATED and not (
+        common.users_are_sites and common.hides_sizes
+    )
     return draft.record(
         command=common.command,
         model=common.model.value,
@@ -48,10 +63,12 @@ def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
         delta=0 if budget is None or not budget.delta else float(budget.delta),
         private=budget is not None and common.seed is None,
         protects=unit.words if budget and unit else "nothing",
+        neighbours=None if budget is None else common.neighbours.value,
+        public=list(setting.public),
         estimand=draft.estimand,
         users=users,
         rows_per_user=int(rows) if rows is not None and rows == int(rows) else rows,
-        sites=len(setting.party_sizes) if common.model == Model.FEDERATED else None,
+        sites=len(setting.party_sizes) if has_sites else None,
         unit="user" if common.by_user or common.users_are_sites else "row",
         estimates=list(draft.estimates),
         minimax=draft.minimax,
@@ -61,14 +78,48 @@ def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
     )
 
 
-def users_and_rows(common: Common, setting: Setting) -> tuple[int, float | None]:
+def users_and_rows(common: Common, setting: Setting) -> tuple[int | None, float | None]:
     """Where a row is protected, its id is too. So rows are counted, unless users are the sites."""
-    sizes = setting.party_sizes
-    if common.users_are_sites:
-        import numpy as np
+    if not common.users_are_sites:
+        return _units(setting), common.rows_per_user or setting.rows_per_unit
+    if setting.roster is None:
+        return None, common.rows_per_user
+    import numpy as np
 
-        return len(sizes), common.rows_per_user or float(np.median(sizes))
-    return int(sizes.sum()), common.rows_per_user or setting.rows_per_unit
+    return len(setting.roster), common.rows_per_user or float(np.median(setting.roster))
+
+
+def _units(setting: Setting) -> int | None:
+    return _noisy_units(setting) if setting.roster is None else int(setting.roster.sum())
+
+
+def _noisy_units(setting: Setting) -> int | None:
+    """The usable units, with no more digits than the noise supports; None if it hides them."""
+    if setting.size_error is None:
+        return None
+    count, sites = int(setting.party_sizes.sum()), len(setting.party_sizes)
+    error = setting.size_error * math.sqrt(sites)
+    if count < CLEAR_COUNT * error + sites:
+        return None
+    return round(count, -max(math.floor(math.log10(error)), 0))
+
+
+def _size_notes(common: Common, setting: Setting) -> list[Note]:
+    notes, usable = [], _noisy_units(setting)
+    if usable and setting.roster is not None:
+        error = (setting.size_error or 0) * math.sqrt(len(setting.roster))
+        if usable + CLEAR_COUNT * error < setting.roster.sum():
+            units = "users" if common.by_user else "rows"
+            text = (
+                f"By a noisy count, about {usable:,} {units} have a value. The estimate is theirs."
+            )
+            notes.append(Note("usable", text))
+    if common.by_user and not common.rows_per_user and "rows_per_user" not in setting.public:
+        if setting.rows_per_unit is not None:
+            notes.append(MEASURED_ROWS)
+        elif setting.roster is not None or usable:
+            notes.append(UNKNOWN_ROWS)
+    return notes
 
 
 def rate_beside(
@@ -76,8 +127,10 @@ def rate_beside(
 ) -> Minimax | None:
     """The rate for this run. `scale` turns its root into the data's units: half of the range."""
     users, rows = users_and_rows(common, setting)
+    if users is None:
+        return None
     if common.model == Model.FEDERATED and not common.users_are_sites:
-        users, rows = len(setting.party_sizes), float(setting.party_sizes.mean())
+        users, rows = len(setting.party_sizes), users / len(setting.party_sizes)
     elif not common.by_user and not common.users_are_sites:
         rows = 1
     budget = common.budget
@@ -94,23 +147,6 @@ def rate_beside(
         with_sources=found.with_sources,
         notes=list(found.notes),
     )
-
-
-def _promise_notes(common: Common) -> list[Note]:
-    if common.budget is None:
-        return [
-            Note(
-                "not-private",
-                "Not private: no noise was added. The interval is for sampling error.",
-            )
-        ]
-    if common.by_user:
-        several = Note("several-sites", "A user found at several sites spends α at each.")
-        return [several] if common.site_col else []
-    text = "Only single rows are protected: a person with T rows spends Tα"
-    if common.rows_per_user:
-        text += f", which is {common.rows_per_user * float(common.budget.alpha):g} here"
-    return [Note("rows-only", f"{text}.")]
 
 
 def mean_estimand(common: Common) -> str:

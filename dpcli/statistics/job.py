@@ -24,7 +24,7 @@ class Header(Protocol):
 
     def numeric_columns(self, excluding: Collection[str]) -> list[str]: ...
 
-    def holds_dates(self, column: str) -> bool: ...
+    def holds_dates(self, column: str) -> bool | None: ...
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ class Job:
     estimate: Callable[["Allowance"], Asking[Draft]]
     # Whether there is enough to search for the range of the columns without bounds.
     can_search: Callable[["Allowance"], bool]
+    plans_by_size: bool = (
+        True  # whether the estimator's choices depend on how many units are usable
+    )
 
     def assumes_range(self, allowance: "Allowance") -> bool:
         """Whether some column is taken to lie in [-1, 1]."""
@@ -87,6 +90,8 @@ def make_request(
         site_column=common.user_col if common.users_are_sites else common.site_col,
         by_user=common.by_user,
         canonical_order=common.seed is not None or common.model == Model.NONE,
+        keep_blanks=common.model.is_trusted,
+        may_be_empty=common.hides_sizes,
     )
 
 

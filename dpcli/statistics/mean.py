@@ -87,7 +87,8 @@ class Mean(Statistic[Release]):
         bounds = request.bounds if radius is None else (Bounds(-radius, radius),) * len(names)
         means = _Means(common, names, bounds, self.method, on_ball=radius is not None)
         estimate = means.exact if common.model == Model.NONE else means.private
-        return Job(request, estimate, lambda whole: means.range_plan(whole) != "assumed")
+        plans = self.method != "direct" or None in bounds or common.hides_sizes
+        return Job(request, estimate, lambda whole: means.range_plan(whole) != "assumed", plans)
 
     def _check_ball(self, common: Common) -> None:
         if self.ball is None and self.radius is not None:
@@ -109,7 +110,8 @@ class Mean(Statistic[Release]):
             )
         request = make_request(common, names, AsMeans())
         estimate = partial(_transfer, common, request, target)
-        return Job(request, estimate, partial(can_find_ranges, bounds=request.bounds))
+        plans = None in request.bounds or common.hides_sizes
+        return Job(request, estimate, partial(can_find_ranges, bounds=request.bounds), plans)
 
 
 @dataclass(frozen=True)
@@ -177,7 +179,7 @@ def _transfer(common: Common, request: Request, target: str, whole: Allowance) -
     from dpcli.estimators.primitives.range_notes import looking_stages, range_notes
     from dpcli.estimators.transfer_mean import transfer_estimates, transfer_mean
 
-    setting, site = whole.setting, find_target(whole.setting, target)
+    setting, site = whole.setting, find_target(common, whole.setting, target)
     ranges, rest = yield from find_ranges(whole, request.bounds, wanted=())
     bounds = [each.bounds for each in ranges]
     fit = yield from transfer_mean(rest, bounds, site)
@@ -194,4 +196,4 @@ def _transfer(common: Common, request: Request, target: str, whole: Allowance) -
         stages=[*looking_stages(whole, rest), rest.stage("paid for each site's mean and spread")],
         notes=[*range_notes(whole, request.columns, request.bounds, ranges), *[SWAMPED] * swamped],
     )
-    return with_sources(draft, setting, site, fit.sources)
+    return with_sources(draft, common, setting, site, fit.sources)

@@ -104,7 +104,7 @@ class Regress(Statistic[Release]):
         from dpcli.estimators.regress.table import table_regression
 
         setting, columns, sparsity = whole.setting, request.columns, self.sparsity
-        site = None if self.target is None else find_target(setting, self.target)
+        site = None if self.target is None else find_target(common, setting, self.target)
         fit, ranges = yield from table_regression(whole, request, sparsity, site)
         scale = _slope_scale([each.bounds for each in ranges] or request.bounds)
         sizes = {"dim": len(columns) - 1, "sparsity": sparsity}
@@ -122,7 +122,7 @@ class Regress(Statistic[Release]):
                 *_notes(common, columns, fit),
             ],
         )
-        return draft if site is None else with_sources(draft, setting, site, fit.sources)
+        return draft if site is None else with_sources(draft, common, setting, site, fit.sources)
 
 
 def _estimates(columns: Sequence[str], fit: Regression) -> list[Estimate]:

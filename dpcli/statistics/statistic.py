@@ -12,6 +12,7 @@ from dpcli.core.errors import UsageError
 from dpcli.core.models import METHODS, Model
 from dpcli.core.numbers import SEED, between
 from dpcli.core.options import DATA, METHOD, PRIVACY, as_given, of_type, option, text
+from dpcli.core.protection import Neighbours
 from dpcli.core.release import Record, Release
 from dpcli.core.request import ReadOptions
 from dpcli.core.view import View
@@ -63,6 +64,12 @@ class Statistic(ReadOptions, Generic[Record]):
     model: str | None = option(
         "M", PRIVACY, f"Whom to trust: {', '.join(Model)}.", choices=[*map(str, Model)]
     )
+    neighbours: str | None = option(
+        "N",
+        PRIVACY,
+        "Hide a unit's cells (replace), or that it is there (add-remove).",
+        choices=[*map(str, Neighbours)],
+    )
     ledger: str | os.PathLike[str] | None = option(
         "FILE",
         PRIVACY,
@@ -86,11 +93,17 @@ class Statistic(ReadOptions, Generic[Record]):
         """Whether T shapes the method, and not only the rate that is printed beside it."""
         return False
 
-    def common(self) -> Common:
+    @property
+    def usual_neighbours(self) -> Neighbours:
+        """Under a trusted model, where neither the options nor a ledger say."""
+        return Neighbours.REPLACE
+
+    def common(self, of_ledger: Neighbours | None = None) -> Common:
         model = Model(self.model or self.models[0])
         if model not in self.models:
             choices = ", ".join(self.models)
             raise UsageError(f"{self.name} has no --model {model}. Choose from {choices}.")
+        neighbours = self._neighbours(model, of_ledger)
         return Common(
             command=self.name,
             model=model,
@@ -100,7 +113,26 @@ class Statistic(ReadOptions, Generic[Record]):
             bounds=parse_bounds(self.bounds),
             rows_per_user=self.rows_per_user,
             seed=self.seed,
+            neighbours=neighbours,
+            hides_sizes=model.is_trusted
+            and Neighbours.ADD_REMOVE in (neighbours, self.usual_neighbours),
+            relies_on_rows=self.relies_on_rows(model),
+            sites_by_default=self.models[0] == Model.FEDERATED,
         )
+
+    def _neighbours(self, model: Model, of_ledger: Neighbours | None) -> Neighbours:
+        if model.is_trusted:
+            return Neighbours(self.neighbours or of_ledger or self.usual_neighbours)
+        if model == Model.NONE and self.neighbours is not None:
+            raise UsageError(
+                "--model none protects nobody. Drop --neighbours, or choose a private model."
+            )
+        if self.neighbours == Neighbours.ADD_REMOVE:
+            raise UsageError(
+                f"Under --model {model} it shows who takes part, so --neighbours add-remove cannot "
+                f"hold.\nDrop it, or use --model {model.replace('ldp', 'cdp')}."
+            )
+        return Neighbours.REPLACE
 
     def _budget(self, model: Model) -> Budget | None:
         alpha, epsilon, delta = self.alpha, self.epsilon, self.delta

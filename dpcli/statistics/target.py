@@ -29,7 +29,8 @@ ALONE = Note("alone", "The error bar includes the target's sampling error.")
 @dataclass(frozen=True, kw_only=True)
 class TransferRelease(Release):
     target: str
-    sources_used: list[str]
+    sources_used: list[str]  # empty where users stand in as sites, since their ids are private
+    sources: int | None = None  # how many were borrowed from
 
 
 def target_option() -> Any:
@@ -45,25 +46,29 @@ def check_target(common: Common) -> None:
         )
 
 
-def find_target(setting: Setting, target: str) -> int:
-    """The target's position among the sites, whose names are public."""
+def find_target(common: Common, setting: Setting, target: str) -> int:
+    """The target's position among the sites."""
     names, typed = list(setting.site_names), str(target).strip()
     if typed in names:
         return names.index(typed)
+    if common.users_are_sites:
+        raise UsageError(f"--target: there is no user '{typed}'. Give an id from --user-col.")
     hint = did_you_mean(typed, names) or f" The sites are {listed(names, 8)}."
     raise UsageError(f"--target: there is no site '{typed}'.{hint}")
 
 
-def with_sources(draft: Draft, setting: Setting, site: int, sources: Ints) -> Draft:
+def with_sources(draft: Draft, common: Common, setting: Setting, site: int, sources: Ints) -> Draft:
     target, others = setting.site_names[site], len(setting.site_names) - 1
     names = [setting.site_names[index] for index in sources.tolist()]
     action = "No other site agreed with the target, so nothing was borrowed"
-    if names:
+    if names and common.users_are_sites:
+        action, names = f"Borrowed from {len(names):,} of the other users", []
+    elif names:
         action = f"Borrowed from {len(names):,} of {others:,} sites: {listed(names, MOST_NAMED)}"
     return replace(
         draft,
         estimand=f"{draft.estimand} at site {target}",
         stages=[*draft.stages, Stage(action)],
-        afterword=[BORROWED if names else ALONE],
-        record=partial(TransferRelease, target=target, sources_used=names),
+        afterword=[BORROWED if len(sources) else ALONE],
+        record=partial(TransferRelease, target=target, sources_used=names, sources=len(sources)),
     )

@@ -48,6 +48,9 @@ def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.Path
         seed=secrets.randbits(SEED_BITS),
         options=encode(given),
         parties=ids,
+        neighbours=common.neighbours,
+        hides_sizes=common.hides_sizes,
+        states_rosters=True,
     )
     folder.create(study, sendable(study, next(converse(study))))
     return study
@@ -66,12 +69,16 @@ def advance(folder: Folder, force: bool = False) -> Advance:
         raise FileError(f"The study in '{folder.path}' names a file of keys. Open a new study.")
     closed = folder.closings()
     history = history_of(folder, study, closed)
-    standing = replay(folder, study, history)
-    if folder.latest_round() > len(closed):
-        message, digest, _ = folder.round(study, len(closed) + 1)
+    if folder.latest_round() <= len(closed):
+        standing = replay(folder, study, history)
+    else:
+        message, digest, _, edited = folder.round(study, len(closed) + 1)
         closing = Inbox(study, message, digest).sift(folder.reports(), closed)
+        standing = replay(folder, study, history, message)
         expected = standing.asks(message)
-        if not (expected or closing.answers) or folder.latest_round() > message.round:
+        # A round that another release wrote has been paid for once it is answered.
+        inherited = closing.answers and not edited
+        if not (expected or inherited) or folder.latest_round() > message.round:
             raise unreplayable(folder, message.round)
         if not (force or _has_usable_report(closing)):
             return Advance(None, closing.set_aside, unanswered=True)

@@ -17,10 +17,10 @@ from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.privacy.mechanisms.exact import ExactMoments
 from dpcli.statistics.common import Common
+from dpcli.statistics.course import conduct, public_setting
 from dpcli.study.design import ColumnsUnknownError, common_of, plan_job, statistic_of
 from dpcli.study.messages import Answers, Asks, Question, Reading, Round, Study
 from dpcli.study.notes import Ending, Turnout
-from dpcli.study.row_counts import measure_rows, set_aside_for_rows
 
 Conversation = Generator[Round, Answers, Ending]
 # Rounds as they were asked, each with the answers that were accepted.
@@ -31,10 +31,11 @@ class NothingLeftError(Exception):
     """Earlier rounds have spent what an estimator would need to start afresh."""
 
 
-def converse(study: Study, earlier: History = ()) -> Conversation:
+def converse(study: Study, earlier: History = (), counted: bool = True) -> Conversation:
     """Ask for whatever the estimator must know beforehand, and then run it.
 
     It starts afresh after the `earlier` rounds, with the parties and the budget that they left.
+    Unless `counted`, it takes the sites' stated sizes for their usable units.
     """
     statistic, rounds = statistic_of(study), _Rounds(study, earlier)
     common = common_of(statistic)
@@ -44,14 +45,11 @@ def converse(study: Study, earlier: History = ()) -> Conversation:
         reported = _usual_columns((yield from rounds.ask("columns")))
         job, named = plan_job(statistic, reported), False
     reading = Reading(job.request.columns, job.request.bounds, job.request.layout)
-    if study.model == "federated":
+    if study.model == "federated" and not study.hides_sizes:
         yield from rounds.gather_sizes(reading)
     setting = rounds.what_is_left(_setting(study, common, rounds.sizes))
-    # A date that has no range is refused here, before anything is spent.
-    job.assumes_range(Allowance.whole(setting))
-    if setting.rows_per_unit is None and statistic.relies_on_rows(common.model):
-        setting = yield from _with_rows(rounds, reading, setting, study.command)
-    draft = yield from rounds.run(job.estimate(Allowance.whole(setting)), reading)
+    setting = replace(setting, counted=setting.counted and counted)
+    setting, draft = yield from rounds.run(conduct(job, common, setting), reading)
     return Ending(common, setting, draft, rounds.turnout, named, restarted=bool(earlier))
 
 
@@ -111,7 +109,11 @@ class _Rounds:
             queries = next(estimator)
             while True:
                 sent = tuple(map(self._question, queries))
-                message = Round(study.id, self._number + 1, "answers", reading, self.sizes, sent)
+                about_rows = any(query.about_rows for query in queries)
+                read = structs.replace(reading, row_counts=about_rows)
+                message = Round(study.id, self._number + 1, "answers", read, self.sizes, sent)
+                if about_rows and study.model == "user-ldp":
+                    self.spent_parties = np.union1d(self.spent_parties, queries[0].parties)
                 asked = message.asked(study)
                 # A round that asks nobody would never get a report, so it is not sent.
                 self._number += bool(asked)
@@ -128,19 +130,6 @@ class _Rounds:
         return Question(tuple(parties.tolist()), *cast("Any", (query.summary, query.mechanism)))
 
 
-def _with_rows(
-    rounds: _Rounds, reading: Reading, setting: Setting, command: str
-) -> Generator[Round, Answers, Setting]:
-    """To the estimator, the users who were asked about their rows look like any who are silent."""
-    if (shares := set_aside_for_rows(setting, command)) is None:
-        return setting
-    taken, left = shares
-    rows = yield from rounds.run(measure_rows(taken), structs.replace(reading, row_counts=True))
-    if setting.model.is_local:
-        rounds.spent_parties = np.union1d(rounds.spent_parties, taken.parties)
-    return replace(setting, rows_per_unit=rows, budget=left.budget)
-
-
 def _usual_columns(answers: Answers) -> list[str]:
     """The columns that more than half of those who answered have, so that no liar adds one."""
     holders = Counter(name for (names,) in answers.values() for name in dict.fromkeys(names))
@@ -151,14 +140,9 @@ def _usual_columns(answers: Answers) -> list[str]:
 
 
 def _setting(study: Study, common: Common, sizes: tuple[int, ...]) -> Setting:
-    return Setting(
-        model=common.model,
-        budget=common.budget,
-        party_sizes=np.array([size for size in sizes if size] or [1] * len(study.parties)),
-        seed=study.seed,
-        rows_per_unit=common.rows_per_user if common.by_user else 1,
-        site_names=[party for party, size in zip(study.parties, sizes, strict=False) if size],
-    )
+    stated = dict(zip(study.parties, sizes or [1] * len(study.parties), strict=True))
+    stated = {party: size for party, size in stated.items() if size}
+    return public_setting(common, np.array([*stated.values()]), study.seed, None, [*stated])
 
 
 def _reports(message: Round, study: Study, answers: Answers) -> list[Report]:

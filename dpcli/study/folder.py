@@ -21,6 +21,7 @@ class StoredRound(NamedTuple):
     message: Round
     digest: str  # of its file
     fields: dict[str, Any]  # as they were written, whichever release wrote them
+    edited: bool  # since the collector wrote it
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,18 @@ class Folder:
         try:
             content = files.read_bytes(self.path / name)
             fields = files.parse(content)
+            stated = fields.pop("checksum", None)
             found = decode(Round, current_round(fields))
             check_round(study, found, number)
         except MalformedError as flaw:
             raise self._unusable(name, flaw) from None
-        return StoredRound(found, files.digest_of(content), fields)
+        # Rounds of format 1 have no checksum.
+        edited = bool(stated or study.states_rosters) and stated != files.checksum(fields)
+        return StoredRound(found, files.digest_of(content), fields, edited)
 
     def keep_round(self, message: Round) -> None:
         self._make_reports()
-        files.write(self.path / _numbered("round", message.round), encode(message))
+        self._keep(_numbered("round", message.round), message)
 
     def is_closed(self, number: int) -> bool:
         return os.path.lexists(self.path / _numbered("closed", number))

@@ -92,7 +92,10 @@ class Inbox:
             return len(names) <= WIDEST and all(type(n) is str and n.isprintable() for n in names)
         if self._current.asks == "sizes":
             return _are_whole(answer[0], 1) and 1 <= answer[0][0] <= LARGEST_SITE
-        queries, size = self._current.queries, self._sizes.get(party, 1)
+        queries, size = (
+            self._current.queries,
+            self._sizes.get(party, LARGEST_SITE if self._study.hides_sizes else 1),
+        )
         return all(
             _could_send(queries[number].mechanism, size, numbers)
             for number, numbers in zip(self.asked[party], answer, strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from dpcli.core.bounds import LARGEST_BOUND, parse_bounds
 from dpcli.core.errors import MalformedError, UsageError, require
+from dpcli.core.protection import Neighbours
 from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows
 from dpcli.privacy.rules import check_budget, check_mechanism, check_summary
 from dpcli.privacy.steps.step import WIDEST
@@ -28,6 +29,8 @@ def check_study(study: Study) -> None:
     if study.model == "user-ldp":
         require(study.user_column is None, "under user-ldp the user is the party")
         require(not study.budget.delta, "user-ldp has no δ")
+        require(not study.hides_sizes, "under user-ldp it shows who takes part")
+    require(study.hides_sizes or study.neighbours == Neighbours.REPLACE, "add-remove hides sizes")
 
 
 def check_round(study: Study, message: Round, number: int) -> None:
@@ -35,9 +38,12 @@ def check_round(study: Study, message: Round, number: int) -> None:
     require(message.round == number, "it holds another round than its name says")
     local, answers = study.model == "user-ldp", message.asks == "answers"
     require(not (local and message.asks == "sizes"), "a user's row count is never sent")
+    require(
+        not (study.hides_sizes and message.asks == "sizes"), "this study hides the sites' sizes"
+    )
     require((message.reading is None) == (message.asks == "columns"), "its reading does not fit")
     require(len(message.queries) <= MOST_QUERIES * answers, "it has too many queries")
-    sizes = len(study.parties) if answers and not local else 0
+    sizes = len(study.parties) if answers and not (local or study.hides_sizes) else 0
     require(len(message.sizes) == sizes, "its sizes do not fit the parties")
     require(all(0 <= size <= LARGEST_SITE for size in message.sizes), "a size is out of range")
     if message.reading is not None:
@@ -45,6 +51,10 @@ def check_round(study: Study, message: Round, number: int) -> None:
     roster = len(message.roster(study))
     for query in message.queries:
         _check_query(query, roster, local)
+        require(
+            query.mechanism.cost(study.neighbours) == query.mechanism.budget,
+            "a query's noise is for other neighbours",
+        )
     draws = sum(len(query.parties) * query.mechanism.draws for query in message.queries)
     require(draws <= MOST_DRAWS, "it asks for too many numbers")
 

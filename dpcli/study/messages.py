@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
-from dpcli.core.protection import Unit
+from dpcli.core.protection import Neighbours, Unit
 from dpcli.core.request import Layout
 from dpcli.privacy.mechanisms import AnyMechanism
 from dpcli.privacy.steps import AnyStep
 
-FORMAT = 1
+FORMAT = 2
 Asks = Literal["columns", "sizes", "answers"]
 # For each party, one list of whole numbers for each query that asks it; or its column names.
 Answers = dict[str, Any]
@@ -31,6 +31,11 @@ class Study(Message, frozen=True):
     seed: int  # of the public randomness
     options: dict[str, Any]  # the command's; no party acts on them
     parties: tuple[str, ...]  # ascending
+    # Format 1 has none of the fields below, and means what their defaults say.
+    neighbours: Neighbours = Neighbours.REPLACE
+    hides_sizes: bool = False  # no site states its size
+    # Whether a site's stated size is its roster. In format 1 it may be its usable units.
+    states_rosters: bool = False
 
     @property
     def unit(self) -> Unit:
@@ -61,7 +66,7 @@ class Round(Message, frozen=True):
     round: int
     asks: Asks
     reading: Reading | None = None
-    sizes: tuple[int, ...] = ()  # what each site of the study reported; 0 if it did not
+    sizes: tuple[int, ...] = ()  # what each site stated, or 0; empty where sizes are hidden
     queries: tuple[Question, ...] = ()
 
     def roster(self, study: Study) -> tuple[str, ...]:

@@ -26,16 +26,6 @@ REPORTED_COLUMNS = Note(
     "The columns are those that most parties have. A user who answers alone lists its text columns "
     "too, and their estimates mean nothing; --value-col avoids that.",
 )
-MEASURED_ROWS = Note(
-    "rows-measured",
-    "T was measured privately, within the same α. Declaring it with --rows-per-user leaves the "
-    "whole budget to the estimate.",
-)
-UNKNOWN_ROWS = Note(
-    "rows-unknown",
-    "No party tells how many rows a user has, so the method and the minimax rate take T = 1. "
-    "Declare it with --rows-per-user.",
-)
 
 
 class Turnout:
@@ -70,7 +60,8 @@ class Ending:
             len(silent) if common.users_are_sites else sum(turnout.sizes[each] for each in silent)
         )
         sites = None if release.sites is None else release.sites - len(silent)
-        return replace(release, users=release.users - lost, sites=sites)
+        users = release.users if common.hides_sizes else (release.users or 0) - lost
+        return replace(release, users=users, sites=sites)
 
     def _notes(self) -> list[Note]:
         common = self.common
@@ -78,8 +69,6 @@ class Ending:
         notes += [UNCHECKED_RANGE if note == RANGE_ASSUMED else note for note in self.draft.notes]
         if common.model.is_local and not self.named:
             notes.append(REPORTED_COLUMNS)
-        if common.by_user and common.rows_per_user is None:
-            notes.append(UNKNOWN_ROWS if self.setting.rows_per_unit is None else MEASURED_ROWS)
         return notes
 
 

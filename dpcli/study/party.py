@@ -1,26 +1,36 @@
 """A party: checks a round, pays for it in its own ledger, and answers. It trusts nothing."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from dpcli.core.budget import Budget
-from dpcli.core.errors import BudgetError, FileError, UsageError, did_you_mean
+from dpcli.core.errors import (
+    BudgetError,
+    DpcliError,
+    EmptyError,
+    FileError,
+    UsageError,
+    did_you_mean,
+)
 from dpcli.core.protection import Protection, Unit
 from dpcli.core.request import ReadOptions
 from dpcli.privacy.ledger import NOTHING, FilePath, Ledger, Spend, amounts, open_ledger
 from dpcli.study.files import checksum
 from dpcli.study.folder import Folder
 from dpcli.study.messages import Answers, Reply, Round, Study
-from dpcli.study.party_data import FileOwner, ids_in, offered_columns, read_party_data
+from dpcli.study.party_data import FileOwner, PartyData, ids_in, offered_columns, read_party_data
 from dpcli.study.responder import Answerer, Responder, Statement
 from dpcli.tables import Source, open_table
+from dpcli.tables.table import Table
 
 NEW_ID = (
     "This id is new to a ledger that has answered under others, so it gets a cap of its own. The "
     "same data must always answer under the same id."
 )
+STRANGER = "No id in --party-col is among the study's parties. Check the column."
 UNSETTLED = (
     "The collector chose to protect {}, and answering binds this ledger to that. To choose "
     "yourself, start a ledger with --protects."
@@ -40,6 +50,8 @@ class Offer:
     answerer: Answerer
     warnings: Sequence[str] = ()
     is_stranger: bool = False  # the file holds none of the study's parties
+    whole_file: bool = False  # one party answers with all of the file
+    columns: Collection[str] = ()  # of the file
 
     def cost(self, numbers: Collection[int]) -> Budget:
         """Of these queries, from their mechanisms alone. Columns and sizes are public."""
@@ -74,11 +86,20 @@ def prepare(
         raise UsageError(f"--party '{owner.party}' is not in this study.{hint}")
     if not number or folder.is_closed(number):
         return None
-    message, digest, fields = folder.round(study, number)
+    message, digest, fields, _ = folder.round(study, number)
     asked = message.asked(study)
     if owner.party is not None:
         asked = {owner.party: asked[owner.party]} if owner.party in asked else {}
-    offer = Offer(study, message, digest, fields, protection, {}, Statement({}))
+    offer = Offer(
+        study,
+        message,
+        digest,
+        fields,
+        protection,
+        {},
+        Statement({}),
+        whole_file=not owner.party_column,
+    )
     if asked:
         offer = _with_data(offer, asked, source, options, owner)
         warnings += [NEW_ID] if others and owner.party not in others else []
@@ -92,8 +113,8 @@ def _is_collectors_choice(accounts: Ledger, study: Study) -> bool:
 
 def _protection(study: Study, owner: FileOwner) -> Protection:
     if study.unit == Unit.USER:
-        return Protection(Unit.USER, owner.party_column)
-    return Protection(study.unit, study.user_column, owner.party_column)
+        return Protection(Unit.USER, owner.party_column, None, study.neighbours)
+    return Protection(study.unit, study.user_column, owner.party_column, study.neighbours)
 
 
 def _with_data(
@@ -103,25 +124,53 @@ def _with_data(
     options: ReadOptions,
     owner: FileOwner,
 ) -> Offer:
-    study, message = offer.study, offer.round
-    answerer: Answerer
-    with open_table(source, options) as table:
-        if message.reading is None:
+    study, reading = offer.study, offer.round.reading
+    local = study.model == "user-ldp"
+    try:
+        # A local user's row is its own whatever its label, and a total is nobody's party.
+        with open_table(source, options, refuse_totals=not local) as table:
+            offer = _as_named_in(table, offer)
+            if reading is not None:
+                return _holding(offer, asked, read_party_data(table, owner, study, reading))
             column = owner.party_column and table.find(owner.party_column, "--party-col")
             ids = ids_in(table, column) if column else list(asked)
-            answerer, warnings = (
-                Statement(dict.fromkeys(ids, offered_columns(table, owner, study))),
-                [],
-            )
-        else:
-            held = read_party_data(table, owner, study, message.reading, asked)
-            ids, warnings = [*held.parties, *held.blank], list(held.warnings)
-            if message.asks == "sizes":
-                answerer = Statement(dict(zip(ids, held.sizes[:, None].tolist(), strict=True)))
-            else:
-                answerer = Responder(study, message, held, asked)
-    if is_stranger := set(ids).isdisjoint(study.parties):
-        warnings.append("No id in --party-col is among the study's parties. Check the column.")
+            names = offered_columns(table, owner, study)
+    except EmptyError as error:
+        if not local or owner.party is None:
+            raise
+        if reading is not None:
+            return _holding(offer, asked, PartyData.blank_user(owner.party, error))
+        ids, names = [owner.party], []
+    return _answering(offer, asked, ids, Statement(dict.fromkeys(ids, names)))
+
+
+def _as_named_in(table: Table, offer: Offer) -> Offer:
+    """The offer with its id columns spelled as the file has them."""
+
+    def real(name: str | None) -> str | None:
+        with suppress(DpcliError):  # refused with a better message when the column is read
+            return name and table.find(name, "--party-col")
+        return name
+
+    kept = offer.protection
+    kept = replace(kept, user_column=real(kept.user_column), site_column=real(kept.site_column))
+    return replace(offer, protection=kept, columns=table.every_name)
+
+
+def _holding(offer: Offer, asked: dict[str, list[int]], held: PartyData) -> Offer:
+    answerer: Answerer
+    if offer.round.asks == "sizes":
+        answerer = Statement(dict(zip(held.parties, held.rosters[:, None].tolist(), strict=True)))
+    else:
+        answerer = Responder(offer.study, offer.round, held, asked)
+    return _answering(replace(offer, warnings=held.warnings), asked, held.parties, answerer)
+
+
+def _answering(
+    offer: Offer, asked: dict[str, list[int]], ids: Sequence[str], answerer: Answerer
+) -> Offer:
+    is_stranger = set(ids).isdisjoint(offer.study.parties)
+    warnings = [*offer.warnings, *[STRANGER] * is_stranger]
     ours = {party: asked[party] for party in ids if party in asked}
     return replace(offer, asked=ours, answerer=answerer, warnings=warnings, is_stranger=is_stranger)
 
@@ -138,7 +187,7 @@ def answer(
     `announce` is called once the ledger has agreed, and before any noise is drawn.
     """
     with open_ledger(ledger, write=not dry_run) as accounts:
-        accounts.protection.joined(offer.protection)
+        accounts.protection.joined(offer.protection, offer.columns)
         questions = _questions(offer)
         known = {
             number: accounts.recall(questions[number], parties)
@@ -155,10 +204,13 @@ def answer(
         if dry_run or offer.is_stranger:
             return outcome
         # Also for a party that is not asked yet, so that later rounds cannot change the unit.
-        accounts.protect(Protection(offer.study.unit, offer.study.user_column))
+        user = offer.study.user_column and offer.protection.user_column
+        accounts.protect(Protection(offer.study.unit, user, None, offer.study.neighbours))
         for number, parties in _by_query(new).items():
             fresh = offer.answerer.answer(number, parties)
-            accounts.keep_answers(_spend(offer, number), offer.study.id, questions[number], fresh)
+            accounts.keep_answers(
+                _spend(offer, number), offer.study.id, questions[number], fresh, offer.whole_file
+            )
             known[number] |= fresh
     answers: Answers = {
         party: [known[number][party] for number in offer.asked[party]] for party in sorted(new)
@@ -194,7 +246,9 @@ def _questions(offer: Offer) -> dict[int, str]:
     """
     study, message = offer.study, offer.round
     reading = offer.fields.get("reading")
-    setting = checksum([study.id, study.unit, study.user_column, message.asks, reading])
+    # Format 1 stored a count of the usable units under "sizes". That is never sent again.
+    asks = "roster" if message.asks == "sizes" else message.asks
+    setting = checksum([study.id, study.unit, study.user_column, asks, reading])
     queries = [[each["summary"], each["mechanism"]] for each in offer.fields.get("queries", ())]
     return {
         number: checksum([setting, message.round, number, queries[number] if queries else None])
@@ -210,17 +264,23 @@ def _spend(offer: Offer, number: int) -> Spend:
         "asks": message.asks,
         "columns": () if message.reading is None else message.reading.columns,
     }
-    return Spend(f"study {study.command}", options, offer.cost([number]), offer.protection)
+    return Spend(
+        f"study {study.command}", options, offer.cost([number]), offer.protection, offer.columns
+    )
 
 
 def _refusals(accounts: Ledger, offer: Offer, new: dict[str, list[int]]) -> dict[str, str]:
     """A study may take no more than it declared, and all of that must fit under the cap."""
-    declared, left = offer.study.budget, accounts.cap - accounts.spent_by_all()
-    spent, spent_here = accounts.spent_by_party(), accounts.spent_by_party(offer.study.id)
+    price = partial(accounts.price, protection=offer.protection)
+    declared, whole_file = price(offer.study.budget), offer.whole_file
+    left = accounts.cap - accounts.spent_by_all() - accounts.most_spent(not whole_file)
+    spent = accounts.spent_by_party(whole_file=whole_file)
+    spent_here = accounts.spent_by_party(offer.study.id)
 
     @cache
     def refusal(own: Budget | None, here: Budget | None, numbers: tuple[int, ...]) -> str | None:
-        own, here, cost = own or NOTHING, here or NOTHING, offer.cost(numbers)
+        own, here = own or NOTHING, here or NOTHING
+        cost = sum((price(offer.cost([number])) for number in numbers), NOTHING)
         if not declared.covers(here + cost):
             return (
                 f"is asked for {amounts(here + cost)} in all, but the study declared "

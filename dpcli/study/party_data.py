@@ -1,6 +1,6 @@
 """Reading a party's own file. What is read goes to `privacy`, and nowhere else."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -25,32 +25,41 @@ class FileOwner:
 
 @dataclass(frozen=True)
 class PartyData:
+    """A party without a usable unit answers all the same, since silence would give that away."""
+
     parties: Sequence[str]  # ascending, as their units stand in `data`
-    sizes: Ints
+    rosters: Ints  # the units that each lists
+    sizes: Ints  # those that are usable
     data: UnitData
-    # Users without a usable row. They answer all the same, since silence would give that away.
-    blank: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
+    @classmethod
+    def blank_user(cls, party: str, why: FileError) -> "PartyData":
+        warning = f"{why}\nTo keep that private, the answer is noise alone."
+        return cls(
+            [party], np.ones(1, np.int64), np.zeros(1, np.int64), np.zeros((0, 0)), [warning]
+        )
 
-def read_party_data(
-    table: Table, owner: FileOwner, study: Study, reading: Reading, asked: Collection[str]
-) -> PartyData:
+
+def read_party_data(table: Table, owner: FileOwner, study: Study, reading: Reading) -> PartyData:
     request = _request(table, owner, study, reading)
     if owner.party_column is None:
         assert owner.party is not None
-        held = _one_party(table, request, owner.party, study, reading)
+        lone = _one_site if study.model == "federated" else _one_user
+        held = lone(table, request, owner.party, reading)
         return replace(held, warnings=[*held.warnings, *_shared(table, owner.party, study)])
     column = table.find(owner.party_column, "--party-col")
     if study.model == "federated":
         units = table.summarise(replace(request, site_column=column))
         assert units.site_sizes is not None
-        return PartyData(units.site_names, units.site_sizes, _data(units, reading))
+        assert units.roster is not None
+        return PartyData(
+            units.site_names, units.roster.sizes, units.site_sizes, _data(units, reading)
+        )
     units = table.summarise(replace(request, user_column=column, by_user=True))
-    users = list(units.user_ids)
-    unseen = set(asked).difference(users)
-    blank = sorted(unseen.intersection(ids_in(table, column))) if unseen else []
-    return PartyData(users, np.ones(len(users), np.int64), _data(units, reading), blank)
+    assert units.roster is not None
+    sizes = units.roster.usable.astype(np.int64)
+    return PartyData(list(units.roster.user_ids), np.ones_like(sizes), sizes, _data(units, reading))
 
 
 def offered_columns(table: Table, owner: FileOwner, study: Study) -> list[str]:
@@ -58,9 +67,8 @@ def offered_columns(table: Table, owner: FileOwner, study: Study) -> list[str]:
     taken = [table.find(owner.party_column, "--party-col")] if owner.party_column else []
     if study.model == "user-ldp" and owner.party_column is None:
         # Which of one user's columns hold numbers depends on its values, so none is looked at.
-        # Asking still refuses a first line that may be a row, and so must not be sent as names.
-        table.numeric_columns(excluding=table.columns)
-        names = list(table.columns)
+        # A first line that may be a row is not sent as names.
+        names = [] if table.header_in_doubt else list(table.columns)
     else:
         names = table.numeric_columns(taken)
     return [name for name in names if name and name.isprintable() and _allowed(owner, name)]
@@ -85,7 +93,15 @@ def _request(table: Table, owner: FileOwner, study: Study, reading: Reading) -> 
         layout = structs.replace(layout, time_column=find(layout.time_column))
     user = None if study.user_column is None else find(study.user_column)
     columns = tuple(map(find, reading.columns))
-    return Request(columns, reading.bounds, layout, user, by_user=user is not None)
+    return Request(
+        columns,
+        reading.bounds,
+        layout,
+        user,
+        by_user=user is not None,
+        keep_blanks=True,
+        may_be_empty=study.hides_sizes,
+    )
 
 
 def _allowed(owner: FileOwner, name: str) -> bool:
@@ -93,25 +109,28 @@ def _allowed(owner: FileOwner, name: str) -> bool:
     return not allowed or name.casefold() in allowed
 
 
-def _one_party(
-    table: Table, request: Request, party: str, study: Study, reading: Reading
-) -> PartyData:
-    if study.model == "federated":
-        units = table.summarise(request)
-        return PartyData([party], np.array([len(units.row_counts)]), _data(units, reading))
+def _one_site(table: Table, request: Request, party: str, reading: Reading) -> PartyData:
+    units = table.summarise(request)
+    assert units.roster is not None
+    return PartyData(
+        [party], units.roster.sizes, np.array([len(units.row_counts)]), _data(units, reading)
+    )
+
+
+def _one_user(table: Table, request: Request, party: str, reading: Reading) -> PartyData:
+    request, one = replace(request, keep_blanks=False), np.ones(1, np.int64)
     try:
         rows = table.summarise(request)
     except FileError as error:
         # A file that is broken whichever columns are asked for is refused as usual.
-        table.summarise(Request((), (), AsKeys(table.columns[0], ("",))))
+        table.summarise(Request((), (), AsKeys(table.columns[0], ("",)), may_be_empty=True))
         # The collector chose the columns, and would learn from a refusal what they hold.
         if not reading.row_counts and (means := _readable_means(table, request)) is not None:
             warning = f"{error}\nTo keep that private, columns without numbers count as the middle."
-            return PartyData([party], np.ones(1, np.int64), means, warnings=[warning])
-        warning = f"{error}\nTo keep that private, the answer is noise alone."
-        return PartyData([], np.zeros(0, np.int64), np.zeros((0, 1)), [party], [warning])
+            return PartyData([party], one, one, means, [warning])
+        return PartyData.blank_user(party, error)
     user = Units(_as_one_unit(rows.data), np.array([len(rows.row_counts)]))
-    return PartyData([party], np.ones(1, np.int64), _data(user, reading))
+    return PartyData([party], one, one, _data(user, reading))
 
 
 def _readable_means(table: Table, request: Request) -> Floats | None:

@@ -47,27 +47,42 @@ class Standing:
         return isinstance(self.following, Round) and _alike(encode(self.following), encode(message))
 
 
-def replay(folder: Folder, study: Study, history: History) -> Standing:
+def replay(folder: Folder, study: Study, history: History, coming: Round | None = None) -> Standing:
+    """Of the ways to go on from `history`, one that asks the `coming` round if any does."""
+    # Format 1 divided its sums by the stated sizes, and a study that has begun so goes on so.
+    ways = [True] if study.states_rosters else [True, False]
     for start in range(len(history) + 1):
-        conversation = converse(study, history[:start])
-        try:
-            standing = Standing(conversation, next(conversation))
-            for message, answers in history[start:]:
-                if not standing.asks(message):
-                    break
-                standing.hear(study, answers)
-            else:
-                return standing
-        except (NothingLeftError, StopIteration):
-            break
+        found = [
+            standing
+            for counted in ways
+            if (
+                standing := _resumed(
+                    study, converse(study, history[:start], counted), history[start:]
+                )
+            )
+        ]
+        if found:
+            return next((each for each in found if coming and each.asks(coming)), found[0])
     raise unreplayable(folder, len(history))
+
+
+def _resumed(study: Study, conversation: Conversation, history: History) -> Standing | None:
+    try:
+        standing = Standing(conversation, next(conversation))
+    except (NothingLeftError, StopIteration):
+        return None
+    for message, answers in history:
+        if not standing.asks(message):
+            return None
+        standing.hear(study, answers)
+    return standing
 
 
 def history_of(folder: Folder, study: Study, closed: Sequence[Closing]) -> History:
     """The closed rounds, each of which must be the very file that the parties answered."""
     history = []
     for number, closing in enumerate(closed, 1):
-        message, digest, _ = folder.round(study, number)
+        message, digest, *_ = folder.round(study, number)
         if digest != closing.digest:
             raise unreplayable(folder, number)
         history.append((message, closing.answers))

@@ -1,6 +1,6 @@
 """Working out an owner's answers. Those that touch data all come from `privacy.parties`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,6 @@ from dpcli.core.errors import FileError, MalformedError
 from dpcli.core.queries import Query
 from dpcli.core.request import AsMeans
 from dpcli.privacy.entropy import Entropy
-from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.parties import Parties
 from dpcli.privacy.rules import made_up, rehearse
 from dpcli.study.messages import Reading, Round, Study
@@ -27,36 +26,44 @@ class Statement:
         return {party: self.facts[party] for party in parties}
 
 
+# Where a site's size is hidden, it must not decide which queries are too large.
+NOMINAL_UNITS = 2**13
+
+
 class Responder:
     """Answers a round's queries. The noise is the operating system's: no seed can reach it."""
 
     def __init__(
         self, study: Study, message: Round, held: PartyData, asked: Mapping[str, Sequence[int]]
     ) -> None:
-        self._study, self._queries, self._blank = study, message.queries, set(held.blank)
+        self._study, self._queries = study, message.queries
         self._roster = message.roster(study)
         self._positions = {party: position for position, party in enumerate(self._roster)}
-        sizes = dict(zip(held.parties, held.sizes.tolist(), strict=True))
-        self._check(message, sizes | dict.fromkeys(held.blank, 1), asked)
+        self._check(message, dict(zip(held.parties, held.rosters.tolist(), strict=True)), asked)
         # A party outside the roster takes the position of the one before it. It is never asked,
         # since a position stands for the first party that has it.
         known = np.array([self._positions.get(party, -1) for party in held.parties], np.int64)
         positions = np.maximum.accumulate(known)
-        self._parties = Parties(held.data, held.sizes, study.budget, Entropy(), positions)
+        self._parties = Parties(
+            held.data, held.sizes, study.budget, Entropy(), positions, study.neighbours
+        )
 
     def _check(
-        self, message: Round, sizes: Mapping[str, int], asked: Mapping[str, Sequence[int]]
+        self, message: Round, rosters: Mapping[str, int], asked: Mapping[str, Sequence[int]]
     ) -> None:
-        reported = dict(zip(self._study.parties, message.sizes, strict=False))
+        """A refusal shows, so it may depend on the rosters only where those are public."""
+        study, stated = self._study, dict(zip(self._study.parties, message.sizes, strict=False))
         units: dict[int, int] = {}
-        for party in sizes.keys() & asked.keys():
-            if reported.get(party, 1) != sizes[party]:
+        for party in rosters.keys() & asked.keys():
+            size = NOMINAL_UNITS if study.hides_sizes else rosters[party]
+            lacking = size - stated.get(party, size)
+            if lacking < 0 or (lacking and study.states_rosters):
                 raise FileError(
                     f"Party '{party}' does not have the size that the study counts on. Answer "
                     "every round from the same file."
                 )
             for number in asked[party]:
-                units[number] = units.get(number, 0) + sizes[party]
+                units[number] = size if study.hides_sizes else units.get(number, 0) + size
         assert message.reading is not None
         for number in sorted(units):
             self._rehearse(message.reading, number, units[number])
@@ -73,23 +80,10 @@ class Responder:
             ) from None
 
     def answer(self, number: int, parties: Sequence[str]) -> dict[str, list[Any]]:
-        query, answers = self._queries[number], {}
-        positions = sorted(self._positions[party] for party in parties if party not in self._blank)
-        if positions:
-            sent = self._parties.answer(Query(np.array(positions), query.summary, query.mechanism))
-            names = [self._roster[position] for position in sent.parties.tolist()]
-            answers = dict(zip(names, sent.values.tolist(), strict=True))
-        return answers | self._noise_alone(query.mechanism, self._blank.intersection(parties))
-
-    def _noise_alone(self, mechanism: Mechanism, users: Collection[str]) -> dict[str, Any]:
-        """The mechanism on a neutral input. Any input is as private as a real one."""
-        if not users:
-            return {}
-        count, entropy = len(users), Entropy()
-        data = mechanism.neutral(count, entropy)
-        parties = Parties(data, np.ones(count, np.int64), self._study.budget, entropy)
-        report = parties.answer(Query(np.arange(count), (), mechanism))
-        return dict(zip(users, report.values.tolist(), strict=True))
+        query, positions = self._queries[number], sorted(map(self._positions.__getitem__, parties))
+        sent = self._parties.answer(Query(np.array(positions), query.summary, query.mechanism))
+        names = [self._roster[position] for position in sent.parties.tolist()]
+        return dict(zip(names, sent.values.tolist(), strict=True))
 
 
 Answerer = Statement | Responder

@@ -22,6 +22,7 @@ def status(folder: Folder) -> dict[str, Any]:
         "alpha": float(study.budget.alpha),
         "delta": float(study.budget.delta),
         "protects": study.unit.words,
+        "neighbours": study.neighbours.value,
         "parties": len(study.parties),
         "round": number,
         "done": done,

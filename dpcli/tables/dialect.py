@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from dpcli.core.errors import FileError
+from dpcli.core.errors import EmptyError, FileError
 from dpcli.tables.cells import USUAL_MARKERS, folded, tidy
 from dpcli.tables.limits import MAX_COLUMNS
 from dpcli.tables.numbers import BOOLEANS
@@ -45,7 +45,7 @@ def sniff(name: str, head: str, line: int, separator: str | None, at_header: boo
     records = _sample(head, separator, line)
     if not records:
         with_quote = ", or its header opens a quote that is never closed" if '"' in head else ""
-        raise FileError(f"{name} is empty{with_quote}. A table needs a header line and rows.")
+        raise EmptyError(f"{name} is empty{with_quote}. A table needs a header line and rows.")
     index, doubtful = (0, False) if at_header else _find_header(records)
     header, rows = records[index], records[index + 1 :]
     if len(header.cells) > MAX_COLUMNS:

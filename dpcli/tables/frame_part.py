@@ -50,7 +50,11 @@ class FramePart(Part):
             raise FileError("The frame's query fails. Run its collect() to see why.") from None
 
     def batches(
-        self, wanted: Collection[int], numeric: Collection[int] = (), small: bool = False
+        self,
+        wanted: Collection[int],
+        numeric: Collection[int] = (),
+        small: bool = False,
+        blanks: bool = False,
     ) -> Generator[Batch, None, None]:
         floats = set(numeric)
         cells = [self._cells(each, each in floats).alias(str(each)) for each in wanted]

@@ -41,11 +41,16 @@ class Part(ABC):
 
     @abstractmethod
     def batches(
-        self, wanted: Collection[int], numeric: Collection[int] = (), small: bool = False
+        self,
+        wanted: Collection[int],
+        numeric: Collection[int] = (),
+        small: bool = False,
+        blanks: bool = False,
     ) -> Generator[Batch, None, None]:
         """The wanted columns as text. A `numeric` one may come as floats, if it is plain.
 
         `small` batches suit a caller who will stop early, or needs much memory for a cell.
+        With `blanks`, a row of empty cells is a row, and not filler.
         """
 
     @cached_property

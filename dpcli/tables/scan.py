@@ -68,7 +68,9 @@ class Scan:
         wanted = {*values, *watched, *(each for each in labels if each is not None)}
         numeric = set(values).difference(labels) if styles is None else set()
         tally = Tally(request, self.markers)
-        with closing(_read_ahead(part.batches(wanted, numeric))) as batches:
+        # Where no id lists the units, a row that lost its cells must still be counted.
+        blanks = request.keep_blanks and not request.by_user and request.site_column is None
+        with closing(_read_ahead(part.batches(wanted, numeric, blanks=blanks))) as batches:
             for batch in batches:
                 check_still_text(part, batch, watched)
                 users, sites, keys = (None if at is None else batch.columns[at] for at in labels)

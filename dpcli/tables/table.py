@@ -51,6 +51,11 @@ class Table:
         self._require_header("")
         return tuple(dict.fromkeys(self.parts[0].columns))
 
+    @property
+    def every_name(self) -> set[str]:
+        """Of all files' columns, for comparing only: one of them may be a cell."""
+        return {name for part in self.parts for name in part.columns}
+
     def find(self, name: str, flag: str) -> str:
         """The column that the user means by `name`, which may be in another letter case."""
         first = self.parts[0]
@@ -82,11 +87,10 @@ class Table:
         self._passed_over = tuple(column for column in candidates if kinds[column] == Kind.TEXT)
         return [column for column in candidates if kinds[column] in (Kind.NUMBER, Kind.BOOLEAN)]
 
-    def holds_dates(self, column: str) -> bool:
+    def holds_dates(self, column: str) -> bool | None:
+        """None for a column that is all blank."""
         kind = sample_kinds(self.parts, [column], self.markers)[column]
-        if kind == Kind.EMPTY:
-            raise self._no_rows([column])
-        return kind == Kind.DATE
+        return None if kind == Kind.EMPTY else kind == Kind.DATE
 
     def summarise(self, request: Request) -> Units:
         """Read the table, and return what the request asks for about each unit."""
@@ -96,7 +100,7 @@ class Table:
             total = next(tallies)
             for tally in tallies:
                 total.merge(tally)
-        if total.empty:
+        if total.lacks_units:
             raise self._no_rows([request.user_column, request.site_column, *request.columns])
         return total.finish()
 
@@ -132,7 +136,7 @@ class Table:
 
 @contextmanager
 def open_table(
-    source: Source, options: ReadOptions, block_bytes: int = BLOCK_BYTES
+    source: Source, options: ReadOptions, block_bytes: int = BLOCK_BYTES, refuse_totals: bool = True
 ) -> Iterator[Table]:
     """Open files or a frame as one table. "-" is standard input."""
     options = checked(options)
@@ -143,7 +147,7 @@ def open_table(
             parts = [
                 FramePart(stored, options)
                 if stored.container == "parquet"
-                else TextPart(stored, options, block_bytes)
+                else TextPart(stored, options, block_bytes, refuse_totals)
                 for stored in _store_all(source, cleanup)
             ]
         if not parts[0].names:

@@ -1,14 +1,15 @@
 """Gather rows into summaries per unit. A unit's summary depends on its rows and the request."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.errors import FileError
 from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows, Request
-from dpcli.core.units import Entries, Floats, Rows, UnitData, Units
+from dpcli.core.units import Entries, Floats, Roster, Rows, UnitData, Units
 from dpcli.tables.cells import Markers
 from dpcli.tables.index import ABSENT, Codes, Index, Labels, grown
 from dpcli.tables.names import LazyNames, name_order
@@ -35,7 +36,9 @@ class Tally:
         self._users, self._sites = Labels(markers.labels), Labels(markers.labels)
         self._by_user = request.by_user and request.user_column is not None
         self._pairs = Index() if self._by_user and request.site_column is not None else None
-        self._counts = np.zeros(0, np.int64)  # by group
+        self._listed = np.zeros(0, np.int64)  # the rows of each group
+        self._counts = np.zeros(0, np.int64)  # those that are usable
+        self._usable_rows: list[NDArray[np.bool_]] = []  # kept where rows are units, at no site
         limits = np.array([bounds or NO_BOUNDS for bounds in request.bounds], float)
         self._lows, self._highs = limits.reshape(-1, 2).T.copy()
         self._unbounded = np.array([bounds is None for bounds in request.bounds], bool)
@@ -50,21 +53,23 @@ class Tally:
         values, keys = rows.values, rows.keys
         users = None if rows.users is None else self._users.add(rows.users)
         sites = None if rows.sites is None else self._sites.add(rows.sites)
-        unusable = np.isnan(values).any(axis=1)
-        for codes in (users, sites):
-            if codes is not None:
-                unusable |= codes == ABSENT
-        if unusable.any():
-            usable = np.flatnonzero(~unusable)
-            values = values.take(usable, axis=0)
-            users, sites, keys = (
-                None if codes is None else codes[usable] for codes in (users, sites, keys)
-            )
-        if len(values):
-            groups = self._groups(users, sites, len(values))
-            self._counts = grown(self._counts, groups.max() + 1)
-            np.add.at(self._counts, groups, 1)
-            self._keep(groups, self._clipped(values), keys)
+        usable, listed = np.asarray(~np.isnan(values).any(axis=1)), np.ones(len(values), bool)
+        if users is not None:
+            # Where a row is the unit, its user's id is one more of its cells.
+            (listed if self._by_user else usable)[users == ABSENT] = False
+        if sites is not None:
+            listed &= sites != ABSENT
+        elif not self._by_user:
+            self._usable_rows.append(usable)
+        if not listed.any():
+            return
+        groups = self._groups(_only(users, listed), _only(sites, listed), int(listed.sum()))
+        self._listed = _with_counts(self._listed, groups, 1)
+        usable &= listed
+        if usable.any():
+            groups = _only(groups, _only(usable, listed))
+            self._counts = _with_counts(self._counts, groups, 1)
+            self._keep(groups, self._clipped(_only(values, usable)), _only(keys, usable))
 
     def _groups(self, users: Codes | None, sites: Codes | None, rows: int) -> Codes:
         if users is None or not self._by_user:
@@ -98,7 +103,7 @@ class Tally:
 
     def merge(self, other: Self) -> None:
         """Take in the rows of `other`, which come after these in the table and which it loses."""
-        theirs = np.flatnonzero(other._counts)
+        theirs = np.flatnonzero(other._listed)
         if not len(theirs):
             return
         users, sites = other._names(theirs)
@@ -107,8 +112,9 @@ class Tally:
             None if sites is None else self._sites.add(sites),
             len(theirs),
         )
-        self._counts = grown(self._counts, ours.max() + 1)
-        self._counts[ours] += other._counts[theirs]
+        self._listed = _with_counts(self._listed, ours, other._listed[theirs])
+        self._counts = _with_counts(self._counts, ours, other._usable_in(theirs))
+        self._usable_rows += other._usable_rows
         self._beyond |= other._beyond
         self._store.merge(other._store, theirs, ours)  # type: ignore[arg-type]
 
@@ -123,33 +129,57 @@ class Tally:
             None if self._request.site_column is None else self._sites.texts.gather(sites),
         )
 
+    def _usable_in(self, groups: Codes) -> Codes:
+        return grown(self._counts, len(self._listed))[groups]
+
     @property
-    def empty(self) -> bool:
-        return not self._counts.any()
+    def lacks_units(self) -> bool:
+        """Whether there is too little for the request. It never hangs on what a run protects."""
+        request = self._request
+        if request.may_be_empty and request.site_column is None:
+            return False
+        return not (self._listed if request.keep_blanks else self._counts).any()
 
     def finish(self) -> Units:
         """The units, sorted by name. This uses the tally up."""
-        groups = np.flatnonzero(self._counts)
-        if self._counts.max() > MOST_TERMS:
+        groups, by_user = np.flatnonzero(self._listed), self._request.by_user
+        if self._counts.max(initial=0) > MOST_TERMS:
             raise FileError(f"One unit has over {MOST_TERMS:,} rows. Give it fewer.")
         users, sites = self._names(groups)
         names = [each for each in (sites, users) if each is not None]
-        order = name_order(names) if names else np.arange(len(groups))
+        order = name_order(names) if names and len(groups) else np.arange(len(groups))
         groups = groups[order]
-        counts = self._counts[groups]
-        by_user = self._request.by_user
-        site_names, site_sizes = [], None
+        listed, counts = self._listed[groups], self._usable_in(groups)
+        usable = counts > 0
+        site_names, starts = [], np.zeros(1, np.int64)
         if sites is not None:
             sites = sites.gather(order)
-            starts = sites.is_first_distinct().arg_true().to_numpy()
+            starts = sites.is_first_distinct().arg_true().to_numpy().astype(np.int64)
             site_names = sites.gather(starts).to_list()
-            site_sizes = np.add.reduceat(np.ones_like(counts) if by_user else counts, starts)
-        row_counts = counts if by_user else np.ones(counts.sum(), np.int64)
-        user_ids = () if users is None else LazyNames(users, order)
-        data = self._data(groups, row_counts)
-        return Units(
-            data, row_counts, site_names, site_sizes, user_ids, tuple(self._beyond.tolist())
+
+        def units_at_sites(rows: Codes) -> Codes:
+            return np.add.reduceat(np.append(np.minimum(rows, 1) if by_user else rows, 0), starts)
+
+        roster = Roster(
+            sizes=units_at_sites(listed),
+            median_rows=float(np.median(listed)) if by_user and len(listed) else 1,
+            usable=(usable if by_user else self._rows_usable()).view(np.int8),
+            user_ids=() if users is None else LazyNames(users, order),
         )
+        row_counts = counts[usable] if by_user else np.ones(counts.sum(), np.int64)
+        return Units(
+            data=self._data(groups[usable], row_counts) if usable.any() else np.zeros((0, 0)),
+            row_counts=row_counts,
+            site_names=site_names,
+            site_sizes=None if sites is None else units_at_sites(counts),
+            user_ids=() if users is None else LazyNames(users, order[usable]),
+            beyond_unit_range=tuple(self._beyond.tolist()),
+            roster=roster,
+        )
+
+    def _rows_usable(self) -> NDArray[np.bool_]:
+        usable = np.concatenate([np.zeros(0, bool), *self._usable_rows])
+        return np.sort(usable) if self._request.canonical_order else usable
 
     def _data(self, groups: Codes, row_counts: Codes) -> UnitData:
         layout, store = self._request.layout, self._store
@@ -169,3 +199,13 @@ class Tally:
         units = np.flatnonzero(rows[:, 0] != ABSENT)
         values = rows[units, 1] if rows.shape[1] > 1 else np.ones(len(units))
         return Entries(units, rows[units, 0].astype(np.int64), values, (len(rows), width))
+
+
+def _only(array: Any, rows: NDArray[np.bool_]) -> Any:
+    return array if array is None or rows.all() else array.take(np.flatnonzero(rows), axis=0)
+
+
+def _with_counts(counts: Codes, groups: Codes, added: Codes | int) -> Codes:
+    counts = grown(counts, groups.max() + 1)
+    np.add.at(counts, groups, added)
+    return counts

@@ -28,9 +28,13 @@ TOTAL = re.compile(rb'[ "]*((?:grand |sub)?totals?|sum|average)[ :"]*', re.IGNOR
 
 class TextPart(Part):
     def __init__(
-        self, stored: Stored, options: ReadOptions, block_bytes: int = BLOCK_BYTES
+        self,
+        stored: Stored,
+        options: ReadOptions,
+        block_bytes: int = BLOCK_BYTES,
+        refuse_totals: bool = True,
     ) -> None:
-        self._block_bytes = block_bytes
+        self._block_bytes, self._refuses_totals = block_bytes, refuse_totals
         self._stored, self._declared_encoding, self.path = stored, options.encoding, stored.path
         self.name, self.size, self.container = stored.name, stored.size, stored.container
         skipped = options.skip_rows or 0
@@ -58,7 +62,11 @@ class TextPart(Part):
         return head.decode()
 
     def batches(
-        self, wanted: Collection[int], numeric: Collection[int] = (), small: bool = False
+        self,
+        wanted: Collection[int],
+        numeric: Collection[int] = (),
+        small: bool = False,
+        blanks: bool = False,
     ) -> Generator[Batch, None, None]:
         # A repeated header shows by failing to parse, unless the names are numbers themselves.
         if all(_is_float(self.names[position]) for position in numeric):
@@ -70,16 +78,16 @@ class TextPart(Part):
         unfinished: OpenQuoteError | None = None
         last = None
         for block in self._blocks(self._dialect.lines_before_rows, size):
-            batch = None if unfinished else self._read_grid(block, wanted, numeric)
+            batch = None if unfinished else self._read_grid(block, wanted, numeric, blanks)
             if batch is None:
-                batch, unfinished = self._read_records(block, unfinished)
+                batch, unfinished = self._read_records(block, unfinished, blanks)
             if re.search(rb"\w", block.data):
                 last = block
             if len(batch.lines):
                 yield batch._replace(columns={each: batch.columns[each] for each in wanted})
         if unfinished:
             raise self._open_quote(unfinished.line)
-        if last:
+        if last and self._refuses_totals:
             self._refuse_total(last)
 
     def _refuse_total(self, block: Block) -> None:
@@ -96,11 +104,11 @@ class TextPart(Part):
             )
 
     def _read_grid(
-        self, block: Block, wanted: Collection[int], numeric: Collection[int]
+        self, block: Block, wanted: Collection[int], numeric: Collection[int], blanks: bool
     ) -> Batch | None:
         """The block as polars reads it, or None unless that is provably right."""
         data, rows, fields = block.data, block.lines, self._dialect.fields
-        if data.endswith((b"\n\n", b"\n\r\n")):
+        if data.endswith((b"\n\n", b"\n\r\n")) and not (blanks and fields == 1):
             data = data.rstrip(b"\r\n") + b"\n"
             rows = data.count(b"\n")
         separator = ord(self._dialect.separator)
@@ -117,7 +125,7 @@ class TextPart(Part):
         if any(columns[position].str.len_bytes().max() for position in unnamed):
             return None
         batch = Batch(columns, range(block.first_line, block.first_line + rows), block.share)
-        return batch if typed else _without_filler(batch, self.names)
+        return batch if typed else _without_filler(batch, self.names, blanks)
 
     def _parse_typed(
         self, data: bytes, wanted: Collection[int], numeric: Collection[int]
@@ -156,7 +164,7 @@ class TextPart(Part):
         return {int(column.name): column for column in frame}
 
     def _read_records(
-        self, block: Block, unfinished: OpenQuoteError | None
+        self, block: Block, unfinished: OpenQuoteError | None, blanks: bool
     ) -> tuple[Batch, OpenQuoteError | None]:
         """The block's whole records, and the start of one that the next block has to finish."""
         text, line = block.data.decode(), block.first_line
@@ -176,13 +184,14 @@ class TextPart(Part):
                 raise self._open_quote(error.line) from None
             unfinished = error
         columns = {each: pl.Series(cells[each::width], dtype=pl.String) for each in range(width)}
-        return _without_filler(Batch(columns, np.array(lines), block.share), self.names), unfinished
+        batch = Batch(columns, np.array(lines), block.share)
+        return _without_filler(batch, self.names, blanks), unfinished
 
     def _is_row(self, record: Record) -> bool:
         """True for a row of the table and False for a blank or a comment. Else an error."""
         cells, width, dialect = record.cells, len(self.names), self._dialect
         if record.blank:
-            return False
+            return len(cells) == dialect.fields  # filler, which goes later unless it counts
         if self._swallows_rows(record):
             raise self._open_quote(record.line)
         usual = len(cells) in (width, dialect.fields, dialect.header_fields)
@@ -214,10 +223,10 @@ class TextPart(Part):
         )
 
 
-def _without_filler(batch: Batch, names: Sequence[str]) -> Batch:
-    """The batch without its blank rows and repeated headers."""
+def _without_filler(batch: Batch, names: Sequence[str], blanks: bool) -> Batch:
+    """The batch without its repeated headers and, unless they count, its blank rows."""
     first, filler = trim_all(batch.columns[0]), []
-    for texts in ([""] * len(names), names):
+    for texts in [names] if blanks else ([""] * len(names), names):
         rows = first.is_in(_letter_cases(texts[0])).arg_true()
         for position in range(1, len(names)):
             if rows.is_empty():

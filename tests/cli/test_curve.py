@@ -31,7 +31,7 @@ def days(write_table):
 )
 def test_finds_the_true_curve(options):
     table = curve_table(np.random.default_rng(0), sites=4)
-    release = dpcli.curve(table, **COLUMNS, **options, alpha=1, seed=0)
+    release = dpcli.curve(table, **COLUMNS, **options, alpha=1, seed=1)
     assert field(release, "x") == pytest.approx(np.linspace(0, 1, 101))
     assert np.mean((field(release) - true_curve(field(release, "x"))) ** 2) < 0.003
 

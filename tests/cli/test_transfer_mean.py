@@ -7,7 +7,7 @@ import pytest
 import dpcli
 from dpcli.estimators.primitives.borrowing import borrow
 
-FLAGS = "--model federated --site-col site --alpha 1 --seed 1"
+FLAGS = "--model federated --site-col site --alpha 1 --seed 2"
 OPTIONS = {"model": "federated", "site_col": "site", "alpha": 1, "bounds": "0:1", "target": "s0"}
 
 

@@ -159,7 +159,7 @@ def _sql(statement):
         (_sql("DROP TABLE answers"), "damaged"),
         (_sql("UPDATE runs SET alpha = '-1/10'"), "damaged"),
         (_sql("UPDATE runs SET alpha = 'x'"), "damaged"),
-        (_sql("PRAGMA user_version = 2"), "newer"),
+        (_sql("PRAGMA user_version = 3"), "newer"),
     ],
 )
 def test_a_damaged_or_newer_ledger_is_refused_and_untouched(cli, spend, ledger, harm, named):

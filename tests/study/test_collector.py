@@ -45,7 +45,7 @@ def test_bad_reports_are_set_aside_by_name_and_change_nothing(trial, answered):
         "early": ("foreign", sound | {"round": 2}),
         "altered": ("foreign", sound | {"digest": "0"}),
         "stranger": ("foreign", sound | {"answers": {"../nobody": [[1]]}}),
-        "newer": ("malformed", sound | {"format": 2}),
+        "newer": ("malformed", sound | {"format": 3}),
         "list": ("malformed", [only]),
         "nan": ("malformed", sound | {"answers": {"u00": [[float("nan")]]}}),
     }

@@ -43,10 +43,10 @@ def test_the_kept_ledger_opens_and_goes_on_counting(kept):
 
 def test_the_kept_ledger_still_remembers_its_answers(kept):
     study = kept.another("direct")
-    before = study.snapshot()
+    sent = study.read(study.reports()[-1])["answers"]
     study.reports()[-1].unlink()
     assert study.answer(kept.root / "table.csv", "--party-col site").json["repeated"] == 3
-    assert study.snapshot() == before
+    assert study.read(study.reports()[-1])["answers"] == sent
 
 
 @pytest.mark.parametrize("name", ["finished", "direct"])

@@ -130,7 +130,7 @@ BAD_ROUNDS = [
     (["asks"], "sizes"),
     (["study"], "0" * 32),
     (["round"], 2),
-    (["format"], 2),
+    (["format"], 3),
 ]
 
 
@@ -229,7 +229,7 @@ def test_a_repeated_size_is_shown_as_it_is_sent(trial, write_table):
     trial.open(SITES, ["a"])
     trial.answer(write_table({"x": [1, 2, 3]}), "--party a")
     again = trial.answer(write_table({"x": [1, 2]}, "less.csv"), "--party a")
-    assert ("usable rows: 3" in again.err, sent(trial)) == (True, {"a": [[3]]})
+    assert ("number of rows: 3" in again.err, sent(trial)) == (True, {"a": [[3]]})
 
 
 def test_a_table_inside_the_folder_is_warned_of(trial, users):

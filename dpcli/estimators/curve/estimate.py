@@ -25,7 +25,6 @@ from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.estimators.primitives.noisy_means import Means, mean_of_sums, product_blocks, unit_noise
 from dpcli.estimators.primitives.norm_bins import BinnedMeans, Reach, binned_means
 from dpcli.estimators.primitives.range_notes import looking_stages, range_stages
-from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
 from dpcli.privacy.steps.basic import Rescale
 from dpcli.privacy.steps.regression import Products, Scores, Splines, spline_basis
 from dpcli.privacy.steps.step import Summary, as_tuple
@@ -152,9 +151,7 @@ def _gram(allowance: Allowance, rows: Summary, terms: int) -> Asking[Gram]:
         # All products add up to 1, and those off the diagonal stand in that sum twice.
         scale = np.where(np.equal(block.left, block.right), 1, 0.5)
         summary = (*rows, block, Rescale((0.0,), as_tuple(scale)))
-        found = yield from mean_of_sums(
-            part, summary, least_noisy_sum(part.budget, len(scale), "l1")
-        )
+        found = yield from mean_of_sums(part, summary, part.noisy_sum(len(scale), "l1"))
         return Means(found.values * scale, found.variances * scale**2)
 
     found = yield from together(list(map(ask, allowance.divide(len(blocks)), blocks)))

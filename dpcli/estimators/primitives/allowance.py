@@ -11,8 +11,10 @@ from dpcli.core.notes import Stage
 from dpcli.core.public_random import child_seed, words
 from dpcli.core.queries import Query, Setting
 from dpcli.core.units import Ints
+from dpcli.privacy.clipping import Shape
 from dpcli.privacy.mechanisms.exact import ExactMoments
 from dpcli.privacy.mechanisms.mechanism import Mechanism
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum, least_noisy_sum
 from dpcli.privacy.mechanisms.randomised_response import bit_signal
 from dpcli.privacy.steps.step import Summary
 
@@ -32,6 +34,7 @@ class Allowance:
     parties: Ints
     budget: Budget
     seed: int
+    about_rows: bool = False  # its queries ask about the units' row counts
 
     @classmethod
     def whole(cls, setting: Setting) -> "Allowance":
@@ -61,7 +64,12 @@ class Allowance:
         return len(parties) if self.model.is_local else int(self.setting.party_sizes[parties].sum())
 
     def query(self, summary: Summary, mechanism: Mechanism | ExactMoments) -> Query:
-        return Query(self.parties, summary, mechanism)
+        return Query(self.parties, summary, mechanism, self.about_rows)
+
+    def noisy_sum(self, width: int = 1, shape: Shape = "box", for_mean: bool = True) -> NoisySum:
+        """The quietest that spends all of this."""
+        counted = for_mean and self.setting.counted
+        return least_noisy_sum(self.budget, width, shape, self.setting.neighbours, counted)
 
     def take(self, share: float) -> tuple["Allowance", "Allowance"]:
         """About `share` of this allowance, and the rest."""

@@ -14,7 +14,6 @@ from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.intervals import NORMAL_95, student_95
 from dpcli.estimators.primitives.levels import Levels, ask_levels
 from dpcli.estimators.primitives.noisy_means import mean_of_sums
-from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
 from dpcli.privacy.steps.basic import onto_unit_range
 from dpcli.privacy.steps.step import Summary
 
@@ -41,7 +40,7 @@ def average(allowance: Allowance, summary: Summary, window: Bounds) -> Asking[Av
         return (yield from exact_averages(allowance, summary))[0]
     if allowance.model.is_local:
         return (yield from local_average([allowance], summary, window))
-    scaled, mechanism = (*summary, onto_unit_range(window)), least_noisy_sum(allowance.budget)
+    scaled, mechanism = (*summary, onto_unit_range(window)), allowance.noisy_sum()
     found = yield from mean_of_sums(allowance, scaled, mechanism, rounding=1 / 12)
     if found.unanswered:
         return _unknown(window)

@@ -10,7 +10,6 @@ from dpcli.core.queries import Asking
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.noisy_means import mean_of_sums
-from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.mechanisms.select_largest import SelectLargest
 from dpcli.privacy.steps.basic import OneHot, Parity
@@ -18,14 +17,14 @@ from dpcli.privacy.steps.step import Summary
 
 
 def cell_shares(allowance: Allowance, summary: Summary, cells: int) -> Asking[tuple[Floats, float]]:
-    """The noisy share of units whose `summary` names each cell, and the variance of one share."""
+    """The noisy share of units whose `summary` names each cell, and the variance of a small one."""
     if allowance.model.is_local:
         return (yield from _local_shares(allowance, summary, cells))
-    mechanism = least_noisy_sum(allowance.budget, cells, "l1")
+    mechanism = allowance.noisy_sum(cells, "l1")
     found = yield from mean_of_sums(allowance, (*summary, OneHot(cells)), mechanism, rounding=0)
     if found.unanswered:
         return np.full(cells, 1 / cells), 1.0
-    return found.values[0], float(found.variances[0, 0])
+    return found.values[0], float(found.variances.min())
 
 
 def fullest_cell(allowance: Allowance, summary: Summary, cells: int) -> Asking[int]:

@@ -18,7 +18,6 @@ from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.noisy_means import mean_of_sums, unit_noise
 from dpcli.estimators.primitives.range_search import ASSUMED_RANGE
 from dpcli.estimators.primitives.selection import errors_to_stand_out
-from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
 from dpcli.privacy.steps.regression import RowCells, Standardise
 from dpcli.privacy.steps.step import as_tuple
 
@@ -151,9 +150,7 @@ def _histogram(
     if allowance.model == Model.NONE:
         shares, _ = yield from exact_moments(allowance, summary)
         return shares
-    found = yield from mean_of_sums(
-        allowance, summary, least_noisy_sum(allowance.budget, cells, "l1")
-    )
+    found = yield from mean_of_sums(allowance, summary, allowance.noisy_sum(cells, "l1"))
     errors = errors_to_stand_out(len(allowance.parties), false_alarm / cells)
     return np.where(found.values > errors * np.sqrt(found.variances), found.values, 0)[0]
 

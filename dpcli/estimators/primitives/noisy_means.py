@@ -1,16 +1,15 @@
 """The noisy mean of a vector, over all sites or at each."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dpcli.core.budget import Budget
 from dpcli.core.queries import Asking
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.intervals import NORMAL_95, reach_95
-from dpcli.privacy.mechanisms.noisy_sum import NoisySum, least_noisy_sum
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.steps.basic import Rescale
 from dpcli.privacy.steps.regression import Products
 from dpcli.privacy.steps.step import Summary
@@ -19,6 +18,8 @@ from dpcli.privacy.steps.step import Summary
 MOST_NUMBERS = 2**23
 # Stands for the variance of an answer that never came, with the unit ball as the unit.
 SILENT = 1e6
+# Before a sum brings its own count, that is expected within this share of the planned size.
+PLANNED_SIZE_DOUBT = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,17 @@ class Envelope:
     l1_norm: float
     l2_norm: float
 
-    def quietest(self, budget: Budget) -> tuple[NoisySum, float]:
+    def quietest(self, allowance: Allowance) -> tuple[NoisySum, float]:
         """The mechanism that leaves the least noise, and the norm that goes with it."""
         choices = (
-            (least_noisy_sum(budget, self.width, "l1"), self.l1_norm),
-            (least_noisy_sum(budget, self.width, "l2"), self.l2_norm),
+            (allowance.noisy_sum(self.width, "l1"), self.l1_norm),
+            (allowance.noisy_sum(self.width, "l2"), self.l2_norm),
         )
         return min(choices, key=lambda each: each[0].variance * each[1] ** 2)
 
     def noise(self, allowance: Allowance) -> float:
         """The standard error of each number's mean, if it is bought with all of `allowance`."""
-        mechanism, norm = self.quietest(allowance.budget)
+        mechanism, norm = self.quietest(allowance)
         return math.sqrt(len(allowance.parties) * mechanism.variance) * norm / allowance.units
 
 
@@ -51,6 +52,8 @@ class Means:
     variances: Floats  # of the privacy noise
     parties: Ints | None = None  # those that answered, where that is kept track of
     reach: float = NORMAL_95  # standard errors in half of a 95% interval for all sites together
+    units: Floats = field(default_factory=lambda: np.ones((1, 1)))  # (rows, 1): those averaged
+    count_error: Floats | float = 0  # the variance of `units`, over its square
 
     @property
     def unanswered(self) -> bool:
@@ -70,10 +73,10 @@ class Means:
 def noisy_means(
     allowance: Allowance, summary: Summary, envelope: Envelope, by_site: bool = False
 ) -> Asking[Means]:
-    mechanism, norm = envelope.quietest(allowance.budget)
+    mechanism, norm = envelope.quietest(allowance)
     into_ball = Rescale((0.0,), (float(norm),))
     found = yield from mean_of_sums(allowance, (*summary, into_ball), mechanism, by_site)
-    return Means(found.values * norm, found.variances * norm**2, found.parties)
+    return replace(found, values=found.values * norm, variances=found.variances * norm**2)
 
 
 def mean_of_sums(
@@ -88,19 +91,42 @@ def mean_of_sums(
     `rounding` is the mean square, in steps, of the error from putting a number on the grid.
     """
     (report,) = yield [allowance.query(summary, mechanism)]
-    sizes, sites = allowance.setting.party_sizes, len(report.parties)
-    values = np.zeros((len(sizes) if by_site else 1, mechanism.width))
+    setting, sites = allowance.setting, len(report.parties)
+    units = setting.party_sizes[:, None].astype(float) if by_site else np.ones((1, 1))
+    values, count_error = np.zeros((len(units), mechanism.width)), np.zeros(units.shape)
     variances = np.full(values.shape, SILENT)
     if sites:
-        sums, units = report.values / mechanism.grid, sizes[report.parties, None].astype(float)
-        if by_site:
-            values[report.parties] = sums / units
-            variances[report.parties] = mechanism.variance / units**2
-        else:
-            values[0] = sums.sum(axis=0) / units.sum()
-            variances[0] = sites * mechanism.variance / units.sum() ** 2
+        rows, pooled = (report.parties, 1) if by_site else (np.zeros(1, np.int64), sites)
+
+        def total(by_party: Floats | Ints) -> Floats:
+            return by_party.reshape(len(rows), pooled, -1).sum(axis=1, dtype=float)
+
+        sums, counts = mechanism.read(report.values)
+        units[rows] = total(setting.party_sizes[report.parties])
+        if mechanism.counted:
+            most = np.inf if setting.roster is None else total(setting.roster[report.parties])
+            doubt = (PLANNED_SIZE_DOUBT * units[rows]) ** 2 + pooled * (
+                setting.size_error or 0
+            ) ** 2
+            units[rows], count_error[rows] = _likely_count(
+                total(counts), pooled * mechanism.count_variance, units[rows], doubt, most
+            )
+        values[rows] = total(sums) / units[rows]
+        variances[rows] = pooled * mechanism.variance / units[rows] ** 2
+        variances += np.minimum(values**2 + variances, 1) * count_error
     reach = NORMAL_95 if mechanism.budget.delta or not sites else reach_95(sites)
-    return Means(values, variances + rounding / mechanism.grid**2, report.parties, reach)
+    variances += rounding / mechanism.grid**2
+    return Means(values, variances, report.parties, reach, units, count_error)
+
+
+def _likely_count(
+    noisy: Floats, noise: float, planned: Floats, doubt: Floats, most: Floats | float
+) -> tuple[Floats, Floats]:
+    """A count to divide by, which noise cannot bring near 0, and its relative variance."""
+    trust = doubt / (doubt + noise)
+    count = np.maximum(planned + trust * (noisy - planned), np.maximum(np.sqrt(trust * noise), 1))
+    count = np.minimum(count, most)
+    return count, trust * noise / count**2
 
 
 def unit_noise(allowance: Allowance) -> float:

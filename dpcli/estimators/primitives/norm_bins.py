@@ -6,7 +6,7 @@ adds up the bins that hold somebody, and leaves out the empty outer ones with th
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.noisy_means import Envelope, Means, mean_of_sums, unit_noise
 from dpcli.estimators.primitives.selection import errors_to_stand_out
-from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
 from dpcli.privacy.steps.regression import NormBins
 from dpcli.privacy.steps.step import Summary, as_tuple
 
@@ -63,17 +62,17 @@ def binned_means(
     allowance: Allowance, summary: Summary, reach: Reach, by_site: bool
 ) -> Asking[BinnedMeans]:
     width = len(reach.largest)
-    usual = Envelope(width, reach.l1_per_l2, 1).quietest(allowance.budget)[0]
+    usual = Envelope(width, reach.l1_per_l2, 1).quietest(allowance)[0]
     power = 2 if usual.shape == "l2" and usual.budget.delta else 1
     longest = min(float(np.linalg.norm(reach.largest, power)), reach.l1_limit)
     halvings = max(math.ceil(math.log2(longest / SHORTEST)), 1)
     count = min(halvings, MOST_BINS)
     radii = longest / 2 ** np.linspace(halvings - 1, 0, count)
-    mechanism = least_noisy_sum(allowance.budget, count * (width + 1), "l1" if power == 1 else "l2")
+    mechanism = allowance.noisy_sum(count * (width + 1), "l1" if power == 1 else "l2")
     step = NormBins(power, as_tuple(radii))
     found = yield from mean_of_sums(allowance, (*summary, step), mechanism, by_site)
     sums = found.values.reshape(-1, count, width + 1)  # (sites, bins, the vector and its slack)
-    noise = found.variances[:, :1]
+    noise = found.variances.min(axis=1, keepdims=True)
     # In standard errors, over all sites.
     signals = np.tensordot(1 / noise[:, 0], sums, 1) / math.sqrt(np.sum(1 / noise))
     seen = _seen(signals, len(allowance.parties))
@@ -84,7 +83,8 @@ def binned_means(
 
     def total(weights: Floats) -> Means:
         values = np.einsum("k,skw->sw", weights * radii, sums[..., :-1])
-        return Means(values, noise * float(weights @ radii**2) + 0 * values, found.parties)
+        variances = noise * float(weights @ radii**2) + values**2 * found.count_error
+        return replace(found, values=values, variances=variances)
 
     in_l2 = mean_square / (reach.l1_per_l2**2 if power == 1 else 1)
     return BinnedMeans(total(weights), total(np.ones(count)) if last < count - 1 else None, in_l2)

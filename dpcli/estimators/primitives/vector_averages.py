@@ -18,7 +18,6 @@ from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.estimators.primitives.levels import level_variance
 from dpcli.estimators.primitives.noisy_means import mean_of_sums
 from dpcli.privacy.clipping import Shape
-from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.steps.basic import Columns, Rescale
 from dpcli.privacy.steps.step import Summary
@@ -92,7 +91,7 @@ def summed_averages(
     allowance: Allowance, summary: Summary, width: int, shape: Shape
 ) -> Asking[Averages]:
     """Where a curator or the sites add the noise: one noisy sum of vectors clipped to `shape`."""
-    mechanism = least_noisy_sum(allowance.budget, width, shape)
+    mechanism = allowance.noisy_sum(width, shape)
     found = yield from mean_of_sums(allowance, summary, mechanism)
     if found.unanswered:
         return _unknown(width)
@@ -103,7 +102,7 @@ def noise_of(allowance: Allowance, width: int, shape: Shape) -> float:
     """The variance to expect in each coordinate of an average over the unit box or a unit ball."""
     units = max(allowance.units, 1)
     if not allowance.model.is_local:
-        noise = least_noisy_sum(allowance.budget, width, shape).variance
+        noise = allowance.noisy_sum(width, shape).variance
         return len(allowance.parties) * noise / units**2
     if shape == "box":
         return _column_plan(allowance.budget, width)[0] / units

@@ -73,7 +73,7 @@ def dense_regression(
     anchor = np.zeros(design.size) if anchor is None else anchor
     measured = yield from _rounds(allowance, design, anchor, target)
     equations, reach = measured.equations, reach_95(len(sizes) if target is None else 1)
-    found = conclude(equations, sizes, target)
+    found = conclude(equations, target)
     terms, refit, doubt = _pruned(found, measured, keep or len(features), target or 0)
     to_data, offset = to_data_units(scaled_rows(ranges, columns))
     matrix, offset = to_data[np.ix_(terms, terms)] @ refit, offset[terms]
@@ -87,7 +87,7 @@ def dense_regression(
         room = design.extremes[-1] * np.sqrt(np.diag(matrix @ np.linalg.inv(found.gram) @ matrix.T))
         wider.append(offset[:, None] + room[:, None] * [-1, 1])
     elif equations.whole_score is not None:
-        whole = conclude(replace(equations, score=equations.whole_score), sizes, target)
+        whole = conclude(replace(equations, score=equations.whole_score), target)
         wider.append(whole.borrowed.mapped(matrix, offset).intervals(reach)[1])
     return Regression(
         features=[features[term - 1] for term in terms[1:]],
@@ -132,7 +132,7 @@ def _rounds(
         spent, rest = rest.take(each)
         weighted = with_weights(spent, design)
         equations = yield from measure(spent, weighted, anchor, by_site)
-        start = conclude(equations, whole.setting.party_sizes, target)
+        start = conclude(equations, target)
         if target is not None:
             rest = replace(rest, parties=np.union1d(start.borrowed.sources, [target]))
         # Uncorrelated terms share the noise evenly. A triangular mix keeps the first term at 1.
@@ -169,7 +169,7 @@ def _corrected(
     if twice:
         score = yield from measure_score(early, design, anchor, by_site)
         equations = Equations.of(gram, anchor, score, design.size)
-        anchor = conclude(equations, allowance.setting.party_sizes, target).borrowed.value
+        anchor = conclude(equations, target).borrowed.value
     score = yield from measure_score(late if twice else allowance, design, anchor, by_site)
     return Equations.of(gram, anchor, score, design.size)
 

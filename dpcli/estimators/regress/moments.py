@@ -7,6 +7,7 @@ linear relation. The more there is to spend, the fewer rows lose any.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,7 @@ def measure_score(
     envelope = Envelope(design.size, terms.l1_norm * residual, terms.l2_norm * residual)
     found = yield from noisy_means(allowance, summary, envelope, by_site)
     # All that is known of the mean without clipping is how large it can be.
-    unknown = Means(
-        found.values, found.variances + (terms.l2_norm * largest / 2) ** 2, found.parties
-    )
+    unknown = replace(found, variances=found.variances + (terms.l2_norm * largest / 2) ** 2)
     return BinnedMeans(found, unknown if residual < largest else None, design.size)
 
 

@@ -61,7 +61,7 @@ class Conclusion:
     swamped: bool  # the fitted values have more error than the response has spread
 
 
-def conclude(equations: Equations, sizes: Ints, target: int | None) -> Conclusion:
+def conclude(equations: Equations, target: int | None) -> Conclusion:
     if target is None:
         solution, site = solve(equations), 0
         alone = solution.coefficients[0], solution.covariance[0]
@@ -70,7 +70,8 @@ def conclude(equations: Equations, sizes: Ints, target: int | None) -> Conclusio
         sites, site = equations.score.heard_and(target)
         grams = _towards_the_pool(equations.gram.at(sites))
         solution = solve(replace(equations, gram=grams, score=equations.score.at(sites)))
-        sampling = equations.scatter * np.linalg.inv(solution.gram) / sizes[sites, None, None]
+        units = equations.score.units[sites, None]
+        sampling = equations.scatter * np.linalg.inv(solution.gram) / units
         fit = borrow(solution.coefficients, solution.covariance + sampling, site, solution.growing)
         fit = replace(fit, sources=sites[fit.sources])
     gram = solution.gram[site]

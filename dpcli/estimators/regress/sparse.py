@@ -133,7 +133,7 @@ def _prune(
     equations = yield from measure(
         allowance, with_weights(allowance, design), guess.on(candidates), by_site
     )
-    found = conclude(equations, allowance.setting.party_sizes, target)
+    found = conclude(equations, target)
     terms, refitted = strongest(found.borrowed.value, found.gram, count)
     kept = [candidates[term - 1] for term in terms[1:]]
     coefficients = np.zeros(len(ranges))

@@ -10,7 +10,6 @@ from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.steps.sparse import CODE_BOOKS, Draw, Marks, Sketch
 from dpcli.privacy.steps.step import Summary
@@ -56,7 +55,7 @@ def ask_sketch(
         (report,) = yield [allowance.query((*summary, draw), response)]
         bucket, numbers, kept = report.values // 2, 1.0 - 2 * (report.values % 2), response.truthful
     else:
-        noisy = least_noisy_sum(allowance.budget, buckets, "l1")
+        noisy = allowance.noisy_sum(buckets, "l1", for_mean=False)
         (report,) = yield [allowance.query(summary, noisy)]
         bucket, numbers, kept = np.arange(report.values.shape[1]), report.values / noisy.grid, 1.0
     units = allowance.units_at(report.parties)

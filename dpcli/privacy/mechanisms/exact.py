@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpcli.core.protection import Neighbours
 from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData
 from dpcli.privacy.entropy import Entropy
 
@@ -13,6 +14,9 @@ class ExactMoments:
     """Not private: one party's means, and then its variances."""
 
     budget: None = None
+
+    def cost(self, neighbours: Neighbours) -> None:
+        return None
 
     def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> Floats:
         if isinstance(data, Rows):

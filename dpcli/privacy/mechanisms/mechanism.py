@@ -10,7 +10,8 @@ from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from dpcli.core.budget import Budget
-from dpcli.core.units import Entries, Floats, Ints, UnitData
+from dpcli.core.protection import Neighbours
+from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.privacy.calibration import laplace_scale
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.samplers import permute_and_flip
@@ -19,6 +20,8 @@ from dpcli.privacy.samplers import permute_and_flip
 FAR = 1000.0
 # The weight of an answer that only one of two inputs could have given.
 PROOF = 1e9
+# Honest noise goes this many scales out with a chance of e^-40, or 4e-18.
+FARTHEST_NOISE = 40
 # Scores count units in this many parts, so that rounding a scale up to a whole number costs little.
 SCORE_GRID = 2**16
 # A choice that trails by this much is never made, and the number still fits in 64 bits.
@@ -38,13 +41,26 @@ class Mechanism(Struct, frozen=True, tag=True, forbid_unknown_fields=True, dict=
     # Whether answers are drawn party by party, at a few hundred times the cost of a sum's noise.
     selects: ClassVar[bool] = False
 
+    def cost(self, neighbours: Neighbours) -> Budget:
+        """Most mechanisms hide a unit's coming or going at least as well as its replacement."""
+        return self.budget
+
     def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> Ints:
-        """A row of answers for each party. `sizes` gives the units of each in turn."""
-        return self.finish(self.totals(data, sizes), entropy)
+        """A row of answers for each party. `sizes` gives the usable units of each in turn."""
+        if sizes.all():
+            return self.finish(self.totals(data, sizes), entropy)
+        totals = np.tile(self.blank_totals(), (len(sizes), 1))
+        if sizes.any():
+            totals[sizes > 0] = self.totals(data, sizes[sizes > 0])
+        return self.finish(totals, entropy)
 
     @abstractmethod
     def totals(self, data: UnitData, sizes: Ints) -> Ints:
         """A row for each party, to which each unit has added a bounded part."""
+
+    @abstractmethod
+    def blank_totals(self) -> Ints:
+        """The row of a party that has no usable unit."""
 
     @abstractmethod
     def finish(self, totals: Ints, entropy: Entropy) -> Ints: ...
@@ -69,10 +85,6 @@ class Mechanism(Struct, frozen=True, tag=True, forbid_unknown_fields=True, dict=
     @abstractmethod
     def could_send(self, numbers: Sequence[int], units: int) -> bool:
         """Whether an honest party could give this answer, which has the right length."""
-
-    @abstractmethod
-    def neutral(self, units: int, entropy: Entropy) -> UnitData:
-        """The input of units that have nothing to say. Any input is as private as a real one."""
 
     @abstractmethod
     def consent(self) -> str:
@@ -103,12 +115,3 @@ def select(entropy: Entropy, scores: Ints, sensitivity: int, alpha: Fraction) ->
     shortfalls = np.minimum(scores.max() - scores, HOPELESS).astype(np.int64)
     # Twice the sensitivity: one score may rise while the best of the others falls.
     return permute_and_flip(entropy, shortfalls, laplace_scale(alpha, 2 * sensitivity))
-
-
-def any_symbol(symbols: int, units: int, entropy: Entropy) -> Floats:
-    return entropy.below(symbols, units)[:, None].astype(float)
-
-
-def zeros(width: int, units: int) -> Entries:
-    nothing = np.zeros(0, np.int64)
-    return Entries(nothing, nothing, np.zeros(0), (units, width))

@@ -1,5 +1,6 @@
 """A sum of clipped vectors, with Laplace or Gaussian noise."""
 
+import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -8,11 +9,12 @@ import numpy as np
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import require
+from dpcli.core.protection import Neighbours, Protection
 from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.privacy.calibration import ceil_sqrt, gaussian_scale, laplace_scale
 from dpcli.privacy.clipping import Shape, clipped_sums
 from dpcli.privacy.entropy import Entropy
-from dpcli.privacy.mechanisms.mechanism import FAR, Mechanism, WorstCase, zeros
+from dpcli.privacy.mechanisms.mechanism import FAR, FARTHEST_NOISE, Mechanism, WorstCase
 from dpcli.privacy.samplers import discrete_gaussian, discrete_laplace
 from dpcli.privacy.steps.step import WIDEST
 
@@ -20,8 +22,8 @@ from dpcli.privacy.steps.step import WIDEST
 FINEST_GRID = 2**30
 # The grid is coarsened until the noise's scale is about this, so that draws fit in 64 bits.
 LARGEST_SCALE = 2**48
-# Honest noise goes this many scales out with a chance of e^-40, or 4e-18.
-FARTHEST_NOISE = 40
+# A count that is this many times as precise as the sums gains nothing from a longer step.
+LONGEST_COUNT_STEP = 4
 # At a usual δ, Gaussian noise shows its loss only in events too rare to count. Here it does not.
 LOOSE_DELTA = Fraction(1, 100)
 
@@ -30,12 +32,20 @@ class NoisySum(Mechanism, frozen=True):
     """A party reports the sum of its units' clipped vectors of `width` numbers, plus noise.
 
     The noise is discrete Gaussian when the budget has a δ, and discrete Laplace otherwise.
-    (α, δ)-private: each vector is put on the grid inside the shape before it is summed, so
-    replacing one moves the sum by at most the shape's diameter, to which the noise is scaled.
+    If `counted`, each usable unit also adds a step c to one more number.
+
+    (α, δ)-private: each vector is put on the grid inside the shape before it is summed, so its
+    norm is at most the shape's radius R, and with the step at most ‖(R, c)‖. That much moves when a
+    unit comes, goes or turns blank, and 2R when its vector changes. The noise is scaled to the
+    first under `add-remove`, and to 2R under `replace`, where c keeps ‖(R, c)‖ within that.
+    One counted number x is sent as 1 + x and 1 − x under `add-remove`, of ℓ₁ norm 2 (Kulesza,
+    Suresh and Wang 2023).
     """
 
     width: int = 1
     shape: Shape = "box"
+    neighbours: Neighbours = Neighbours.REPLACE
+    counted: bool = False
 
     takes_delta = True
 
@@ -46,7 +56,7 @@ class NoisySum(Mechanism, frozen=True):
 
     @cached_property
     def sensitivity(self) -> int:
-        """The most that replacing a unit moves the sum, in steps: ℓ₂ with a δ, ℓ₁ without."""
+        """The most that a neighbour moves the sum, in steps: ℓ₂ with a δ, ℓ₁ without."""
         return self._sensitivity_on(self.grid)
 
     @cached_property
@@ -55,16 +65,50 @@ class NoisySum(Mechanism, frozen=True):
 
     @property
     def variance(self) -> float:
-        """Of the noise in each coordinate of one party's report, with 1 as the unit."""
-        return (1 if self.budget.delta else 2) * (self.scale / self.grid) ** 2
+        """Of the noise in each of one party's sums, with 1 as the unit."""
+        return (1 if self.budget.delta else 2) * (self.scale / self.grid) ** 2 / (1 + self._paired)
 
-    def _sensitivity_on(self, grid: int) -> int:
-        # Two points of a shape lie at most its diameter apart: twice its largest norm.
+    @property
+    def count_variance(self) -> float:
+        return self.variance * (self.grid / self._count_step(self.grid)) ** 2
+
+    def cost(self, neighbours: Neighbours) -> Budget:
+        return Protection(neighbours=neighbours).price(self.budget, self.neighbours)
+
+    def read(self, answers: Ints) -> tuple[Floats, Floats]:
+        """Each party's sums, with 1 as the unit, and its count if there is one."""
+        if self._paired:
+            above, below = answers[:, :1] / self.grid, answers[:, 1:] / self.grid
+            return (above - below) / 2, (above + below) / 2
+        counts = answers[:, self.width :] / max(self._count_step(self.grid), 1)
+        return answers[:, : self.width] / self.grid, counts
+
+    @property
+    def _paired(self) -> bool:
+        lone = self.counted and self.width == 1 and not self.budget.delta
+        return lone and self.neighbours == Neighbours.ADD_REMOVE
+
+    def _radius(self, grid: int) -> int:
         if self.budget.delta:
             stretch = self.width if self.shape == "box" else 1
         else:
             stretch = {"box": self.width**2, "l2": self.width, "l1": 1}[self.shape]
-        return 2 * ceil_sqrt(stretch * grid**2)
+        return ceil_sqrt(stretch * grid**2)
+
+    def _count_step(self, grid: int) -> int:
+        if not self.counted:
+            return 0
+        radius = self._radius(grid)
+        if self.neighbours == Neighbours.REPLACE:
+            free = math.isqrt(3 * radius**2) if self.budget.delta else radius
+            return min(free, LONGEST_COUNT_STEP * grid)
+        return grid if self.budget.delta or self._paired else min((radius + 1) // 2, grid)
+
+    def _sensitivity_on(self, grid: int) -> int:
+        radius, step = self._radius(grid), self._count_step(grid)
+        if self.neighbours == Neighbours.REPLACE:
+            return 2 * radius
+        return ceil_sqrt(radius**2 + step**2) if self.budget.delta else radius + step
 
     def _scale_on(self, grid: int) -> int:
         if self.budget.delta:
@@ -72,7 +116,14 @@ class NoisySum(Mechanism, frozen=True):
         return laplace_scale(self.budget.alpha, self._sensitivity_on(grid))
 
     def totals(self, data: UnitData, sizes: Ints) -> Ints:
-        return clipped_sums(data, sizes, self.width, self.shape, self.grid)
+        sums = clipped_sums(data, sizes, self.width, self.shape, self.grid)
+        if not self.counted:
+            return sums
+        counts = sizes[:, None].astype(np.int64) * self._count_step(self.grid)
+        return np.hstack([counts + sums, counts - sums] if self._paired else [sums, counts])
+
+    def blank_totals(self) -> Ints:
+        return np.zeros(self.answer_length, np.int64)
 
     def finish(self, totals: Ints, entropy: Entropy) -> Ints:
         sample = discrete_gaussian if self.budget.delta else discrete_laplace
@@ -83,20 +134,19 @@ class NoisySum(Mechanism, frozen=True):
 
     @property
     def answer_length(self) -> int:
-        return self.width
+        return self.width + self.counted
 
     @property
     def draws(self) -> int:
         return self.answer_length
 
     def could_send(self, numbers: Sequence[int], units: int) -> bool:
-        return max(map(abs, numbers)) <= units * self.grid + FARTHEST_NOISE * self.scale
-
-    def neutral(self, units: int, entropy: Entropy) -> UnitData:
-        return zeros(self.width, units)
+        most = max(self.grid * (1 + self._paired), self._count_step(self.grid))
+        return max(map(abs, numbers)) <= min(units * most + FARTHEST_NOISE * self.scale, 2**62)
 
     def consent(self) -> str:
         sums = "a clipped sum" if self.width == 1 else f"{self.width:,} clipped sums"
+        sums += " and a count" * self.counted
         return f"{sums} with {'Gaussian' if self.budget.delta else 'Laplace'} noise"
 
     @classmethod
@@ -122,7 +172,15 @@ class NoisySum(Mechanism, frozen=True):
         return (np.abs(one) - np.abs(other)).sum(axis=1)
 
 
-def least_noisy_sum(budget: Budget, width: int = 1, shape: Shape = "box") -> NoisySum:
+def least_noisy_sum(
+    budget: Budget,
+    width: int = 1,
+    shape: Shape = "box",
+    neighbours: Neighbours = Neighbours.REPLACE,
+    counted: bool = False,
+) -> NoisySum:
     """Gaussian noise where the budget allows it and it is the smaller; else Laplace."""
-    choices = (NoisySum(Budget(budget.alpha), width, shape), NoisySum(budget, width, shape))
+    choices = (
+        NoisySum(each, width, shape, neighbours, counted) for each in (Budget(budget.alpha), budget)
+    )
     return min(choices, key=lambda mechanism: mechanism.variance)

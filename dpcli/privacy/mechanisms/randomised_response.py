@@ -12,15 +12,18 @@ from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.privacy.calibration import ODDS_PARTS, truthful_parts
 from dpcli.privacy.clipping import symbols_of
 from dpcli.privacy.entropy import Entropy
-from dpcli.privacy.mechanisms.mechanism import FAR, PROOF, Mechanism, WorstCase, any_symbol
+from dpcli.privacy.mechanisms.mechanism import FAR, PROOF, Mechanism, WorstCase
 from dpcli.privacy.steps.step import WIDEST
+
+NO_SYMBOL = -1
 
 
 class RandomisedResponse(Mechanism, frozen=True):
     """A party of one unit keeps its symbol with probability p, or else sends one of K uniformly.
 
     α-private: whatever the data, a symbol is sent with probability (1 − p)/K or p + (1 − p)/K,
-    and p is rounded down until their ratio is at most e^α.
+    and p is rounded down until their ratio is at most e^α. A unit with no symbol sends a uniform
+    one, whose chance 1/K lies between those two.
     """
 
     symbols: int = 2
@@ -40,8 +43,12 @@ class RandomisedResponse(Mechanism, frozen=True):
             raise ValueError("randomised response is for parties of one unit")
         return truth[:, None]
 
+    def blank_totals(self) -> Ints:
+        return np.array([NO_SYMBOL])
+
     def finish(self, totals: Ints, entropy: Entropy) -> Ints:
         kept = entropy.coins(self.truthful_parts, ODDS_PARTS, len(totals))
+        kept &= totals[:, 0] != NO_SYMBOL
         return np.where(kept, totals[:, 0], entropy.below(self.symbols, len(totals)))[:, None]
 
     def check(self, local: bool) -> None:
@@ -54,9 +61,6 @@ class RandomisedResponse(Mechanism, frozen=True):
 
     def could_send(self, numbers: Sequence[int], units: int) -> bool:
         return 0 <= numbers[0] < self.symbols
-
-    def neutral(self, units: int, entropy: Entropy) -> UnitData:
-        return any_symbol(self.symbols, units, entropy)
 
     def consent(self) -> str:
         return f"one of {self.symbols:,} symbols by randomised response"

@@ -10,7 +10,7 @@ from dpcli.core.errors import require
 from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.privacy.clipping import clipped_sums
 from dpcli.privacy.entropy import Entropy
-from dpcli.privacy.mechanisms.mechanism import FAR, SCORE_GRID, Mechanism, WorstCase, select, zeros
+from dpcli.privacy.mechanisms.mechanism import FAR, SCORE_GRID, Mechanism, WorstCase, select
 from dpcli.privacy.steps.step import WIDEST
 
 # A selection's loss nears α as the favoured choice falls behind, but it is then seldom made.
@@ -23,8 +23,8 @@ class SelectLargest(Mechanism, frozen=True):
     """A party reports the `count` of `width` coordinates whose sums lie farthest from 0.
 
     Each unit's numbers are clipped to [-1, 1], or to [0, 1] unless `signed`.
-    α-private: replacing a unit moves each sum by at most the width of that range, and the choices,
-    each private at an equal share of α, compose.
+    α-private: a unit that changes, comes or goes moves each sum by at most the width of that
+    range, and the choices, each private at an equal share of α, compose.
     """
 
     width: int
@@ -39,6 +39,9 @@ class SelectLargest(Mechanism, frozen=True):
 
     def totals(self, data: UnitData, sizes: Ints) -> Ints:
         return clipped_sums(data, sizes, self.width, "box", SCORE_GRID, self.signed)
+
+    def blank_totals(self) -> Ints:
+        return np.zeros(self.width, np.int64)
 
     def finish(self, totals: Ints, entropy: Entropy) -> Ints:
         alpha = self.budget.alpha / self.count
@@ -63,9 +66,6 @@ class SelectLargest(Mechanism, frozen=True):
 
     def could_send(self, numbers: Sequence[int], units: int) -> bool:
         return len(set(numbers)) == self.count and 0 <= min(numbers) <= max(numbers) < self.width
-
-    def neutral(self, units: int, entropy: Entropy) -> UnitData:
-        return zeros(self.width, units)
 
     def consent(self) -> str:
         return f"a noisy choice of {self.count:,} of {self.width:,} coordinates"

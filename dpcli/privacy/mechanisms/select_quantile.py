@@ -15,7 +15,6 @@ from dpcli.privacy.mechanisms.mechanism import (
     SCORE_GRID,
     Mechanism,
     WorstCase,
-    any_symbol,
     select,
 )
 from dpcli.privacy.steps.step import WIDEST
@@ -25,8 +24,9 @@ class SelectQuantile(Mechanism, frozen=True):
     """Each unit names one of `cells` cells; a party reports one with about `share` up to it.
 
     A cell scores by how many units would have to move for it to hold the wanted rank.
-    α-private: replacing a unit changes each count, and so each score, by at most 1, and
-    permute-and-flip at scale 2/α is α-private for such scores.
+    α-private: a unit that changes leaves the rank alone, and moves each count by at most 1. One
+    that comes, goes or turns blank moves the rank and the counts by at most 1, all the same way.
+    So no score moves by over 1, and permute-and-flip at scale 2/α is α-private for such scores.
     """
 
     cells: int
@@ -37,6 +37,9 @@ class SelectQuantile(Mechanism, frozen=True):
     def totals(self, data: UnitData, sizes: Ints) -> Ints:
         places = np.repeat(np.arange(len(sizes)) * self.cells, sizes) + symbols_of(data, self.cells)
         return np.bincount(places, minlength=len(sizes) * self.cells).reshape(-1, self.cells)
+
+    def blank_totals(self) -> Ints:
+        return np.zeros(self.cells, np.int64)
 
     def pooled_totals(self, kinds: UnitData, counts: Floats) -> Floats:
         cells = symbols_of(kinds, self.cells)
@@ -60,9 +63,6 @@ class SelectQuantile(Mechanism, frozen=True):
 
     def could_send(self, numbers: Sequence[int], units: int) -> bool:
         return 0 <= numbers[0] < self.cells
-
-    def neutral(self, units: int, entropy: Entropy) -> UnitData:
-        return any_symbol(self.cells, units, entropy)
 
     def consent(self) -> str:
         return f"a noisy choice of one of {self.cells:,} cells"

@@ -13,7 +13,7 @@ from dpcli.privacy.parties import Parties
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class Inputs:
     """Nothing is clipped here, unlike in a table that was read: that is left to the mechanisms.
 
     Where the layout is sparse, a unit has one row: its key or bin, and its value there.
@@ -23,7 +23,7 @@ class Neighbours:
     layout: Layout = field(default_factory=AsMeans)
 
     @classmethod
-    def of(cls, first: ArrayLike, second: ArrayLike, others: ArrayLike = ()) -> "Neighbours":
+    def of(cls, first: ArrayLike, second: ArrayLike, others: ArrayLike = ()) -> "Inputs":
         """The changing unit in its two forms, each a number, a row or rows; and the other units."""
         changing = np.array([np.atleast_2d(first), np.atleast_2d(second)], float)[:, None]
         shared = np.reshape(others, (1, -1, *changing.shape[2:])).repeat(2, axis=0)

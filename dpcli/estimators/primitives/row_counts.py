@@ -1,11 +1,11 @@
-"""Measuring T privately. One file shows its median for free, but no party tells a row count."""
+"""Measuring T privately, where the median row count is not public."""
 
 import math
 from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.public_random import child_seed
-from dpcli.core.queries import Asking, Setting
+from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 
@@ -19,21 +19,29 @@ LOCAL_INFORMATION, SITE_INFORMATION = 80, 400
 ROUGH_INFORMATION = 30
 # If it would take a larger share than this, the estimator does without T.
 LOCAL_SHARE, SITE_SHARES = 0.2, (0.01, 0.1)
+# The most that is spent on T only to print the rate beside the estimate.
+FOR_THE_RATE = 0.03
 
 
-def set_aside_for_rows(setting: Setting, command: str) -> tuple[Allowance, Allowance] | None:
-    """What the measurement gets and what it leaves, or None if it costs too much."""
-    whole = Allowance.whole(replace(setting, seed=child_seed(setting.seed, "rows")))
-    if setting.model.is_local:
-        needed = ROUGH_INFORMATION if command == "density" else LOCAL_INFORMATION
-        share, most = needed / whole.information, LOCAL_SHARE
+def with_rows(whole: Allowance, roughly: bool, needed: bool) -> Asking[Allowance]:
+    """The allowance with T measured, unless that costs too much. It is `needed` by the method.
+
+    Local users who were asked stay listed, and look like any who are silent from then on.
+    """
+    if whole.model.is_local:
+        share = (ROUGH_INFORMATION if roughly else LOCAL_INFORMATION) / whole.information
+        most = LOCAL_SHARE
     else:
-        least, most = SITE_SHARES
-        share = max(math.sqrt(SITE_INFORMATION / whole.information), least)
-    return whole.take(share) if share <= most else None
+        share = max(math.sqrt(SITE_INFORMATION / whole.information), SITE_SHARES[0])
+        most = SITE_SHARES[1] if needed else FOR_THE_RATE
+    if share > most:
+        return whole
+    taken, left = replace(whole, seed=child_seed(whole.seed, "rows"), about_rows=True).take(share)
+    setting = replace(whole.setting, rows_per_unit=(yield from _measure(taken)))
+    return replace(whole, setting=setting, budget=left.budget)
 
 
-def measure_rows(allowance: Allowance) -> Asking[int]:
+def _measure(allowance: Allowance) -> Asking[int]:
     """The geometric mean of the users' row counts, from units that hold log₂ of theirs."""
     window = LOGARITHMS
     if allowance.model.is_local:

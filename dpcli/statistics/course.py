@@ -1,0 +1,91 @@
+"""The course of every run, on one table or in a study: learn the sizes, and then estimate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dpcli.core.errors import UsageError
+from dpcli.core.models import Model
+from dpcli.core.queries import Asking, Setting
+from dpcli.core.units import Ints
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.row_counts import with_rows
+from dpcli.estimators.primitives.sizes import with_sizes
+from dpcli.statistics.common import Common
+from dpcli.statistics.draft import Draft
+from dpcli.statistics.job import Job
+
+
+def public_setting(
+    common: Common, roster: Ints, seed: int, median_rows: float | None, site_names: Sequence[str]
+) -> Setting:
+    """What may be known before any query. Nothing else that is exact reaches an estimator.
+
+    `roster` has the units that each party lists. Where sizes are hidden, only its length is used.
+    """
+    model, hidden = common.model, common.hides_sizes
+    rows = (common.rows_per_user or (None if hidden else median_rows)) if common.by_user else 1
+    exact_rows = median_rows if common.by_user else common.users_are_sites
+    facts = {
+        "columns": True,
+        "users": not hidden,
+        "rows_per_user": exact_rows and not hidden and not common.rows_per_user,
+        "sites": model == Model.FEDERATED,
+        "participants": model.is_local,
+    }
+    return Setting(
+        model=model,
+        budget=common.budget,
+        party_sizes=np.ones(len(roster), np.int64) if hidden else roster,
+        seed=seed,
+        rows_per_unit=rows,
+        site_names=site_names if model == Model.FEDERATED else (),
+        neighbours=common.neighbours,
+        roster=None if hidden else roster,
+        counted=model.is_trusted,
+        public=tuple(name for name, is_public in facts.items() if is_public),
+    )
+
+
+def conduct(
+    job: Job, common: Common, setting: Setting, check_range: Callable[[], None] | None = None
+) -> Asking[tuple[Setting, Draft]]:
+    """`check_range` refuses a table that lies outside the assumed range. A study has none."""
+    whole = rest = Allowance.whole(setting)
+    # All that can be refused from public facts is refused before the first query, at no cost.
+    if (
+        common.budget is not None
+        and not common.hides_sizes
+        and job.assumes_range(whole)
+        and check_range
+    ):
+        check_range()
+    stages = []
+    if setting.counted and job.plans_by_size:
+        next(job.estimate(whole), None)
+        rest = yield from with_sizes(whole)
+        stages = [whole.less(rest).stage("counted the usable units")] * (rest is not whole)
+    wants_rows = common.relies_on_rows or (common.hides_sizes and job.plans_by_size)
+    if setting.rows_per_unit is None and wants_rows:
+        rest = yield from with_rows(rest, common.command == "density", common.relies_on_rows)
+    setting = rest.setting
+    if common.budget is not None and job.assumes_range(rest):
+        setting = _with_assumed_range(job, common, setting, check_range)
+    draft = yield from job.estimate(rest)
+    return setting, replace(draft, stages=[*stages, *draft.stages])
+
+
+def _with_assumed_range(
+    job: Job, common: Common, setting: Setting, check_range: Callable[[], None] | None
+) -> Setting:
+    if common.hides_sizes:
+        name = job.request.columns[job.request.bounds.index(None)]
+        raise UsageError(
+            f"By a noisy count, there are too few units at this α to find the range of '{name}' "
+            "privately.\nDeclare one that you know without looking, such as --bounds 0:100."
+        )
+    if check_range is None:
+        return setting
+    check_range()
+    return replace(setting, public=(*setting.public, "range"))
