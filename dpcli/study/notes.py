@@ -54,7 +54,8 @@ class Ending:
 
     def release(self, closed: Sequence[Closing]) -> Release:
         common, turnout = self.common, self.turnout
-        draft = replace(self.draft, notes=[*self._notes(), *_set_aside_notes(closed)])
+        afterword = [*self.draft.afterword, *_set_aside_notes(closed)]
+        draft = replace(self.draft, notes=self._notes(), afterword=afterword)
         release, silent = make_release(common, self.setting, draft), turnout.missed - turnout.heard
         lost = (
             len(silent) if common.users_are_sites else sum(turnout.sizes[each] for each in silent)

@@ -12,14 +12,16 @@ from msgspec.structs import replace
 from scipy import stats
 
 from dpcli.core.budget import Budget, parse_budget
+from dpcli.core.protection import Neighbours
 from dpcli.core.units import Entries
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.exact import ExactMoments
+from dpcli.privacy.mechanisms.noisy_count import NoisyCount
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.mechanisms.select_largest import SelectLargest
 from dpcli.privacy.mechanisms.select_quantile import SelectQuantile
-from tests.privacy.laws import counts_fit
+from tests.privacy.laws import counts_fit, draws_fit
 
 ONE = parse_budget(1)
 
@@ -119,3 +121,32 @@ def test_exact_moments_are_the_means_and_variances():
     for data in (table, Entries(unit, key, table[unit, key], table.shape)):
         moments = ExactMoments().run(data, np.array([3]), Entropy(0))
         assert moments == pytest.approx(np.array([[2, 2, 7, 4]]))
+
+
+@pytest.mark.parametrize("neighbours", list(Neighbours))
+@pytest.mark.parametrize("delta", [0, 1e-6])
+@pytest.mark.parametrize(("width", "shape"), [(1, "box"), (4, "box"), (4, "l1"), (4, "l2")])
+def test_a_counted_sum_has_noise_for_the_farthest_neighbour(width, shape, delta, neighbours, cut):
+    mechanism = NoisySum(parse_budget(1, delta), width, shape, neighbours, counted=True)
+    high, low = (mechanism.totals(np.full((1, width), end), np.ones(1, int))[0] for end in (9, -9))
+    # A unit that comes, goes or turns blank moves the totals by all that it adds.
+    moves = [high, low, *[high - low] * (neighbours == Neighbours.REPLACE)]
+    farthest = max(np.linalg.norm(each, 2 if delta else 1) for each in moves)
+    needed = farthest * (get_sigma_gaussian(1, delta) if delta else math.sqrt(2))
+    noise = answers(mechanism, np.zeros((1, width)), 8000, cut).std(axis=0).mean()
+    assert (0.96 < noise / needed < 1.15) == (cut == 1)
+
+
+def test_a_count_has_the_noise_for_one_unit(cut):
+    sent = NoisyCount(ONE).read(answers(NoisyCount(ONE), [[7], [7], [7]], 20_000, cut))
+    assert draws_fit(sent, stats.laplace(3).cdf, np.arange(0, 7)) == (cut == 1)
+
+
+def test_a_user_with_no_symbol_sends_a_uniform_one():
+    sent = RandomisedResponse(ONE, 3).run(np.zeros((0, 0)), np.zeros(9000, int), Entropy(0))
+    assert counts_fit(np.bincount(sent[:, 0]), [1, 1, 1])
+
+
+def test_noise_for_add_remove_costs_twice_under_replace():
+    mechanism = NoisySum(ONE, neighbours=Neighbours.ADD_REMOVE)
+    assert [mechanism.cost(each).alpha for each in Neighbours] == [2, 1]

@@ -6,6 +6,8 @@ import math
 import random
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 from typing import get_args
@@ -136,3 +138,13 @@ def test_a_client_written_from_the_page_is_understood(trial):
     trial.write("reports/from-elsewhere.json", report)
     (found,) = trial.next().json["estimates"]
     assert abs(found["estimate"] - 2.7) < 3 * found["std_error"] < 0.2
+
+
+def test_a_ledger_of_format_1_is_replace_and_changes_only_with_a_write(cli, kept):
+    before = kept.ledger.read_bytes()
+    shown = cli("ledger show", kept.ledger, "--format json").json
+    assert (shown["neighbours"], kept.ledger.read_bytes()) == ("replace", before)
+    assert kept.another("direct").answer(kept.root / "table.csv", "--party-col site").status == 0
+    with closing(sqlite3.connect(kept.ledger)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+    assert cli("ledger show", kept.ledger, "--format json").json == shown

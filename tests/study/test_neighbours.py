@@ -1,0 +1,155 @@
+"""What a study's parties give away for free, and what their ledgers allow."""
+
+import math
+
+import pytest
+
+SITES = "mean --model federated --site-col site --value-col x --bounds 0:10 --alpha 1"
+LOCAL = "mean --value-col x --bounds 0:10 --method direct --alpha 1"
+
+
+def sent(trial):
+    return trial.read(trial.reports()[-1])["answers"]
+
+
+def as_format_1(trial, name, **changes):
+    message = trial.read(name)
+    for field in ("neighbours", "hides_sizes", "states_rosters"):
+        message.pop(field, None)
+    trial.write(name, message | {"format": 1} | changes)
+
+
+@pytest.fixture
+def gaps(write_table):
+    return write_table({"site": ["a"] * 5 + ["b"] * 2, "x": [1, 2, "", 4, 5, "", ""]})
+
+
+@pytest.mark.parametrize("format_1", [False, True])
+def test_a_size_is_the_roster_whatever_the_column(trial, gaps, format_1):
+    trial.open(SITES, "ab")
+    for name in ("study.json", "round-001.json") * format_1:
+        as_format_1(trial, name)
+    trial.answer(gaps, "--party-col site")
+    assert sent(trial) == {"a": [[5]], "b": [[2]]}
+
+
+def test_a_forged_size_does_not_probe_for_the_usable_count(trial, gaps):
+    trial.open(SITES, "ab", "--alpha 9")
+    trial.answer(gaps, "--party-col site")
+    trial.next()
+    as_format_1(trial, "study.json")
+    statuses = []
+    for guess in range(1, 7):
+        as_format_1(trial, "round-002.json", sizes=[guess, 2])
+        statuses.append(trial.answer(gaps, "--party-col site").status)
+    assert statuses == [0, 0, 0, 0, 0, 1]
+
+
+def test_under_add_remove_no_size_is_asked_or_given(trial, sites):
+    names, table = sites
+    trial.open(f"{SITES} --neighbours add-remove", names)
+    release = trial.finish(table, "--party-col site")
+    assert (release["neighbours"], release["public"]) == ("add-remove", ["columns", "sites"])
+    assert release["estimates"][0]["estimate"] == pytest.approx(5, abs=0.4)
+    rounds = [trial.read(path.name) for path in trial.folder.glob("round-*")]
+    assert {(each["asks"], *each["sizes"]) for each in rounds} == {("answers",)}
+    assert trial.spent() == 1
+
+    forged = trial.another("forged")
+    forged.open(f"{SITES} --neighbours add-remove", names)
+    forged.write("round-001.json", forged.read("round-001.json") | {"asks": "sizes", "queries": []})
+    assert forged.answer(table, "--party-col site").status == 1
+    sized = trial.another("sized")
+    sized.open(SITES, names)
+    assert (sized.answer(table, "--party-col site").status, sized.reports()) == (3, [])
+
+
+def test_noise_for_add_remove_is_refused_in_a_study_under_replace(trial, gaps):
+    trial.open(SITES, "ab")
+    trial.answer(gaps, "--party-col site")
+    trial.next()
+    message = trial.read("round-002.json")
+    message["queries"][0]["mechanism"]["neighbours"] = "add-remove"
+    trial.write("round-002.json", message)
+    assert (trial.answer(gaps, "--party-col site").status, trial.spent()) == (1, 0)
+
+
+def test_an_add_remove_study_costs_a_replace_ledger_twice(trial, sites):
+    names, table = sites
+    trial.open(f"{SITES} --neighbours add-remove", names, "--alpha 2.5 --neighbours replace")
+    trial.finish(table, "--party-col site")
+    assert trial.spent() == 2
+
+
+@pytest.mark.parametrize("flags", [LOCAL, "mean --bounds 0:10 --method direct --alpha 1"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label,x\nmonday,3\naverage,4\n",
+        "label,x\ntotal,4\n",
+        "x\n\n",
+        "x\n",
+        'x\n""\n',
+        "x\nx1\n",
+        "\n",
+        "",
+    ],
+)
+def test_a_local_party_answers_whatever_its_rows_hold(trial, tmp_path, flags, text):
+    trial.open(flags, ["me"])
+    (path := tmp_path / "mine.csv").write_text(text)
+    assert trial.answer(path, "--party me").json["answered"] == 1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_cannot_pass_its_cap_by_answering_whole_and_by_column(trial, write_table, order):
+    table = write_table({"ward": ["a", "b"] * 20, "x": range(40)})
+    ways = [("H", "--party H"), ("ab", "--party-col ward")][::order]
+    trial.open(SITES, ways[0][0])
+    trial.finish(table, ways[0][1])
+    second = trial.another("second")
+    second.open(SITES, ways[1][0])
+    assert (second.answer(table, ways[1][1]).status, trial.spent()) == (3, 1)
+
+
+def test_a_ledger_tells_id_from_id_in_capitals(cli, trial, write_table):
+    both = write_table({"id": [1, 1, 2], "ID": [1, 2, 3], "x": [1, 2, 3]})
+    trial.open(LOCAL, "123", "--alpha 9 --protects user --user-col id")
+    run = ("--value-col x --bounds 0:9 --alpha 1 --ledger", trial.ledger)
+    assert [cli("mean", both, "--user-col", [name], *run).status for name in ("ID", "id")] == [3, 0]
+    assert [trial.answer(both, f"--party-col {name}").status for name in ("ID", "id")] == [3, 0]
+    one = write_table({"ID": [1, 2, 3], "x": [1, 2, 3]}, "one.csv")
+    assert cli("mean", one, "--user-col ID", *run).status == 0
+
+
+@pytest.fixture
+def spend(cli, gaps, tmp_path):
+    def run(flags):
+        call = (
+            "mean",
+            gaps,
+            "--model item-cdp --bounds 0:9 --format json --ledger",
+            tmp_path / "l.db",
+        )
+        return cli(*call, flags), cli("ledger show", tmp_path / "l.db", "--format json").json
+
+    return run
+
+
+def test_a_replace_ledger_charges_add_remove_as_two_changes(cli, spend, tmp_path):
+    cli("ledger init", tmp_path / "l.db", "--alpha 3 --delta 1e-5")
+    assert spend("--alpha 0.5")[1]["neighbours"] == "replace"
+    _, ledger = spend("--alpha 1 --delta 1e-6 --neighbours add-remove")
+    assert (ledger["spent_alpha"], ledger["spent_delta"]) == (
+        2.5,
+        pytest.approx((1 + math.e) * 1e-6),
+    )
+    assert spend("--alpha 0.3 --neighbours add-remove")[0].status == 3
+
+
+def test_an_add_remove_ledger_sets_the_default_and_refuses_public_sizes(cli, spend, tmp_path):
+    cli("ledger init", tmp_path / "l.db", "--alpha 3 --neighbours add-remove")
+    assert spend("--alpha 1")[0].json["neighbours"] == "add-remove"
+    for flags in ("--neighbours replace", "--model item-ldp"):
+        refused, ledger = spend(f"--alpha 1 {flags}")
+        assert (refused.status, ledger["spent_alpha"]) == (3, 1)
