@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
     # For editors and type checkers. At run time these come from the registry.
     mean = _function(_statistics.mean.Mean)
+    count = _function(_statistics.totals.Count)
+    sum = _function(_statistics.totals.Sum)
+    histogram = _function(_statistics.totals.Histogram)
     sparse_mean = _function(_statistics.sparse_mean.SparseMean)
     density = _function(_statistics.density.Density)
     curve = _function(_statistics.curve.MeanCurve)
@@ -20,12 +23,15 @@ if TYPE_CHECKING:
         "DpcliError",
         "FileError",
         "UsageError",
+        "count",
         "curve",
         "density",
+        "histogram",
         "mean",
         "rate",
         "regress",
         "sparse_mean",
+        "sum",
     ]
 
 __version__ = "0.1.0"

@@ -16,7 +16,7 @@ from dpcli.core.models import Model
 from dpcli.core.public_random import SEED_BITS, child_seed
 from dpcli.core.queries import Query, Report, Setting, drive
 from dpcli.core.release import Record, Release
-from dpcli.core.units import Entries, Ints, Rows, Units
+from dpcli.core.units import Cells, Entries, Ints, Rows, Units
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.parties import Parties
 from dpcli.statistics.common import Common
@@ -113,7 +113,7 @@ def run_job(
     """The account is charged once: after every refusal that costs nothing, before any noise."""
     if common.budget is None:
         _check_finite(job, units)
-    sizes = _usable_sizes(common.model, units)
+    sizes = _usable_sizes(common, units)
     entropy = Entropy(common.seed)
     parties = Parties(
         units.data, sizes, common.budget, entropy, None, common.neighbours, units.row_counts
@@ -137,11 +137,12 @@ def run_job(
 
 
 def setting_of(common: Common, units: Units) -> Setting:
-    sizes, roster = _usable_sizes(common.model, units), units.roster
+    sizes, roster = _usable_sizes(common, units), units.roster
     if roster is None or common.model == Model.NONE:
         median_rows = float(np.median(units.row_counts))
     else:
-        sizes, median_rows = roster.sizes if common.model.is_trusted else sizes, roster.median_rows
+        sizes = roster.sizes if common.model.is_trusted else np.broadcast_to(1, len(sizes))
+        median_rows = roster.median_rows
     seed = secrets.randbits(SEED_BITS) if common.seed is None else child_seed(common.seed, "public")
     return public_setting(common, sizes, seed, median_rows, units.site_names)
 
@@ -162,7 +163,10 @@ def _file_names(source: "Source") -> list[str]:
     return [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]
 
 
-def _usable_sizes(model: Model, units: Units) -> Ints:
+def _usable_sizes(common: Common, units: Units) -> Ints:
+    model = common.model
+    if common.all_answer and units.roster is not None:
+        return units.roster.usable
     if model.is_local:
         return np.broadcast_to(1, len(units.row_counts))
     if model == Model.FEDERATED and units.site_sizes is not None:
@@ -188,9 +192,11 @@ def _check_finite(job: Job, units: Units) -> None:
     data = units.data
     if isinstance(data, Entries):
         data = data.value[:, None]
+    elif isinstance(data, Cells):
+        data = data.sums
     sizes = np.abs(data.values if isinstance(data, Rows) else data).max(axis=0, initial=0)
     # The reader keeps an infinity as the largest bound, which a unit's other rows then dilute.
     infinite = LARGEST_BOUND / units.row_counts.max() / 2
-    for name, bounds, size in zip(job.request.columns, job.request.bounds, sizes, strict=True):
+    for name, bounds, size in zip(job.request.columns, job.request.bounds, sizes, strict=False):
         if bounds is None and size >= infinite:
             raise UsageError(f"Column '{name}' holds an infinity. Clip it, as with --bounds 0:100.")

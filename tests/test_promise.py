@@ -22,12 +22,17 @@ CALLS = {
             for columns in ("x", ["x", "y"])
         ),
         {"value_col": "x", "target": "1"},
+        {"value_col": "x", "by": "key=0..4"},
+        {"value_col": "x", "where": "key=1,2"},
     ],
     "sparse-mean": [
         {"value_col": ["x", "y", "z"], "sparsity": 1},
         {"value_col": ["x", "y", "z"], "method": "direct"},
         {"value_col": "x", "key_col": "key", "keys": range(5)},
     ],
+    "count": [{"by": "key=0..4"}, {"by": "key=0..4", "of": "users"}],
+    "sum": [{"value_col": "x", "by": "key=0..4"}, {"value_col": ["x", "y"], "cap": 9}],
+    "histogram": [{"value_col": "x", "bins": [0, 5, 10], "where": "y>0"}],
     "density": [{"value_col": "x", "quantile": 0.5}],
     "curve": [{"time_col": "y", "value_col": "x"}],
     "regress": [
@@ -40,7 +45,9 @@ CASES = [
     for name, declared in STATISTICS.items()
     for index, options in enumerate(CALLS[name])
     for model in declared.models
-    if model != "none" and (model == "federated" or "target" not in options)
+    if model != "none"
+    and (model == "federated" or "target" not in options)
+    and not (model.startswith("item") and "of" in options)
 ]
 
 
@@ -53,6 +60,7 @@ def table():
 
 def run(frame, name, model, relay=None, **options):
     options = {"bounds": (0, 10), "alpha": 2, "rows_per_user": 900, "seed": 1, **options}
+    options["bounds"] = None if name == "count" else options["bounds"]
     site = "site" if model == "federated" else None
     statistic = STATISTICS[name](model=model, user_col="id", site_col=site, **options)
     return engine.run(statistic, frame, relay)

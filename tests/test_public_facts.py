@@ -12,8 +12,17 @@ from dpcli.statistics import STATISTICS
 
 USERS = 38
 CALLS = {
-    "mean": [{"value_col": "x"}, {"value_col": "x", "method": "direct"}, {"method": "two-stage"}],
+    "mean": [
+        {"value_col": "x"},
+        {"value_col": "x", "method": "direct"},
+        {"method": "two-stage"},
+        {"by": "key=0..2"},
+        {"value_col": "x", "of": "rows"},
+    ],
     "sparse-mean": [{}, {"value_col": "x", "key_col": "key", "keys": range(3)}],
+    "count": [{"where": "x>=0"}, {"by": "key=0..2", "where": "x>=0"}],
+    "sum": [{"value_col": "x", "by": "key", "delta": 1e-6}],
+    "histogram": [{"value_col": "x"}],
     "density": [{"value_col": "x", "quantile": 0.5}],
     "curve": [{"time_col": "y", "value_col": "x"}],
     "regress": [{"value_col": "x", "feature_col": "y"}],

@@ -21,7 +21,10 @@ def command_of(declared: type[Statistic[Any]]) -> Callable[..., None]:
         from dpcli.engine import run
 
         with progress_bar("Reading") as progress:
-            release = run(from_flags(declared, options, progress=progress), files)
+            statistic = from_flags(declared, options, progress=progress)
+            if plot is not None:
+                statistic.check_figure()
+            release = run(statistic, files)
         # Printed first: the budget is spent, and a figure that cannot be written must lose nothing.
         show(release, format)
         if plot is not None:

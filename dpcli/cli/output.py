@@ -1,6 +1,7 @@
 """Writing to the two streams, in the four formats, with users' text kept as text."""
 
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ FORMATS = ("table", "json", "csv", "plain")
 WIDTH = 80
 # A spreadsheet runs a cell that starts with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@")
+NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 # Work that ends sooner than this shows no progress bar.
 PROGRESS_AFTER_SECONDS = 1.0
 
@@ -119,7 +121,8 @@ def _csv_cell(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     text = printable(cell)
-    return "'" + text if text.lstrip().startswith(FORMULA_STARTS) else text
+    is_formula = text.lstrip().startswith(FORMULA_STARTS) and not NEGATIVE.fullmatch(text)
+    return "'" + text if is_formula else text
 
 
 def write_record(record: Mapping[str, Any], format: str, json_only: Collection[str] = ()) -> None:

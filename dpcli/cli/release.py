@@ -7,12 +7,13 @@ import msgspec
 
 from dpcli.cli import output
 from dpcli.cli.chart import TerminalChart, plot_chart
+from dpcli.cli.group_table import group_table
 from dpcli.cli.output import printable
 from dpcli.core.errors import FileError
 from dpcli.core.notes import WARNING
-from dpcli.core.release import Estimate, Range, Release
-from dpcli.core.view import Chart, EstimateTable, Section
-from dpcli.core.wording import to_precision
+from dpcli.core.release import Estimate, Release
+from dpcli.core.view import Chart, EstimateTable, GroupTable, Section
+from dpcli.core.wording import span, to_precision
 from dpcli.statistics import STATISTICS
 
 if TYPE_CHECKING:
@@ -71,12 +72,15 @@ def plot_release(path: str, release: Release) -> None:
     assert figure is not None
     subject, chart = figure(release)
     promise = f"α = {release.alpha:g}" if release.private else "NOT PRIVATE"
+    assert isinstance(chart, Chart)
     plot_chart(path, chart, f"{subject} ({release.model}, {promise})")
 
 
 def _drawn(section: Section) -> "RenderableType":
     if isinstance(section, EstimateTable):
         return _estimates_table(section.estimates, printable(section.label))
+    if isinstance(section, GroupTable):
+        return group_table(section)
     return TerminalChart(section) if isinstance(section, Chart) else section
 
 
@@ -97,13 +101,9 @@ def _estimates_table(estimates: Sequence[Estimate], label: str) -> "RenderableTy
             printable(each.name),
             to_precision(each.estimate, error),
             to_precision(error, error),
-            *(_span(ends, max(error, (ends[1] - ends[0]) / 5)) for ends in ranges),
+            *(span(ends, max(error, (ends[1] - ends[0]) / 5)) for ends in ranges),
         )
     return table
-
-
-def _span(ends: Range, error: float) -> str:
-    return " to ".join(to_precision(end, error) for end in ends)
 
 
 def _heading(release: Release) -> "RenderableType":
@@ -188,5 +188,5 @@ def _bounds(estimates: Sequence[Estimate]) -> str:
         return ""
     text = f"{bounds[0]:g} to {bounds[1]:g}"
     if len(estimates) == 1 and (window := estimates[0].window):
-        text += f"; window {_span(window, (window[1] - window[0]) / 5)}"
+        text += f"; window {span(window, (window[1] - window[0]) / 5)}"
     return text

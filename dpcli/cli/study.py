@@ -16,7 +16,6 @@ from dpcli.cli.study_words import announce, outcome_facts, set_aside_lines, show
 from dpcli.core.errors import UsageError
 from dpcli.core.options import DATA, METHOD, OUTPUT, PRIVACY
 from dpcli.core.request import ReadOptions
-from dpcli.statistics import STATISTICS
 
 study = typer.Typer(
     cls=Group,
@@ -121,11 +120,12 @@ def next_(
     check_format(format)
     check_plot(plot)
     from dpcli.study.collector import advance
+    from dpcli.study.design import statistic_of
     from dpcli.study.folder import Folder
 
     folder = Folder(Path(directory))
-    if plot is not None and STATISTICS[command := folder.study().command].view.figure is None:
-        raise UsageError(f"A study of {command} has no figure. Drop --plot.")
+    if plot is not None:
+        statistic_of(folder.study()).check_figure()
     step = advance(folder, force)
     for line in set_aside_lines(map(msgspec.structs.asdict, step.set_aside)):
         complain(f"Set aside: {line}")

@@ -108,6 +108,10 @@ def _sending(offer: "Offer") -> Iterator[str]:
         ]
         form = "log₂ of the rows" if message.reading.row_counts else _call(message.reading.layout)
         yield f"  Reads: {listed(columns, LISTED) or 'keys'}, {form}"
+        for condition in message.reading.where:
+            yield f"    of the rows where {condition}"
+        for grouping in message.reading.by:
+            yield f"    by '{grouping.column}': {listed(grouping.keys or (), LISTED)}"
     if message.asks != "answers":
         (stated,) = offer.answerer.answer(0, list(offer.asked)[:1]).values()
         units = "rows" if offer.study.unit == Unit.ROW else "users"

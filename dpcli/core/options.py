@@ -40,11 +40,12 @@ class Option:
     number: Number | None = None  # in place of `check`
     choices: Sequence[str] = ()  # likewise
     repeatable: bool = False
+    all_at_once: bool = False  # `check` takes all of a repeatable option, and not each item
     alias: str = ""
     not_in_study: str = ""  # why `study open` has no use for it
 
     def checked(self, flag: str, given: Any) -> Any:
-        if not self.repeatable or self.check is as_given:
+        if not self.repeatable or self.all_at_once:
             return self._item(flag, given)
         several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
         return tuple(self._item(flag, each) for each in (given if several else [given]))

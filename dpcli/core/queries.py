@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from dpcli.privacy.mechanisms.exact import ExactMoments
     from dpcli.privacy.mechanisms.mechanism import Mechanism
+    from dpcli.privacy.mechanisms.select_keys import SelectKeys
     from dpcli.privacy.steps.step import Summary
 
 Result = TypeVar("Result")
@@ -38,6 +39,9 @@ class Setting:
     # Whether `party_sizes` may be wrong, so that a sum needs a count of its own to become a mean.
     counted: bool = False
     size_error: float | None = None  # the noise in each of `party_sizes`, if they were measured
+    # Under a local model where all answer: the share that is usable, and its relative variance.
+    usable_share: float = 1.0
+    share_error: float = 0.0
     public: tuple[str, ...] = ("columns",)  # the exact facts that stand here
 
 
@@ -47,7 +51,7 @@ class Query:
 
     parties: Ints  # positions in the list of parties, strictly ascending
     summary: "Summary"
-    mechanism: "Mechanism | ExactMoments"
+    mechanism: "Mechanism | SelectKeys | ExactMoments"
     about_rows: bool = False  # in place of its data, each unit holds log₂ of its usable rows
 
 

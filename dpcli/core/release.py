@@ -1,6 +1,6 @@
 """The record that an estimating command prints and its Python function returns."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 SCHEMA = 1
@@ -16,6 +16,11 @@ class Estimate:
     worst_case_interval: Range  # 95%, for the mean over the whole bounds
     bounds: Range | None = None
     window: Range | None = None
+    # The JSON has these only where they are set.
+    group: dict[str, str] | None = None
+    q: float | None = None
+    bin: Range | None = None
+    lost: bool | None = None  # whether noise hides it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +62,7 @@ class Release:
     rows_per_user: int | float | None
     sites: int | None
     unit: str  # what `users` counts: "user" or "row"
+    by: list[str] = field(default_factory=list)  # the columns of the estimates' groups
     estimates: list[Estimate]
     minimax: Minimax | None
     steps: list[str]
@@ -65,15 +71,21 @@ class Release:
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--format json` prints."""
-        return _with_lists(asdict(self))
+        record = _as_json(self)
+        for estimate in record["estimates"]:
+            for name in ("group", "q", "bin", "lost"):
+                if estimate[name] is None:
+                    del estimate[name]
+        return record
 
 
 Record = TypeVar("Record", bound=Release)
 
 
-def _with_lists(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_lists(item) for key, item in value.items()}
+def _as_json(value: Any) -> Any:
+    if isinstance(value, str | float | int | None):
+        return value
     if isinstance(value, list | tuple):
-        return [_with_lists(item) for item in value]
-    return value
+        return list(map(_as_json, value))
+    fields = value if isinstance(value, dict) else vars(value)
+    return {key: _as_json(item) for key, item in fields.items()}

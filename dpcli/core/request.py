@@ -10,6 +10,7 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.numbers import whole
 from dpcli.core.options import READING, Names, Options, of_type, option
 from dpcli.core.progress import Progress
+from dpcli.core.selection import Condition, Grouping
 
 
 def _reading(metavar: str, help: str, **details: Any) -> Any:
@@ -66,7 +67,17 @@ class AsRows(_Layout, frozen=True):
     time_column: str | None = None
 
 
-Layout = AsMeans | AsKeys | AsBins | AsRows
+class AsCells(_Layout, frozen=True):
+    """Each unit's rows and sums in each group that it has. Without `summed`, each row stays alone.
+
+    The inner `edges` cut the first column into bins, and each group into as many cells.
+    """
+
+    edges: tuple[float, ...] = ()
+    summed: bool = True
+
+
+Layout = AsMeans | AsKeys | AsBins | AsRows | AsCells
 
 
 @dataclass(frozen=True)
@@ -86,3 +97,6 @@ class Request:
     # Where a refusal would tell that no unit is usable, or that there is none at all, none is made.
     keep_blanks: bool = False
     may_be_empty: bool = False
+    where: tuple[Condition, ...] = ()  # rows that fail one are left out
+    by: tuple[Grouping, ...] = ()  # for `AsCells`; rows with another key are left out
+    empty_units: bool = False  # for `AsCells` without sites: a unit with no cell is usable too

@@ -1,7 +1,7 @@
 """Raw data, summarised per protected unit. Made by `tables`, and read by `privacy` alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -32,8 +32,33 @@ class Rows:
     counts: Ints  # (units,), each at least 1
 
 
+@dataclass(frozen=True)
+class Cells:
+    """What each unit holds in each group, sorted by unit. Summed ones are sorted by key too."""
+
+    unit: Ints
+    key: Ints  # the group times `bins`, plus the bin
+    rows: Ints
+    sums: Floats  # (cells, columns)
+    shape: tuple[int, int]  # units, and groups times bins
+    bins: int = 1
+    # Where keys were not declared, the groups that occur, sorted. As private as any value.
+    names: Sequence[tuple[str, ...]] = ()
+
+    def take(self, places: Ints, **changes: Any) -> "Cells":
+        kept = {name: getattr(self, name)[places] for name in ("unit", "key", "rows", "sums")}
+        return replace(self, **kept | changes)
+
+
+def no_cells(shape: tuple[int, int], columns: int) -> Cells:
+    import numpy as np
+
+    nothing = np.zeros(0, np.int64)
+    return Cells(nothing, nothing, nothing, np.zeros((0, columns)), shape)
+
+
 # A plain array is (units, columns).
-UnitData = Floats | Entries | Rows
+UnitData = Floats | Entries | Rows | Cells
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,23 @@ class EstimateTable:
     label: str = "column"
 
 
-Section = EstimateTable | Chart | str
+@dataclass(frozen=True)
+class GroupTable:
+    """Estimates that their groups, quantiles or bins tell apart."""
+
+    estimates: Sequence[Estimate]
+    label: str  # for their names, which are shown only if they differ or nothing else is
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Estimates with their intervals, side by side."""
+
+    estimates: Sequence[Estimate]
+    axis: str  # what the estimates measure
+
+
+Section = EstimateTable | GroupTable | Chart | str
 
 
 def estimates_csv(release: Release) -> tuple[Sequence[str], Lines]:
@@ -61,4 +77,39 @@ class View(Generic[Record]):
     csv: Callable[[Record], tuple[Sequence[str], Lines]] = estimates_csv
     # What was asked for but has no place in `csv` or `plain`. It goes to standard error.
     asides: Callable[[Record], Iterable[str]] = lambda _: ()
-    figure: Callable[[Record], tuple[str, Chart]] | None = None  # for `--plot`, with its subject
+    figure: Callable[[Record], tuple[str, Chart | Intervals]] | None = (
+        None  # for `--plot`, with its subject
+    )
+
+
+def keys_of(estimate: Estimate) -> list[str]:
+    return list((estimate.group or {}).values())
+
+
+def grouped_csv(release: Release, more: Sequence[str] = ()) -> tuple[Sequence[str], Lines]:
+    """The keys come first, ready for a join. `more` names the columns of a quantile or a bin."""
+    own = ("name", *more, *ESTIMATE_COLUMNS[1:], "lost")
+    header = [*release.by, *(f"{name}_" if name in release.by else name for name in own)]
+    return header, (
+        (
+            *keys_of(each),
+            name,
+            *(each.bin or [each.q] * len(more)),
+            *figures,
+            str(each.lost).lower(),
+        )
+        for each, (name, *figures) in zip(release.estimates, estimates_csv(release)[1], strict=True)
+    )
+
+
+def keyed_estimates(release: Release) -> Lines:
+    return ([*keys_of(each), *(each.bin or ())[:1], each.estimate] for each in release.estimates)
+
+
+def grouped_view(label: str, more: Sequence[str] = ()) -> View[Release]:
+    return View(
+        body=lambda release: [GroupTable(release.estimates, label)] * bool(release.estimates),
+        plain=keyed_estimates,
+        csv=lambda release: grouped_csv(release, more),
+        figure=lambda release: (release.estimand, Intervals(release.estimates, label)),
+    )

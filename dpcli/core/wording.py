@@ -24,3 +24,7 @@ def to_precision(value: float, error: float) -> str:
 
 def budget_words(alpha: float, delta: float) -> str:
     return f"α = {alpha:.12g}" + (f", δ = {delta:.12g}" if delta else "")
+
+
+def span(ends: Sequence[float], error: float) -> str:
+    return " to ".join(to_precision(end, error) for end in ends)

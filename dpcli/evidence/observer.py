@@ -13,7 +13,7 @@ from dpcli.core.units import Floats
 from dpcli.evidence.inputs import Inputs
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.exact import ExactMoments
-from dpcli.privacy.mechanisms.mechanism import PROOF
+from dpcli.privacy.mechanisms.mechanism import PROOF, Mechanism
 from dpcli.privacy.steps.step import summarise
 
 # The queries of each round, with their reports.
@@ -43,4 +43,5 @@ def _weigh(query: Query, report: Report, neighbours: Inputs) -> Floats:
     if isinstance(mechanism, ExactMoments):
         first, second = (mechanism.run(each, sizes, Entropy()) for each in inputs)
         return PROOF * np.sign(np.abs(sent - first).sum(axis=1) - np.abs(sent - second).sum(axis=1))
+    assert isinstance(mechanism, Mechanism)
     return mechanism.evidence(sent, *(mechanism.totals(each, sizes) for each in inputs))

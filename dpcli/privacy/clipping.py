@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData
+from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData
 
 # Where each unit's vector is clipped to: [-1, 1] in every coordinate, or a unit ball.
 Shape = Literal["box", "l1", "l2"]
@@ -33,7 +33,7 @@ def clipped_sums(
 
     `sizes` gives the units of each party in turn. The result is (parties, width).
     """
-    if isinstance(data, Rows) or data.shape[1] != width:
+    if isinstance(data, Rows | Cells) or data.shape[1] != width:
         raise ValueError("the summary is not as wide as the mechanism")
     values = data.value if isinstance(data, Entries) else data
     values = np.clip(values, -LARGEST_NUMBER if signed else 0, LARGEST_NUMBER, dtype=float)

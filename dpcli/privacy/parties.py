@@ -5,7 +5,7 @@ import numpy as np
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Neighbours
 from dpcli.core.queries import Query, Report
-from dpcli.core.units import Entries, Ints, Rows, UnitData
+from dpcli.core.units import Cells, Entries, Ints, Rows, UnitData
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.meter import Meter
 from dpcli.privacy.rules import check_summary
@@ -31,7 +31,7 @@ class Parties:
         row_counts: Ints | None = None,
     ) -> None:
         self._data, self._row_counts, self._neighbours = data, row_counts, neighbours
-        self._sizes = sizes
+        self._sizes = sizes = np.asarray(sizes, np.int64)
         self._entropy = entropy
         self._positions = positions
         self._first_units = None if np.all(sizes == 1) else np.cumsum(sizes) - sizes
@@ -72,12 +72,15 @@ def _select(data: UnitData, units: Ints) -> UnitData:
     if isinstance(data, Rows):
         firsts, counts = (np.cumsum(data.counts) - data.counts)[units], data.counts[units]
         return Rows(data.values[_ranges(firsts, counts)], counts)
-    if isinstance(data, Entries):
+    if isinstance(data, Entries | Cells):
         wanted = units.astype(data.unit.dtype)
         firsts = np.searchsorted(data.unit, wanted)
         counts = np.searchsorted(data.unit, wanted, side="right") - firsts
         kept, renumbered = _ranges(firsts, counts), np.repeat(np.arange(len(units)), counts)
-        return Entries(renumbered, data.key[kept], data.value[kept], (len(units), data.shape[1]))
+        shape = (len(units), data.shape[1])
+        if isinstance(data, Cells):
+            return data.take(kept, unit=renumbered, shape=shape)
+        return Entries(renumbered, data.key[kept], data.value[kept], shape)
     return np.take(data, units, axis=0)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from dpcli.core.budget import LARGEST_ALPHA, Budget
 from dpcli.core.errors import MalformedError, require
-from dpcli.core.request import AsKeys, AsMeans, AsRows, Layout
-from dpcli.core.units import Entries, Rows, UnitData
+from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows, Layout
+from dpcli.core.units import Cells, Entries, Rows, UnitData
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.steps.step import WIDEST, Summary
@@ -59,19 +59,30 @@ def rehearse(
         raise MalformedError("its steps do not fit together, or are too large") from None
 
 
-def made_up(layout: Layout, width: int) -> UnitData:
+def made_up(layout: Layout, width: int, groups: int = 1) -> UnitData:
     """Units as the reader would give them, for `width` columns."""
     if isinstance(layout, AsMeans):
         return np.zeros((REHEARSED_UNITS, width))
     if isinstance(layout, AsRows):
         return Rows(np.zeros((3, width)), np.array([1, 2]))
+    if isinstance(layout, AsCells):
+        bins, ones = len(layout.edges) + 1, np.ones(2, np.int64)
+        sums = np.zeros((2, 0 if layout.edges else width))
+        return Cells(
+            np.arange(2),
+            np.array([0, groups * bins - 1]),
+            ones,
+            sums,
+            (REHEARSED_UNITS, groups * bins),
+            bins,
+        )
     width = len(layout.keys) if isinstance(layout, AsKeys) else layout.count
     return Entries(np.arange(2), np.array([0, width - 1]), np.ones(2), (REHEARSED_UNITS, width))
 
 
 def _check_size(data: UnitData, units: int) -> None:
     count, width = _shape(data)
-    held = 0 if isinstance(data, Entries) else units * width
+    held = 0 if isinstance(data, Entries | Cells) else units * width
     require(count == REHEARSED_UNITS and width <= WIDEST and held <= MOST_NUMBERS, "too large")
 
 

@@ -7,6 +7,7 @@ from dpcli.core.budget import Budget
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.protection import Neighbours, Protection, Unit
+from dpcli.core.selection import Condition, Grouping
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Common:
     hides_sizes: bool = False  # no exact size steers the run or is printed by it
     relies_on_rows: bool = False  # T shapes the method, and not only the rate beside it
     sites_by_default: bool = False  # the statistic is `federated` unless told otherwise
+    where: tuple[Condition, ...] = ()
+    by: tuple[Grouping, ...] = ()
 
     def __post_init__(self) -> None:
         model = self.model
@@ -57,6 +60,11 @@ class Common:
     def roles(self) -> list[str]:
         """The columns that are ids, and so never values."""
         return [name for name in (self.user_col, self.site_col) if name is not None]
+
+    @property
+    def all_answer(self) -> bool:
+        """Whether local units answer though they have no usable row."""
+        return self.model.is_local and bool(self.by or self.where)
 
     @property
     def protection(self) -> Protection:

@@ -11,7 +11,7 @@ from dpcli.core.queries import Asking, Setting
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.row_counts import with_rows
-from dpcli.estimators.primitives.sizes import with_sizes
+from dpcli.estimators.primitives.sizes import with_sizes, with_usable_share
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft
 from dpcli.statistics.job import Job
@@ -32,7 +32,7 @@ def public_setting(
         "users": not hidden,
         "rows_per_user": exact_rows and not hidden and not common.rows_per_user,
         "sites": model == Model.FEDERATED,
-        "participants": model.is_local,
+        "participants": model.is_local and not common.all_answer,
     }
     return Setting(
         model=model,
@@ -66,7 +66,11 @@ def conduct(
         next(job.estimate(whole), None)
         rest = yield from with_sizes(whole)
         stages = [whole.less(rest).stage("counted the usable units")] * (rest is not whole)
-    wants_rows = common.relies_on_rows or (common.hides_sizes and job.plans_by_size)
+    elif common.all_answer and not job.request.empty_units:
+        next(job.estimate(whole), None)
+        rest = yield from with_usable_share(whole)
+        stages = [whole.less(rest).stage("said whether they have a row that passes")]
+    wants_rows = common.relies_on_rows or (common.hides_sizes and job.has_rate)
     if setting.rows_per_unit is None and wants_rows:
         rest = yield from with_rows(rest, common.command == "density", common.relies_on_rows)
     setting = rest.setting

@@ -24,7 +24,7 @@ from dpcli.estimators.curve import MOST_SPLINES
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
-from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
 from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option, sole_method_option
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ class MeanCurve(Statistic[CurveRelease]):
                 "curve needs --time-col, the column that says when a value was measured."
             )
         (time,) = choose_columns(header, [self.time_col], "--time-col", common.roles)
-        values = choose_columns(header, self.value_col, "--value-col", [*common.roles, time])
+        values = value_columns(common, header, self.value_col, taken=[time])
         if len(values) > 1:
             raise UsageError(f"curve takes one value, not {len(values)}. Name it with --value-col.")
         request = make_request(common, [time, *values], AsRows(time), time)

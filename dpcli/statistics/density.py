@@ -22,7 +22,13 @@ from dpcli.estimators.density import MOST_TERMS
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
-from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.job import (
+    Header,
+    Job,
+    make_request,
+    one_column,
+    value_columns,
+)
 from dpcli.statistics.statistic import Statistic, columns_option, sole_method_option
 
 if TYPE_CHECKING:
@@ -143,12 +149,7 @@ class Density(Statistic[DensityRelease]):
     def plan(self, common: Common, header: Header) -> Job:
         from dpcli.estimators.density.range import can_find_range
 
-        names = choose_columns(header, self.value_col, "--value-col", common.roles)
-        if len(names) > 1:
-            raise UsageError(
-                f"density takes one column, not {len(names)}. "
-                f"Name one, as in --value-col {names[0]}."
-            )
+        names = [one_column(self.name, value_columns(common, header, self.value_col))]
         if self.smoothness and self.terms and common.model.is_trusted:
             # Other models still use it for their rate.
             raise UsageError(

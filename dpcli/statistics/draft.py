@@ -43,14 +43,19 @@ class Draft:
     stages: Sequence[Stage]
     notes: Sequence[Note]
     afterword: Sequence[Note] = ()  # follows the notes on the promise
+    sampled: bool = True  # without privacy, the interval is for sampling error
     record: Callable[..., Release] = Release  # given its own fields already, if it has any
 
 
 def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
     budget, unit = common.budget, common.protection.unit
     users, rows = users_and_rows(common, setting)
-    notes = [*[SEEDED] * (common.seed is not None), *draft.notes, *_size_notes(common, setting)]
-    notes += promise_notes(common, _units(setting))
+    notes = [
+        *[SEEDED] * (common.seed is not None),
+        *draft.notes,
+        *_size_notes(common, setting, draft),
+    ]
+    notes += promise_notes(common, _units(setting), draft.sampled)
     notes += draft.afterword
     has_sites = common.model == Model.FEDERATED and not (
         common.users_are_sites and common.hides_sizes
@@ -65,17 +70,25 @@ def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
         protects=unit.words if budget and unit else "nothing",
         neighbours=None if budget is None else common.neighbours.value,
         public=list(setting.public),
-        estimand=draft.estimand,
+        estimand=draft.estimand + _selection(common),
         users=users,
         rows_per_user=int(rows) if rows is not None and rows == int(rows) else rows,
         sites=len(setting.party_sizes) if has_sites else None,
         unit="user" if common.by_user or common.users_are_sites else "row",
+        by=[each.column for each in common.by],
         estimates=list(draft.estimates),
         minimax=draft.minimax,
         steps=list(map(str, draft.stages)),
         notes=list(map(str, notes)),
         warnings=[Caution(note.code, note.text) for note in notes if note.is_warning],
     )
+
+
+def _selection(common: Common) -> str:
+    by, where = (
+        " and ".join(each) for each in ([g.column for g in common.by], map(str, common.where))
+    )
+    return f", by {by}" * bool(by) + f", where {where}" * bool(where)
 
 
 def users_and_rows(common: Common, setting: Setting) -> tuple[int | None, float | None]:
@@ -104,7 +117,7 @@ def _noisy_units(setting: Setting) -> int | None:
     return round(count, -max(math.floor(math.log10(error)), 0))
 
 
-def _size_notes(common: Common, setting: Setting) -> list[Note]:
+def _size_notes(common: Common, setting: Setting, draft: Draft) -> list[Note]:
     notes, usable = [], _noisy_units(setting)
     if usable and setting.roster is not None:
         error = (setting.size_error or 0) * math.sqrt(len(setting.roster))
@@ -117,7 +130,7 @@ def _size_notes(common: Common, setting: Setting) -> list[Note]:
     if common.by_user and not common.rows_per_user and "rows_per_user" not in setting.public:
         if setting.rows_per_unit is not None:
             notes.append(MEASURED_ROWS)
-        elif setting.roster is not None or usable:
+        elif draft.minimax is not None:
             notes.append(UNKNOWN_ROWS)
     return notes
 

@@ -4,12 +4,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
+from msgspec import structs
+
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.models import Model
 from dpcli.core.options import Names, as_names
 from dpcli.core.queries import Asking
-from dpcli.core.request import Layout, Request
+from dpcli.core.request import AsCells, Layout, Request
+from dpcli.core.selection import Condition, Grouping
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft
 
@@ -34,9 +37,8 @@ class Job:
     estimate: Callable[["Allowance"], Asking[Draft]]
     # Whether there is enough to search for the range of the columns without bounds.
     can_search: Callable[["Allowance"], bool]
-    plans_by_size: bool = (
-        True  # whether the estimator's choices depend on how many units are usable
-    )
+    plans_by_size: bool = True  # whether its choices depend on how many units are usable
+    has_rate: bool = True  # whether a minimax rate is printed, which needs T
 
     def assumes_range(self, allowance: "Allowance") -> bool:
         """Whether some column is taken to lie in [-1, 1]."""
@@ -57,7 +59,44 @@ def with_real_names(common: Common, header: Header) -> Common:
         by_column={real[name]: each for name, each in common.bounds.by_column.items()},
         dated=frozenset(None if name is None else real[name] for name in common.bounds.dated),
     )
-    return replace(common, user_col=user, site_col=site, bounds=bounds)
+    where, by = real_selection(common.where, common.by, header)
+    return replace(common, user_col=user, site_col=site, bounds=bounds, where=where, by=by)
+
+
+def real_selection(
+    where: Sequence[Condition], by: Sequence[Grouping], header: Header
+) -> tuple[tuple[Condition, ...], tuple[Grouping, ...]]:
+    """With each column named as the table spells it."""
+    where = [structs.replace(each, column=header.find(each.column, "--where")) for each in where]
+    by = [structs.replace(each, column=header.find(each.column, "--by")) for each in by]
+    if len({each.column for each in by}) < len(by):
+        raise UsageError("--by names one column twice. List all of its keys in one.")
+    for each in where:
+        if each.compares and header.holds_dates(each.column) not in (
+            None,
+            dated := each.limit()[1],
+        ):
+            kind, example = ("no dates", "6") if dated else ("dates", "2024-01-31")
+            raise UsageError(
+                f"Column '{each.column}' holds {kind}. "
+                f"Write --where '{each.column}{each.operator}{example}'."
+            )
+    return tuple(where), tuple(by)
+
+
+def value_columns(
+    common: Common,
+    header: Header,
+    typed: Names,
+    flag: str = "--value-col",
+    taken: Sequence[str] = (),
+) -> list[str]:
+    """By default, a column that only filters is no value, unless there is no other."""
+    names = choose_columns(
+        header, typed, flag, [*common.roles, *(each.column for each in common.by), *taken]
+    )
+    filtered = {each.column for each in common.where if typed is None}
+    return [name for name in names if name not in filtered] or names
 
 
 def choose_columns(header: Header, typed: Names, flag: str, taken: Sequence[str]) -> list[str]:
@@ -82,6 +121,8 @@ def make_request(
     common: Common, columns: Sequence[str], layout: Layout, time_column: str | None = None
 ) -> Request:
     """The request for these columns, each with its declared bounds."""
+    # Without noise, and at a local party, a unit in no group still has its part in a total.
+    empty_units = isinstance(layout, AsCells) and (common.all_answer or common.budget is None)
     return Request(
         columns=tuple(columns),
         bounds=_bounds_of(common, columns, time_column),
@@ -90,8 +131,11 @@ def make_request(
         site_column=common.user_col if common.users_are_sites else common.site_col,
         by_user=common.by_user,
         canonical_order=common.seed is not None or common.model == Model.NONE,
-        keep_blanks=common.model.is_trusted,
+        keep_blanks=common.model.is_trusted or common.all_answer or empty_units,
         may_be_empty=common.hides_sizes,
+        where=common.where,
+        by=common.by,
+        empty_units=empty_units,
     )
 
 
@@ -106,3 +150,11 @@ def _bounds_of(
         if source in declared.dated and name != time_column:
             raise UsageError(f"--bounds gives dates for '{name}'. Give numbers, such as 0:100.")
     return tuple(declared.by_column.get(name, declared.default) for name in columns)
+
+
+def one_column(command: str, names: Sequence[str]) -> str:
+    if len(names) > 1:
+        raise UsageError(
+            f"{command} takes one column, not {len(names)}. Name one, as in --value-col {names[0]}."
+        )
+    return names[0]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
@@ -14,19 +14,23 @@ from dpcli.core.models import Model
 from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, SWAMPED, Note, Stage, warning
 from dpcli.core.numbers import between
 from dpcli.core.options import DATA, Names, option
+from dpcli.core.protection import Neighbours
 from dpcli.core.queries import Asking
-from dpcli.core.release import Minimax, Release
-from dpcli.core.request import AsMeans, Request
-from dpcli.core.view import EstimateTable, View
+from dpcli.core.release import Minimax
+from dpcli.core.request import AsCells, AsMeans, Request
+from dpcli.core.view import EstimateTable, estimates_csv, grouped_csv, grouped_view
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
-from dpcli.statistics.job import Header, Job, choose_columns, make_request
-from dpcli.statistics.statistic import Statistic, check_method, columns_option, method_option
+from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
+from dpcli.statistics.job import Header, Job, make_request, value_columns
+from dpcli.statistics.statistic import check_method, columns_option, method_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
+    from dpcli.estimators.primitives.figures import Figures
     from dpcli.estimators.primitives.fit import Fit
+    from dpcli.estimators.primitives.groups import FoundGroups
 
 SHARED_RANGE = Note(
     "shared-range",
@@ -47,13 +51,14 @@ NO_WINNER = warning(
     "no-winner",
     "no cell clearly won the vote: the units differ, or are too few. Use --method adaptive.",
 )
+BY_GROUP = grouped_view("column")
 SEVERAL = Note(
     "several-columns", "Each interval is for one column; the minimax error is for all, in ℓ₂."
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mean(Statistic[Release]):
+class Mean(Grouped):
     """Estimate the mean of one or several columns. The default model is user-ldp.
 
     Example: dpcli mean data.csv --user-col id --alpha 0.5 --bounds 0:100
@@ -61,12 +66,18 @@ class Mean(Statistic[Release]):
 
     name = "mean"
     summary = "Mean of one or several columns."
-    view = View(
-        body=lambda release: [EstimateTable(release.estimates)],
-        plain=lambda release: ([each.estimate] for each in release.estimates),
+    view = replace(
+        BY_GROUP,
+        body=lambda release: (
+            BY_GROUP.body(release) if release.by else [EstimateTable(release.estimates)]
+        ),
+        csv=lambda release: (grouped_csv if release.by else estimates_csv)(release),
     )
 
     value_col: Names = columns_option("Repeatable. Default: every other numeric column.")
+    of: str | None = of_option(
+        "Weigh each row or each user the same. Default: as the model protects."
+    )
     ball: str | None = option("l2", DATA, "Rows lie in a ball around 0.", choices=["l2"])
     radius: float | None = option(
         "R", DATA, "The ball's radius.", number=between("1e-100", "1e100", "1")
@@ -74,12 +85,20 @@ class Mean(Statistic[Release]):
     method: str = method_option()
     target: str | None = target_option()
 
+    @property
+    def usual_neighbours(self) -> Neighbours:
+        selects = self.by or self.where or self.of == "rows"
+        return Neighbours.ADD_REMOVE if selects else Neighbours.REPLACE
+
     def relies_on_rows(self, model: Model) -> bool:
         return self.method in ("two-stage", "vote")
 
     def plan(self, common: Common, header: Header) -> Job:
         check_method(common.model, self.method)
-        names = choose_columns(header, self.value_col, "--value-col", common.roles)
+        names = value_columns(common, header, self.value_col)
+        check_of(common, self.of)
+        if common.by or (self.of == "rows" and common.by_user):
+            return self._plan_groups(common, names)
         if self.target is not None:
             return self._plan_transfer(common, names, self.target)
         self._check_ball(common)
@@ -89,6 +108,32 @@ class Mean(Statistic[Release]):
         estimate = means.exact if common.model == Model.NONE else means.private
         plans = self.method != "direct" or None in bounds or common.hides_sizes
         return Job(request, estimate, lambda whole: means.range_plan(whole) != "assumed", plans)
+
+    def _plan_groups(self, common: Common, names: list[str]) -> Job:
+        unused = {
+            "--method": self.method != "auto",
+            "--ball": self.ball,
+            "--radius": self.radius,
+            "--target": self.target,
+        }
+        for name in (name for name, given in unused.items() if given):
+            raise UsageError(f"{name} does not go with --by or --of rows. Drop one of them.")
+        request = make_request(common, names, AsCells())
+        of: Any = self.of or ("users" if common.by_user else "rows")
+
+        def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
+            from dpcli.estimators.group_means import group_means
+            from dpcli.privacy.steps.groups import OverallMean
+
+            overall, bounds = OverallMean(of, column), request.bounds[column]
+            return group_means(
+                part, found.cells, len(found.groups), overall, bounds, common.by_user
+            )
+
+        estimand = "mean of the rows" if of == "rows" else mean_estimand(common)
+        return Question(
+            common, request, names, estimator, "residuals", estimand, numbers=2, sampled=True
+        ).job()
 
     def _check_ball(self, common: Common) -> None:
         if self.ball is None and self.radius is not None:

@@ -14,9 +14,8 @@ WEAKEST_DELTA = 0.01
 SEEDED = warning(
     "seeded", "not private, because --seed makes the noise predictable. Use it for tests only."
 )
-NOT_PRIVATE = warning(
-    "not-private", "not private: no noise was added. The interval is for sampling error."
-)
+NOT_PRIVATE = warning("not-private", "not private: no noise was added.")
+SAMPLED = Note("sampling", "The interval is for sampling error.")
 SEVERAL_SITES = Note("several-sites", "A user found at several sites spends α at each.")
 USERS_SHOW = warning(
     "users-are-sites",
@@ -25,10 +24,10 @@ USERS_SHOW = warning(
 )
 
 
-def promise_notes(common: Common, units: int | None) -> list[Note]:
+def promise_notes(common: Common, units: int | None, sampled: bool) -> list[Note]:
     """`units` is the number protected, exact or noisy, where one is known."""
     if common.budget is None:
-        return [NOT_PRIVATE]
+        return [NOT_PRIVATE, *[SAMPLED] * sampled]
     notes = list(weak_budget(common.budget, units))
     if common.by_user:
         return notes + [SEVERAL_SITES] * (common.site_col is not None)

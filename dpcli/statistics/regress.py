@@ -20,7 +20,7 @@ from dpcli.core.request import AsRows, Request
 from dpcli.core.view import EstimateTable, View, named_estimates
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
-from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
 from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option, sole_method_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources
 
@@ -86,9 +86,7 @@ class Regress(Statistic[Release]):
         if self.target is not None:
             check_target(common)
         response = choose_columns(header, self.value_col, "--value-col", common.roles)
-        features = choose_columns(
-            header, self.feature_col, "--feature-col", [*common.roles, *response]
-        )
+        features = value_columns(common, header, self.feature_col, "--feature-col", response)
         whole(1, most=min(len(features), MOST_FITTED // 3)).check("--sparsity", self.sparsity or 1)
         if self.sparsity is None and len(features) > MOST_FITTED:
             raise UsageError(

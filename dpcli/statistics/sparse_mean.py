@@ -18,10 +18,11 @@ from dpcli.core.options import DATA, METHOD, Names, as_names, of_type, option
 from dpcli.core.queries import Asking
 from dpcli.core.release import Estimate, Release
 from dpcli.core.request import AsKeys, AsMeans, Request
+from dpcli.core.selection import read_keys
 from dpcli.core.view import EstimateTable, Section, View, named_estimates
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
-from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
 from dpcli.statistics.statistic import Statistic, check_method, columns_option, method_option
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ class SparseMean(Statistic[SparseRelease]):
         if self.method == "vote" and self.sparsity is None:
             raise UsageError("--method vote needs --sparsity. Give it, or use --method auto.")
         if self.key_col is None and self.keys is None:
-            names = choose_columns(header, self.value_col, "--value-col", common.roles)
+            names = value_columns(common, header, self.value_col)
             entries = _Entries(self, common, names, make_request(common, names, AsMeans()))
         else:
             entries = self._of_keys(common, header)
@@ -127,19 +128,8 @@ class SparseMean(Statistic[SparseRelease]):
             raise UsageError("Shares of rows need no --bounds. Drop it, or add --value-col.")
         elif not common.bounds.by_column:
             common = replace(common, bounds=parse_bounds(None))
-        listed = _read_keys(self.keys)
+        listed = read_keys("--keys", self.keys)
         return _Entries(self, common, listed, make_request(common, values, AsKeys(column, listed)))
-
-
-def _read_keys(keys: str | os.PathLike[str] | Sequence[str | int]) -> tuple[str, ...]:
-    if isinstance(keys, str | os.PathLike):
-        from dpcli.tables import read_lines
-
-        return tuple(read_lines(keys, "--keys"))
-    listed = tuple(str(key).strip() for key in keys)
-    if not listed or not all(listed) or len(set(listed)) < len(listed):
-        raise UsageError("--keys is empty, or holds a blank or repeated key. List each key once.")
-    return listed
 
 
 @dataclass(frozen=True)

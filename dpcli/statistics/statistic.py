@@ -2,9 +2,10 @@
 
 import os
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, cast
 
 from dpcli.core.bounds import BoundsOption, parse_bounds
 from dpcli.core.budget import ALPHA, DELTA, Amount, Budget, parse_budget
@@ -15,6 +16,7 @@ from dpcli.core.options import DATA, METHOD, PRIVACY, as_given, of_type, option,
 from dpcli.core.protection import Neighbours
 from dpcli.core.release import Record, Release
 from dpcli.core.request import ReadOptions
+from dpcli.core.selection import Grouping, parse_condition
 from dpcli.core.view import View
 from dpcli.statistics.common import Common
 
@@ -48,7 +50,19 @@ class Statistic(ReadOptions, Generic[Record]):
     user_col: str | None = option("C", DATA, "Who a row belongs to.")
     site_col: str | None = option("C", DATA, "Where a row is held.")
     bounds: BoundsOption = option(
-        "[C=]LO:HI", DATA, "Clip values to this range. Repeatable.", repeatable=True, check=as_given
+        "[C=]LO:HI",
+        DATA,
+        "Clip values to this range. Repeatable.",
+        repeatable=True,
+        all_at_once=True,
+        check=as_given,
+    )
+    where: str | Sequence[str] | None = option(
+        "COND",
+        DATA,
+        "Use rows with C=A,B, C!=A,B, C<V or C>=V. Repeatable.",
+        repeatable=True,
+        check=parse_condition,
     )
     rows_per_user: float | None = option(
         "T",
@@ -96,7 +110,16 @@ class Statistic(ReadOptions, Generic[Record]):
     @property
     def usual_neighbours(self) -> Neighbours:
         """Under a trusted model, where neither the options nor a ledger say."""
-        return Neighbours.REPLACE
+        return Neighbours.ADD_REMOVE if self.where else Neighbours.REPLACE
+
+    @property
+    def groupings(self) -> tuple[Grouping, ...]:
+        return ()
+
+    def check_figure(self) -> None:
+        """Refuse `--plot` where there is nothing to draw."""
+        if self.view.figure is None:
+            raise UsageError(f"{self.name} has no figure. Drop --plot.")
 
     def common(self, of_ledger: Neighbours | None = None) -> Common:
         model = Model(self.model or self.models[0])
@@ -118,6 +141,8 @@ class Statistic(ReadOptions, Generic[Record]):
             and Neighbours.ADD_REMOVE in (neighbours, self.usual_neighbours),
             relies_on_rows=self.relies_on_rows(model),
             sites_by_default=self.models[0] == Model.FEDERATED,
+            where=cast("Any", self.where or ()),
+            by=self.groupings,
         )
 
     def _neighbours(self, model: Model, of_ledger: Neighbours | None) -> Neighbours:

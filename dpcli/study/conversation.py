@@ -15,7 +15,7 @@ from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Query, Report, Result, Setting
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.privacy.mechanisms.exact import ExactMoments
+from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.statistics.common import Common
 from dpcli.statistics.course import conduct, public_setting
 from dpcli.study.design import ColumnsUnknownError, common_of, plan_job, statistic_of
@@ -44,7 +44,13 @@ def converse(study: Study, earlier: History = (), counted: bool = True) -> Conve
     except ColumnsUnknownError:
         reported = _usual_columns((yield from rounds.ask("columns")))
         job, named = plan_job(statistic, reported), False
-    reading = Reading(job.request.columns, job.request.bounds, job.request.layout)
+    reading = Reading(
+        job.request.columns,
+        job.request.bounds,
+        job.request.layout,
+        where=job.request.where,
+        by=job.request.by,
+    )
     if study.model == "federated" and not study.hides_sizes:
         yield from rounds.gather_sizes(reading)
     setting = rounds.what_is_left(_setting(study, common, rounds.sizes))
@@ -124,8 +130,8 @@ class _Rounds:
             return end.value
 
     def _question(self, query: Query) -> Question:
-        if isinstance(query.mechanism, ExactMoments):
-            raise ValueError("a private estimator asked for exact moments")
+        if not isinstance(query.mechanism, Mechanism):
+            raise ValueError("no message can hold this query")
         parties = np.setdiff1d(query.parties, self.spent_parties, assume_unique=True)
         return Question(tuple(parties.tolist()), *cast("Any", (query.summary, query.mechanism)))
 

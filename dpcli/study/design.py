@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dpcli.core.errors import UsageError
+from dpcli.core.errors import FileError, MalformedError, UsageError
 from dpcli.core.models import Model
+from dpcli.core.selection import Condition, Grouping, is_declared
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
 from dpcli.statistics.job import Job, with_real_names
 from dpcli.statistics.statistic import Statistic
+from dpcli.study.codec import decode
 from dpcli.study.messages import Study
 
 MODELS = (Model.USER_LDP, Model.FEDERATED)
@@ -39,15 +41,21 @@ class NamedColumns:
         taken = {name.casefold() for name in excluding}
         return [name for name in self.reported if name.casefold() not in taken]
 
-    def holds_dates(self, column: str) -> bool:
-        bounds = self.common.bounds
-        return (column if column in bounds.by_column else None) in bounds.dated
+    def holds_dates(self, column: str) -> None:
+        """Not known, so the options are believed."""
 
 
 def statistic_of(study: Study) -> Statistic[Any]:
     declared = STATISTICS[study.command]
     known = {name for name, (each, _) in declared.declared().items() if not each.not_in_study}
-    return declared(**{name: study.options[name] for name in known & study.options.keys()})
+    options = {name: study.options[name] for name in known & study.options.keys()}
+    # As records, so that no text in the folder is taken for the name of a file to open.
+    for name, kind in (("by", tuple[Grouping, ...]), ("where", tuple[Condition, ...])):
+        try:
+            options |= {name: decode(kind, options[name])} if name in options else {}
+        except MalformedError:
+            raise FileError(f"The study's --{name} was edited. Open a new study.") from None
+    return declared(**options)
 
 
 def common_of(statistic: Statistic[Any]) -> Common:
@@ -57,6 +65,8 @@ def common_of(statistic: Statistic[Any]) -> Common:
             f"A study of {statistic.name} cannot have --model {statistic.model}. "
             f"Choose {' or '.join(models)}, where each party adds its own noise."
         )
+    if not is_declared(statistic.groupings):
+        raise UsageError("A study needs its keys declared, as in --by C=A,B or --by C=@keys.txt.")
     model, user, site = statistic.model or models[0], statistic.user_col, statistic.site_col
     if user is None:
         if model == Model.USER_LDP or (site is None and statistic.rows_per_user is not None):

@@ -8,6 +8,7 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Neighbours, Unit
 from dpcli.core.request import Layout
+from dpcli.core.selection import Condition, Grouping
 from dpcli.privacy.mechanisms import AnyMechanism
 from dpcli.privacy.steps import AnyStep
 
@@ -51,6 +52,8 @@ class Reading(Message, frozen=True):
     bounds: tuple[Bounds | None, ...]
     layout: Layout
     row_counts: bool = False  # in place of its data, each unit holds log₂ of its usable rows
+    where: tuple[Condition, ...] = ()
+    by: tuple[Grouping, ...] = ()
 
 
 class Question(Message, frozen=True):

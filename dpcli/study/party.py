@@ -139,7 +139,7 @@ def _with_data(
         if not local or owner.party is None:
             raise
         if reading is not None:
-            return _holding(offer, asked, PartyData.blank_user(owner.party, error))
+            return _holding(offer, asked, PartyData.blank_user(owner.party, reading, error))
         ids, names = [owner.party], []
     return _answering(offer, asked, ids, Statement(dict.fromkeys(ids, names)))
 

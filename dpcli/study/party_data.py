@@ -8,8 +8,9 @@ import numpy as np
 from msgspec import structs
 
 from dpcli.core.errors import FileError, UsageError
-from dpcli.core.request import AsKeys, AsMeans, AsRows, Request
-from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData, Units
+from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows, Layout, Request
+from dpcli.core.selection import count_groups
+from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData, Units, no_cells
 from dpcli.study.messages import Reading, Study
 from dpcli.tables import Table
 
@@ -34,11 +35,15 @@ class PartyData:
     warnings: Sequence[str] = ()
 
     @classmethod
-    def blank_user(cls, party: str, why: FileError) -> "PartyData":
-        warning = f"{why}\nTo keep that private, the answer is noise alone."
-        return cls(
-            [party], np.ones(1, np.int64), np.zeros(1, np.int64), np.zeros((0, 0)), [warning]
+    def blank_user(cls, party: str, reading: Reading, why: FileError) -> "PartyData":
+        warning, one = (
+            f"{why}\nTo keep that private, the answer is noise alone.",
+            np.ones(1, np.int64),
         )
+        if isinstance(reading.layout, AsCells) and not reading.row_counts:
+            cells = count_groups(reading.by) * (len(reading.layout.edges) + 1)
+            return cls([party], one, one, no_cells((1, cells), len(reading.columns)), [warning])
+        return cls([party], one, 0 * one, np.zeros((0, 0)), [warning])
 
 
 def read_party_data(table: Table, owner: FileOwner, study: Study, reading: Reading) -> PartyData:
@@ -101,6 +106,9 @@ def _request(table: Table, owner: FileOwner, study: Study, reading: Reading) -> 
         by_user=user is not None,
         keep_blanks=True,
         may_be_empty=study.hides_sizes,
+        where=tuple(structs.replace(each, column=find(each.column)) for each in reading.where),
+        by=tuple(structs.replace(each, column=find(each.column)) for each in reading.by),
+        empty_units=isinstance(layout, AsCells) and study.model == "user-ldp",
     )
 
 
@@ -118,7 +126,7 @@ def _one_site(table: Table, request: Request, party: str, reading: Reading) -> P
 
 
 def _one_user(table: Table, request: Request, party: str, reading: Reading) -> PartyData:
-    request, one = replace(request, keep_blanks=False), np.ones(1, np.int64)
+    request, one = replace(request, keep_blanks=False, empty_units=False), np.ones(1, np.int64)
     try:
         rows = table.summarise(request)
     except FileError as error:
@@ -128,8 +136,8 @@ def _one_user(table: Table, request: Request, party: str, reading: Reading) -> P
         if not reading.row_counts and (means := _readable_means(table, request)) is not None:
             warning = f"{error}\nTo keep that private, columns without numbers count as the middle."
             return PartyData([party], one, one, means, [warning])
-        return PartyData.blank_user(party, error)
-    user = Units(_as_one_unit(rows.data), np.array([len(rows.row_counts)]))
+        return PartyData.blank_user(party, reading, error)
+    user = Units(_as_one_unit(rows.data, request.layout), np.array([len(rows.row_counts)]))
     return PartyData([party], one, one, _data(user, reading))
 
 
@@ -153,7 +161,9 @@ def _data(units: Units, reading: Reading) -> UnitData:
     return np.log2(units.row_counts, dtype=float)[:, None] if reading.row_counts else units.data
 
 
-def _as_one_unit(rows: UnitData) -> UnitData:
+def _as_one_unit(rows: UnitData, layout: Layout) -> UnitData:
+    if isinstance(rows, Cells):
+        return _cells_of_one(rows, isinstance(layout, AsCells) and layout.summed)
     if isinstance(rows, Rows):
         return Rows(rows.values, np.array([len(rows.values)]))
     if not isinstance(rows, Entries):
@@ -161,6 +171,16 @@ def _as_one_unit(rows: UnitData) -> UnitData:
     keys, places = np.unique(rows.key, return_inverse=True)
     means = np.bincount(places, rows.value, len(keys)) / rows.shape[0]
     return Entries(np.zeros(len(keys), np.int64), keys, means, (1, rows.shape[1]))
+
+
+def _cells_of_one(rows: Cells, summed: bool) -> Cells:
+    cells = replace(rows, unit=0 * rows.unit, shape=(1, rows.shape[1]))
+    if not summed:
+        return cells
+    keys, places, counts = np.unique(rows.key, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(keys), rows.sums.shape[1]))
+    np.add.at(sums, places, rows.sums)
+    return replace(cells, unit=0 * keys, key=keys, rows=counts, sums=sums)
 
 
 def _shared(table: Table, party: str, study: Study) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from dpcli.core.errors import FileError, MalformedError
 from dpcli.core.queries import Query
 from dpcli.core.request import AsMeans
+from dpcli.core.selection import count_groups
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.parties import Parties
 from dpcli.privacy.rules import made_up, rehearse
@@ -72,7 +73,13 @@ class Responder:
         query, local = self._queries[number], self._study.model == "user-ldp"
         form = (AsMeans(), 1) if reading.row_counts else (reading.layout, len(reading.columns))
         try:
-            rehearse(query.summary, query.mechanism, made_up(*form), local, units)
+            rehearse(
+                query.summary,
+                query.mechanism,
+                made_up(*form, count_groups(reading.by)),
+                local,
+                units,
+            )
         except MalformedError as flaw:
             raise FileError(
                 f"Query {number + 1} cannot be carried out: {flaw}.\n"

@@ -15,6 +15,7 @@ from dpcli.core.request import AsKeys, AsRows, Request
 from dpcli.core.units import Floats
 from dpcli.tables.cells import Markers, tidy_all, trim_all
 from dpcli.tables.dates import to_seconds
+from dpcli.tables.filters import Filter
 from dpcli.tables.index import Codes, Labels
 from dpcli.tables.kinds import check_still_text
 from dpcli.tables.numbers import NotPlainError, to_numbers
@@ -46,36 +47,58 @@ class Scan:
             raise FileError(f"{part.name} changed while it was read. Try again.") from None
 
     def _styles(self, part: Part, progress: Progress) -> dict[int, Style]:
-        request, layout = self.request, self.request.layout
+        request, layout, where = self.request, self.request.layout, self._filter(part)
         time_column = layout.time_column if isinstance(layout, AsRows) else None
-        time, user = _position(part, time_column), _position(part, request.user_column)
-        positions = list(dict.fromkeys(map(part.position, request.columns)))
+        dated, user = (
+            {_position(part, time_column), *where.dated},
+            _position(part, request.user_column),
+        )
+        positions = list(dict.fromkeys([*map(part.position, request.columns), *where.compared]))
         findings = survey(part, positions, user, self.markers, progress)
         return {
-            position: settle(part, position, found, self.decimal, may_be_dates=position == time)
+            position: settle(part, position, found, self.decimal, may_be_dates=position in dated)
             for position, found in findings.items()
         }
 
+    def _filter(self, part: Part) -> Filter:
+        return Filter(self.request.where, part, self.markers, self.mark_in_keys(part))
+
+    def mark_in_keys(self, part: Part) -> str:
+        """The decimal mark of a key such as 4,0. No cell may decide it for the others."""
+        return self.decimal or ("," if part.separator == ";" else ".")
+
     def _tally(self, part: Part, styles: Mapping[int, Style] | None, progress: Progress) -> Tally:
-        request, layout = self.request, self.request.layout
+        request, layout, where = self.request, self.request.layout, self._filter(part)
         key_column = layout.column if isinstance(layout, AsKeys) else None
         labels = [
             _position(part, each) for each in (request.user_column, request.site_column, key_column)
         ]
-        values = [part.position(column) for column in request.columns]
+        grouped = [part.position(each.column) for each in request.by]
+        texts = {*grouped, *where.matched, *(each for each in labels if each is not None)}
+        values, width = (
+            [*map(part.position, request.columns), *where.compared],
+            len(request.columns),
+        )
         watched = {each for column in self.passed_over for each in part.matches(column)}
-        watched.difference_update(values, labels)
-        wanted = {*values, *watched, *(each for each in labels if each is not None)}
-        numeric = set(values).difference(labels) if styles is None else set()
-        tally = Tally(request, self.markers)
-        # Where no id lists the units, a row that lost its cells must still be counted.
-        blanks = request.keep_blanks and not request.by_user and request.site_column is None
+        watched.difference_update(values, texts)
+        wanted = {*values, *watched, *texts} or {0}  # rows may be counted and nothing more
+        numeric = set(values) - texts if styles is None else set()
+        # Where no id lists the units, a row that lost its cells must still be on a public roster.
+        unlisted = not request.by_user and request.site_column is None
+        blanks = unlisted and request.keep_blanks and not request.may_be_empty
+        tally = Tally(request, self.markers, self.mark_in_keys(part))
         with closing(_read_ahead(part.batches(wanted, numeric, blanks=blanks))) as batches:
             for batch in batches:
                 check_still_text(part, batch, watched)
                 users, sites, keys = (None if at is None else batch.columns[at] for at in labels)
                 numbers = read_values(batch, values, styles, self.markers)
-                tally.add(Parsed(numbers, users, sites, self._key_codes(keys)))
+                passed, by = (
+                    where.passes(batch, numbers[:, width:]),
+                    [batch.columns[at] for at in grouped],
+                )
+                tally.add(
+                    Parsed(numbers[:, :width], users, sites, self._key_codes(keys), passed, by)
+                )
                 progress(batch.share)
         return tally
 

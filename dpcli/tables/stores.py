@@ -3,6 +3,7 @@
 Each store adds batches, merges with another whose groups have other codes, and finishes.
 """
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 
 from dpcli.core.units import Entries, Floats
 from dpcli.tables import sums
-from dpcli.tables.index import ABSENT, SLAB, Codes, grown
+from dpcli.tables.index import ABSENT, SLAB, Codes, Index, grown
 
 KEY_BITS = 32
 KEY_MASK = 2**KEY_BITS - 1
@@ -68,13 +69,14 @@ class EntryStore:
         self._weighted: list[tuple[Codes, sums.Digits]] = []
         self._held, self._limit = 0, least_pending
 
-    def add(self, groups: Codes, keys: Codes, values: Floats | None) -> None:
+    def add(self, groups: Codes, keys: Codes, values: Floats) -> None:
+        """`values` has one column, or none where each row counts 1."""
         listed = keys != ABSENT
         cells = (groups << KEY_BITS | keys)[listed]
-        if values is None:
+        if not values.shape[1]:
             self._ones.append(cells)
         else:
-            self._weighted.append((cells, dict(sums.split(values[listed]))))
+            self._weighted.append((cells, dict(sums.split(values[listed, 0]))))
         self._note(len(cells))
 
     def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
@@ -124,6 +126,46 @@ class EntryStore:
         return self._weighted[0]
 
 
+class CellStore:
+    """Each group's rows and sums at each key that it holds, in memory that follows those pairs."""
+
+    def __init__(self, width: int) -> None:
+        self._index, self._sums = Index(), MeanStore(width)
+        self._rows = np.zeros(0, np.int64)
+
+    def add(self, groups: Codes, keys: Codes, values: Floats) -> None:
+        self._sums.add(self._counted(groups << KEY_BITS | keys, 1), values)
+
+    def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
+        if count := other._index.count:
+            cells = self._counted(other._recoded(theirs, ours), other._rows[:count])
+            self._sums.merge(other._sums, np.arange(count), cells)
+
+    def rekey(self, new: Callable[[Codes], Codes]) -> None:
+        """Nothing can be added afterwards."""
+        pairs = self._index.keys.view(np.int64)
+        pairs += new(pairs & KEY_MASK) - (pairs & KEY_MASK)
+
+    def cells(self, groups: Codes) -> tuple[Codes, Codes, Codes, Floats]:
+        """Each cell's unit, key, rows and sums, with the units in the order of `groups`."""
+        pairs = self._recoded(groups, np.arange(len(groups)))
+        self._index = Index()
+        order = pairs.argsort()
+        pairs, totals = pairs[order], self._sums.means(order, np.ones(len(order), np.int64))
+        return pairs >> KEY_BITS, pairs & KEY_MASK, self._rows[order], totals
+
+    def _counted(self, pairs: Codes, rows: Codes | int) -> Codes:
+        cells = self._index.add(pairs.view(np.uint64))[0]
+        self._rows = grown(self._rows, self._index.count)
+        np.add.at(self._rows, cells, rows)
+        return cells
+
+    def _recoded(self, old: Codes, new: Codes) -> Codes:
+        codes, pairs = np.zeros(old.max() + 1, np.int64), self._index.keys.view(np.int64)
+        codes[old] = new
+        return codes[pairs >> KEY_BITS] << KEY_BITS | pairs & KEY_MASK
+
+
 class RowStore:
     """The rows themselves, in the order of the file."""
 
@@ -138,6 +180,11 @@ class RowStore:
     def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
         self._groups += other._recoded(theirs, ours)
         self._values += other._values
+
+    def rekey(self, new: Callable[[Codes], Codes]) -> None:
+        """For rows that start with a key."""
+        for values in self._values:
+            values[:, 0] = new(values[:, 0].astype(np.int64))
 
     def rows(self, groups: Codes, by_value: bool) -> Floats:
         """The rows in the order of `groups`; within one, by value or by place in the file."""

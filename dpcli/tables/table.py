@@ -101,6 +101,8 @@ class Table:
             for tally in tallies:
                 total.merge(tally)
         if total.lacks_units:
+            if request.where and not request.keep_blanks:
+                raise FileError("No row with a value passes --where. Try it with dpcli inspect.")
             raise self._no_rows([request.user_column, request.site_column, *request.columns])
         return total.finish()
 

@@ -1,5 +1,7 @@
 """Gather rows into summaries per unit. A unit's summary depends on its rows and the request."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,12 +10,13 @@ from numpy.typing import NDArray
 
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.errors import FileError
-from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows, Request
-from dpcli.core.units import Entries, Floats, Roster, Rows, UnitData, Units
+from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows, Request
+from dpcli.core.units import Cells, Entries, Floats, Roster, Rows, UnitData, Units, no_cells
 from dpcli.tables.cells import Markers
 from dpcli.tables.index import ABSENT, Codes, Index, Labels, grown
+from dpcli.tables.keys import Groups
 from dpcli.tables.names import LazyNames, name_order
-from dpcli.tables.stores import KEY_BITS, KEY_MASK, EntryStore, MeanStore, RowStore
+from dpcli.tables.stores import KEY_BITS, KEY_MASK, CellStore, EntryStore, MeanStore, RowStore
 from dpcli.tables.sums import MOST_TERMS
 
 NO_BOUNDS = Bounds(-LARGEST_BOUND, LARGEST_BOUND)
@@ -26,12 +29,14 @@ class Parsed(NamedTuple):
     users: pl.Series | None
     sites: pl.Series | None
     keys: Codes | None
+    passed: NDArray[np.bool_]  # by the conditions
+    by: Sequence[pl.Series]
 
 
 class Tally:
     """The summaries of some rows. Tallies merge, and the result is as if one had seen them all."""
 
-    def __init__(self, request: Request, markers: Markers) -> None:
+    def __init__(self, request: Request, markers: Markers, decimal: str = ".") -> None:
         self._request, layout = request, request.layout
         self._users, self._sites = Labels(markers.labels), Labels(markers.labels)
         self._by_user = request.by_user and request.user_column is not None
@@ -43,8 +48,11 @@ class Tally:
         self._lows, self._highs = limits.reshape(-1, 2).T.copy()
         self._unbounded = np.array([bounds is None for bounds in request.bounds], bool)
         self._beyond = np.zeros_like(self._unbounded)
-        self._store: MeanStore | EntryStore | RowStore = EntryStore()
-        if not request.by_user or isinstance(layout, AsRows):
+        self._by = Groups(request.by, markers, decimal)
+        self._store: MeanStore | EntryStore | RowStore | CellStore = EntryStore()
+        if isinstance(layout, AsCells) and layout.summed and request.by_user:
+            self._store = CellStore(len(request.columns) * (not layout.edges))
+        elif not request.by_user or isinstance(layout, AsRows | AsCells):
             self._store = RowStore()
         elif isinstance(layout, AsMeans):
             self._store = MeanStore(len(request.columns))
@@ -53,19 +61,22 @@ class Tally:
         values, keys = rows.values, rows.keys
         users = None if rows.users is None else self._users.add(rows.users)
         sites = None if rows.sites is None else self._sites.add(rows.sites)
-        usable, listed = np.asarray(~np.isnan(values).any(axis=1)), np.ones(len(values), bool)
+        usable, listed = rows.passed & ~np.isnan(values).any(axis=1), np.ones(len(values), bool)
         if users is not None:
             # Where a row is the unit, its user's id is one more of its cells.
             (listed if self._by_user else usable)[users == ABSENT] = False
         if sites is not None:
             listed &= sites != ABSENT
-        elif not self._by_user:
+        usable &= listed
+        if isinstance(self._request.layout, AsCells):
+            keys = self._by.codes(rows.by, usable)
+            usable &= keys != ABSENT
+        if sites is None and not self._by_user:
             self._usable_rows.append(usable)
         if not listed.any():
             return
         groups = self._groups(_only(users, listed), _only(sites, listed), int(listed.sum()))
         self._listed = _with_counts(self._listed, groups, 1)
-        usable &= listed
         if usable.any():
             groups = _only(groups, _only(usable, listed))
             self._counts = _with_counts(self._counts, groups, 1)
@@ -96,10 +107,24 @@ class Tally:
             shares = (values[:, 0] - self._lows[0]) / (self._highs[0] - self._lows[0])
             keys = np.minimum((shares * layout.count).astype(np.int64), layout.count - 1)
             values = values[:, :0]
-        if not isinstance(self._store, EntryStore):
+        elif isinstance(layout, AsCells) and layout.edges and keys is not None:
+            keys = keys * self._bins + np.searchsorted(layout.edges, values[:, 0], side="right")
+            values = values[:, :0]
+        if isinstance(self._store, MeanStore | RowStore):
             self._store.add(groups, values if keys is None else np.column_stack([keys, values]))
         elif keys is not None:
-            self._store.add(groups, keys, values[:, 0] if values.shape[1] else None)
+            self._store.add(groups, keys, values)
+
+    @property
+    def _bins(self) -> int:
+        return len(getattr(self._request.layout, "edges", ())) + 1
+
+    def _rekey(self, groups: Codes) -> None:
+        """Give each group's cells the code that stands at its place."""
+        if isinstance(self._store, CellStore | RowStore) and not self._by.declared:
+            self._store.rekey(
+                lambda keys: groups[keys // self._bins] * self._bins + keys % self._bins
+            )
 
     def merge(self, other: Self) -> None:
         """Take in the rows of `other`, which come after these in the table and which it loses."""
@@ -116,6 +141,7 @@ class Tally:
         self._counts = _with_counts(self._counts, ours, other._usable_in(theirs))
         self._usable_rows += other._usable_rows
         self._beyond |= other._beyond
+        other._rekey(self._by.recoded(other._by))
         self._store.merge(other._store, theirs, ours)  # type: ignore[arg-type]
 
     def _names(self, groups: Codes) -> tuple[pl.Series | None, pl.Series | None]:
@@ -167,8 +193,13 @@ class Tally:
             user_ids=() if users is None else LazyNames(users, order),
         )
         row_counts = counts[usable] if by_user else np.ones(counts.sum(), np.int64)
-        return Units(
-            data=self._data(groups[usable], row_counts) if usable.any() else np.zeros((0, 0)),
+        data: UnitData = np.zeros((0, 0))
+        if isinstance(self._request.layout, AsCells):
+            data = self._cells(groups[usable], row_counts)
+        elif usable.any():
+            data = self._data(groups[usable], row_counts)
+        units = Units(
+            data=data,
             row_counts=row_counts,
             site_names=site_names,
             site_sizes=None if sites is None else units_at_sites(counts),
@@ -176,6 +207,22 @@ class Tally:
             beyond_unit_range=tuple(self._beyond.tolist()),
             roster=roster,
         )
+        return _with_empty_units(units) if self._request.empty_units else units
+
+    def _cells(self, groups: Codes, row_counts: Codes) -> Cells:
+        names, places = self._by.sorted_names()
+        self._rekey(places)
+        cells = no_cells((len(row_counts), self._by.count * self._bins), len(self._request.columns))
+        if len(groups) and isinstance(self._store, CellStore):
+            cells = Cells(*self._store.cells(groups), cells.shape)
+        elif len(groups) and isinstance(self._store, RowStore):
+            rows = self._store.rows(groups, self._request.canonical_order)
+            unit, ones = (
+                np.repeat(np.arange(len(row_counts)), row_counts),
+                np.ones(len(rows), np.int8),
+            )
+            cells = Cells(unit, rows[:, 0].astype(np.int64), ones, rows[:, 1:], cells.shape)
+        return replace(cells, bins=self._bins, names=names)
 
     def _rows_usable(self) -> NDArray[np.bool_]:
         usable = np.concatenate([np.zeros(0, bool), *self._usable_rows])
@@ -191,6 +238,7 @@ class Tally:
         width = len(layout.keys) if isinstance(layout, AsKeys) else getattr(layout, "count", 0)
         if isinstance(store, EntryStore):
             return store.means(groups, row_counts, width)
+        assert isinstance(store, RowStore)
         rows = store.rows(groups, self._request.canonical_order)
         if isinstance(layout, AsMeans):
             return rows
@@ -199,6 +247,19 @@ class Tally:
         units = np.flatnonzero(rows[:, 0] != ABSENT)
         values = rows[units, 1] if rows.shape[1] > 1 else np.ones(len(units))
         return Entries(units, rows[units, 0].astype(np.int64), values, (len(rows), width))
+
+
+def _with_empty_units(units: Units) -> Units:
+    cells, roster = units.data, units.roster
+    assert isinstance(cells, Cells)
+    assert roster is not None
+    places, everyone = np.flatnonzero(roster.usable), np.ones_like(roster.usable)
+    row_counts = np.ones(len(everyone), np.int64)
+    row_counts[places] = units.row_counts
+    cells = replace(cells, unit=places[cells.unit], shape=(len(everyone), cells.shape[1]))
+    return Units(
+        cells, row_counts, user_ids=roster.user_ids, roster=replace(roster, usable=everyone)
+    )
 
 
 def _only(array: Any, rows: NDArray[np.bool_]) -> Any:

@@ -128,13 +128,14 @@ def test_exact_moments_are_the_means_and_variances():
 @pytest.mark.parametrize(("width", "shape"), [(1, "box"), (4, "box"), (4, "l1"), (4, "l2")])
 def test_a_counted_sum_has_noise_for_the_farthest_neighbour(width, shape, delta, neighbours, cut):
     mechanism = NoisySum(parse_budget(1, delta), width, shape, neighbours, counted=True)
-    high, low = (mechanism.totals(np.full((1, width), end), np.ones(1, int))[0] for end in (9, -9))
+    corner = np.eye(1, width) if shape == "l1" else np.ones((1, width))
+    high, low = (mechanism.totals(end * corner, np.ones(1, int))[0] for end in (9, -9))
     # A unit that comes, goes or turns blank moves the totals by all that it adds.
     moves = [high, low, *[high - low] * (neighbours == Neighbours.REPLACE)]
     farthest = max(np.linalg.norm(each, 2 if delta else 1) for each in moves)
     needed = farthest * (get_sigma_gaussian(1, delta) if delta else math.sqrt(2))
     noise = answers(mechanism, np.zeros((1, width)), 8000, cut).std(axis=0).mean()
-    assert (0.96 < noise / needed < 1.15) == (cut == 1)
+    assert (0.96 < noise / needed < 1.12) == (cut == 1)
 
 
 def test_a_count_has_the_noise_for_one_unit(cut):

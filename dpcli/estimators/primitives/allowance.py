@@ -15,7 +15,8 @@ from dpcli.privacy.clipping import Shape
 from dpcli.privacy.mechanisms.exact import ExactMoments
 from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum, least_noisy_sum
-from dpcli.privacy.mechanisms.randomised_response import bit_signal
+from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse, bit_signal
+from dpcli.privacy.mechanisms.select_keys import SelectKeys
 from dpcli.privacy.steps.step import Summary
 
 # Shares of a budget are cut to these parts, so that its fractions stay short.
@@ -57,13 +58,21 @@ class Allowance:
     def information(self) -> float:
         """1/(4v), where v is the noise variance of one share measured with all of this."""
         if self.model.is_local:
-            return len(self.parties) * bit_signal(self.alpha) ** 2
+            return len(self.parties) * self.bit_signal**2
         return (self.units * self.alpha) ** 2 / (8 * len(self.parties))
+
+    @property
+    def bit_signal(self) -> float:
+        return bit_signal(self.alpha) * self.setting.usable_share
+
+    def signal(self, mechanism: RandomisedResponse) -> float:
+        """The chance that an answer is a true symbol. A blank unit's never is."""
+        return mechanism.truthful * self.setting.usable_share
 
     def units_at(self, parties: Ints) -> int:
         return len(parties) if self.model.is_local else int(self.setting.party_sizes[parties].sum())
 
-    def query(self, summary: Summary, mechanism: Mechanism | ExactMoments) -> Query:
+    def query(self, summary: Summary, mechanism: Mechanism | SelectKeys | ExactMoments) -> Query:
         return Query(self.parties, summary, mechanism, self.about_rows)
 
     def noisy_sum(self, width: int = 1, shape: Shape = "box", for_mean: bool = True) -> NoisySum:

@@ -71,10 +71,10 @@ def local_average(groups: Sequence[Allowance], summary: Summary, window: Bounds)
     # Those who answered stand in for the others, which adds an error of sampling.
     among_users = min(max(float(numbers.var()) - noise, 0), max(1 - mean**2, 0))
     unasked = 1 - users / len(groups[0].setting.party_sizes)
-    half = window.width / 2
+    half, of_share = window.width / 2, min(mean**2, 1) * groups[0].setting.share_error
     return Average(
         window.centre + half * mean,
-        half**2 * (noise + unasked * among_users) / users,
+        half**2 * ((noise + unasked * among_users) / users + of_share),
         outside=_outside(max(answered, key=lambda levels: len(levels.parties))),
     )
 
@@ -96,7 +96,7 @@ def _share_at_most(levels: Levels, hits: np.ndarray) -> float:
     count = len(hits) + NORMAL_95**2
     sent = (np.count_nonzero(hits) + NORMAL_95**2 / 2) / count
     error = NORMAL_95 * math.sqrt(sent * (1 - sent) / count)
-    truthful = levels.mechanism.truthful
+    truthful = levels.signal
     by_chance = (1 - truthful) / levels.mechanism.symbols
     return min(1.0, (max(sent - by_chance, 0) + error) / truthful) if len(hits) else 1.0
 

@@ -49,7 +49,7 @@ def _local_shares(
     size = 2 ** math.ceil(math.log2(cells))
     rows = (words(seed, report.parties) % size).astype(np.int64)
     signs = np.bincount(rows, 1.0 - 2 * report.values[:, 0], size).astype(float)
-    signal = len(rows) * mechanism.truthful
+    signal = len(rows) * allowance.signal(mechanism)
     return _hadamard(signs)[:cells] / signal, len(rows) / signal**2
 
 

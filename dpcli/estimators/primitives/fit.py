@@ -69,9 +69,9 @@ def exact_estimate(name: str, found: Average, bounds: Bounds | None) -> Estimate
     )
 
 
-def final_step(allowance: Allowance, where: str) -> Stage:
+def final_step(allowance: Allowance, where: str, paid_for: str = "mean") -> Stage:
     return allowance.stage(
-        f"{'answered' if allowance.model.is_local else 'paid for the mean'} {where}"
+        f"{'answered' if allowance.model.is_local else 'paid for the ' + paid_for} {where}"
     )
 
 

@@ -24,6 +24,7 @@ class Levels:
     """The answers of those who sent one."""
 
     mechanism: RandomisedResponse
+    signal: float  # the chance that a symbol is a true one
     parties: Ints
     symbols: Ints
     dithers: Floats  # the public uniform numbers that the users rounded with
@@ -32,12 +33,12 @@ class Levels:
         """For each user, an unbiased estimate of its number in [-1, 1]."""
         top = self.mechanism.symbols - 1
         # Taking the dither off again leaves a rounding error that is the same for every number.
-        centred = (self.symbols - top / 2) / self.mechanism.truthful + (0.5 - self.dithers)
+        centred = (self.symbols - top / 2) / self.signal + (0.5 - self.dithers)
         return centred * (2 / top)
 
     def noise_variance(self) -> float:
         """The average variance of `unbiased`, given the users' numbers."""
-        top, truthful = self.mechanism.symbols - 1, self.mechanism.truthful
+        top, truthful = self.mechanism.symbols - 1, self.signal
         sent = float(np.mean((self.symbols - top / 2) ** 2)) if top > 1 else 0.25
         true = (sent - (1 - truthful) * _uniform_variance(top + 1)) / truthful
         return _variance(top + 1, truthful, min(max(true, 0), top**2 / 4))
@@ -48,7 +49,13 @@ def ask_levels(allowance: Allowance, summary: Summary) -> Asking[Levels]:
     mechanism = level_mechanism(allowance.budget)
     seed = child_seed(allowance.seed, "dither")
     (report,) = yield [allowance.query((*summary, Level(mechanism.symbols, seed)), mechanism)]
-    return Levels(mechanism, report.parties, report.values[:, 0], uniforms(seed, report.parties))
+    return Levels(
+        mechanism,
+        allowance.signal(mechanism),
+        report.parties,
+        report.values[:, 0],
+        uniforms(seed, report.parties),
+    )
 
 
 @lru_cache(maxsize=256)

@@ -10,6 +10,8 @@ from dpcli.core.queries import Asking
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.privacy.mechanisms.noisy_count import NoisyCount
+from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
+from dpcli.privacy.steps.basic import Present
 
 # Against a public roster, the count aims at this relative error. It is not worth taking with more
 # than the worst.
@@ -19,6 +21,8 @@ LEAST_SHARE, MOST_SHARE = 0.005, 0.04
 AS_LISTED = 2.0
 # A site's own count replaces its part of the total beyond this many standard errors.
 OWN_COUNT = 4.0
+# The share of local units that say whether they are usable.
+ASKED_IF_USABLE = 0.15
 
 
 def with_sizes(whole: Allowance) -> Asking[Allowance]:
@@ -44,6 +48,23 @@ def with_sizes(whole: Allowance) -> Asking[Allowance]:
     planned = np.maximum(np.rint(sizes), 1).astype(np.int64)
     setting = replace(setting, party_sizes=planned, size_error=error)
     return replace(whole, setting=setting, budget=whole.budget - counting)
+
+
+def with_usable_share(whole: Allowance) -> Asking[Allowance]:
+    """Under a local model where blank units answer too, with noise alone."""
+    asked, rest = whole.take(ASKED_IF_USABLE)
+    mechanism = RandomisedResponse(Budget(whole.budget.alpha), if_blank=0)
+    (report,) = yield [asked.query((Present(),), mechanism)]
+    if not len(report.parties):
+        return rest
+    yes, error = (
+        float(report.values.mean()),
+        1 / (2 * mechanism.truthful * len(report.parties) ** 0.5),
+    )
+    share = min(max(0.5 + (yes - 0.5) / mechanism.truthful, error), 1)
+    return replace(
+        rest, setting=replace(whole.setting, usable_share=share, share_error=(error / share) ** 2)
+    )
 
 
 def _within_roster(counts: Floats, roster: Floats, error: float) -> Floats:

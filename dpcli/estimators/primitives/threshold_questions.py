@@ -62,7 +62,9 @@ def ask_above(
     ]
     yes = np.array([report.values.sum() for report in reports], float)
     answered = np.array([len(report.parties) for report in reports], float)
-    return ThresholdCounts(np.array(thresholds, float), yes, answered - yes, mechanism.truthful)
+    return ThresholdCounts(
+        np.array(thresholds, float), yes, answered - yes, allowance.signal(mechanism)
+    )
 
 
 def normalised(log_weights: Floats) -> Floats:

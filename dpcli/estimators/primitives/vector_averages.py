@@ -104,10 +104,11 @@ def noise_of(allowance: Allowance, width: int, shape: Shape) -> float:
     if not allowance.model.is_local:
         noise = allowance.noisy_sum(width, shape).variance
         return len(allowance.parties) * noise / units**2
+    heard = units * allowance.setting.usable_share**2
     if shape == "box":
-        return _column_plan(allowance.budget, width)[0] / units
+        return _column_plan(allowance.budget, width)[0] / heard
     mechanism, signs = _sign_mechanism(allowance.budget)
-    return 1 / (width * signs * (_mean_projection(width) * mechanism.truthful) ** 2 * units)
+    return 1 / (width * signs * (_mean_projection(width) * mechanism.truthful) ** 2 * heard)
 
 
 def column_allowances(allowance: Allowance, width: int) -> list[Allowance]:
@@ -164,15 +165,16 @@ def _signed_averages(allowance: Allowance, summary: Summary, width: int) -> Aski
     if not users:
         return _unknown(width)
     total, pairs = np.sum([_moments(report, step, width) for report in reports], axis=0) / users
-    gain = 1 / (signs * _mean_projection(width) * mechanism.truthful)
+    gain = 1 / (signs * _mean_projection(width) * allowance.signal(mechanism))
     values = gain * total
     # Two signs of one user share only its vector, so their product measures the users' own spread.
-    own_squares = gain**2 * mechanism.truthful * pairs * signs / max(signs - 1, 1)
+    own_squares = gain**2 * allowance.signal(mechanism) * pairs * signs / max(signs - 1, 1)
     among_users = np.maximum(own_squares - values**2, 0)
     # The squares of the directions are known, and need no estimate.
     noise = gain**2 * (signs / width + np.maximum(pairs, 0)) - np.minimum(values**2, 1 / width)
     asked = users / len(allowance.setting.party_sizes)
-    return Averages(values, np.maximum(noise - asked * among_users, noise / 8) / users)
+    variances = np.maximum(noise - asked * among_users, noise / 8) / users
+    return Averages(values, variances + np.minimum(values**2, 1) * allowance.setting.share_error)
 
 
 def _moments(report: Report, step: ProjectionSigns, width: int) -> Floats:

@@ -115,7 +115,8 @@ def adaptive_local(
 
 def _round_size(allowance: Allowance, pilot_alpha: float) -> int:
     """Users in one round of locating."""
-    users = LOCATE_COST * math.sqrt(allowance.units) / bit_signal(pilot_alpha)
+    signal = bit_signal(pilot_alpha) * allowance.setting.usable_share
+    users = LOCATE_COST * math.sqrt(allowance.units) / signal
     return max(round(users), 2 * max(THRESHOLDS))
 
 
@@ -128,7 +129,7 @@ def _locate(
     pilot: Pilot, allowance: Allowance, bounds: Bounds, likely: Bounds | None
 ) -> Asking[Location]:
     users = _round_size(allowance, pilot.unasked.alpha)
-    information = users * bit_signal(pilot.unasked.alpha) ** 2
+    information = users * pilot.unasked.bit_signal**2
     count = int(np.clip(round(information / INFORMATION_PER_THRESHOLD), *THRESHOLDS))
     usual = USUAL_ROUNDS[count] if likely is None else ROUNDS_AFTER_SEARCH
     location = locate(pilot.counts, bounds, likely)
@@ -161,8 +162,8 @@ def _probe(
     users = max(round(PROBE_SHARE * allowance.units), 2)
     bit_variance = 1 / bit_signal(allowance.alpha) ** 2
     prices = Prices(
-        window=BIT_NOISE * bit_variance / (4 * allowance.units * (1 - PILOT_SHARE / 2)),
-        probe=1 / (4 * users * bit_signal(pilot.unasked.alpha) ** 2),
+        window=BIT_NOISE / allowance.bit_signal**2 / (4 * allowance.units * (1 - PILOT_SHARE / 2)),
+        probe=1 / (4 * users * pilot.unasked.bit_signal**2),
         margin=max(BIT_NOISE * bit_variance / level_variance(allowance.budget), 1) ** MARGIN_POWER,
     )
     proposal = propose(pilot.counts, location, bounds, prices)

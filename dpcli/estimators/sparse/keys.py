@@ -95,4 +95,5 @@ def _local_means(allowance: Allowance, space: Space, indices: Ints) -> Asking[Av
         # A row holds 0 or 1, so it is known; but the rows that were not asked may differ.
         asked = scores.units / len(allowance.setting.party_sizes)
         mean_square += asked * (np.clip(means, 0, 1) - np.clip(means, 0, 1) ** 2)
-    return Averages(means, np.maximum(variances - mean_square / scores.units, variances * FLOOR))
+    variances = np.maximum(variances - mean_square / scores.units, variances * FLOOR)
+    return Averages(means, variances + np.minimum(means**2, 1) * allowance.setting.share_error)

@@ -53,7 +53,8 @@ def ask_sketch(
         response = RandomisedResponse(Budget(allowance.budget.alpha), 2 * buckets)
         draw = Draw(child_seed(allowance.seed, "draw"))
         (report,) = yield [allowance.query((*summary, draw), response)]
-        bucket, numbers, kept = report.values // 2, 1.0 - 2 * (report.values % 2), response.truthful
+        bucket, numbers = report.values // 2, 1.0 - 2 * (report.values % 2)
+        kept = allowance.signal(response)
     else:
         noisy = allowance.noisy_sum(buckets, "l1", for_mean=False)
         (report,) = yield [allowance.query(summary, noisy)]

@@ -27,6 +27,7 @@ class RandomisedResponse(Mechanism, frozen=True):
     """
 
     symbols: int = 2
+    if_blank: int = NO_SYMBOL  # the symbol of a unit that has no usable row
 
     @property
     def truthful_parts(self) -> int:
@@ -44,7 +45,7 @@ class RandomisedResponse(Mechanism, frozen=True):
         return truth[:, None]
 
     def blank_totals(self) -> Ints:
-        return np.array([NO_SYMBOL])
+        return np.array([self.if_blank])
 
     def finish(self, totals: Ints, entropy: Entropy) -> Ints:
         kept = entropy.coins(self.truthful_parts, ODDS_PARTS, len(totals))
@@ -54,6 +55,7 @@ class RandomisedResponse(Mechanism, frozen=True):
     def check(self, local: bool) -> None:
         require(local, "randomised response is for single users, not sites")
         require(2 <= self.symbols <= WIDEST, "a number of symbols is out of range")
+        require(NO_SYMBOL <= self.if_blank < self.symbols, "a blank's symbol is out of range")
 
     @property
     def draws(self) -> int:

@@ -4,15 +4,19 @@ from dpcli.privacy.steps.basic import (
     Cell,
     Columns,
     Excess,
+    Filled,
     GridCell,
     Level,
     Norm,
     OneHot,
     Parity,
     Power,
+    Present,
     Rescale,
+    Shrink,
 )
 from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
+from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Sides
 from dpcli.privacy.steps.regression import (
     Downweight,
     Leanings,
@@ -32,7 +36,10 @@ from dpcli.privacy.steps.vectors import JointCell, ProjectionSigns, Rotate
 AnyStep = (
     Columns
     | Rescale
+    | Shrink
     | Norm
+    | Filled
+    | Present
     | Power
     | Excess
     | Cell
@@ -62,4 +69,8 @@ AnyStep = (
     | NormBins
     | RowCells
     | WithSquares
+    | Amounts
+    | Residuals
+    | OverallMean
+    | Sides
 )

@@ -20,7 +20,7 @@ class Columns(Step, frozen=True):
 
     indices: Counts
 
-    def apply(self, data: UnitData, owners: Ints) -> Floats:
+    def apply(self, data: Vectors | Rows, owners: Ints) -> Floats:
         indices = list(self.indices)
         if isinstance(data, Rows):
             sums = np.add.reduceat(data.values[:, indices], np.cumsum(data.counts) - data.counts)
@@ -50,6 +50,16 @@ class Rescale(Step, frozen=True):
         return with_values(data, data.value / np.broadcast_to(self.scale, data.shape[1])[data.key])
 
 
+class Shrink(Step, frozen=True):
+    """The vector, scaled down to an ℓ₁ norm of `cap` if it is longer."""
+
+    cap: float
+
+    def apply(self, data: Entries, owners: Ints) -> Vectors:
+        excess = np.maximum(unit_totals(np.abs(data.value), data) / self.cap, 1)
+        return with_values(data, data.value / excess[data.unit])
+
+
 class Norm(Step, frozen=True):
     """The length of the unit's vector; for one number, its absolute value."""
 
@@ -60,6 +70,20 @@ class Norm(Step, frozen=True):
         if self.order == "l2":
             return np.sqrt(unit_totals(sizes**2, data))[:, None]
         return (unit_totals if self.order == "l1" else unit_largest)(sizes, data)[:, None]
+
+
+class Filled(Step, frozen=True):
+    """The number, with 0 in place of NaN."""
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        return np.nan_to_num(data)
+
+
+class Present(Step, frozen=True):
+    """1, whatever the unit holds."""
+
+    def apply(self, data: UnitData, owners: Ints) -> Floats:
+        return np.ones((len(owners), 1))
 
 
 class Power(Step, frozen=True):

@@ -1,0 +1,31 @@
+"""An estimate for each group, with its error bars."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpcli.core.notes import Stage
+from dpcli.core.units import Floats
+from dpcli.estimators.primitives.caps import Cap
+
+
+@dataclass(frozen=True)
+class Figures:
+    values: Floats  # NaN for a group that has none, which happens only without privacy
+    errors: Floats
+    intervals: Floats  # (groups, 2)
+    worst_cases: Floats
+    lost: NDArray[np.bool_]  # whether noise hides the estimate
+    stages: tuple[Stage, ...]
+    cap: Cap | None = None
+
+    @classmethod
+    def exact(cls, values: Floats, errors: Floats, reach: float = 0) -> "Figures":
+        intervals = values[:, None] + reach * errors[:, None] * [-1, 1]
+        stage = Stage("The figures were computed exactly")
+        return cls(values, errors, intervals, intervals, np.zeros(len(values), bool), (stage,))
+
+    def rounded(self) -> "Figures":
+        """For exact counts, which have passed through a mean."""
+        return Figures.exact(np.rint(self.values), self.errors)

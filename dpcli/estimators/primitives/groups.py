@@ -1,0 +1,43 @@
+"""The groups that a release is about: those declared, or those that enough units hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dpcli.core.models import Model
+from dpcli.core.notes import Stage
+from dpcli.core.queries import Asking
+from dpcli.core.selection import Group, Grouping, declared_groups, in_order, is_declared
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.privacy.mechanisms.exact import ExactKeys
+from dpcli.privacy.mechanisms.select_keys import SelectKeys
+from dpcli.privacy.steps.groups import Keep
+from dpcli.privacy.steps.step import Summary
+
+# Of the budget, for choosing the groups.
+KEYS_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class FoundGroups:
+    """The groups in the order of the release, and what is left to spend on them."""
+
+    groups: Sequence[Group]
+    rest: Allowance
+    cells: Summary = ()  # gives each unit's cells, numbered in that order
+    stages: tuple[Stage, ...] = ()
+    units_needed: float | None = None  # by a group, where they were chosen with noise
+
+
+def find_groups(whole: Allowance, by: Sequence[Grouping]) -> Asking[FoundGroups]:
+    if is_declared(by):
+        return FoundGroups(declared_groups(by), whole)
+    if whole.model == Model.NONE:
+        (report,) = yield [whole.query((), ExactKeys())]
+        groups = in_order(list(map(tuple, report.values)), by)
+        return FoundGroups(groups, whole, (Keep(tuple(groups)),))
+    spent, rest = whole.take(KEYS_SHARE)
+    mechanism = SelectKeys(spent.budget, whole.setting.neighbours)
+    (report,) = yield [spent.query((), mechanism)]
+    groups = in_order(list(map(tuple, report.values)), by)
+    stage = spent.stage(f"chose {len(groups):,} group{'s' * (len(groups) != 1)}")
+    return FoundGroups(groups, rest, (Keep(tuple(groups)),), (stage,), mechanism.units_needed)

@@ -1,0 +1,71 @@
+"""Counts and sums for each group: noisy totals under a cap, with what that cuts off added back."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.models import Model
+from dpcli.core.queries import Asking
+from dpcli.core.units import Floats
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.exact import exact_moments
+from dpcli.estimators.primitives.figures import Figures
+from dpcli.estimators.primitives.tails import Sizes
+from dpcli.estimators.primitives.totals import Contributions, capped_totals
+from dpcli.privacy.steps.groups import Amounts
+from dpcli.privacy.steps.step import Summary
+
+# No unit is looked for beyond this many rows.
+MOST_ROWS = 2.0**32
+# A sum without bounds may be of any size between these.
+ANY_SIZE = Sizes(2.0**-30, 2.0**5, 2.0**70)
+# With bounds, sums are looked for down to this share of the largest value.
+LEAST_SUM = 2.0**-14
+# The cut is added back in proportion. This much of it is taken to fall on other groups than that.
+MISPLACED = 0.5
+
+
+def contributions(
+    cells: Summary, amounts: Amounts, width: int, bounds: Bounds | None, by_user: bool
+) -> Contributions:
+    """What is known beforehand of one unit's rows, presence or sums in `width` cells."""
+    summary, rows = (*cells, amounts), math.inf if by_user else 1
+    if amounts.of == "rows":
+        return Contributions(summary, width, Sizes(1, 4, MOST_ROWS), False, (rows, rows))
+    if amounts.of == "users":
+        return Contributions(summary, width, Sizes(1, 1, width + 1), False, (width, width**0.5))
+    if bounds is None:
+        return Contributions(summary, width, ANY_SIZE, True)
+    reach = max(-bounds.lo, bounds.hi)
+    sizes = Sizes(LEAST_SUM * reach, reach, reach * (MOST_ROWS if by_user else 2))
+    return Contributions(summary, width, sizes, bounds.lo < 0, (rows * reach, rows * reach))
+
+
+def group_totals(allowance: Allowance, held: Contributions, cap: float | None) -> Asking[Figures]:
+    if allowance.model == Model.NONE:
+        means, _ = yield from exact_moments(allowance, held.summary)
+        return Figures.exact(means * allowance.units, 0 * means)
+    found = yield from capped_totals(allowance, replace(held, bias_weight=MISPLACED), cap)
+    capped, cut = found.values, found.cap
+    added = capped * min(cut.cut / cut.kept, 1)
+    if cap is not None:
+        added *= 0  # whoever declares a cap expects the capped figure
+    misplaced = MISPLACED * added * (held.width > 1)
+    errors = np.sqrt(found.errors**2 + (found.shares(capped) * cut.cut_error) ** 2 + misplaced**2)
+    noise, floor = found.reach * found.errors, -math.inf if held.signed else 0
+
+    def interval(bias: Floats) -> Floats:
+        # The cut makes a total smaller. Where values may be negative, it may also make one larger.
+        grown = np.abs(added) + np.hypot(
+            noise, np.maximum(bias - np.abs(added), MISPLACED * np.abs(added))
+        )
+        ends = np.column_stack([-(grown if held.signed else noise), grown])
+        return np.maximum(np.maximum(capped, floor)[:, None] + ends, floor)
+
+    likely, worst = interval(found.most_bias(capped)), interval(np.full(len(capped), cut.most_cut))
+    lost = (np.abs(capped) if held.signed else capped) <= noise
+    return Figures(
+        np.maximum(capped + added, floor), errors, likely, worst, lost, found.stages, cut
+    )

@@ -1,0 +1,97 @@
+"""Steps from a unit's cells to a vector with a place for each group."""
+
+from typing import Literal
+
+import numpy as np
+
+from dpcli.core.units import Cells, Entries, Floats, Ints
+from dpcli.privacy.steps.step import Count, Numbers, Step
+
+
+class Keep(Step, frozen=True):
+    """Of groups that were not declared, these in this order. No message can hold this step."""
+
+    groups: tuple[tuple[str, ...], ...]
+
+    def apply(self, data: Cells, owners: Ints) -> Cells:
+        places = {group: place for place, group in enumerate(self.groups)}
+        place_of = np.array([places.get(name, -1) for name in data.names], np.int64)
+        keys, width = (
+            place_of[data.key // data.bins] * data.bins + data.key % data.bins,
+            len(places) * data.bins,
+        )
+        kept = np.flatnonzero(keys >= 0)
+        kept = kept[np.argsort(data.unit[kept] * width + keys[kept], kind="stable")]
+        return data.take(kept, key=keys[kept], shape=(data.shape[0], width), names=())
+
+
+class Amounts(Step, frozen=True):
+    """In each cell: the unit's rows, 1 if it has any, or its sum of `column`."""
+
+    of: Literal["rows", "users", "sums"]
+    column: Count = 0
+
+    def apply(self, data: Cells, owners: Ints) -> Entries:
+        if self.of == "sums":
+            return Entries(data.unit, data.key, data.sums[:, self.column], data.shape)
+        amounts = data.rows.astype(float) if self.of == "rows" else np.ones(len(data.key))
+        return Entries(data.unit, data.key, amounts, data.shape)
+
+
+class Residuals(Step, frozen=True):
+    """Two numbers for each group: the sum of value − centre, and `scale` times the rows.
+
+    A single centre serves every group. With `of` users, a unit's mean counts as its one row.
+    """
+
+    of: Literal["rows", "users"]
+    column: Count
+    centres: Numbers
+    scale: float
+
+    def apply(self, data: Cells, owners: Ints) -> Entries:
+        rows, sums = _weighted(data, self.of, self.column)
+        centres = np.broadcast_to(self.centres, data.shape[1])[data.key]
+        pairs = np.column_stack([sums - centres * rows, self.scale * rows])
+        keys = (2 * data.key[:, None] + np.arange(2)).ravel()
+        return Entries(data.unit.repeat(2), keys, pairs.ravel(), (data.shape[0], 2 * data.shape[1]))
+
+
+class OverallMean(Step, frozen=True):
+    """The unit's mean over all groups, or that of its groups' distances from `around`.
+
+    It is NaN for a unit that is in no group.
+    """
+
+    of: Literal["rows", "users"]
+    column: Count
+    around: float | None = None
+
+    def apply(self, data: Cells, owners: Ints) -> Floats:
+        rows, sums = _weighted(data, self.of, self.column)
+        if self.around is not None:
+            sums = np.abs(sums - self.around * rows)
+        total, weight = (np.bincount(data.unit, each, data.shape[0]) for each in (sums, rows))
+        return (total / weight)[:, None]
+
+
+class Sides(Step, frozen=True):
+    """(1 + x)/2 and (1 − x)/2, for the number's place x from -1 at `lo` to 1 at `hi`, or 0 for NaN.
+
+    The two add up to a count, and differ by a sum. With `log`, the number's logarithm is placed.
+    """
+
+    lo: float
+    hi: float
+    log: bool = False
+
+    def apply(self, data: Floats, owners: Ints) -> Floats:
+        share = np.clip(
+            ((np.log(data) if self.log else data) - self.lo) / (self.hi - self.lo), 0, 1
+        )
+        return np.nan_to_num(np.hstack([share, 1 - share]))
+
+
+def _weighted(data: Cells, of: str, column: int) -> tuple[Floats, Floats]:
+    rows, sums = data.rows.astype(float), data.sums[:, column]
+    return (rows, sums) if of == "rows" else (np.ones(len(rows)), sums / rows)

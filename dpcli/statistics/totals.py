@@ -1,0 +1,195 @@
+"""`count`, `sum` and `histogram`: totals for each group, under one cap on what a unit adds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, cast
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.errors import UsageError
+from dpcli.core.numbers import between, whole
+from dpcli.core.options import METHOD, OUTPUT, Names, option
+from dpcli.core.queries import Asking
+from dpcli.core.release import Range
+from dpcli.core.request import AsCells, Request
+from dpcli.core.view import grouped_view
+from dpcli.core.wording import listed
+from dpcli.statistics.common import Common
+from dpcli.statistics.grouped import HOLDER_FIRST, Grouped, Question, check_of, of_option
+from dpcli.statistics.job import Header, Job, make_request, one_column, value_columns
+from dpcli.statistics.statistic import columns_option, sole_method_option
+
+if TYPE_CHECKING:
+    from dpcli.estimators.primitives.allowance import Allowance
+    from dpcli.estimators.primitives.figures import Figures
+    from dpcli.estimators.primitives.groups import FoundGroups
+
+DEFAULT_BINS, MOST_BINS = 10, 1000
+EDGE = between("-1e100", "1e100", "0,10,100")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Total(Grouped):
+    models = HOLDER_FIRST
+
+    cap: float | None = option(
+        "X",
+        METHOD,
+        "The most that one user adds to all groups. Default: found privately.",
+        number=between("1e-100", "1e100", "50"),
+    )
+    method: str | None = sole_method_option()
+
+    def _job(
+        self,
+        common: Common,
+        request: Request,
+        of: str,
+        names: Sequence[str],
+        estimand: str,
+        bins: Sequence[Range] = (),
+    ) -> Job:
+        one_cell = not common.by and not bins
+        if self.cap is not None and (
+            common.budget is None
+            or (of == "rows" and not common.by_user)
+            or (of == "users" and one_cell)
+        ):
+            why = (
+                "--model none cuts nothing off"
+                if common.budget is None
+                else "each unit adds 1 here"
+            )
+            raise UsageError(f"--cap has no use: {why}. Drop it.")
+
+        def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
+            from dpcli.estimators.total import contributions, group_totals
+            from dpcli.privacy.steps.groups import Amounts
+
+            width, bounds = (
+                len(found.groups) * max(len(bins), 1),
+                request.bounds[column] if of == "sums" else None,
+            )
+            held = contributions(
+                found.cells, Amounts(cast("Any", of), column), width, bounds, common.by_user
+            )
+            figures = yield from group_totals(part, held, self.cap)
+            whole_numbers = common.budget is None and of != "sums"
+            return figures.rounded() if whole_numbers else figures
+
+        parts = [{"bin": each} for each in bins] or [{}]
+        return Question(common, request, names, estimator, "capped totals", estimand, parts).job()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Count(_Total):
+    """Count rows or users, in all or by group. The default model is user-cdp.
+
+    Example: dpcli count data.csv --user-col id --alpha 1 --by month=1..12
+    """
+
+    name = "count"
+    summary = "Number of rows or of users."
+    view = grouped_view("count")
+
+    of: str | None = of_option("What is counted. Default: rows.")
+
+    def plan(self, common: Common, header: Header) -> Job:
+        check_of(common, of := self.of or "rows")
+        if self.bounds is not None:
+            raise UsageError("count reads no values. Drop --bounds, or choose rows with --where.")
+        return self._job(common, make_request(common, [], AsCells()), of, [of], f"number of {of}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sum(_Total):
+    """Add up a column, in all or by group. The default model is user-cdp.
+
+    Example: dpcli sum data.csv --user-col id --value-col price --alpha 1 --by shop=A,B
+    """
+
+    name = "sum"
+    summary = "Total of a column."
+    view = grouped_view("column")
+
+    value_col: Names = columns_option("Repeatable. Default: every other numeric column.")
+
+    def plan(self, common: Common, header: Header) -> Job:
+        names = value_columns(common, header, self.value_col)
+        request = make_request(common, names, AsCells())
+        clipped = ", clipped to the bounds" * any(request.bounds)
+        return self._job(common, request, "sums", names, f"sum of {listed(names, 3)}{clipped}")
+
+
+def _bins(flag: str, given: Any) -> int | tuple[float, ...]:
+    """A number of bins, or their edges."""
+    if isinstance(given, str) and "," in given:
+        given = given.split(",")
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return cast("int", whole(20, most=MOST_BINS).read(flag, given))
+    edges = tuple(
+        EDGE.read(flag, each.strip() if isinstance(each, str) else each) for each in given
+    )
+    if not 2 <= len(edges) <= MOST_BINS + 1 or any(lo >= hi for lo, hi in pairwise(edges)):
+        raise UsageError(f"{flag} takes 2 to {MOST_BINS + 1:,} rising edges, such as 0,10,100.")
+    return edges
+
+
+@dataclass(frozen=True, kw_only=True)
+class Histogram(_Total):
+    """Count a column's values in bins, in all or by group. The default model is user-cdp.
+
+    Example: dpcli histogram data.csv --user-col id --alpha 1 --bounds 0:100 --bins 20
+    """
+
+    name = "histogram"
+    summary = "Counts of a column's values in bins."
+    view = grouped_view("count", ["bin_lo", "bin_hi"])
+
+    value_col: Names = columns_option("Default: the one other numeric column.")
+    of: str | None = of_option("Count rows (default), or the users with a row in the bin.")
+    bins: int | str | Sequence[float] | None = option(
+        "N|EDGES",
+        OUTPUT,
+        "N equal bins over --bounds (default 10), or edges: 0,10,100.",
+        check=_bins,
+    )
+
+    def check_figure(self) -> None:
+        """There are always bins to draw."""
+
+    def plan(self, common: Common, header: Header) -> Job:
+        check_of(common, of := self.of or "rows")
+        name = one_column(self.name, value_columns(common, header, self.value_col))
+        request = make_request(common, [name], AsCells())
+        edges = self._edges(*request.bounds)
+        request = replace(
+            request, layout=AsCells(edges[1:-1]), bounds=(Bounds(edges[0], edges[-1]),)
+        )
+        return self._job(
+            common,
+            request,
+            of,
+            [name],
+            f"number of {of} in each bin of {name}",
+            list(pairwise(edges)),
+        )
+
+    def _edges(self, bounds: Bounds | None) -> tuple[float, ...]:
+        if isinstance(self.bins, tuple):
+            if bounds not in (None, (self.bins[0], self.bins[-1])):
+                raise UsageError("The edges in --bins take the place of --bounds. Drop --bounds.")
+            return self.bins
+        if bounds is None:
+            raise UsageError(
+                "Bins need a range: give --bounds 0:100, or edges such as --bins 0,10,100."
+            )
+        # In decimals, so that an edge that is meant as 0.3 holds the cells that say 0.3.
+        lo, hi, count = (
+            *(Decimal(repr(end)) for end in bounds),
+            cast("int", self.bins or DEFAULT_BINS),
+        )
+        return tuple(float(lo + (hi - lo) * step / count) for step in range(count + 1))
