@@ -64,7 +64,7 @@ def group_totals(allowance: Allowance, held: Contributions, cap: float | None) -
         ends = np.column_stack([-(grown if held.signed else noise), grown])
         return np.maximum(np.maximum(capped, floor)[:, None] + ends, floor)
 
-    likely, worst = interval(found.most_bias(capped)), interval(np.full(len(capped), cut.most_cut))
+    likely, worst = interval(found.most_bias(capped)), interval(np.full(len(capped), cut.worst_cut))
     lost = (np.abs(capped) if held.signed else capped) <= noise
     return Figures(
         np.maximum(capped + added, floor), errors, likely, worst, lost, found.stages, cut

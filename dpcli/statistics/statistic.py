@@ -60,7 +60,7 @@ class Statistic(ReadOptions, Generic[Record]):
     where: str | Sequence[str] | None = option(
         "COND",
         DATA,
-        "Use rows with C=A,B, C!=A,B, C<V or C>=V. Repeatable.",
+        "Keep rows: C=A,B or C!=A,B or 'C>=V'. Repeatable.",
         repeatable=True,
         check=parse_condition,
     )

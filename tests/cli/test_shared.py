@@ -72,7 +72,7 @@ def test_one_simulated_size_is_drawn_without_a_warning(cli, tmp_path, sizes):
 def test_help_speaks_of_no_python_types(cli, command):
     outcome = cli(command, "--help")
     assert (outcome.status, "Usage: dpcli" in outcome.out) == (0, True)
-    assert not re.search(r"[<>{}]", outcome.out)
+    assert not re.search(r"<[a-z]|[{}]", outcome.out)
     assert max(map(len, outcome.out.splitlines())) <= 80
 
 

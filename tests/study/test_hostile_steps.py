@@ -8,19 +8,21 @@ import numpy as np
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import MalformedError
-from dpcli.core.request import AsKeys, AsMeans, AsRows
-from dpcli.core.units import Entries, Rows
+from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows
+from dpcli.core.selection import Grouping
+from dpcli.core.units import Cells, Entries, Rows
 from dpcli.privacy.clipping import clipped_sums
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.rules import made_up, rehearse
 from dpcli.privacy.steps import AnyStep
+from dpcli.privacy.steps.groups import Keep
 from dpcli.privacy.steps.step import Step, summarise
 from dpcli.study.codec import decode, encode
 from dpcli.study.limits import check_round
 from dpcli.study.messages import Question, Reading, Round, Study
 
 KINDS = get_args(AnyStep)
-ATTEMPTS = 1000
+ATTEMPTS = 2500
 UNITS, WIDTH = 5, 3
 BUDGET = Budget(Fraction(1))
 STUDY = Study("0" * 32, "mean", "user-ldp", BUDGET, None, None, 0, {}, ("a",))
@@ -28,11 +30,16 @@ READINGS = [
     Reading(("a", "b", "c"), (None,) * WIDTH, AsMeans()),
     Reading(("a", "b", "c"), (None,) * WIDTH, AsRows()),
     Reading(("a",), (None,), AsKeys("k", ("a", "b", "c"))),
+    *(
+        Reading(("a",), (None,), AsCells(summed=each), by=(Grouping("k", ("a", "b", "c")),))
+        for each in (True, False)
+    ),
 ]
 CHOICES = {
     int: [0, 1, 1, 2, 2, 3, 4, 7, -1],
     float: [0.0, 1.0, -1.0, 0.5, 2.0, 1e300, -1e300, 1e-300],
     bool: [False, True],
+    float | None: [None, 0.0, 1e300],
 }
 
 
@@ -59,7 +66,9 @@ def accepted(reading, summary):
         return None
     try:
         with np.errstate(all="ignore"):
-            output = summarise(summary, made_up(reading.layout, WIDTH), np.zeros(2, np.int64))
+            output = summarise(
+                summary, made_up(reading.layout, len(reading.columns), WIDTH), np.zeros(2, np.int64)
+            )
         return 0 if isinstance(output, Rows) else output.shape[1]
     except Exception:
         return None
@@ -71,6 +80,10 @@ def as_data(reading, values):
     if isinstance(reading.layout, AsKeys):
         unit, key = np.nonzero(values)
         return Entries(unit, key, values[unit, key], values.shape)
+    if isinstance(reading.layout, AsCells):
+        unit, key = np.nonzero(values)
+        keys = key if reading.layout.summed else (key + unit) % 2
+        return Cells(unit, keys, key + 1, values[unit, key, None], values.shape)
     return values
 
 
@@ -85,14 +98,18 @@ def hostile_queries(attempts, seed):
     """Each accepted summary is the start of further ones, so that long chains are reached."""
     chance, starts = random.Random(seed), [(reading, ()) for reading in READINGS]
     for _ in range(attempts):
-        reading, start = chance.choice(starts if chance.random() < 0.6 else starts[:3])
+        reading, start = chance.choice(starts if chance.random() < 0.6 else starts[: len(READINGS)])
         step = hostile_step(chance.choice(KINDS), chance)
         if (width := accepted(reading, summary := (*start, step))) is None:
             continue
         starts.append((reading, summary))
         try:
             rehearse(
-                summary, NoisySum(BUDGET, width or 1), made_up(reading.layout, WIDTH), True, UNITS
+                summary,
+                NoisySum(BUDGET, width or 1),
+                made_up(reading.layout, len(reading.columns), WIDTH),
+                True,
+                UNITS,
             )
         except MalformedError:
             continue
@@ -121,5 +138,5 @@ def test_accepted_steps_treat_each_unit_alone_and_never_fail():
     assert tried > 150
 
 
-def test_every_step_is_one_that_a_message_may_name():
-    assert set(Step.__subclasses__()) == set(KINDS)
+def test_every_step_but_that_for_private_keys_is_one_that_a_message_may_name():
+    assert set(Step.__subclasses__()) == {*KINDS, Keep}

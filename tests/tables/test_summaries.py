@@ -117,7 +117,7 @@ def test_entries_that_are_summed_early_come_to_the_same(weighted):
     generator, store, expected = np.random.default_rng(0), EntryStore(2), np.zeros((3, 4))
     for _ in range(20):
         groups, keys, values = generator.integers([[3], [4], [9]], size=(3, 5))
-        store.add(groups, keys, values.astype(float) if weighted else None)
+        store.add(groups, keys, values.astype(float)[:, None][:, :weighted])
         np.add.at(expected, (groups, keys), values if weighted else 1)
     assert dense(store.means(np.arange(3), np.ones(3, int), 4)).tolist() == expected.tolist()
 

@@ -6,6 +6,8 @@ falls at a rate that stays (a power law) or grows (by 1 in an exponential tail, 
 
 import math
 from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -33,18 +35,32 @@ LEAST_EVIDENCE = 7.0
 # The chance that an empty run next to the units passes for occupied. Farther out it falls by the
 # cube of the distance, faster than the squared error of such a mistake grows.
 NEAR_FALSE_ALARM, LEAST_FALSE_ALARM = 0.01, 1e-9
-# A law is fitted from this many cells below the last run that is seen, and followed for so many.
+# The chance of a needless warning about units that lie at least so many cells beyond the others.
+FALSE_WARNING, FAR = 0.02, 4
+# A law is fitted from this many cells below the last that is seen, and followed for so many.
 FITTED_BELOW, FOLLOWED = 5, 30
+# Cells are read from this many below the fullest.
+READ_BELOW = 8
 RATES = np.geomspace(0.4, 80, 24)
 # Value: prior weight.
 GROWTHS = {1e-3: 0.14, 0.25: 0.2, 0.5: 0.2, 1.0: 0.2, 2.0: 0.16, 4.0: 0.1}
+# Many sizes have a natural limit, so a law may also end this many cells after the last one seen.
+ENDS = {0: 0.15, 1: 0.15, math.inf: 0.7}
+# Where a law falls no faster than this from one cell to the next, there may also be stragglers:
+# so many standard errors of the noise, along a power law that ends after so many cells.
+GRADUAL, STRAGGLER_RATE = 0.03, 1.2
+STRAGGLERS = {(3.0, 8): 0.2, (6.0, 5): 0.1, (2.5, 12): 0.15, (14.0, 4): 0.15, (10.0, 30): 0.03}
+# Laws this much less likely than the best are dropped.
+NEGLIGIBLE = 1e-4
 # No law is exact: a cell may miss it by this share.
 MISFIT = 0.12
 # Under a local model the law is share/(1 + (size/median)^steepness). Value: prior weight.
 HOLDING_SHARES = {1.0: 0.4, 0.8: 0.15, 0.55: 0.15, 0.35: 0.1, 0.2: 0.1, 0.1: 0.06, 0.04: 0.04}
-STEEPNESS = {1.5: 0.2, 2.2: 0.3, 3.5: 0.25, 6.0: 0.15, 15.0: 0.1}
+STEEPNESS = {1.1: 0.04, 1.5: 0.16, 2.2: 0.3, 3.5: 0.25, 6.0: 0.15, 15.0: 0.1}
+# A steep bulk may have this share of its units in a long tail, of that steepness.
+LONG_SHARES, LONG_STEEPNESS = {0.0: 0.5, 0.4: 0.5}, 1.8
 # Each round asks where this share of the units that hold anything is expected beyond.
-ASKED_BEYOND = (0.5, 0.5, 0.5, 0.5, 0.4, 0.25, 0.2, 0.12)
+ASKED_BEYOND = (0.5, 0.5, 0.5, 0.5, 0.3, 0.2, 0.12, 0.08)
 # The units are not seen while their median is in doubt by more than this factor.
 MEDIAN_DOUBT = 12
 
@@ -68,8 +84,22 @@ class Tails:
     beyond: Floats  # (laws, sizes): the units that are larger
     weights: Floats  # (laws,)
     units: float  # that hold anything
-    seen: bool  # whether the units stood out of the noise at all
+    seen: bool  # whether the units stood out of the noise, with no sign of others far beyond
     unseen: float  # about this many could lie anywhere beyond, and not show
+
+    @cached_property
+    def last_seen(self) -> float:
+        """The size beyond which units are too few to count well."""
+        return float(self.sizes[max(int(np.sum(self._expected > self.unseen / 2)) - 1, 0)])
+
+    @property
+    def thins_out(self) -> bool:
+        """Whether the units grow scarce by degrees, and do not stop at a wall."""
+        return bool(np.any((self._expected > self.unseen / 3) & (self._expected < 4 * self.unseen)))
+
+    @cached_property
+    def _expected(self) -> Floats:
+        return self.weights @ self.beyond
 
 
 def measure_tails(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[Tails]:
@@ -85,71 +115,117 @@ def measure_tails(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[T
     counts, sites = mechanism.read(report.values)[0].sum(axis=0)[1:], max(len(report.parties), 1)
     noise = math.sqrt(sites * mechanism.variance)
     distances = np.abs(np.log(np.append(grid, grid[-1]) / sizes.usual))
-    first, last, seen = _occupied(counts / noise, sites, USUAL_POWER * distances)
-    unseen = noise * errors_to_stand_out(sites, LEAST_FALSE_ALARM)
-    return Tails(*_fitted(counts, noise, sizes.least, first, last), seen, unseen)
+    scores = _run_scores(counts / noise)
+    first, last, seen = _occupied(scores, sites, USUAL_POWER * distances)
+    unseen = noise * errors_to_stand_out(sites, FALSE_WARNING / len(counts))
+    # A run that is too doubtful to move the cap so far may still be reason for a warning.
+    far = scores[:, last + FAR :]
+    suspect = any((far > _needed(sites, FALSE_WARNING / max(far.shape[1], 1))[:, None]).ravel())
+    return Tails(*_fitted(counts, noise, sizes.least, first, last), seen and not suspect, unseen)
 
 
-def _occupied(errors: Floats, sites: int, penalties: Floats) -> tuple[int, int, bool]:
-    """The first cell worth reading, the start of the last run that stands out, and if any does."""
+def _run_scores(errors: Floats) -> Floats:
+    """(runs, cells): the total of the run that starts at each cell, in its standard errors."""
     running = np.append(0, np.cumsum(np.append(errors, np.zeros(max(RUNS)))))
     starts = np.arange(len(errors))
-    scores = np.array([(running[starts + run] - running[starts]) / math.sqrt(run) for run in RUNS])
+    return np.array([(running[starts + run] - running[starts]) / math.sqrt(run) for run in RUNS])
+
+
+def _needed(sites: int, chance: float) -> Floats:
+    """For each run. Long ones need more, or they would reach from empty cells to a stray one."""
+    return np.array([errors_to_stand_out(sites * run, chance / 2**run) for run in RUNS])
+
+
+def _occupied(scores: Floats, sites: int, penalties: Floats) -> tuple[int, int, bool]:
+    """The first cell worth reading, the last one that stands out, and if any does."""
     # About minus the log of the chance that noise goes so far, which has a Laplace tail at last.
-    draws = np.array(RUNS)[:, None] * sites
-    evidence = np.minimum(
-        np.maximum(scores, 0) ** 2 / 2, math.sqrt(2) * np.abs(scores) * draws**0.25
-    )
-    run, bulk = np.unravel_index(np.argmax(evidence - penalties), evidence.shape)
-    last = peak = int(bulk + np.argmax(errors[bulk : bulk + RUNS[run]]))
-    for start in range(peak + 1, len(errors)):
-        chance = max(
-            NEAR_FALSE_ALARM * 8 ** ((last - start) / CELLS_PER_DOUBLING), LEAST_FALSE_ALARM
-        )
-        # A long run must not reach from empty cells to a stray one far beyond.
-        needed = [errors_to_stand_out(sites * run, chance / 2**run) for run in RUNS]
-        last = start if any(scores[:, start] > needed) else last
-    return max(peak - FOLLOWED, 0), last, (evidence - penalties)[run, bulk] >= LEAST_EVIDENCE
+    heights, draws = np.maximum(scores, 0), np.array(RUNS)[:, None] * sites
+    evidence = np.minimum(heights**2 / 2, math.sqrt(2) * heights * draws**0.25) - penalties
+    run, bulk = np.unravel_index(np.argmax(evidence), evidence.shape)
+    last = peak = int(bulk + np.argmax(scores[0, bulk : bulk + RUNS[run]]))
+    for start in range(peak + 1, scores.shape[1]):
+        chance = NEAR_FALSE_ALARM * 8 ** ((last - start) / CELLS_PER_DOUBLING)
+        passed = scores[:, start] > _needed(sites, max(chance, LEAST_FALSE_ALARM))
+        if passed.any() and start > last:
+            last = start + int(np.argmax(scores[0, start : start + RUNS[np.argmax(passed)]]))
+    return max(peak - READ_BELOW, 0), last, evidence[run, bulk] >= LEAST_EVIDENCE
 
 
 def _fitted(
     counts: Floats, noise: float, least: float, first: int, last: int
 ) -> tuple[Floats, Floats, Floats, float]:
     """The counts as they are up to the last units, and from there on each law."""
-    start = max(last - FITTED_BELOW, first)
+    start = last
+    while start > max(last - FITTED_BELOW, first) and counts[start - 1] > counts[start] - 2 * noise:
+        start -= 1
     start += int(np.argmax(counts[start : last + 1]))
     found = np.append(counts, np.zeros(FOLLOWED))[start : start + FOLLOWED]
-    rate, growth = (each.reshape(-1, 1) for each in np.meshgrid(RATES, list(GROWTHS)))
-    steps = np.arange(FOLLOWED + 1) * math.log(2) / CELLS_PER_DOUBLING
-    left = np.exp(-np.minimum(rate * np.expm1(growth * steps) / growth, 700))
-    shares = -np.diff(left)
+    left, stragglers, prior = _laws(last - start)
+    shares, fixed = -np.diff(left), -np.diff(noise * stragglers)
     # Each law's number of units is fitted twice, the second time with the errors that follow.
     variances = np.full(shares.shape, noise**2 + 1)
     for _ in range(2):
-        units = np.maximum((shares * found / variances).sum(1) / (shares**2 / variances).sum(1), 1)
-        expected = units[:, None] * shares
+        weighted = shares / variances
+        units = np.maximum((weighted * (found - fixed)).sum(1) / (weighted * shares).sum(1), 1)
+        expected = units[:, None] * shares + fixed
         variances = noise**2 + expected + (MISFIT * expected) ** 2 + 1e-3
     misfit = np.sqrt(1 + 3 * (found - expected) ** 2 / variances) + np.log(variances) / 2
-    weights = normalised(np.log(np.repeat(list(GROWTHS.values()), len(RATES))) - misfit.sum(axis=1))
-    below = np.cumsum(counts[first:start][::-1])
-    below = np.maximum.accumulate(np.append(0, below))[::-1]  # from the lower edge of `first`
-    beyond = np.hstack([below[:-1] + units[:, None], units[:, None] * left])[:, 1:]
+    weights = normalised(np.log(prior) - misfit.sum(axis=1))
+    kept = weights > NEGLIGIBLE * weights.max()
+    tail = (units[:, None] * left + noise * stragglers)[kept, last - start + 1 :]
+    seen = np.maximum.accumulate(np.append(0, np.cumsum(counts[first : last + 1][::-1])))[::-1]
+    beyond = np.hstack([seen[1:-1] + tail[:, :1], tail])
     sizes = least * 2.0 ** ((first + np.arange(beyond.shape[1])) / CELLS_PER_DOUBLING)
-    return sizes, beyond, weights, float(below[0] + weights @ units)
+    weights = weights[kept] / weights[kept].sum()
+    return sizes, beyond, weights, max(float(seen[0] + weights @ tail[:, 0]), 1)
+
+
+@cache
+def _laws(last: int) -> tuple[Floats, Floats, Floats]:
+    """At each edge, the share of a law's units beyond and its stragglers; and its weight."""
+    edges = np.arange(FOLLOWED + 1)
+    steps = edges * math.log(2) / CELLS_PER_DOUBLING
+    laws = []
+    for rate, (growth, of_growth) in product(RATES, GROWTHS.items()):
+        left = np.exp(-np.minimum(rate * np.expm1(growth * steps) / growth, 700))
+        laws += [
+            (left * (edges <= last + end), 0 * left, of_growth * of_end)
+            for end, of_end in ENDS.items()
+        ]
+        if left[last + 1] >= GRADUAL * left[last]:
+            thin = np.exp(-np.maximum(steps - steps[last], 0) * STRAGGLER_RATE)
+            laws += [
+                (
+                    left,
+                    many * np.maximum(thin - thin[min(last + cells, FOLLOWED)], 0),
+                    of_growth * weight,
+                )
+                for (many, cells), weight in STRAGGLERS.items()
+            ]
+    left, stragglers, prior = map(np.array, zip(*laws, strict=True))
+    return left, stragglers, prior
 
 
 def _ask_users(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[Tails]:
     """A noisy bisection, whose first round asks who holds anything."""
     grid, users = sizes.grid, len(allowance.setting.party_sizes)
-    axes = (list(HOLDING_SHARES), list(STEEPNESS), grid * 2 ** (-0.5 / CELLS_PER_DOUBLING))
-    share, steepness, median = (each.ravel() for each in np.meshgrid(*axes, indexing="ij"))
+    axes = (
+        list(HOLDING_SHARES),
+        list(STEEPNESS),
+        list(LONG_SHARES),
+        grid * 2 ** (-0.5 / CELLS_PER_DOUBLING),
+    )
+    share, steepness, long, median = (each.ravel() for each in np.meshgrid(*axes, indexing="ij"))
     unusual = 1 / (1 + (np.log2(grid / sizes.usual) / 5) ** 2) ** 2
-    priors = np.ix_(list(HOLDING_SHARES.values()), list(STEEPNESS.values()), unusual)
+    priors = np.ix_(
+        *([*each.values()] for each in (HOLDING_SHARES, STEEPNESS, LONG_SHARES)), unusual
+    )
     log_prior = np.log(math.prod(priors)).ravel()
 
     def above(thresholds: Floats) -> Floats:
         ratios = np.clip(thresholds / median[:, None], 1e-12, 1e12)
-        return share[:, None] / (1 + ratios ** steepness[:, None])
+        bulk, tail = 1 / (1 + ratios ** steepness[:, None]), 1 / (1 + ratios**LONG_STEEPNESS)
+        return share[:, None] * (bulk + long[:, None] * (tail - bulk))
 
     counts, threshold = ThresholdCounts.empty(), 0.0
     for group, wanted in zip(
@@ -157,14 +233,17 @@ def _ask_users(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[Tail
     ):
         counts += yield from ask_above(group, size, [threshold])
         weights = normalised(log_prior + counts.log_likelihood(above(counts.thresholds)))
-        (threshold,) = weighted_quantiles(
-            median * (1 / wanted - 1) ** (1 / steepness), weights, [0.5]
+        odds = 1 / wanted - 1
+        places = median * np.maximum(
+            odds ** (1 / steepness), np.maximum(long / wanted - 1, 0) ** (1 / LONG_STEEPNESS)
         )
+        (threshold,) = weighted_quantiles(places, weights, [0.5])
     lo, hi = weighted_quantiles(median, weights, [0.05, 0.95])
-    kept = weights > 1e-4 * weights.max()
+    kept = weights > NEGLIGIBLE * weights.max()
     grid = Sizes(sizes.least, sizes.usual, hi * 2 ** (FOLLOWED / CELLS_PER_DOUBLING / 2)).grid
-    beyond, unseen = users * above(grid)[kept], users / math.sqrt(max(allowance.information, 1))
-    units = users * float(weights @ share)
-    return Tails(
-        grid, beyond, weights[kept] / weights[kept].sum(), units, hi <= MEDIAN_DOUBT * lo, unseen
+    share, steepness, long, median, weights = (
+        each[kept] for each in (share, steepness, long, median, weights)
     )
+    beyond, unseen = users * above(grid), users / math.sqrt(max(allowance.information, 1))
+    units = users * float(weights @ share)
+    return Tails(grid, beyond, weights / weights.sum(), units, hi <= MEDIAN_DOUBT * lo, unseen)

@@ -25,6 +25,10 @@ from dpcli.privacy.steps.step import Summary
 SEARCH_SHARE, TWO_SEARCHES_SHARE, CHECK_SHARE = 0.2, 0.26, 0.12
 # Local users spend this times √information on it, within these shares.
 LOCAL_COST, LOCAL_SHARES = 9.0, (0.08, 0.4)
+# With less information than this, they keep a known limit.
+LEAST_INFORMATION = 120
+# No cap is looked for below a limit that is within this factor of the least size.
+WORTH_A_SEARCH = 2
 # Gaussian noise is considered if, for evenly spread units, it would be this much quieter.
 GAUSSIAN_GAIN = 1.2
 # The most noisy numbers from all sites, and the most groups that a local user answers about.
@@ -43,6 +47,7 @@ class Contributions:
     limits: tuple[float, float] = (math.inf, math.inf)
     # How much of the cut's square ends up as squared error, over all groups.
     bias_weight: float = 1.0
+    least_caps: tuple[float, float] = (0, 0)
 
     def limit(self, power: int) -> float:
         return self.limits[power - 1]
@@ -68,9 +73,9 @@ class Totals:
     def most_bias(self, amounts: Floats) -> Floats:
         """A limit on the part of the cut that falls on groups which hold these amounts.
 
-        The large units may favour a group, so it gets the root of its share.
+        The large units may favour a group, so it gets the root of its share, or of an even one.
         """
-        likely = self.cap.most_cut * np.sqrt(self.shares(amounts))
+        likely = self.cap.most_cut * np.sqrt(np.maximum(self.shares(amounts), 1 / len(amounts)))
         held = np.abs(amounts) + self.reach * self.errors.mean()
         return (
             likely
@@ -95,7 +100,7 @@ def capped_totals(
     """`declared` is a cap on the ℓ₁ norm. Without one, the cap with the least error is found."""
     powers = _powers(allowance, held.width) if declared is None else [1]
     power, cap, rest = powers[0], Cap(held.limit(powers[0])), allowance
-    if held.limit(1) > (declared or held.sizes.least):
+    if _worth_measuring(allowance, held, declared):
         search, rest = allowance.take(_search_share(allowance, powers, declared))
         parts = zip(search.divide(len(powers)), powers, strict=True)
         found = yield from together(
@@ -107,7 +112,9 @@ def capped_totals(
         caps = {
             each: cap_at(tails, declared, held.limit(1))
             if declared
-            else best_cap(tails, noises[each], weights[each], held.limit(each))
+            else best_cap(
+                tails, noises[each], weights[each], held.limit(each), held.least_caps[each - 1]
+            )
             for each, tails in zip(powers, found, strict=True)
         }
         power = min(powers, key=lambda each: caps[each].risk(noises[each], weights[each]))
@@ -140,6 +147,13 @@ def totals_under(
     errors = np.full(held.width, cap * math.sqrt(sites * mechanism.variance))
     reach = NORMAL_95 if mechanism.budget.delta else reach_95(sites)
     return cap * mechanism.read(report.values)[0].sum(axis=0), errors, reach
+
+
+def _worth_measuring(allowance: Allowance, held: Contributions, declared: float | None) -> bool:
+    blind = allowance.model.is_local and allowance.information < LEAST_INFORMATION
+    if declared is None and blind:
+        return held.limit(1) == math.inf
+    return held.limit(1) > (declared or WORTH_A_SEARCH * held.sizes.least)
 
 
 def _powers(allowance: Allowance, width: int) -> list[int]:

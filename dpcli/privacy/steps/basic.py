@@ -73,10 +73,14 @@ class Norm(Step, frozen=True):
 
 
 class Filled(Step, frozen=True):
-    """The number, with 0 in place of NaN."""
+    """The number, with `value` or its negative in place of NaN, by the party's public coin."""
+
+    value: float = 0
+    seed: Label = 0
 
     def apply(self, data: Floats, owners: Ints) -> Floats:
-        return np.nan_to_num(data)
+        filling = np.where(uniforms(self.seed, owners) < 0.5, -self.value, self.value)
+        return np.where(np.isnan(data), filling[:, None], data)
 
 
 class Present(Step, frozen=True):
