@@ -1,7 +1,8 @@
 """`dpcli audit`."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import astuple, fields
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,11 +17,12 @@ from dpcli.core.options import PRIVACY
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from dpcli.evidence.audit import Audit, AuditReport
+    from dpcli.evidence.audit import AuditReport
 
 SEARCH = "Search"
 VIOLATION_STATUS = 4
 TRIALS = whole(100_000, 100, 10**7)
+CSV_COLUMNS = ("name", "claimed", "lower_bound", "delta", "trials", "ceiling", "violated", "note")
 
 
 def audit(
@@ -37,7 +39,7 @@ def audit(
     seed: Annotated[str | None, flags("--seed", "N", SEARCH, "Repeatable output.")] = None,
     format: Format = "table",
 ) -> None:
-    """Search the shipped mechanisms and estimators for a privacy leak. Status 4 if one is found.
+    """Search mechanisms, estimators and releases for a privacy leak. Status 4 if one is found.
 
     Example: dpcli audit --alpha 1
     """
@@ -64,8 +66,7 @@ def _show(report: "AuditReport", format: str) -> None:
     elif format == "json":
         output.write_json(report.to_dict())
     elif format == "csv":
-        header = [field.name for field in fields(report.audits[0])]
-        output.write_csv(header, map(astuple, report.audits))
+        output.write_csv(CSV_COLUMNS, map(attrgetter(*CSV_COLUMNS), report.audits))
     else:
         output.write_plain((each.name, each.lower_bound) for each in report.audits)
 
@@ -77,25 +78,33 @@ def _parts(report: "AuditReport") -> Iterator["RenderableType"]:
 
     yield Text("Privacy loss that an observer was shown to reach", style="bold")
     table = Table("audit", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name in ("trials", "δ", "claimed", "at least", ""):
-        table.add_column(name, justify="right" if name else "left", no_wrap=True)
+    for name in ("trials", "δ", "claimed", "at least"):
+        table.add_column(name, justify="right", no_wrap=True)
+    table.add_column("verdict", no_wrap=True)
     for each in report.audits:
         numbers = f"{each.trials:,}", f"{each.delta:g}", f"{each.claimed:g}"
         style = "bold red" if each.violated else None
-        table.add_row(each.name, *numbers, f"{each.lower_bound:.3g}", _verdict(each), style=style)
+        table.add_row(each.name, *numbers, f"{each.lower_bound:.3g}", each.verdict, style=style)
     yield table
     yield from (f"{each.name}: {each.note}." for each in report.audits if each.note)
-    if any(_verdict(each) == "weak" for each in report.audits):
-        yield "weak: too few trials to exceed this claim, whatever the leak. Raise --trials."
+    yield from _legend(report)
     outcome = "A claim was broken" if any(e.violated for e in report.audits) else "No leak found"
-    yield Text(f"{outcome}.", style="bold")
+    counts = Counter(each.verdict for each in report.audits)
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+    yield Text(f"{outcome}: {tally}.", style="bold")
     yield (
         f"The bounds hold together with {report.confidence:.1%} confidence. "
         "An audit can find a leak, but cannot prove that there is none."
     )
 
 
-def _verdict(audit: "Audit") -> str:
-    if audit.violated:
-        return "FAIL"
-    return "weak" if audit.ceiling <= audit.claimed else "ok"
+def _legend(report: "AuditReport") -> Iterator[str]:
+    from dpcli.evidence.audit import Verdict
+
+    if any(each.verdict == Verdict.OK for each in report.audits):
+        yield "ok: the same audit fails when the noise is halved."
+    unsure = [each for each in report.audits if each.verdict == Verdict.INCONCLUSIVE]
+    if unsure:
+        yield "inconclusive: it may pass with half the noise too, and shows only a gross leak."
+    if blind := sum(each.trials > 0 and each.ceiling <= each.claimed for each in unsure):
+        yield f"{blind} had too few trials to exceed the claim, whatever the leak. Raise --trials."

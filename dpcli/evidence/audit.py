@@ -1,43 +1,57 @@
-"""`audit`: a lower bound on the privacy loss of each shipped mechanism and estimator."""
+"""`audit`: a lower bound on the privacy loss of each shipped mechanism, estimator and release."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
 from dpcli.core.budget import Budget
-from dpcli.core.errors import BudgetError
+from dpcli.core.errors import BudgetError, UsageError
 from dpcli.core.progress import Progress
 from dpcli.core.public_random import child_seed
 from dpcli.core.release import SCHEMA
 from dpcli.evidence.case import Case
+from dpcli.evidence.clues import best_lead
 from dpcli.evidence.estimator_cases import estimator_cases
+from dpcli.evidence.file_cases import file_cases
 from dpcli.evidence.guessing import Trials, best_rule, loss_bound
 from dpcli.evidence.mechanism_cases import mechanism_cases
-from dpcli.evidence.observer import scores
 
 # The chance that sound code is accused by any of the audits of one run.
 FALSE_ALARM = 0.001
+# Half of the noise must be caught at this fraction of the usual risk, about 1.4 standard errors
+# more than it takes. A case that would catch it only every other time is then seldom called ok.
+POWER_MARGIN = 0.001
 # One run in this many goes on choosing the observer's rule, and the others give the bound.
 PRACTICE_EVERY = 4
 LEAST_RUNS = 2
 
-REFUSED = "it asked for more than its budget, and the meter refused"
+OVERSPENT = "it asked for more than its budget, and the meter refused"
+REFUSED = "at this α the command refused the table"
 FELL_BACK = "at this α the method did not take its full path, and a simpler one ran"
 
 
-@dataclass(frozen=True)
+class Verdict(StrEnum):
+    OK = "ok"  # no leak was found, and half of the noise was
+    INCONCLUSIVE = "inconclusive"
+    FAIL = "FAIL"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Audit:
     name: str
     claimed: float
-    lower_bound: float
+    lower_bound: float = 0.0
     delta: float
-    trials: int
-    ceiling: float  # the bound that these trials would give if every guess were right
-    violated: bool
+    trials: int = 0
+    ceiling: float = 0.0  # the bound that these trials would give if every guess were right
+    violated: bool = False
     note: str | None = None
+    verdict: Verdict = Verdict.INCONCLUSIVE
+    half_noise_bound: float | None = None  # None where the verdict was clear without it
 
 
 @dataclass(frozen=True)
@@ -51,8 +65,19 @@ class AuditReport:
         return {"schema": SCHEMA, "command": "audit"} | asdict(self)
 
 
+@dataclass(frozen=True)
+class _Exam:
+    """How the observer did on the runs that it had not practised on."""
+
+    right: int
+    guesses: int
+    coins: int
+    clue: str
+    fell_back: bool
+
+
 def all_cases(budget: Budget) -> list[Case]:
-    return [*mechanism_cases(budget), *estimator_cases(budget)]
+    return [*mechanism_cases(budget), *estimator_cases(budget), *file_cases(budget)]
 
 
 def audit(
@@ -71,39 +96,52 @@ def audit(
 
 
 def _audit(case: Case, trials: int, seed: int | None, risk: float) -> Audit:
-    claimed, delta = float(case.claim.alpha), float(case.claim.delta)
-    count = max(math.ceil(trials * case.share / case.parties), LEAST_RUNS)
+    runs = max(math.ceil(trials * case.share / case.parties), LEAST_RUNS)
+    blank = Audit(name=case.name, claimed=float(case.claim.alpha), delta=float(case.claim.delta))
     try:
-        runs, rounds = zip(*_runs(case, count, seed), strict=True)
+        found = _measured(blank, case, runs, seed, risk)
+        if found.violated or found.lower_bound == 0 or found.ceiling <= found.claimed:
+            return found
+        return _with_power(found, _examine(case, runs, seed, halved=True), risk)
     except BudgetError:
-        return Audit(case.name, claimed, 0.0, delta, 0, 0.0, violated=True, note=REFUSED)
-    practice = math.ceil(count / PRACTICE_EVERY)
-    rule, exam = best_rule(_joined(runs[:practice]), delta), _joined(runs[practice:])
-    coins = len(exam.coins)
-    bound = loss_bound(*rule.tally(exam), coins, delta, risk)
-    return Audit(
-        name=case.name,
-        claimed=claimed,
+        return replace(blank, violated=True, verdict=Verdict.FAIL, note=OVERSPENT)
+    except UsageError:
+        # A refusal lies outside the promise, and leaving out only its runs would bias the coins.
+        return replace(blank, note=REFUSED)
+
+
+def _measured(blank: Audit, case: Case, runs: int, seed: int | None, risk: float) -> Audit:
+    exam = _examine(case, runs, seed, halved=False)
+    bound = loss_bound(exam.right, exam.guesses, exam.coins, blank.delta, risk)
+    found = replace(
+        blank,
         lower_bound=bound,
-        delta=delta,
-        trials=count * case.parties,
-        ceiling=loss_bound(coins, coins, coins, delta, risk),
-        violated=bound > claimed,
-        note=FELL_BACK if np.median(rounds) < case.rounds else None,
+        trials=runs * case.parties,
+        ceiling=loss_bound(exam.coins, exam.coins, exam.coins, blank.delta, risk),
+        note=FELL_BACK if exam.fell_back else None,
     )
+    if bound <= found.claimed:
+        return found
+    note = f"the observer told the inputs apart by {exam.clue}"
+    return replace(found, violated=True, verdict=Verdict.FAIL, note=note)
 
 
-def _runs(case: Case, count: int, seed: int | None) -> Iterator[tuple[Trials, int]]:
-    """Each run's trials, and its number of rounds."""
-    tosses = np.random.default_rng(None if seed is None else child_seed(seed, case.name))
-    for run in range(count):
-        coins = tosses.integers(2, size=case.parties, dtype=np.int8)
-        noise_seed = None if seed is None else child_seed(seed, (case.name, run))
-        transcript = case.play(coins, noise_seed)
-        yield Trials(coins, scores(transcript, case.neighbours, case.parties)), len(transcript)
+def _with_power(found: Audit, halved: _Exam, risk: float) -> Audit:
+    bound = loss_bound(halved.right, halved.guesses, halved.coins, found.delta, risk * POWER_MARGIN)
+    verdict = Verdict.OK if bound > found.claimed else Verdict.INCONCLUSIVE
+    return replace(found, verdict=verdict, half_noise_bound=bound)
 
 
-def _joined(runs: Sequence[Trials]) -> Trials:
-    return Trials(
-        np.concatenate([run.coins for run in runs]), np.concatenate([run.scores for run in runs])
-    )
+def _examine(case: Case, runs: int, seed: int | None, halved: bool) -> _Exam:
+    def seed_of(part: object) -> int | None:
+        return None if seed is None else child_seed(seed, (case.name, halved, part))
+
+    coins = np.random.default_rng(seed_of("coins")).integers(0, 2, (runs, case.parties), np.int8)
+    heard = [case.play(coins[run], seed_of(run), halved) for run in range(runs)]
+    clues, practice = [each.clues for each in heard], math.ceil(runs / PRACTICE_EVERY)
+    known, hidden = coins[:practice].ravel(), coins[practice:].ravel()
+    lead = best_lead(clues[:practice], known)
+    rule = best_rule(Trials(known, lead.scores(clues[:practice])), float(case.claim.delta))
+    right, guesses = rule.tally(Trials(hidden, lead.scores(clues[practice:])))
+    fell_back = 2 * sum(each.fell_back for each in heard) > runs
+    return _Exam(right, guesses, len(hidden), lead.name, fell_back)

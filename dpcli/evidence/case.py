@@ -1,22 +1,27 @@
 """One thing to audit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dpcli.core.budget import Budget
-from dpcli.core.units import Ints
-from dpcli.evidence.inputs import Inputs
-from dpcli.evidence.observer import Transcript
+from dpcli.core.units import Floats, Ints
+
+# What an observer may go by, by name: a number for each party. A clue that is missing counts as 0.
+Clues = Mapping[str, Floats | float]
+
+
+class Heard(NamedTuple):
+    clues: Clues
+    fell_back: bool = False  # a simpler method ran, so the named one was not audited
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     claim: Budget
-    neighbours: Inputs
     parties: int  # in one run; each has a coin of its own, and so is one trial
     share: float  # of `--trials`: a slow case gets fewer
-    # One run of the shipped code for these coins, with this seed or the system's randomness.
-    play: Callable[[Ints, int | None], Transcript]
-    # A run with fewer rounds fell back on a simpler method, and so did not audit the named one.
-    rounds: int = 1
+    # One run of the shipped code: for these coins, with this seed or the system's randomness, and
+    # with half of the noise or all of it.
+    play: Callable[[Ints, int | None, bool], Heard]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,16 @@ from dpcli.core.models import Model
 from dpcli.evidence.case import Case
 from dpcli.evidence.inputs import Inputs
 from dpcli.evidence.stand_in import plan_job
-from dpcli.evidence.subjects import SITES, Subject, subjects
-from dpcli.evidence.whole_run import overhear, overhear_curators
+from dpcli.evidence.subjects import Subject, subjects
+from dpcli.evidence.whole_run import WholeRun
 from dpcli.privacy.mechanisms.randomised_response import bit_signal
 
 # At α = 1 these sizes let every method take its own path. They grow as α falls, up to MOST_GROWTH.
-LOCAL_USERS, CENTRAL_UNITS, UNITS_AT_SITE = 5000, 600, 100
+LOCAL_USERS, CENTRAL_UNITS, UNITS_AT_SITE = 5000, 600, 1000
 MOST_GROWTH = 6
-CURATORS = 200
-# Of `--trials`. Where a party holds many units, each trial costs as much as all of them.
-LOCAL_SHARE, TRUSTED_SHARE = 0.2, 0.018
+HOLDERS = 5000  # the trials that one run under a trusted model gives
+# Of `--trials`.
+LOCAL_SHARE, TRUSTED_SHARE = 0.2, 0.4
 
 
 def estimator_cases(budget: Budget) -> Iterator[Case]:
@@ -45,15 +44,13 @@ def _case(subject: Subject, model: Model, budget: Budget) -> Case:
         subject.command, subject.columns, options | subject.options | subject.own
     )
     neighbours, parties, share = _table(subject, model, float(budget.alpha))
-    neighbours = replace(neighbours, layout=job.request.layout)
+    run = WholeRun(job, common, replace(neighbours, layout=job.request.layout), subject.rounds)
     return Case(
         name=f"{subject.command} {subject.label}".strip() + f", {model}",
         claim=budget,
-        neighbours=neighbours,
         parties=parties,
         share=share * subject.effort,
-        play=partial(overhear_curators if model.is_central else overhear, job, common, neighbours),
-        rounds=subject.rounds,
+        play=run.hear_users if model.is_local else run.hear_holders,
     )
 
 
@@ -66,4 +63,4 @@ def _table(subject: Subject, model: Model, alpha: float) -> tuple[Inputs, int, f
     units = math.ceil(growth * (CENTRAL_UNITS if model.is_central else UNITS_AT_SITE))
     crowd = np.array(subject.near)[np.arange(units - 1) % 2]
     neighbours = Inputs.of(*subject.far, crowd)
-    return neighbours, CURATORS if model.is_central else SITES, TRUSTED_SHARE / growth
+    return neighbours, HOLDERS, TRUSTED_SHARE

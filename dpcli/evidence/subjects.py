@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 
 from dpcli.core.models import Model
 from dpcli.evidence.stand_in import numbered, site_names
+from dpcli.evidence.whole_run import SITES
 from dpcli.privacy.mechanisms.mechanism import FAR
 
 LOCAL, CENTRAL, FEDERATED = (Model.USER_LDP,), (Model.USER_CDP,), (Model.FEDERATED,)
 TRUSTED = CENTRAL + FEDERATED
 PRIVATE = tuple(model for model in Model if model != Model.NONE)
-SITES = 300
 
 MANY_ROWS = {"bounds": "-1:1", "rows_per_user": 2500}
 NO_BOUNDS: dict[str, Any] = {}
@@ -56,7 +56,7 @@ def _scalar() -> list[Subject]:
     mean = Subject("mean", ["x"], (0.2995, 0.3005), (-FAR, FAR))
     apart = (0.27, 0.33)
     return [
-        mean.by("direct", near=mean.far, models=PRIVATE, effort=3),
+        mean.by("direct", near=mean.far, models=PRIVATE),
         mean.by("adaptive", rounds=4),
         mean.by("two-stage", near=apart, options=MANY_ROWS, rounds=2),
         mean.by("vote", near=(-0.5, 0.5), options=MANY_ROWS),
@@ -72,8 +72,8 @@ def _vector() -> list[Subject]:
     return [
         box.by("direct", near=box.far),
         ball.by("direct", near=box.far, gaussian=True),
-        box.by("adaptive", rounds=5, effort=0.5),
-        ball.by("two-stage", near=apart, options=many_rows, rounds=2, effort=0.5),
+        box.by("adaptive", rounds=5),
+        ball.by("two-stage", near=apart, options=many_rows, rounds=2),
     ]
 
 
@@ -81,10 +81,13 @@ def _sparse() -> list[Subject]:
     entry, far = np.eye(16)[3], FAR * np.eye(16)[3]
     near = (0.55 * entry, 0.65 * entry)
     wide = Subject("sparse-mean", numbered("x", 16), near, (-far, far), own={"sparsity": 1})
+    pair = ([-FAR, -FAR], [FAR, FAR])
     keys = {"key_col": "key", "keys": numbered("k", 16)}
     long = Subject("sparse-mean", [], ([3, 1], [5, 1]), ([3, FAR], [5, FAR]), "keys", keys, {})
     return [
-        wide.by("direct", near=wide.far, effort=0.5),
+        wide.by("direct", near=wide.far, models=LOCAL, effort=0.5),
+        # A sum spreads its budget over the columns, so all of a few must change for it to show.
+        wide.by("direct", columns=numbered("x", 2), near=pair, far=pair, models=TRUSTED),
         wide.by("adaptive", options=MANY_ROWS, rounds=2, effort=0.5),
         wide.by("vote", near=(-0.6 * entry, 0.6 * entry), options=MANY_ROWS, effort=0.5),
         long,

@@ -1,37 +1,55 @@
 """`dpcli audit`: sound code passes, and each planted fault is caught by the audit itself."""
 
-import csv
-import io
+import json
+import sys
 from dataclasses import replace
-from itertools import chain
 from typing import get_args
 
 import numpy as np
 import pytest
 
+from dpcli import engine
 from dpcli.core.budget import parse_budget
 from dpcli.core.models import METHODS
+from dpcli.core.protection import Neighbours
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.evidence.audit import all_cases
-from dpcli.evidence.mechanism_cases import mechanism_cases
+from dpcli.evidence import audit as auditing
+from dpcli.evidence.file_cases import CALLS, file_cases
+from dpcli.evidence.files import Change
+from dpcli.evidence.half_noise import with_half_noise
 from dpcli.evidence.subjects import subjects
-from dpcli.privacy import calibration, clipping
-from dpcli.privacy.mechanisms import mechanism, noisy_sum, randomised_response
+from dpcli.privacy import calibration, clipping, samplers
+from dpcli.privacy.mechanisms import AnyMechanism, noisy_sum, randomised_response
 from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.meter import Meter
-from dpcli.statistics import STATISTICS
+from dpcli.statistics import STATISTICS, draft
+from dpcli.tables.table import Table
 
 BUDGET = parse_budget(1, 1e-6)
+MECHANISMS = get_args(AnyMechanism)
+CASES = len(auditing.all_cases(BUDGET))
+DEFAULT_TRIALS = 100_000
+# Each source of noise, with half of it.
+HALVED = {
+    "discrete_laplace": lambda rng, scale, size: samplers.discrete_laplace(rng, scale // 2, size),
+    "discrete_gaussian": lambda rng, scale, size: samplers.discrete_gaussian(rng, scale // 2, size),
+    "permute_and_flip": lambda rng, gaps, scale: samplers.permute_and_flip(rng, gaps, scale // 2),
+    "truthful_parts": lambda *of: (calibration.truthful_parts(*of) + calibration.ODDS_PARTS) // 2,
+}
 
 
 @pytest.fixture
-def audit(cli):
-    """The exit status, and the result of the audit with exactly this name."""
+def audit(cli, monkeypatch):
+    """The exit status, and the result of the audit with exactly this name.
+
+    It gets the risk that it has among all the others, so its result is that of the whole command.
+    """
+    monkeypatch.setattr(auditing, "FALSE_ALARM", auditing.FALSE_ALARM / CASES)
 
     def call(name, trials=10_000, more=""):
-        outcome = cli(f"audit --seed 1 --format csv --trials {trials} {more} --only", [name])
-        (row,) = csv.DictReader(io.StringIO(outcome.out))
+        outcome = cli(f"audit --seed 1 --format json --trials {trials} {more} --only", [name])
+        (row,) = json.loads(outcome.out)["audits"]
         return outcome.status, row
 
     return call
@@ -41,78 +59,173 @@ def audit(cli):
 def caught(audit):
     def call(name, trials=10_000):
         status, row = audit(name, trials)
-        return status == 4 and float(row["lower_bound"]) > float(row["claimed"])
+        return (status, row["verdict"]) == (4, "FAIL") and row["lower_bound"] > row["claimed"]
 
     return call
+
+
+def halve(monkeypatch, kind):
+    """Halve the noise of this mechanism alone, in the samplers that its `finish` calls."""
+    real = kind.finish
+    modules = [sys.modules[each.__module__] for each in (kind, Mechanism)]
+
+    def finish(*given):
+        with monkeypatch.context() as patch:
+            for module in modules:
+                for name in HALVED.keys() & vars(module):
+                    patch.setattr(module, name, HALVED[name])
+            return real(*given)
+
+    monkeypatch.setattr(kind, "finish", finish)
 
 
 @pytest.mark.slow
 def test_every_audit_passes_and_takes_the_path_that_it_names(cli):
     audits = cli("audit --trials 100 --seed 1 --format json").json["audits"]
-    assert len({each["name"] for each in audits}) == len(all_cases(BUDGET))
+    assert len({each["name"] for each in audits}) == CASES
     for each in audits:
-        assert each["lower_bound"] <= each["claimed"] == 1 < each["ceiling"], each
+        assert each["lower_bound"] <= each["claimed"] == 1, each
         assert each["note"] is None, each
+        assert each["verdict"] == "inconclusive" or each["lower_bound"] > 0, each
 
 
 @pytest.mark.parametrize("name", ["randomised response", "discrete Laplace"])
 @pytest.mark.parametrize("alpha", [0.5, 1, 3])
 def test_the_bound_comes_close_to_the_claim(audit, name, alpha):
     status, row = audit(name, 40_000, f"--alpha {alpha}")
-    assert status == 0
-    assert 0.8 * alpha < float(row["lower_bound"]) <= alpha == float(row["claimed"])
+    assert (status, row["verdict"]) == (0, "ok")
+    assert 0.8 * alpha < row["lower_bound"] <= alpha == row["claimed"] < row["half_noise_bound"]
 
 
-def test_every_mechanism_has_an_audit():
-    heard = [case.play(np.zeros(case.parties, int), 0) for case in mechanism_cases(BUDGET)]
-    used = {query.mechanism for query, _ in chain.from_iterable(chain.from_iterable(heard))}
-    assert set(map(type, used)) == set(Mechanism.__subclasses__())
-    sums = [each for each in used if isinstance(each, NoisySum)]
+def test_every_mechanism_has_an_audit_of_a_unit_that_is_not_there():
+    assert set(MECHANISMS) == set(Mechanism.__subclasses__())
+    for kind in MECHANISMS:
+        assert any(each.first is None for each in kind.worst_cases(BUDGET)), kind
+
+
+def test_every_form_of_a_sum_has_an_audit():
+    sums = [each.mechanism for each in NoisySum.worst_cases(BUDGET)]
     assert {each.shape for each in sums} == set(get_args(clipping.Shape))
-    assert {each.budget.delta > 0 for each in sums} == {False, True}
+    counted = {(each.neighbours, each.budget.delta > 0) for each in sums if each.counted}
+    assert counted == {(each, gaussian) for each in Neighbours for gaussian in (False, True)}
 
 
 def test_every_estimating_command_and_method_has_an_audit():
-    assert {each.command for each in subjects()} == STATISTICS.keys()
+    assert {each.command for each in CALLS} == STATISTICS.keys()
     assert {each.own.get("method", "auto") for each in subjects()} == set(METHODS)
 
 
-def halve(monkeypatch, sampler):
-    module = mechanism if sampler == "permute_and_flip" else noisy_sum
-    real = getattr(module, sampler)
-
-    def halved(entropy, first, second):
-        if sampler == "permute_and_flip":
-            return real(entropy, first, second // 2)
-        return real(entropy, first // 2, second)
-
-    monkeypatch.setattr(module, sampler, halved)
+@pytest.mark.parametrize("command", STATISTICS)
+def test_every_statistic_is_audited_from_files_under_each_trusted_model(command):
+    names = [case.name for case in file_cases(BUDGET)]
+    own = {tuple(name.split(", ")[-2:]) for name in names if name.split()[1].rstrip(",") == command}
+    trusted = [model for model in STATISTICS[command].models if model.is_trusted]
+    assert own >= {(model, change) for model in trusted for change in Change}
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("kind", MECHANISMS)
+def test_half_the_noise_of_any_one_mechanism_gives_status_4(caught, monkeypatch, kind):
+    halve(monkeypatch, kind)
+    assert any(caught(each.name, DEFAULT_TRIALS) for each in kind.worst_cases(BUDGET))
+
+
+@pytest.mark.slow
+def test_half_the_noise_is_caught_in_every_form_of_a_sum(caught, monkeypatch):
+    halve(monkeypatch, NoisySum)
+    names = [each.name for each in NoisySum.worst_cases(BUDGET)]
+    # At a usual δ its loss shows only in events too rare to count.
+    assert [name for name in names if not caught(name, DEFAULT_TRIALS)] == ["discrete Gaussian"]
+
+
 @pytest.mark.parametrize(
-    ("sampler", "name", "trials"),
+    ("kind", "name"),
     [
-        ("discrete_laplace", "discrete Laplace, box", 10_000),
-        ("discrete_laplace", "mean direct, user-cdp", 30_000),
-        ("discrete_laplace", "mean two-stage, federated", 100_000),
-        ("discrete_gaussian", "discrete Gaussian, box, large δ", 30_000),
-        ("permute_and_flip", "largest selection, signed", 50_000),
-        ("permute_and_flip", "quantile selection", 100_000),
+        (NoisySum, "mean direct, user-cdp"),
+        (NoisySum, "mean two-stage, federated"),
+        (randomised_response.RandomisedResponse, "mean adaptive, user-ldp"),
+        pytest.param(NoisySum, "file: mean direct, user-cdp, removed", marks=pytest.mark.slow),
     ],
 )
-def test_half_the_noise_is_caught(caught, monkeypatch, sampler, name, trials):
-    halve(monkeypatch, sampler)
-    assert caught(name, trials)
+def test_half_the_noise_is_caught_in_a_whole_run(caught, monkeypatch, kind, name):
+    halve(monkeypatch, kind)
+    assert caught(name, DEFAULT_TRIALS)
 
 
-@pytest.mark.parametrize("name", ["randomised response", "mean adaptive, user-ldp"])
-def test_half_the_lies_are_caught(caught, monkeypatch, name):
-    def truthful_parts(alpha, symbols):
-        return (calibration.truthful_parts(alpha, symbols) + calibration.ODDS_PARTS) // 2
+@pytest.mark.parametrize("delta", [0, 1e-6, 0.01])
+def test_power_is_judged_with_about_half_of_the_noise_and_never_less(delta):
+    sound = NoisySum(parse_budget(1, delta))
+    assert 0.5 <= with_half_noise(sound).scale / sound.scale < 0.53
 
-    monkeypatch.setattr(randomised_response, "truthful_parts", truthful_parts)
-    assert caught(name)
+
+def test_an_audit_that_would_pass_with_half_the_noise_is_inconclusive(audit):
+    status, row = audit("discrete Gaussian", DEFAULT_TRIALS)
+    assert (status, row["verdict"]) == (0, "inconclusive")
+    assert 0 < row["lower_bound"] < row["half_noise_bound"] < 1 < row["ceiling"]
+
+
+def plant_in_reader(monkeypatch, fault):
+    real = Table.summarise
+    monkeypatch.setattr(Table, "summarise", lambda *given: fault(real(*given)))
+
+
+@pytest.mark.parametrize("change", ["blank", "removed"])
+def test_printing_the_number_of_units_with_a_value_is_caught(audit, monkeypatch, change):
+    def run_job(job, common, units, relay):
+        return replace(engine.run_job(job, common, units, relay=relay), users=len(units.row_counts))
+
+    monkeypatch.setattr("dpcli.evidence.file_cases.run_job", run_job)
+    status, row = audit(f"file: mean, user-cdp, {change}", DEFAULT_TRIALS)
+    assert (status, row["note"]) == (4, "the observer told the inputs apart by users")
+
+
+def test_an_exact_number_among_noisy_ones_in_a_note_is_caught(audit, monkeypatch):
+    usable = {}
+    real = draft._size_notes
+
+    def size_notes(common, setting):
+        text = f"About {setting.party_sizes[0]} have a value, or exactly {usable['now']:,}."
+        return [*real(common, setting), draft.Note("usable", text)]
+
+    def sizes(model, units):
+        usable["now"] = 1000 + len(units.row_counts)
+        return np.array([len(units.row_counts)])
+
+    monkeypatch.setattr("dpcli.engine._usable_sizes", sizes)
+    monkeypatch.setattr(draft, "_size_notes", size_notes)
+    status, row = audit("file: mean, user-cdp, blank", DEFAULT_TRIALS)
+    assert status == 4
+    assert "number 2 in notes" in row["note"]
+
+
+@pytest.mark.parametrize(
+    "usable_only",
+    [
+        lambda units: {"sizes": np.array([len(units.row_counts)])},
+        lambda units: {"median_rows": float(np.median(units.row_counts))},
+    ],
+    ids=["sizes", "median rows"],
+)
+def test_a_reader_that_leaves_blanks_off_the_roster_is_caught(caught, monkeypatch, usable_only):
+    plant_in_reader(
+        monkeypatch,
+        lambda units: replace(units, roster=replace(units.roster, **usable_only(units))),
+    )
+    assert caught("file: mean, user-cdp, blank", DEFAULT_TRIALS)
+
+
+def test_a_reader_that_takes_each_row_for_a_user_is_caught(caught, monkeypatch):
+    real = Table.summarise
+    monkeypatch.setattr(
+        Table, "summarise", lambda table, request: real(table, replace(request, by_user=False))
+    )
+    assert caught("file: mean direct, user-cdp, removed", 40_000)
+
+
+def test_a_refusal_is_no_violation(audit):
+    status, row = audit("file: mean no bounds, user-cdp, changed", more="--alpha 0.01")
+    assert (status, row["verdict"]) == (0, "inconclusive")
+    assert "refused the table" in row["note"]
 
 
 @pytest.mark.parametrize("name", ["discrete Laplace, box", "mean direct, federated"])
@@ -166,12 +279,12 @@ def test_a_user_asked_twice_is_caught(caught, monkeypatch, name):
 @pytest.mark.usefixtures("overlapping_groups")
 def test_an_estimator_that_only_the_meter_stops_fails_too(audit):
     status, row = audit("mean two-stage, user-ldp")
-    assert (status, row["violated"]) == (4, "True")
+    assert (status, row["violated"]) == (4, True)
     assert "the meter refused" in row["note"]
 
 
 def test_a_violation_is_named_in_the_table_and_on_standard_error(cli, monkeypatch):
-    halve(monkeypatch, "discrete_laplace")
+    halve(monkeypatch, NoisySum)
     outcome = cli("audit --seed 1 --trials 1e4 --only ℓ₁")
     assert outcome.status == 4
     assert "FAIL" in outcome.out
@@ -180,7 +293,8 @@ def test_a_violation_is_named_in_the_table_and_on_standard_error(cli, monkeypatc
 
 def test_the_table_says_what_an_audit_cannot_show(cli):
     text = " ".join(cli("audit --alpha 20 --trials 100 --only meter").out.split())
-    assert "weak: too few trials" in text
+    assert "inconclusive: it might pass" in text
+    assert "too few trials" in text
     assert "cannot prove that there is none" in text
 
 

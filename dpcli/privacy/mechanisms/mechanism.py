@@ -104,10 +104,12 @@ class WorstCase(NamedTuple):
 
     name: str
     mechanism: Mechanism
-    first: ArrayLike
+    first: ArrayLike | None  # None if the unit is blank or absent, which a mechanism sees alike
     second: ArrayLike
     others: ArrayLike = ()
     keyed: bool = False  # a form is a key and its value, in a long table
+    neighbours: Neighbours = Neighbours.REPLACE  # under which the mechanism's cost is claimed
+    effort: float = 1  # multiplies the share of trials
 
 
 def select(entropy: Entropy, scores: Ints, sensitivity: int, alpha: Fraction) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import require
+from dpcli.core.protection import Neighbours
 from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.privacy.calibration import laplace_scale
 from dpcli.privacy.entropy import Entropy
@@ -58,7 +59,11 @@ class NoisyCount(Mechanism, frozen=True):
 
     @classmethod
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:
-        yield from ()
+        count = cls(Budget(budget.alpha))
+        yield WorstCase("noisy count, blank", count, None, 0)
+        yield WorstCase(
+            "noisy count, removed", count, None, 0, [0], neighbours=Neighbours.ADD_REMOVE
+        )
 
     def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
         return (np.abs(sent - first) - np.abs(sent - second))[:, 0] / self.scale

@@ -164,6 +164,31 @@ class NoisySum(Mechanism, frozen=True):
             yield WorstCase("discrete Gaussian", cls(budget), -FAR, FAR)
             yield WorstCase("discrete Gaussian, box, large δ", cls(loose, 2), low, high)
             yield WorstCase("discrete Gaussian, ℓ₂ ball, large δ", cls(loose, 2, "l2"), low, high)
+        yield from cls._counted_cases("counted Laplace", pure)
+        if budget.delta:
+            yield from cls._counted_cases("counted Gaussian, large δ", loose)
+        apart = Neighbours.ADD_REMOVE
+        paired, at_half = (cls(Budget(pure.alpha / k), 1, "box", apart, True) for k in (1, 2))
+        yield WorstCase("paired Laplace, removed", paired, None, FAR, neighbours=apart)
+        # Under `replace` it costs twice its budget.
+        yield WorstCase("paired Laplace, changed", at_half, -FAR, FAR)
+        yield WorstCase(
+            "discrete Laplace, removed", cls(pure, 1, "box", apart), None, FAR, neighbours=apart
+        )
+
+    @classmethod
+    def _counted_cases(cls, name: str, budget: Budget) -> Iterator[WorstCase]:
+        apart, high = Neighbours.ADD_REMOVE, [FAR, FAR]
+        yield WorstCase(f"{name}, changed", cls(budget, counted=True), -FAR, FAR)
+        yield WorstCase(f"{name}, blank", cls(budget, counted=True), None, FAR)
+        yield WorstCase(
+            f"{name}, removed",
+            cls(budget, 2, "l2", apart, True),
+            None,
+            high,
+            [[0, 0]],
+            neighbours=apart,
+        )
 
     def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
         one, other = (sent - first) / self.scale, (sent - second) / self.scale

@@ -70,6 +70,7 @@ class RandomisedResponse(Mechanism, frozen=True):
         pure = Budget(budget.alpha)
         yield WorstCase("randomised response", cls(pure), -FAR, FAR)
         yield WorstCase("randomised response, 5 symbols", cls(pure, 5), -FAR, FAR)
+        yield WorstCase("randomised response, blank", cls(pure), None, FAR)
 
     def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
         stray = np.sign(sent - np.clip(sent, 0, self.symbols - 1))

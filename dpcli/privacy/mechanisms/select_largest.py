@@ -7,6 +7,7 @@ import numpy as np
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import require
+from dpcli.core.protection import Neighbours
 from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.privacy.clipping import clipped_sums
 from dpcli.privacy.entropy import Entropy
@@ -77,6 +78,17 @@ class SelectLargest(Mechanism, frozen=True):
         ahead = [[1, 0]] * min(math.ceil(2 * BEHIND / budget.alpha), MOST_UNITS)
         yield WorstCase("largest selection", cls(pure, 2, signed=False), *forms, ahead)
         yield WorstCase("largest selection, signed", cls(pure, 2), *forms, [[1, 1], *ahead, *ahead])
+        # Coming or going moves a sum half as far as a change does, so only a gross leak can show.
+        for name, neighbours in ("blank", Neighbours.REPLACE), ("removed", Neighbours.ADD_REMOVE):
+            yield WorstCase(
+                f"largest selection, {name}",
+                cls(pure, 2),
+                None,
+                forms[1],
+                [[1, 1], *ahead],
+                neighbours=neighbours,
+                effort=0.25,
+            )
 
     def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
         gains = np.take_along_axis(np.abs(second) - np.abs(first), sent, axis=1).mean(axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import require
+from dpcli.core.protection import Neighbours
 from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.privacy.clipping import symbols_of
 from dpcli.privacy.entropy import Entropy
@@ -70,7 +71,14 @@ class SelectQuantile(Mechanism, frozen=True):
     @classmethod
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:
         # A few cells below the median grow less likely, while many above it grow more so.
-        yield WorstCase("quantile selection", cls(Budget(budget.alpha), 30, 0.5), -FAR, FAR, [5, 5])
+        median = cls(Budget(budget.alpha), 50, 0.5)
+        changed = WorstCase("quantile selection", median, -FAR, FAR, [7, 7], effort=2)
+        yield changed
+        yield changed._replace(
+            name="quantile selection, removed", first=None, neighbours=Neighbours.ADD_REMOVE
+        )
+        # To the mechanism this is the last case again, so it is not worth as many trials.
+        yield changed._replace(name="quantile selection, blank", first=None, effort=0.25)
 
     def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
         gains = self._moves(first[0]) - self._moves(second[0])
