@@ -9,7 +9,7 @@ import polars as pl
 import dpcli
 from benchmarks.harness import Row, releases, rmse
 from dpcli.core.budget import parse_budget
-from dpcli.evidence.audit import all_cases, audit
+from dpcli.evidence.audit import Verdict, all_cases, audit
 from dpcli.evidence.experiment import parse_experiment
 from dpcli.evidence.simulate import simulate
 
@@ -41,6 +41,10 @@ def _audit_rows():
         yield Row(f"`audit`, α = 1: {name}", "> 0.8", f"{bounds[name]:.2f}", bounds[name] > 0.8)
     case, sound = f"`audit`, α = 1: highest of {len(audits)}", not any(e.violated for e in audits)
     yield Row(case, "≤ 1", f"{max(bounds.values()):.2f}", sound)
+    conclusive = sum(each.verdict == Verdict.OK for each in audits)
+    yield Row(
+        "`audit`, α = 1: cases that see half the noise", "≥ 65", str(conclusive), conclusive >= 65
+    )
 
 
 def _simulated(repeats, method="auto", model=None, **sizes):

@@ -21,10 +21,10 @@ from dpcli.statistics.common import Common
 from dpcli.statistics.job import Job
 from dpcli.statistics.statistic import Statistic
 
-# Of `--trials`. The default then gives 64 runs, which at α = 1 show any exact field that differs.
-SHARE = 0.00064
+# Of `--trials`. The default then gives 56 runs, which at α = 1 show any exact field that differs.
+SHARE = 0.00056
 # A release that holds one noisy number shows half of its noise in this many times as many runs.
-TO_SEE_NOISE = 18
+TO_SEE_NOISE = 20
 USUAL_MODELS = (Model.USER_LDP, Model.ITEM_CDP, Model.USER_CDP, Model.FEDERATED)
 
 
@@ -44,26 +44,21 @@ class Call:
     effort: float = 1  # multiplies the share of trials
 
 
+CURATOR = (Model.USER_CDP,)
 X = {"value_col": "x"}
 DIRECT = X | {"method": "direct", "rows_per_user": 3}
 CALLS = [
     Call("mean", X),
-    Call("mean", X | {"bounds": None}, "no bounds", (Model.USER_CDP,), crowd=Crowd(3000)),
+    Call("mean", X | {"bounds": None}, "no bounds", CURATOR, crowd=Crowd(5000)),
     Call("mean", X | {"site_col": None}, "users as sites", (Model.FEDERATED,), crowd=Crowd(40)),
     Call("mean", X | {"target": "site0"}, "target", (Model.FEDERATED,)),
-    Call(
-        "mean",
-        DIRECT,
-        "direct",
-        (Model.USER_CDP,),
-        (Change.VALUE, Change.ABSENT),
-        effort=TO_SEE_NOISE,
-    ),
+    Call("mean", DIRECT, "direct", CURATOR, (Change.ABSENT,), effort=TO_SEE_NOISE),
+    # Around 0, the noise of the count adds nothing to that of the sum.
+    Call("mean", DIRECT, "direct", CURATOR, (Change.VALUE,), Crowd(centre=0), TO_SEE_NOISE),
     Call("mean", DIRECT, "direct", (Model.USER_LDP,), crowd=Crowd(0), effort=TO_SEE_NOISE),
     Call("sparse-mean", X | {"key_col": "g", "keys": ["a", "b", "c"]}),
-    Call("density", X | {"points": 3}, "learnt", (Model.USER_CDP,), (Change.ABSENT,)),
     Call("density", X | {"points": 3, "terms": 3, "quantile": 0.5}),
-    Call("curve", X | {"time_col": "t", "points": 3}),
+    Call("curve", X | {"time_col": "t", "points": 3, "terms": 4}),
     Call("regress", X | {"feature_col": "y"}),
 ]
 

@@ -34,6 +34,8 @@ class Crowd:
 
     users: int = 600  # with the changing one. Half of them are blank, so that a release says so
     sites: int = 2
+    # Of `x`. Far from the changing unit, whose coming or going then moves a mean the most.
+    centre: float = -0.9
     # Of the changing unit's last row; its others are in group a. Nobody else has this one.
     key: str = "rare"
 
@@ -62,8 +64,7 @@ def _other_rows(crowd: Crowd) -> Iterator[str]:
         blank, site = user // 2 % 2, user // 4 % crowd.sites
         for row in range(MANY_ROWS if user % 2 else FEW_ROWS):
             t, y, spread = random.uniform(-1, 1, 3).round(3).tolist()
-            # Far from the changing unit, whose coming or going then moves a mean the most.
-            x = round(-0.9 + spread / 20, 3)
+            x = round(crowd.centre + spread / 20, 3)
             yield _row(user, site, KEYS[(user + row) % len(KEYS)], t, y, "" if blank else x)
 
 

@@ -72,7 +72,7 @@ def _vector() -> list[Subject]:
     return [
         box.by("direct", near=box.far),
         ball.by("direct", near=box.far, gaussian=True),
-        box.by("adaptive", rounds=5),
+        box.by("adaptive", rounds=5, effort=0.5),
         ball.by("two-stage", near=apart, options=many_rows, rounds=2),
     ]
 

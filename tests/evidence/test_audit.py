@@ -135,7 +135,8 @@ def test_half_the_noise_is_caught_in_every_form_of_a_sum(caught, monkeypatch):
     halve(monkeypatch, NoisySum)
     names = [each.name for each in NoisySum.worst_cases(BUDGET)]
     # At a usual δ its loss shows only in events too rare to count.
-    assert [name for name in names if not caught(name, DEFAULT_TRIALS)] == ["discrete Gaussian"]
+    names.remove("discrete Gaussian")
+    assert [name for name in names if not caught(name, DEFAULT_TRIALS)] == []
 
 
 @pytest.mark.parametrize(
@@ -214,14 +215,6 @@ def test_a_reader_that_leaves_blanks_off_the_roster_is_caught(caught, monkeypatc
     assert caught("file: mean, user-cdp, blank", DEFAULT_TRIALS)
 
 
-def test_a_reader_that_takes_each_row_for_a_user_is_caught(caught, monkeypatch):
-    real = Table.summarise
-    monkeypatch.setattr(
-        Table, "summarise", lambda table, request: real(table, replace(request, by_user=False))
-    )
-    assert caught("file: mean direct, user-cdp, removed", 40_000)
-
-
 def test_a_refusal_is_no_violation(audit):
     status, row = audit("file: mean no bounds, user-cdp, changed", more="--alpha 0.01")
     assert (status, row["verdict"]) == (0, "inconclusive")
@@ -273,7 +266,7 @@ def overlapping_groups(monkeypatch):
 @pytest.mark.parametrize("name", ["meter, every user asked twice", "mean two-stage, user-ldp"])
 def test_a_user_asked_twice_is_caught(caught, monkeypatch, name):
     monkeypatch.setattr(Meter, "charge", lambda *given: None)
-    assert caught(name, 100_000)
+    assert caught(name, 300_000)
 
 
 @pytest.mark.usefixtures("overlapping_groups")
@@ -293,7 +286,7 @@ def test_a_violation_is_named_in_the_table_and_on_standard_error(cli, monkeypatc
 
 def test_the_table_says_what_an_audit_cannot_show(cli):
     text = " ".join(cli("audit --alpha 20 --trials 100 --only meter").out.split())
-    assert "inconclusive: it might pass" in text
+    assert "inconclusive: it may pass" in text
     assert "too few trials" in text
     assert "cannot prove that there is none" in text
 

@@ -72,13 +72,18 @@ class SelectQuantile(Mechanism, frozen=True):
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:
         # A few cells below the median grow less likely, while many above it grow more so.
         median = cls(Budget(budget.alpha), 50, 0.5)
-        changed = WorstCase("quantile selection", median, -FAR, FAR, [7, 7], effort=2)
-        yield changed
-        yield changed._replace(
-            name="quantile selection, removed", first=None, neighbours=Neighbours.ADD_REMOVE
-        )
-        # To the mechanism this is the last case again, so it is not worth as many trials.
-        yield changed._replace(name="quantile selection, blank", first=None, effort=0.25)
+        yield WorstCase("quantile selection", median, -FAR, FAR, [7, 7], effort=2)
+        # These move the scores as the first does, so they need only show a gross leak.
+        for name, neighbours in ("blank", Neighbours.REPLACE), ("removed", Neighbours.ADD_REMOVE):
+            yield WorstCase(
+                f"quantile selection, {name}",
+                median,
+                None,
+                FAR,
+                [7, 7],
+                neighbours=neighbours,
+                effort=0.25,
+            )
 
     def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
         gains = self._moves(first[0]) - self._moves(second[0])
