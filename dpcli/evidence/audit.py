@@ -18,6 +18,7 @@ from dpcli.evidence.clues import best_lead
 from dpcli.evidence.estimator_cases import estimator_cases
 from dpcli.evidence.file_cases import file_cases
 from dpcli.evidence.guessing import Trials, best_rule, loss_bound
+from dpcli.evidence.key_cases import key_cases
 from dpcli.evidence.mechanism_cases import mechanism_cases
 
 # The chance that sound code is accused by any of the audits of one run.
@@ -77,7 +78,12 @@ class _Exam:
 
 
 def all_cases(budget: Budget) -> list[Case]:
-    return [*mechanism_cases(budget), *estimator_cases(budget), *file_cases(budget)]
+    return [
+        *mechanism_cases(budget),
+        *key_cases(budget),
+        *estimator_cases(budget),
+        *file_cases(budget),
+    ]
 
 
 def audit(

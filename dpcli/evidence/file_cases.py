@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,6 +48,7 @@ class Call:
 CURATOR = (Model.USER_CDP,)
 X = {"value_col": "x"}
 DIRECT = X | {"method": "direct", "rows_per_user": 3}
+BY, SMALL = {"by": "g=a,b,rare"}, Crowd(60)
 CALLS = [
     Call("mean", X),
     Call("mean", X | {"bounds": None}, "no bounds", CURATOR, crowd=Crowd(5000)),
@@ -56,6 +58,12 @@ CALLS = [
     # Around 0, the noise of the count adds nothing to that of the sum.
     Call("mean", DIRECT, "direct", CURATOR, (Change.VALUE,), Crowd(centre=0), TO_SEE_NOISE),
     Call("mean", DIRECT, "direct", (Model.USER_LDP,), crowd=Crowd(0), effort=TO_SEE_NOISE),
+    Call("mean", X | BY, "by group", (Model.USER_LDP, *CURATOR), crowd=SMALL),
+    Call("mean", X | {"where": "x>0"}, "filtered", (Model.USER_LDP, *CURATOR), crowd=SMALL),
+    Call("count", BY | {"where": "x>0", "bounds": None}, crowd=SMALL),
+    Call("count", {"by": "g", "bounds": None, "delta": 1e-6}, "chosen keys", CURATOR, crowd=SMALL),
+    Call("sum", X | BY, crowd=SMALL),
+    Call("histogram", X | {"bins": 3}, crowd=SMALL),
     Call("sparse-mean", X | {"key_col": "g", "keys": ["a", "b", "c"]}),
     Call("density", X | {"points": 3, "terms": 3, "quantile": 0.5}),
     Call("curve", X | {"time_col": "t", "points": 3, "terms": 4}),
@@ -70,7 +78,8 @@ def file_cases(budget: Budget) -> Iterator[Case]:
                 # Under a local model it is public who takes part, and who has a value.
                 promised = model.is_trusted or change == Change.VALUE
                 if promised and model in STATISTICS[call.command].models:
-                    yield _case(call, model, change, Budget(budget.alpha))
+                    delta = Fraction(repr(call.options.get("delta", 0)))
+                    yield _case(call, model, change, Budget(budget.alpha, delta))
 
 
 def _case(call: Call, model: Model, change: Change, budget: Budget) -> Case:

@@ -19,7 +19,7 @@ from dpcli.evidence.files import Change
 from dpcli.evidence.half_noise import with_half_noise
 from dpcli.evidence.subjects import subjects
 from dpcli.privacy import calibration, clipping, samplers
-from dpcli.privacy.mechanisms import AnyMechanism, noisy_sum, randomised_response
+from dpcli.privacy.mechanisms import AnyMechanism, noisy_sum, randomised_response, select_keys
 from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.meter import Meter
@@ -131,6 +131,17 @@ def test_half_the_noise_of_any_one_mechanism_gives_status_4(caught, monkeypatch,
 
 
 @pytest.mark.slow
+def test_half_the_noise_in_the_choice_of_keys_gives_status_4(caught, monkeypatch):
+    monkeypatch.setattr(select_keys, "discrete_gaussian", HALVED["discrete_gaussian"])
+    assert caught("key selection, large δ", DEFAULT_TRIALS)
+
+
+def test_a_key_of_one_holder_that_is_released_gives_status_4(caught, monkeypatch):
+    monkeypatch.setattr(select_keys.SelectKeys, "threshold", lambda _, scale: 2 * scale)
+    assert caught("key selection, one holder")
+
+
+@pytest.mark.slow
 def test_half_the_noise_is_caught_in_every_form_of_a_sum(caught, monkeypatch):
     halve(monkeypatch, NoisySum)
     names = [each.name for each in NoisySum.worst_cases(BUDGET)]
@@ -184,11 +195,11 @@ def test_an_exact_number_among_noisy_ones_in_a_note_is_caught(audit, monkeypatch
     usable = {}
     real = draft._size_notes
 
-    def size_notes(common, setting):
+    def size_notes(common, setting, drafted):
         text = f"About {setting.party_sizes[0]} have a value, or exactly {usable['now']:,}."
-        return [*real(common, setting), draft.Note("usable", text)]
+        return [*real(common, setting, drafted), draft.Note("usable", text)]
 
-    def sizes(model, units):
+    def sizes(common, units):
         usable["now"] = 1000 + len(units.row_counts)
         return np.array([len(units.row_counts)])
 

@@ -61,6 +61,8 @@ STEEPNESS = {1.1: 0.04, 1.5: 0.16, 2.2: 0.3, 3.5: 0.25, 6.0: 0.15, 15.0: 0.1}
 LONG_SHARES, LONG_STEEPNESS = {0.0: 0.5, 0.4: 0.5}, 1.8
 # Each round asks where this share of the units that hold anything is expected beyond.
 ASKED_BEYOND = (0.5, 0.5, 0.5, 0.5, 0.3, 0.2, 0.12, 0.08)
+# The share of the users that one round would miss, times the root of all rounds' information.
+LOCAL_UNSEEN = 2.0
 # The units are not seen while their median is in doubt by more than this factor.
 MEDIAN_DOUBT = 12
 
@@ -244,6 +246,9 @@ def _ask_users(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[Tail
     share, steepness, long, median, weights = (
         each[kept] for each in (share, steepness, long, median, weights)
     )
-    beyond, unseen = users * above(grid), users / math.sqrt(max(allowance.information, 1))
+    beyond, unseen = (
+        users * above(grid),
+        LOCAL_UNSEEN * users / math.sqrt(max(allowance.information, 1)),
+    )
     units = users * float(weights @ share)
     return Tails(grid, beyond, weights / weights.sum(), units, hi <= MEDIAN_DOUBT * lo, unseen)
