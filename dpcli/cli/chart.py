@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
-from dpcli.cli.figures import figure
+from dpcli.cli.figures import figure, wrapped
 from dpcli.cli.output import printable
 from dpcli.core.bounds import DAY, EPOCH
 from dpcli.core.view import Chart
@@ -64,20 +63,15 @@ def plot_chart(path: str, chart: Chart, title: str) -> None:
                 va="top",
                 fontsize="small",
             )
-        # matplotlib's own wrapping would read the text as TeX.
-        axes.set_xlabel(_wrapped(chart.x_label, FIGURE_WIDTH))
-        axes.set_ylabel(_wrapped(chart.y_label, FIGURE_HEIGHT))
-        axes.set_title(_wrapped(title, FIGURE_WIDTH), fontsize="medium")
+        axes.set_xlabel(wrapped(chart.x_label, FIGURE_WIDTH))
+        axes.set_ylabel(wrapped(chart.y_label, FIGURE_HEIGHT))
+        axes.set_title(wrapped(title, FIGURE_WIDTH), fontsize="medium")
         axes.margins(x=0)
         if chart.area:
             axes.set_ylim(bottom=0)
         if chart.dated:
             drawing.autofmt_xdate()
         axes.legend(frameon=False)
-
-
-def _wrapped(text: str, width: int) -> str:
-    return fill(printable(text), width, break_on_hyphens=False)
 
 
 def _lines(chart: Chart, width: int) -> list[str]:

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING
 
+from dpcli.cli.output import printable
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.files import write_whole
 
@@ -38,6 +40,11 @@ def check_plot(path: str | None) -> None:
         raise UsageError('--plot needs matplotlib. In the dpcli folder: pip install ".[plot]"')
     if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
         raise FileError(f"Cannot write '{path}'. Give --plot a file in a folder that exists.")
+
+
+def wrapped(text: str, width: int) -> str:
+    """Users' text on several lines. matplotlib's own wrapping would read it as TeX."""
+    return fill(printable(text), width, break_on_hyphens=False)
 
 
 @contextmanager

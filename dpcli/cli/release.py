@@ -7,6 +7,7 @@ import msgspec
 
 from dpcli.cli import output
 from dpcli.cli.chart import TerminalChart, plot_chart
+from dpcli.cli.group_plot import plot_intervals
 from dpcli.cli.group_table import group_table
 from dpcli.cli.output import printable
 from dpcli.core.errors import FileError
@@ -72,8 +73,11 @@ def plot_release(path: str, release: Release) -> None:
     assert figure is not None
     subject, chart = figure(release)
     promise = f"α = {release.alpha:g}" if release.private else "NOT PRIVATE"
-    assert isinstance(chart, Chart)
-    plot_chart(path, chart, f"{subject} ({release.model}, {promise})")
+    title = f"{subject} ({release.model}, {promise})"
+    if isinstance(chart, Chart):
+        plot_chart(path, chart, title)
+    else:
+        plot_intervals(path, chart, title)
 
 
 def _drawn(section: Section) -> "RenderableType":
