@@ -1,7 +1,9 @@
 """`inspect`: how a table is read. Exact, so for its holder alone."""
 
+import csv
+import io
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -11,11 +13,18 @@ from dpcli.core.bounds import Bounds, BoundsOption, parse_bounds
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.options import as_names
 from dpcli.core.request import ReadOptions
+from dpcli.core.selection import Condition, Grouping
 from dpcli.core.units import Ints
+from dpcli.core.wording import listed
 from dpcli.tables import Table, open_table
-from dpcli.tables.profile import ColumnFacts, profile
+from dpcli.tables.group_sizes import GroupSize
+from dpcli.tables.profile import ColumnFacts, Profile, profile
 
 NOT_PRIVATE = "These figures are exact and not private. They are not for publication."
+MOST_KEYS_NAMED = 10
+KEYS_NOTE = "Take keys, like bounds, from what you know of the subject, never from the data."
+# Gives the conditions and the groupings, with each column named as the table spells it.
+Selector = Callable[[Table], tuple[Sequence[Condition], Sequence[Grouping]]]
 
 
 @dataclass(frozen=True)
@@ -59,13 +68,26 @@ class Inspection:
     columns: list[ColumnReport]
     next_command: str | None
     notes: list[str]
+    # The JSON has these only where they are set: the first by `--where`, the others by `--by`.
+    rows_in_file: int | None = None
+    by: Sequence[str] = ()
+    groups: list[GroupSize] | None = None
+    rows_in_no_group: int | None = None  # their key is missing, or was not declared
 
     def to_dict(self) -> dict[str, Any]:
-        return {"schema": 1, "command": "inspect", "private": False, **asdict(self)}
+        record = {"schema": 1, "command": "inspect", "private": False, **asdict(self)}
+        for name in ("rows_in_file", "by", "groups", "rows_in_no_group"):
+            if record[name] in (None, ()):
+                del record[name]
+        return record
 
 
 def inspect_table(
-    files: Sequence[str], options: ReadOptions, typed: str | None, bounds: BoundsOption
+    files: Sequence[str],
+    options: ReadOptions,
+    typed: str | None,
+    bounds: BoundsOption,
+    select: Selector,
 ) -> Inspection:
     """Read the files as a run would, and report what was found. `typed` names the users."""
     declared = parse_bounds(bounds)
@@ -74,8 +96,9 @@ def inspect_table(
         named = {table.find(name, "--bounds"): each for name, each in declared.by_column.items()}
         if user in named:
             raise UsageError(f"--bounds names '{user}', which is the --user-col. Drop it.")
-        found = profile(table, user, replace(declared, by_column=named))
-    if not found.rows:
+        where, by = select(table)
+        found = profile(table, user, replace(declared, by_column=named), where, by)
+    if not found.all_rows:
         raise FileError(f"{table.parts[0].name} has a header and no rows.")
     columns = [_column(name, facts, found.rows) for name, facts in found.columns.items()]
     reports = [
@@ -90,8 +113,16 @@ def inspect_table(
         separator=reports[0].separator,
         files=reports,
         columns=columns,
-        next_command=_next_command(files, user, columns, table),
-        notes=_notes(table, user, columns),
+        next_command=_next_command(files, user, columns, table, where),
+        notes=[
+            *_notes(table, user, columns),
+            *_absent_keys(found, by),
+            *_selection_notes(found, user, where),
+        ],
+        rows_in_file=found.all_rows if where else None,
+        by=tuple(each.column for each in by),
+        groups=found.groups,
+        rows_in_no_group=found.rows - sum(each.rows for each in found.groups or ()) if by else None,
     )
 
 
@@ -111,7 +142,11 @@ def _rows_per_user(counts: Ints) -> RowsPerUser | None:
 
 
 def _next_command(
-    files: Sequence[str], user: str | None, columns: Sequence[ColumnReport], table: Table
+    files: Sequence[str],
+    user: str | None,
+    columns: Sequence[ColumnReport],
+    table: Table,
+    where: Sequence[Condition],
 ) -> str | None:
     usable = [
         column
@@ -129,7 +164,16 @@ def _next_command(
     words += ["--value-col", column.name]
     if column.bounds is not None:
         words += ["--bounds", ":".join(repr(end).removesuffix(".0") for end in column.bounds)]
+    words += [word for each in where for word in ("--where", _as_typed(each))]
     return shlex.join([*words, "--alpha", "1", *_reading_flags(table.options)])
+
+
+def _as_typed(condition: Condition) -> str:
+    """Keys are quoted as in a CSV file."""
+    if condition.compares:
+        return str(condition)
+    csv.writer(keys := io.StringIO(), lineterminator="\r\n").writerow(condition.values)
+    return f"{condition.column}{condition.operator}{keys.getvalue()[:-2]}"
 
 
 def _reading_flags(options: ReadOptions) -> list[str]:
@@ -157,3 +201,19 @@ def _notes(table: Table, user: str | None, columns: Sequence[ColumnReport]) -> l
     else:
         notes.append("Take --bounds from what you know of the subject, never from the data.")
     return notes
+
+
+def _absent_keys(found: Profile, by: Sequence[Grouping]) -> Iterator[str]:
+    """Beside undeclared keys only groups with a row are listed, which would hide a mistyped key."""
+    for grouping in by:
+        met = {each.group[grouping.column] for each in found.groups or ()}
+        if absent := [key for key in grouping.keys or () if key not in met]:
+            yield f"No group has {grouping.column} = {listed(absent, MOST_KEYS_NAMED)}."
+
+
+def _selection_notes(found: Profile, user: str | None, where: Sequence[Condition]) -> list[str]:
+    if not where and found.groups is None:
+        return []
+    unowned = 0 if user is None else found.rows - int(found.rows_by_user.sum())
+    left_out = f"Rows without a user ({unowned:,}) count here, but not where users are protected."
+    return [*[left_out] * bool(unowned), KEYS_NOTE]

@@ -61,11 +61,7 @@ class Scan:
         }
 
     def _filter(self, part: Part) -> Filter:
-        return Filter(self.request.where, part, self.markers, self.mark_in_keys(part))
-
-    def mark_in_keys(self, part: Part) -> str:
-        """The decimal mark of a key such as 4,0. No cell may decide it for the others."""
-        return self.decimal or ("," if part.separator == ";" else ".")
+        return Filter(self.request.where, part, self.markers, mark_in_keys(part, self.decimal))
 
     def _tally(self, part: Part, styles: Mapping[int, Style] | None, progress: Progress) -> Tally:
         request, layout, where = self.request, self.request.layout, self._filter(part)
@@ -86,7 +82,7 @@ class Scan:
         # Where no id lists the units, a row that lost its cells must still be on a public roster.
         unlisted = not request.by_user and request.site_column is None
         blanks = unlisted and request.keep_blanks and not request.may_be_empty
-        tally = Tally(request, self.markers, self.mark_in_keys(part))
+        tally = Tally(request, self.markers, mark_in_keys(part, self.decimal))
         with closing(_read_ahead(part.batches(wanted, numeric, blanks=blanks))) as batches:
             for batch in batches:
                 check_still_text(part, batch, watched)
@@ -118,6 +114,11 @@ class Scan:
             return None
         labels, places = self._keys
         return places[labels.find(keys)]
+
+
+def mark_in_keys(part: Part, decimal: str | None) -> str:
+    """The decimal mark of a key such as 4,0. No cell may decide it for the others."""
+    return decimal or ("," if part.separator == ";" else ".")
 
 
 def _position(part: Part, column: str | None) -> int | None:

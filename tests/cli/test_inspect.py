@@ -95,3 +95,107 @@ def test_names_stay_text(cli, write_table, format):
 def test_the_table_fits_the_screen(cli, write_table):
     out = cli("inspect", write_table({"long " * 40: [1]}), "--bounds 0:1").out
     assert max(map(len, out.partition("Try next")[0].splitlines())) <= 80
+
+
+VISITS = {
+    "id": ["a", "a", "b", "c", "", "c", "d"],
+    "month": ["10", "2.0", "2", "10", "2", "", "9"],
+    "shop": ["x", "x", "y, z", "", "x", "x", "NA"],
+    "paid": [1, 200, "", 4, 5, 6, 7],
+}
+
+
+def sizes(report):
+    return [(*each["group"].values(), each["rows"], each["users"]) for each in report["groups"]]
+
+
+def test_where_counts_the_rows_that_pass(cli, write_table):
+    flags = "--user-col id --bounds paid=2:100 --where MONTH<10 --format json"
+    report = cli("inspect", write_table(VISITS), flags).json
+    assert (report["rows"], report["rows_in_file"], report["users"]) == (4, 7, 3)
+    assert [each["missing"] for each in report["columns"]] == [1, 0, 1, 1]
+    assert (report["columns"][3]["below"], report["columns"][3]["above"]) == (0, 1)
+    assert "groups" not in report
+
+
+def test_where_reads_dates_and_decimal_commas_as_a_run_does(cli, path):
+    flags = "--where day>=2024-02-01 --where weight<700 --where paid!=yes --format json"
+    assert cli("inspect", path, flags).json["rows"] == 2
+    assert cli("count", path, flags, "--model none").json["estimates"][0]["estimate"] == 2
+
+
+def test_where_may_compare_the_ids(cli, write_table):
+    table = write_table({"id": [1, 2, 2, 3]})
+    report = cli("inspect", table, "--user-col id --where id>1 --format json").json
+    assert (report["rows"], report["users"]) == (3, 2)
+
+
+@pytest.mark.parametrize("format", ["table", "json", "csv", "plain"])
+def test_a_filter_that_passes_nothing_is_no_error(cli, write_table, format):
+    flags = "--user-col id --where shop=q --by month --format"
+    outcome = cli("inspect", write_table(VISITS), flags, format)
+    assert outcome.status == 0
+    assert "Take keys, like bounds" in outcome.out + outcome.err
+    assert ("0 of 7 pass" in outcome.out) == (format == "table")
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected", "left_out"),
+    [
+        ("--by month", [("2", 3, 2), ("9", 1, 1), ("10", 2, 2)], 1),
+        ("--by month=10,5,2", [("10", 2, 2), ("5", 0, 0), ("2", 3, 2)], 2),
+        ("--by shop=x,NA --by month", [("x", "2", 2, 1), ("x", "10", 1, 1), ("NA", "9", 1, 1)], 3),
+        ("--by shop --where paid>=5", [("x", 3, 2)], 1),
+    ],
+)
+def test_by_lists_the_groups_of_a_release(cli, write_table, flags, expected, left_out):
+    words = write_table(VISITS), "--user-col id --format json", flags
+    report = cli("inspect", *words).json
+    assert (sizes(report), report["rows_in_no_group"]) == (expected, left_out)
+    released = cli("count", *words, "--model none --of users").json["estimates"]
+    assert [(each["group"], each["estimate"]) for each in released] == [
+        (each["group"], each["users"]) for each in report["groups"]
+    ]
+
+
+def test_a_key_that_matches_nothing_is_named_beside_undeclared_keys(cli, write_table):
+    report = cli("inspect", write_table(VISITS), "--by shop=x,typo --by month --format json").json
+    assert "No group has shop = typo." in report["notes"]
+
+
+def test_groups_and_users_span_files(cli, write_table, tmp_path):
+    first = write_table({"id": ["a", "b"], "k": ["4", "7"]})
+    (second := tmp_path / "second.csv").write_text("k;id\n1;c\n4,0;a\n4;b\n")
+    report = cli("inspect", [first, second], "--user-col id --by k --format json").json
+    assert sizes(report) == [("1", 1, 1), ("4", 3, 2), ("7", 1, 1)]
+
+
+def test_csv_and_plain_list_the_groups(cli, write_table):
+    table = write_table(VISITS)
+    out = cli("inspect", table, "--user-col id --by month=2,5 --format csv").out
+    assert out == "month,rows,users\n2,3,2\n5,0,0\n"
+    assert cli("inspect", table, "--by month=2,5 --format plain").out == "2\t3\n5\t0\n"
+
+
+def test_the_groups_fit_the_screen_and_stay_text(cli, write_table):
+    table = write_table({"k": ["[bold]x", "\x1b[31m", "a" * 300, *(f"z{n}" for n in range(600))]})
+    out = cli("inspect", table, "--by k").out
+    assert max(map(len, out.splitlines())) <= 80
+    assert all(text in out for text in ("[bold]x", "\\x1b[31m", "lists 103 more"))
+
+
+def test_the_suggested_command_keeps_the_filter(cli, write_table):
+    flags = ["--where", 'shop="y, z",x', "--bounds", "paid=0:9"]
+    report = cli("inspect", write_table(VISITS), flags, "--format json").json
+    words = shlex.split(report["next_command"])
+    assert words[words.index("--where") + 1] == flags[1]
+    assert cli(words[1:]).status == 0
+
+
+@pytest.mark.parametrize(
+    "flags", ["--where shop>1", "--where paid==1", "--where nil=1", "--by shop --by SHOP"]
+)
+def test_a_selection_is_refused_as_in_a_run(cli, write_table, flags):
+    outcome = cli("inspect", table := write_table(VISITS), flags)
+    assert outcome.status
+    assert outcome == cli("count", table, "--model none", flags)
