@@ -7,7 +7,10 @@ from zipfile import ZipFile
 import numpy as np
 import polars as pl
 
-FLIGHT_COLUMNS = ("tailnum", "carrier", "dep_delay", "arr_delay")
+FLIGHT_COLUMNS = (
+    *("tailnum", "carrier", "dep_delay", "arr_delay"),
+    *("dest", "month", "origin", "distance"),
+)
 
 
 def tables() -> dict[str, pl.DataFrame]:
