@@ -32,7 +32,7 @@ TOOLS = (
 
 
 def rows(repeats: int) -> Iterator[tuple[str, ...]]:
-    _install_peers()
+    install_peers()
     large, delays = large_table(5_000_000, 50_000), CACHE / "delays.csv"
     flights().select(id="tailnum", x="arr_delay").drop_nulls().write_csv(delays)
     costs = side_by_side([_command(tool, large, (0, 100), 1) for *_, tool in TOOLS], 3)
@@ -42,7 +42,7 @@ def rows(repeats: int) -> Iterator[tuple[str, ...]]:
         yield (label, trust, f"{cost.seconds:.2f} s", f"{cost.megabytes:,.0f} MB", *errors)
 
 
-def _install_peers() -> None:
+def install_peers() -> None:
     """In an environment of their own, because OpenDP pins an older polars."""
     if not PYTHON.exists():
         subprocess.run([sys.executable, "-m", "venv", PYTHON.parents[1]], check=True)
