@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     mean = _function(_statistics.mean.Mean)
     count = _function(_statistics.totals.Count)
     sum = _function(_statistics.totals.Sum)
+    quantile = _function(_statistics.quantile.Quantile)
     histogram = _function(_statistics.totals.Histogram)
     sparse_mean = _function(_statistics.sparse_mean.SparseMean)
     density = _function(_statistics.density.Density)
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
         "density",
         "histogram",
         "mean",
+        "quantile",
         "rate",
         "regress",
         "sparse_mean",

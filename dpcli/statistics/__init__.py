@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from dpcli.statistics import curve, density, mean, regress, sparse_mean, totals
+from dpcli.statistics import curve, density, mean, quantile, regress, sparse_mean, totals
 from dpcli.statistics.statistic import Statistic
 
 _DECLARED: list[type[Statistic[Any]]] = [
     mean.Mean,
     totals.Count,
     totals.Sum,
+    quantile.Quantile,
     totals.Histogram,
     sparse_mean.SparseMean,
     density.Density,

@@ -17,6 +17,7 @@ from dpcli.privacy.steps.basic import (
 )
 from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
 from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Sides
+from dpcli.privacy.steps.ranks import Distances, OneGroup, RankPaths, Ranks, RankSize
 from dpcli.privacy.steps.regression import (
     Downweight,
     Leanings,
@@ -73,4 +74,9 @@ AnyStep = (
     | Residuals
     | OverallMean
     | Sides
+    | OneGroup
+    | Distances
+    | Ranks
+    | RankPaths
+    | RankSize
 )

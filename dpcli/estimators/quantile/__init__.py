@@ -1,0 +1,1 @@
+"""Quantiles of a column, in all or by group."""

@@ -1,0 +1,75 @@
+"""The rough passes, over all groups together and with each unit weighing the same.
+
+They tell the last pass where to look, so that noise seldom carries it into an empty tail, and they
+give the points at which the cap is measured.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from dpcli.core.queries import Asking, together
+from dpcli.core.units import Floats
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.quantile import bisection, selection
+from dpcli.estimators.quantile.grid import MEASURED, Guess
+from dpcli.estimators.quantile.search import Column, Search
+
+# A search takes this over √information of what is left, within these shares.
+ROUGH_COST, ROUGH_SHARES = 12.0, (0.02, 0.14)
+# All probes together take no more than this.
+MOST_SHARE = 0.25
+# A probe lies no farther out than where this over √information of the units are beyond it. Fewer
+# would not show in the search for a cap, though they may hold every row beyond the quantile.
+SEEN_BEYOND, LOCAL_BEYOND = 45.0, 0.2
+# A probe that is this close to the median would tell little more.
+NEAR_MEDIAN = 0.26
+# The spread is this many times the median distance from the median.
+SPREAD = 2.0
+
+
+def probe_shares(allowance: Allowance, shares: Floats) -> list[float]:
+    """For each quantile, the share at which its cap is measured."""
+    beyond = SEEN_BEYOND / _precision(allowance)
+    beyond = min(beyond, LOCAL_BEYOND if allowance.model.is_local else 0.5)
+    probes = np.clip(shares, beyond, 1 - beyond).tolist()
+    return [0.5 if abs(probe - 0.5) < NEAR_MEDIAN else probe for probe in probes]
+
+
+def rough_guesses(
+    allowance: Allowance, column: Column, shares: Floats, probes: Sequence[float]
+) -> Asking[tuple[list[Guess], Allowance]]:
+    """A guess that is centred on each probe, and what is left to spend."""
+    pooled, bounds = column.pooled(), column.bounds
+    (middle,), rest = yield from _pass(allowance, [Search(pooled, 0.5, Guess.blind(bounds))])
+    near = Guess.near(middle, bounds)
+    if column.groups == 1 and shares.tolist() == [0.5]:
+        return [near], rest
+    apart, outer = pooled.distances(middle), sorted(set(probes) - {0.5})
+    searches = [Search(pooled, probe, near) for probe in outer]
+    searches.append(Search(apart, 0.5, Guess(0.0, near.spread, apart.bounds)))
+    (*values, distance), rest = yield from _pass(rest, searches)
+    centres = dict(zip(outer, values, strict=True)) | {0.5: middle}
+
+    def guess(centre: float) -> Guess:
+        if distance <= 0:  # most values are tied, which says nothing of the others
+            return Guess.near(centre, bounds)
+        return Guess(centre, max(SPREAD * distance, abs(centre - middle)), bounds, MEASURED)
+
+    return [guess(centres[probe]) for probe in probes], rest
+
+
+def _pass(
+    allowance: Allowance, searches: Sequence[Search]
+) -> Asking[tuple[list[float], Allowance]]:
+    method = selection if allowance.model.is_central else bisection
+    each = float(np.clip(ROUGH_COST / _precision(allowance), *ROUGH_SHARES))
+    spent, rest = allowance.take(min(each * len(searches), MOST_SHARE))
+    parts = zip(spent.divide(len(searches)), searches, strict=True)
+    found = yield from together([method.roughly(*part) for part in parts])
+    return [values.item() for values in found], rest
+
+
+def _precision(allowance: Allowance) -> float:
+    return math.sqrt(max(allowance.information, 1))
