@@ -11,7 +11,14 @@ from benchmarks.harness import Row
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 TABLES = (
     *("accuracy_mean", "accuracy_vectors", "accuracy_sparse", "accuracy_density"),
-    *("accuracy_sites", "accuracy_evidence", "speed", "study_speed", "comparison"),
+    *(
+        "accuracy_quantile",
+        "accuracy_sites",
+        "accuracy_evidence",
+        "speed",
+        "study_speed",
+        "comparison",
+    ),
 )
 
 

@@ -32,6 +32,7 @@ CALLS = {
     ],
     "count": [{"by": "key=0..4"}, {"by": "key=0..4", "of": "users"}],
     "sum": [{"value_col": "x", "by": "key=0..4"}, {"value_col": ["x", "y"], "cap": 9}],
+    "quantile": [{"value_col": "x", "by": "key=0..4", "quantile": 0.9}],
     "histogram": [{"value_col": "x", "bins": [0, 5, 10], "where": "y>0"}],
     "density": [{"value_col": "x", "quantile": 0.5}],
     "curve": [{"time_col": "y", "value_col": "x"}],

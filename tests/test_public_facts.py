@@ -22,6 +22,7 @@ CALLS = {
     "sparse-mean": [{}, {"value_col": "x", "key_col": "key", "keys": range(3)}],
     "count": [{"where": "x>=0"}, {"by": "key=0..2", "where": "x>=0"}],
     "sum": [{"value_col": "x", "by": "key", "delta": 1e-6}],
+    "quantile": [{"value_col": "x", "by": "key=0..2"}],
     "histogram": [{"value_col": "x"}],
     "density": [{"value_col": "x", "quantile": 0.5}],
     "curve": [{"time_col": "y", "value_col": "x"}],

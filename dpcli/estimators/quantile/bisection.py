@@ -62,11 +62,9 @@ def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
     grid = search.grid
     answers = yield from _bisect(allowance, search, grid, FINAL_ROUNDS)
     order = np.argsort(answers.cells, axis=1)
-    cells, totals, errors = (
-        np.take_along_axis(each, order, axis=1)
-        for each in (answers.cells, answers.totals, answers.errors)
-    )
-    margins = END_MARGIN * answers.reach * errors
+    cells = np.take_along_axis(answers.cells, order, axis=1)
+    totals = np.take_along_axis(answers.totals, order, axis=1)
+    margins = END_MARGIN * answers.reach * np.take_along_axis(answers.errors, order, axis=1)
     below = _surely_negative(totals + search.most_cut, margins)
     above = _surely_negative((search.most_cut - totals)[:, ::-1], margins[:, ::-1])[:, ::-1]
     # An odd cell is a gap, whose edge stands just below the next point.
@@ -149,7 +147,7 @@ def _dividing(belief: Floats, count: int) -> Ints:
 
 
 def _estimates(grid: Grid, answers: _Answers) -> Floats:
-    """The middle of the belief. Unless that is a tied value, the nearest totals are interpolated."""
+    """The middle of the belief. Unless that is a tie, the nearest totals are interpolated."""
     belief = _belief(grid, answers)
     rows, middle = np.arange(len(belief)), (belief < 0.5).sum(axis=1)
     tied = (middle % 2 == 0) & (np.diff(belief, prepend=0)[rows, middle] > 0.5)

@@ -19,18 +19,19 @@ from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.fit import final_step
 from dpcli.estimators.primitives.tails import Sizes, measure_tails
 from dpcli.estimators.quantile import bisection, selection
+from dpcli.estimators.quantile.error_bars import as_figures
 from dpcli.estimators.quantile.grid import Guess
 from dpcli.estimators.quantile.rough import probe_shares, rough_guesses
-from dpcli.estimators.quantile.search import ONE_ROW, Column, Found, Search
+from dpcli.estimators.quantile.search import ONE_ROW, Column, Search
 from dpcli.privacy.mechanisms.exact_quantiles import ExactQuantiles
 from dpcli.privacy.steps.ranks import RankSize, Sharing
 
 # Of what is left, for measuring the sums.
 CAP_SHARE = 0.2
+# In rows. A user's mean rank may be far below one of them, but a cap on rows must leave one whole.
+ROW_SIZES, LEAST_MEAN = Sizes(1, 4, 2.0**32), 2.0**-6
 # At the median the cut falls on both sides, and partly cancels. Far out it all falls on one.
 BIAS_WEIGHTS = (0.25, 2.0)
-# Without bounds, an open end is put this many spreads away.
-OPEN_END = 1000.0
 
 
 def group_quantiles(
@@ -51,11 +52,12 @@ def group_quantiles(
         stages.append(spent.stage("found a cap"))
     method = selection if allowance.model.is_central else bisection
     searches = [Search(column, *each, cap) for each in zip(distinct.tolist(), guesses, strict=True)]
-    parts = zip(rest.divide(len(searches)), searches, strict=True)
-    found = yield from together([method.with_interval(*each) for each in parts])
+    parts = rest.divide(len(searches))
+    found = yield from together(list(map(method.with_interval, parts, searches)))
+    noise = _noise(parts[0], column.groups) * column.groups / max(allowance.units, 1)
     where = f"under a cap of {cap.size:,.4g}" if column.by_user else "with no cap"
     stages.append(final_step(rest, where, "quantiles"))
-    return replace(_figures(found, searches, places), stages=tuple(stages), cap=cap)
+    return replace(as_figures(found, searches, places, noise), stages=tuple(stages), cap=cap)
 
 
 def _find_cap(
@@ -69,44 +71,20 @@ def _find_cap(
     """One cap for all quantiles, which will share `rest`."""
     model, groups = allowance.model, column.groups
     sharing: Sharing = "roots" if model.is_central else "l2" if model.is_local else "l1"
-    sizes, limit = Sizes(1, 4, 2.0**32), math.inf
+    sizes, limit = ROW_SIZES, math.inf
     if column.of == "users":
-        sizes, limit = Sizes(2.0**-6, 1, groups + 1), groups ** (0.5 if model.is_local else 1)
+        sizes, limit = Sizes(LEAST_MEAN, 1, groups + 1), groups ** (0.5 if model.is_local else 1)
     points = tuple(guess.centre for guess in guesses)
     step = RankSize(column.of, column.index, tuple(probes), points, sharing)
     tails = yield from measure_tails(allowance, (*column.cells, step), sizes)
     if not tails.seen and column.of == "users" and groups == 1:
         return ONE_ROW
-    final = rest.divide(len(shares))[0]
-    noise = selection.noise(final) if model.is_central else bisection.noise(final, groups)
+    noise = _noise(rest.divide(len(shares))[0], groups)
     weight = float(np.interp(np.abs(shares - 0.5).max(), (0, 0.5), BIAS_WEIGHTS))
     return best_cap(tails, noise, weight / groups**1.5, limit)
 
 
-def _figures(found: Sequence[Found], searches: Sequence[Search], places: np.ndarray) -> Figures:
-    """`places` gives the search of each figure that a group has."""
-    every = np.array([_closed(*each) for each in zip(found, searches, strict=True)])
-    # True quantiles ascend, so sorting the estimates and each end only brings them closer.
-    order = np.argsort(every[:, 0], axis=0, kind="stable")
-    lows, highs = np.sort(every[:, 1], axis=0), np.sort(every[:, 2], axis=0)
-    values, errors, lost = (np.take_along_axis(every[:, at], order, axis=0) for at in (0, 3, 4))
-    values, lows, highs, errors, lost = (
-        each[places].T.ravel() for each in (values, lows, highs, errors, lost)
-    )
-    intervals = np.column_stack([lows, highs])
-    return Figures(values, errors, intervals, intervals, lost > 0, ())
-
-
-def _closed(found: Found, search: Search) -> Floats:
-    """Rows of values, finite low and high ends, errors, and 1 where noise hides the figure."""
-    values, bounds = found.values, search.column.bounds
-    lows, highs = np.minimum(found.lows, values), np.maximum(found.highs, values)
-    if bounds is None:
-        lost = np.isinf(highs - lows)
-        far = OPEN_END * np.maximum(np.abs(values), search.guess.spread)
-        lows, highs = np.maximum(lows, values - far), np.minimum(highs, values + far)
-    else:
-        values, lows, highs = np.clip([values, lows, highs], *bounds)
-        lost = highs - lows > bounds.width / 2
-    errors = (highs - lows) / 2 / np.where(lost, 2, found.reach)
-    return np.array([values, lows, highs, errors, lost])
+def _noise(allowance: Allowance, groups: int) -> float:
+    if allowance.model.is_central:
+        return selection.noise(allowance)
+    return bisection.noise(allowance, groups)

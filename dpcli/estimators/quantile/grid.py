@@ -18,7 +18,7 @@ MOST_CELLS, MOST_POINTS = 2**22, 1000
 DECADES = 6
 # With bounds, that distance is this share of their width. Without, it is about the guess's size.
 NEAR_SHARE, ANY_SPREAD = 0.1, 10.0
-# For `Guess.powers`: where any size may occur, where the spread is assumed, and where it is measured.
+# For `Guess.powers`: where any size may occur, and where the spread is assumed or measured.
 ANY_SIZE, VAGUE, MEASURED = (0.5, 0.4), (0.5, 1.0), (0.8, 2.0)
 # A value between two points has this weight against the roundest point. A point with one more
 # digit has that weight against the one before.
@@ -39,7 +39,7 @@ class Guess:
 
     @classmethod
     def blind(cls, bounds: Bounds | None) -> "Guess":
-        """Before any answer. Most columns crowd towards 0, and without bounds any size may occur."""
+        """Before any answer. Most columns crowd towards 0; without bounds any size may occur."""
         if bounds is None:
             return cls(0.0, ANY_SPREAD, None, ANY_SIZE, 3 * DECADES)
         return cls(bounds.clip(0), bounds.width, bounds)

@@ -16,13 +16,14 @@ from dpcli.estimators.quantile import bisection, selection
 from dpcli.estimators.quantile.grid import MEASURED, Guess
 from dpcli.estimators.quantile.search import Column, Search
 
-# A search takes this over √information of what is left, within these shares.
-ROUGH_COST, ROUGH_SHARES = 12.0, (0.02, 0.14)
-# All probes together take no more than this.
+# A search takes the share of what is left that puts about nine scales of its noise between its
+# quantile and the nearer end of the data, within these limits.
+ROUGH_COST, ROUGH_SHARES = 6.5, (0.02, 0.14)
+# One pass takes no more than this.
 MOST_SHARE = 0.25
 # A probe lies no farther out than where this over √information of the units are beyond it. Fewer
 # would not show in the search for a cap, though they may hold every row beyond the quantile.
-SEEN_BEYOND, LOCAL_BEYOND = 45.0, 0.2
+SEEN_BEYOND, LOCAL_BEYOND = 55.0, 0.2
 # A probe that is this close to the median would tell little more.
 NEAR_MEDIAN = 0.26
 # The spread is this many times the median distance from the median.
@@ -64,10 +65,14 @@ def _pass(
     allowance: Allowance, searches: Sequence[Search]
 ) -> Asking[tuple[list[float], Allowance]]:
     method = selection if allowance.model.is_central else bisection
-    each = float(np.clip(ROUGH_COST / _precision(allowance), *ROUGH_SHARES))
-    spent, rest = allowance.take(min(each * len(searches), MOST_SHARE))
-    parts = zip(spent.divide(len(searches)), searches, strict=True)
-    found = yield from together([method.roughly(*part) for part in parts])
+    tails = np.array([min(each.share, 1 - each.share) for each in searches])
+    wanted = np.clip(ROUGH_COST / _precision(allowance) / tails, *ROUGH_SHARES)
+    wanted *= min(MOST_SHARE / wanted.sum(), 1)
+    asking, rest = [], allowance
+    for search, share, earlier in zip(searches, wanted, wanted.cumsum() - wanted, strict=True):
+        spent, rest = rest.take(float(share / (1 - earlier)))
+        asking.append(method.roughly(spent, search))
+    found = yield from together(asking)
     return [values.item() for values in found], rest
 
 

@@ -57,9 +57,13 @@ class Search:
 
     @property
     def most_cut(self) -> float:
-        """A limit on how far the cap moves a total of ranks, with the cap as the unit."""
+        """A limit on how far the cap moves a group's total of ranks, with the cap as the unit.
+
+        The large units may favour a group, so it gets the root of its share.
+        """
         cap = self.cap
-        return min(cap.most_cut, math.inf if cap.bounded else OPEN_CUT * cap.kept) / cap.size
+        cut = min(cap.most_cut, math.inf if cap.bounded else OPEN_CUT * cap.kept)
+        return cut / cap.size / math.sqrt(self.column.groups)
 
 
 @dataclass(frozen=True)

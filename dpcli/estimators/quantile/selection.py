@@ -18,8 +18,8 @@ from dpcli.privacy.steps.step import as_tuple
 ESTIMATE_SHARE = 0.58
 # An end is one of these distances from the estimate, as shares of the guess's spread.
 RUNGS = np.append(0, np.outer(10.0 ** np.arange(-4, 3), [1, 1.5, 2, 3, 5, 7]))
-# An end is selected this many scales of its noise beyond the quantile. A rung on the wrong side then
-# wins with a chance below e^-6/2, so twenty such rungs stay within the 2.5% that the end may miss.
+# An end is selected this many scales of its noise beyond the quantile. A rung on the wrong side
+# then wins with a chance below e^-6/2, so twenty of them stay within the 2.5% that an end may miss.
 END_SCALES = 6.0
 # Of one cap, for the rounding of ranks, which is all the noise that a vast α leaves.
 ROUNDING = 0.01

@@ -35,7 +35,7 @@ class SelectCrossings(Mechanism, frozen=True):
     α-private: each unit is scaled until the largest absolute heights h of its paths add up to at
     most 1, which is checked in whole numbers. When it comes, goes or turns blank, no score of a
     path moves by more than that path's h, so permute-and-flip at scale 2/α costs αh there, and the
-    paths compose to α. When it changes, two such sets of paths move, so `replace` doubles the scale.
+    paths compose to α. When it changes, one goes and one comes, so `replace` doubles the scale.
     """
 
     paths: int

@@ -93,6 +93,8 @@ class RankSize(Step, frozen=True):
     """The least cap that leaves the unit's residual ranks whole, at and just below each point.
 
     Each point has its share q, and its ranks count in rows of the largest effect, max(q, 1 − q).
+    Off the median, a unit with no row at the point or farther out has no size. Such units are many
+    and small, and would hide the few that balance them.
     """
 
     of: Of
@@ -108,9 +110,11 @@ class RankSize(Step, frozen=True):
         pairs, values = _Pairs(data, self.of), data.sums[:, self.column]
         sizes = np.zeros(data.shape[0])
         for share, point in zip(self.shares, self.points, strict=True):
+            outward = np.sign(values - point) * (share - 0.5) >= 0
+            counts = np.bincount(data.unit, outward, len(sizes)) > 0
             for up_to in (values < point, values <= point):
                 ranks = np.abs(pairs.ranks(up_to, share)) / max(share, 1 - share)
-                sizes = np.maximum(sizes, self._needed(pairs, ranks))
+                sizes = np.maximum(sizes, counts * self._needed(pairs, ranks))
         return sizes[:, None]
 
     def _needed(self, pairs: "_Pairs", ranks: Floats) -> Floats:
