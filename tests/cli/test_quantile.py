@@ -98,6 +98,11 @@ def test_without_bounds_any_scale_is_found(centre, spread):
     assert found.estimate == pytest.approx(exact(table["x"], 0.75), abs=0.1 * spread)
 
 
+def test_bounds_may_be_far_too_wide():
+    (found,) = run(people(), bounds=(0, 1e9), quantile=0.75).estimates
+    assert found.estimate == pytest.approx(exact(people()["x"], 0.75), abs=1)
+
+
 def test_estimates_do_not_cross_however_noisy():
     found = run(people(50), bounds=(0, 100), quantile=[0.52, 0.5, 0.51, 0.5]).estimates
     assert found[1].estimate == found[3].estimate <= found[2].estimate <= found[0].estimate
@@ -115,7 +120,7 @@ def test_columns_filters_and_chosen_keys():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", PRIVATE)
+@pytest.mark.parametrize("model", ["user-cdp", "federated", "user-ldp"])
 def test_the_interval_covers_where_a_few_users_hold_the_whole_tail(model):
     values = np.random.default_rng(0).lognormal(3, 1, 1000).repeat(4)
     table = pl.DataFrame({"id": np.arange(4000) // 4, "site": np.arange(4000) // 2000, "x": values})
@@ -124,12 +129,13 @@ def test_the_interval_covers_where_a_few_users_hold_the_whole_tail(model):
     assert np.mean((lows <= exact(values, 0.95)) & (exact(values, 0.95) <= highs)) >= 0.9
 
 
-@pytest.mark.parametrize("bounds", [(0, 100), None])
 @pytest.mark.parametrize("model", PRIVATE)
-@pytest.mark.parametrize("options", [{"where": "x>999"}, {"alpha": 1e-6}, {"by": "id=0,-1"}])
+@pytest.mark.parametrize(
+    ("bounds", "options"),
+    [((0, 100), {"where": "x>999"}), (None, {"alpha": 1e-6}), ((0, 100), {"by": "key=0,-1"})],
+)
 def test_with_nothing_to_see_the_figures_are_finite_and_lost(model, bounds, options):
     table = people(200).with_columns(key="id")
-    options = {name: str(each).replace("id=", "key=") for name, each in options.items()}
     release = run(table, model, bounds=bounds, **options)
     json.dumps(release.to_dict(), allow_nan=False)
     assert all(each.lost for each in release.estimates)

@@ -8,7 +8,7 @@ import pytest
 from dpcli.core.budget import parse_budget
 from dpcli.core.errors import MalformedError
 from dpcli.core.protection import Neighbours
-from dpcli.core.units import Cells, Entries
+from dpcli.core.units import Cells, Entries, no_cells
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.select_crossings import SelectCrossings
 from dpcli.privacy.steps.ranks import RankPaths, Ranks, RankSize
@@ -79,3 +79,10 @@ def test_the_steps_give_each_units_own_ranks():
     paths = RankPaths("rows", 0, 0.5, (0, 3, 5, 7), 2, 2).apply(cells, owners)
     assert paths.key.tolist() == [0, 1, 2, 2, 3]
     assert paths.value == pytest.approx([-2 / 3, 0.5, 0.25, -0.25, 0.25])
+
+
+def test_units_without_any_row_give_nothing():
+    cells, owners = no_cells((2, 3), 1), np.zeros(2, int)
+    paths = RankPaths("users", 0, 0.5, (0, 3), 2, 1).apply(cells, owners)
+    assert not SelectCrossings(ONE, 3, 2).totals(paths, np.array([2])).any()
+    assert not RankSize("rows", 0, (0.9,), (3,), "l2").apply(cells, owners).any()

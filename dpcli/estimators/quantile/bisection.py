@@ -29,7 +29,7 @@ LEAST_POINTS, MOST_POINTS, POINTS_COST = 2, 12, 2.0
 # Beyond this many standard errors, evidence grows in proportion, as it does under Laplace noise.
 NORMAL_UP_TO = 4.0
 # An end of the interval is the best of several tests, so each must clear this much more.
-END_MARGIN = 1.15
+END_MARGIN = 1.45
 
 
 @dataclass(frozen=True)

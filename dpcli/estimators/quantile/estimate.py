@@ -79,6 +79,8 @@ def _find_cap(
     tails = yield from measure_tails(allowance, (*column.cells, step), sizes)
     if not tails.seen and column.of == "users" and groups == 1:
         return ONE_ROW
+    if model.is_trusted:  # the units that were given no size are whole under any cap
+        tails = replace(tails, units=max(tails.units, allowance.units))
     noise = _noise(rest.divide(len(shares))[0], groups)
     weight = float(np.interp(np.abs(shares - 0.5).max(), (0, 0.5), BIAS_WEIGHTS))
     return best_cap(tails, noise, weight / groups**1.5, limit)

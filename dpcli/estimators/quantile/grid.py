@@ -16,8 +16,10 @@ from dpcli.core.units import Floats
 MOST_CELLS, MOST_POINTS = 2**22, 1000
 # A quantile is looked for this many powers of ten below and above the usual distance from a guess.
 DECADES = 6
-# With bounds, that distance is this share of their width. Without, it is about the guess's size.
-NEAR_SHARE, ANY_SPREAD = 0.1, 10.0
+# Without bounds that distance is about the guess's size, or this if the guess is 0.
+ANY_SPREAD = 10.0
+# With bounds it is this share of their width, unless that is so many times as much.
+NEAR_SHARE, LOOSE_BOUNDS = 0.1, 100
 # For `Guess.powers`: where any size may occur, and where the spread is assumed or measured.
 ANY_SIZE, VAGUE, MEASURED = (0.5, 0.4), (0.5, 1.0), (0.8, 2.0)
 # A value between two points has this weight against the roundest point. A point with one more
@@ -42,14 +44,15 @@ class Guess:
         """Before any answer. Most columns crowd towards 0; without bounds any size may occur."""
         if bounds is None:
             return cls(0.0, ANY_SPREAD, None, ANY_SIZE, 3 * DECADES)
-        return cls(bounds.clip(0), bounds.width, bounds)
+        return cls(bounds.clip(0), bounds.width, bounds, VAGUE, 2 * DECADES)
 
     @classmethod
     def near(cls, value: float, bounds: Bounds | None) -> "Guess":
-        if bounds is not None:
-            return cls(value, NEAR_SHARE * bounds.width, bounds)
         # A value close to 0 may be the middle of a column that is far wider.
-        return cls(value, max(abs(value), math.sqrt(abs(value))) / 2 or ANY_SPREAD, None)
+        spread = max(abs(value), math.sqrt(abs(value))) / 2 or ANY_SPREAD
+        if bounds is not None:
+            spread = min(NEAR_SHARE * bounds.width, LOOSE_BOUNDS * spread)
+        return cls(value, spread, bounds)
 
     @property
     def limits(self) -> Bounds:
@@ -95,7 +98,7 @@ def _decimals(guess: Guess, cells: int) -> tuple[Floats, Floats]:
     finest = math.floor(math.log10(guess.spread)) - guess.decades
     powers = range(math.floor(math.log10(hi - lo)), finest - 1, -1)
     # Two sides, and a gap for each point.
-    count = min(cells // (4 * len(powers)) - 1, MOST_POINTS)
+    count = min(max(cells // (4 * len(powers)) - 1, 0), MOST_POINTS)
     runs = [np.array([lo, hi] * (guess.bounds is not None))]
     for power in powers:
         multiples = np.rint(guess.centre / 10.0**power) + np.arange(-count, count + 1)

@@ -31,7 +31,8 @@ class Column:
 
     def pooled(self) -> "Column":
         """All groups as one, in which each unit weighs the same and so needs no cap."""
-        return replace(self, cells=(*self.cells, OneGroup()), groups=1, of="users")
+        cells, figures = (*self.cells, OneGroup()), self.figures // self.groups
+        return replace(self, cells=cells, groups=1, of="users", figures=figures)
 
     def distances(self, centre: float) -> "Column":
         bounds = self.bounds and Bounds(0, self.bounds.width)
