@@ -37,7 +37,9 @@ def importers(name):
     ("name", "allowed"),
     [
         ("polars", {"tables"}),
-        ("dpcli.tables", {"tables", "statistics", "engine.py", "study", "cli"}),
+        # `core` takes only the reader of a list of keys, which is public.
+        ("dpcli.tables", {"tables", "statistics", "engine.py", "study", "cli", "core"}),
+        ("dpcli.tables.open_table", {"engine.py", "study", "cli"}),
         *(
             (f"dpcli.privacy.{name}", {"privacy", "engine.py", "study", "evidence"})
             for name in ("entropy", "samplers", "parties", "meter")
