@@ -25,8 +25,7 @@ def rows(repeats: int) -> Iterator[tuple[str, ...]]:
 
 
 def _ours(question: Question, repeats: int) -> tuple[str, str]:
-    if (found := measure(question, repeats)) is None:
-        return "not offered", ""
+    found = measure(question, repeats)
     return _figure(found.figure) + " **(missed)**" * (not found.met), f"{found.coverage:.0%}"
 
 

@@ -10,7 +10,6 @@ import polars as pl
 
 from benchmarks.harness import releases, rmse
 from benchmarks.real_tables import flights
-from dpcli.statistics import STATISTICS
 
 ALPHA, DELTA, USER = 1, 1e-6, "tailnum"
 # The mean of a smaller group is lost in any library's noise, and would swamp the others' error.
@@ -66,7 +65,7 @@ class Question:
     def _exact(self) -> pl.Expr:
         if self.command == "count":
             return pl.n_unique(USER) if self.of == "users" else pl.len()
-        values = pl.col(self.column).clip(*self.bounds)
+        values = pl.col(self.column).clip(*self.bounds or (None, None))
         if self.command == "quantile":
             return values.quantile(self.q, "lower")
         return values.sum() if self.command == "sum" else values.mean()
@@ -96,10 +95,7 @@ class Measured(NamedTuple):
     met: bool
 
 
-def measure(question: Question, repeats: int) -> Measured | None:
-    """dpcli's result, or None if it lacks the command."""
-    if question.command not in STATISTICS:
-        return None
+def measure(question: Question, repeats: int) -> Measured:
     truth = question.truth()
     runs = releases(question.command, table(), repeats, **question.options)
     scored = [(each, truth[key]) for key, each in _keyed(runs) if key in truth]

@@ -39,7 +39,7 @@ def importers(name):
         ("polars", {"tables"}),
         # `core` takes only the reader of a list of keys, which is public.
         ("dpcli.tables", {"tables", "statistics", "engine.py", "study", "cli", "core"}),
-        ("dpcli.tables.open_table", {"engine.py", "study", "cli"}),
+        ("dpcli.tables.open_table", {"tables", "engine.py", "study", "cli"}),
         *(
             (f"dpcli.privacy.{name}", {"privacy", "engine.py", "study", "evidence"})
             for name in ("entropy", "samplers", "parties", "meter")

@@ -64,6 +64,7 @@ CALLS = [
     Call("count", {"by": "g", "bounds": None, "delta": 1e-6}, "chosen keys", CURATOR, crowd=SMALL),
     Call("sum", X | BY, crowd=SMALL),
     Call("histogram", X | {"bins": 3}, crowd=SMALL),
+    Call("quantile", X | BY, crowd=SMALL),
     Call("sparse-mean", X | {"key_col": "g", "keys": ["a", "b", "c"]}),
     Call("density", X | {"points": 3, "terms": 3, "quantile": 0.5}),
     Call("curve", X | {"time_col": "t", "points": 3, "terms": 4}),

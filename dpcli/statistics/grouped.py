@@ -102,6 +102,7 @@ class Question:
     parts: Sequence[Mapping[str, Any]] = ({},)
     numbers: int = 1  # that a unit gives for each of those
     sampled: bool = False  # without privacy, the interval is for sampling error
+    keys_share: float = 0.5  # of the budget, for choosing the groups
 
     def job(self) -> Job:
         """Refuses what cannot be asked."""
@@ -129,7 +130,7 @@ class Question:
         from dpcli.estimators.primitives.groups import find_groups
         from dpcli.estimators.primitives.totals import check_width
 
-        found, every = (yield from find_groups(whole, self.common.by)), []
+        found, every = (yield from find_groups(whole, self.common.by, self.keys_share)), []
         if found.groups:
             check_width(whole, len(found.groups) * len(self.parts) * self.numbers)
             count = len(self.names)

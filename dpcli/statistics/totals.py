@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from dpcli.estimators.primitives.groups import FoundGroups
 
 DEFAULT_BINS, MOST_BINS = 10, 1000
+# A group that is large enough to be chosen has a clear count of users on the little that is left.
+USERS_KEYS_SHARE = 0.78
 EDGE = between("-1e100", "1e100", "0,10,100")
 
 
@@ -81,7 +83,10 @@ class _Total(Grouped):
             return figures.rounded() if whole_numbers else figures
 
         parts = [{"bin": each} for each in bins] or [{}]
-        return Question(common, request, names, estimator, "capped totals", estimand, parts).job()
+        question = Question(common, request, names, estimator, "capped totals", estimand, parts)
+        if of == "users" and not bins:
+            question = replace(question, keys_share=USERS_KEYS_SHARE)
+        return question.job()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,9 +13,6 @@ from dpcli.privacy.mechanisms.select_keys import SelectKeys
 from dpcli.privacy.steps.groups import Keep
 from dpcli.privacy.steps.step import Summary
 
-# Of the budget, for choosing the groups.
-KEYS_SHARE = 0.5
-
 
 @dataclass(frozen=True)
 class FoundGroups:
@@ -28,14 +25,15 @@ class FoundGroups:
     units_needed: float | None = None  # by a group, where they were chosen with noise
 
 
-def find_groups(whole: Allowance, by: Sequence[Grouping]) -> Asking[FoundGroups]:
+def find_groups(whole: Allowance, by: Sequence[Grouping], share: float) -> Asking[FoundGroups]:
+    """`share` of the budget goes on choosing them, if they are not declared."""
     if is_declared(by):
         return FoundGroups(declared_groups(by), whole)
     if whole.model == Model.NONE:
         (report,) = yield [whole.query((), ExactKeys())]
         groups = in_order(list(map(tuple, report.values)), by)
         return FoundGroups(groups, whole, (Keep(tuple(groups)),))
-    spent, rest = whole.take(KEYS_SHARE)
+    spent, rest = whole.take(share)
     mechanism = SelectKeys(spent.budget, whole.setting.neighbours)
     (report,) = yield [spent.query((), mechanism)]
     groups = in_order(list(map(tuple, report.values)), by)
