@@ -51,8 +51,8 @@ def best_rule(trials: Trials, delta: float) -> Rule:
     # (lows, highs)
     right = np.searchsorted(zeros, lows, "right") + len(ones) - np.searchsorted(ones, highs)
     wrong = np.searchsorted(ones, lows, "right") + len(zeros) - np.searchsorted(zeros, highs)
-    guesses = right + wrong
     right = np.maximum(right - delta * len(trials.coins), 0)
+    guesses = right + wrong
     # Wilson's lower limit.
     spread = CAUTION * np.sqrt(right * (1 - right / np.maximum(guesses, 1)) + CAUTION**2 / 4)
     merit = np.where(lows < highs, (right + CAUTION**2 / 2 - spread) / (guesses + CAUTION**2), -1)
@@ -62,13 +62,15 @@ def best_rule(trials: Trials, delta: float) -> Rule:
 
 def loss_bound(right: int, guesses: int, coins: int, delta: float, risk: float) -> float:
     """A number that exceeds the true α at this δ with chance at most `risk`."""
+    wrong = guesses - right
     if delta:
+        # The other coins obey α alone. They have at least these right guesses, and no more wrong.
         risk /= 2
         right -= _most_given_away(coins, delta, risk)
-    if 2 * right <= guesses:
+    if right <= wrong:
         return 0.0
     # Clopper and Pearson's limit, as log odds.
-    return max(float(logit(betaincinv(right, guesses - right + 1, risk))), 0.0)
+    return max(float(logit(betaincinv(right, wrong + 1, risk))), 0.0)
 
 
 def _most_given_away(coins: int, delta: float, risk: float) -> int:

@@ -16,7 +16,7 @@ from dpcli.privacy.parties import Parties
 
 PARTIES = 20_000
 # Gaussian noise shows its loss only in rare events, so δ is large and the trials are many.
-DELTA, SHARE = Fraction(1, 1000), 4
+DELTA, SHARE = Fraction(1, 1000), 8
 # The other units keep the key this many standard errors below the threshold. A larger crowd than
 # the most is too slow.
 BELOW, MOST_OTHERS = 1.3, 40

@@ -140,6 +140,15 @@ class SelectCrossings(Mechanism, frozen=True):
             "crossing selection", cls(pure, 1, 2, 0, handicaps), [-FAR] * 2, [FAR] * 2, [-1, 1]
         )
         yield WorstCase("crossing selection, 2 paths", cls(pure, 2, 1), [-FAR] * 2, [FAR] * 2)
+        for name, neighbours in ("blank", Neighbours.REPLACE), ("removed", Neighbours.ADD_REMOVE):
+            yield WorstCase(
+                f"crossing selection, {name}",
+                cls(pure, 1, 2, 0, handicaps, neighbours),
+                None,
+                [FAR] * 2,
+                [-1, 1],
+                neighbours=neighbours,
+            )
 
     def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
         pairs = zip(*(each[0].reshape(-1, self.edges) for each in (first, second)), strict=True)
