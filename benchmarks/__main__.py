@@ -12,6 +12,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 TABLES = (
     *("accuracy_mean", "accuracy_vectors", "accuracy_sparse", "accuracy_density"),
     *("accuracy_groups", "accuracy_quantile", "accuracy_sites", "accuracy_evidence"),
+    "accuracy_inference",
     *("speed", "study_speed", "comparison", "everyday"),
 )
 

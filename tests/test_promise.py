@@ -24,6 +24,8 @@ CALLS = {
         {"value_col": "x", "target": "1"},
         {"value_col": "x", "by": "key=0..4"},
         {"value_col": "x", "where": "key=1,2"},
+        {"value_col": ["x", "y"], "null": 4},
+        {"value_col": "x", "by": "key=0..4", "baseline": 1},
     ],
     "sparse-mean": [
         {"value_col": ["x", "y", "z"], "sparsity": 1},

@@ -18,6 +18,8 @@ CALLS = {
         {"method": "two-stage"},
         {"by": "key=0..2"},
         {"value_col": "x", "of": "rows"},
+        {"value_col": "x", "null": 5},
+        {"value_col": "x", "by": "key=0..2", "baseline": 0},
     ],
     "sparse-mean": [{}, {"value_col": "x", "key_col": "key", "keys": range(3)}],
     "count": [{"where": "x>=0"}, {"by": "key=0..2", "where": "x>=0"}],

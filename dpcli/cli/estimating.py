@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dpcli.cli.figures import check_plot
-from dpcli.cli.options import Files, Format, Plot, flags_of, from_flags, with_options
+from dpcli.cli.options import Explain, Files, Format, Plot, flags_of, from_flags, with_options
 from dpcli.cli.output import check_format, progress_bar
 from dpcli.cli.release import plot_release, show
 from dpcli.statistics.statistic import Statistic
@@ -14,7 +14,9 @@ def command_of(declared: type[Statistic[Any]]) -> Callable[..., None]:
     plot_flag = {"plot": Plot} if declared.view.figure else {}
 
     @with_options(flags_of(declared) | plot_flag)
-    def command(files: Files, format: Format = "table", **options: Any) -> None:
+    def command(
+        files: Files, format: Format = "table", explain: Explain = False, **options: Any
+    ) -> None:
         check_format(format)
         check_plot(plot := options.pop("plot", None))
         # Loaded here, so that `--help` is quick.
@@ -26,7 +28,7 @@ def command_of(declared: type[Statistic[Any]]) -> Callable[..., None]:
                 statistic.check_figure()
             release = run(statistic, files)
         # Printed first: the budget is spent, and a figure that cannot be written must lose nothing.
-        show(release, format)
+        show(release, format, explain)
         if plot is not None:
             plot_release(plot, release)
 

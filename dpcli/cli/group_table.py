@@ -1,11 +1,12 @@
-"""The table of a release that has groups, quantiles or bins."""
+"""The table of a release's estimates, which names, groups, quantiles or bins tell apart."""
 
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from dpcli.cli.output import printable
-from dpcli.core.release import Estimate
-from dpcli.core.view import GroupTable
-from dpcli.core.wording import span, to_precision
+from dpcli.core.release import Estimate, Population, Range
+from dpcli.core.view import EstimateTable, GroupTable
+from dpcli.core.wording import to_precision
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -13,30 +14,46 @@ if TYPE_CHECKING:
 # The table is for reading. The other formats carry every row.
 MOST_SHOWN = 500
 LOST = "*"
+# Smaller p-values rest on the far tails of an approximation.
+LEAST_P = 0.0001
+# The cells of each column, by its title.
+Columns = dict[str, list[str]]
 
 
-def group_table(section: GroupTable) -> "RenderableType":
+def estimate_tables(
+    section: EstimateTable | GroupTable, asked: Population | None, explain: bool, worst_case: bool
+) -> Iterator["RenderableType"]:
+    """The estimates, and below them their differences from a baseline."""
+    shown = section.estimates[:MOST_SHOWN]
+    if not shown:
+        return
+    keyed = isinstance(section, GroupTable) and labels_of(shown[0], "")
+    name_title = section.label * (not keyed or len({each.name for each in section.estimates}) > 1)
+    yield _table(shown, name_title, _figures(shown, asked, explain, worst_case))
+    if any(each.lost for each in shown):
+        yield f"{LOST} lost in the noise"
+    if more := len(section.estimates) - len(shown):
+        yield f"--format csv lists {more:,} more."
+    if asked and (compared := [each for each in shown if each.difference_interval]):
+        yield ""
+        yield _table(compared, name_title, _differences(compared, f"minus {asked.baseline}"))
+
+
+def _table(shown: Sequence[Estimate], name_title: str, columns: Columns) -> "RenderableType":
     from rich import box
-    from rich.console import Group
     from rich.table import Table
 
-    shown, first = section.estimates[:MOST_SHOWN], section.estimates[0]
-    titles = list(labels_of(first, ""))
-    named = not titles or len({each.name for each in section.estimates}) > 1
-    exact = not any(each.std_error for each in shown)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in labels_of(first, section.label * named):
-        table.add_column(printable(title), overflow="fold")
-    table.add_column("estimate", justify="right", style="bold cyan", no_wrap=True)
-    for title in () if exact else ("std error", "95% interval"):
-        table.add_column(title, justify="right", no_wrap=True)
-    for each in shown:
-        labels = map(printable, labels_of(each, section.label * named).values())
-        table.add_row(*labels, *_figures(each, exact), style="dim" if each.lost else None)
-    below = [f"{LOST} lost in the noise"] * any(each.lost for each in shown)
-    if more := len(section.estimates) - len(shown):
-        below.append(f"--format csv lists {more:,} more.")
-    return Group(table, *below)
+    for title in labels_of(shown[0], name_title):
+        table.add_column(printable(title.rstrip()), overflow="fold")
+    first, *others = map(printable, columns)
+    table.add_column(first, justify="right", style="bold cyan", no_wrap=True)
+    for title in others:
+        table.add_column(title, justify="right", overflow="fold")
+    for each, *cells in zip(shown, *columns.values(), strict=True):
+        labels = map(printable, labels_of(each, name_title).values())
+        table.add_row(*labels, *cells, style="dim" if each.lost else None)
+    return table
 
 
 def labels_of(estimate: Estimate, name_title: str) -> dict[str, str]:
@@ -50,9 +67,46 @@ def labels_of(estimate: Estimate, name_title: str) -> dict[str, str]:
     return (estimate.group or {}) | {f"{title} ": text for title, text in own.items()}
 
 
-def _figures(estimate: Estimate, exact: bool) -> list[str]:
-    if exact:
-        return [f"{estimate.estimate:,.12g}"]
-    error, (lo, hi) = estimate.std_error, estimate.interval
-    value = f"{LOST} " * bool(estimate.lost) + to_precision(estimate.estimate, error)
-    return [value, to_precision(error, error), span((lo, hi), max(error, (hi - lo) / 5))]
+def _figures(
+    shown: Sequence[Estimate], asked: Population | None, explain: bool, worst_case: bool
+) -> Columns:
+    if not asked and not any(each.std_error for each in shown):
+        return {"estimate": [f"{each.estimate:,.12g}" for each in shown]}
+    intervals = [each.population_interval if asked else each.interval for each in shown]
+    columns = {
+        "estimate": [
+            f"{LOST} " * bool(each.lost) + _within(each.estimate, ends)
+            for each, ends in zip(shown, intervals, strict=True)
+        ],
+        "95% interval": list(map(_span, intervals)),
+    }
+    if asked and asked.null is not None:
+        columns[f"p against {asked.null:g}"] = [_p_value(each.p_value) for each in shown]
+    if explain and asked:
+        columns["for this table"] = [_span(each.interval) for each in shown]
+    elif explain:
+        columns["std error"] = [to_precision(each.std_error, each.std_error) for each in shown]
+    if worst_case and any(each.interval != each.worst_case_interval for each in shown):
+        columns["worst case"] = [_span(each.worst_case_interval) for each in shown]
+    return columns
+
+
+def _differences(compared: Sequence[Estimate], title: str) -> Columns:
+    return {
+        title: [_within(each.difference or 0, each.difference_interval) for each in compared],
+        "95% interval": [_span(each.difference_interval) for each in compared],
+        "p": [_p_value(each.p_value) for each in compared],
+    }
+
+
+def _within(value: float, ends: Range | None) -> str:
+    """With the digits that its interval supports."""
+    return to_precision(value, (ends[1] - ends[0]) / 4 if ends else 0)
+
+
+def _span(ends: Range | None) -> str:
+    return " to ".join(_within(end, ends) for end in ends or ())
+
+
+def _p_value(p: float | None) -> str:
+    return "" if p is None else f"< {LEAST_P:g}" if p < LEAST_P else f"{p:.2g}"

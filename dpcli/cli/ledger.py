@@ -6,7 +6,7 @@ import typer
 
 from dpcli.cli import output
 from dpcli.cli.help import Command, Group
-from dpcli.cli.options import Format, flags
+from dpcli.cli.options import Explain, Format, flags
 from dpcli.cli.output import check_format, printable, write_facts, write_record
 from dpcli.cli.release import show_stored
 from dpcli.core.errors import UsageError, check_choice
@@ -98,18 +98,22 @@ def show(
         str | None, flags("--run", "N", OUTPUT, "Print that run's release again, for free.")
     ] = None,
     format: Format = "table",
+    explain: Explain = False,
 ) -> None:
     """Show the cap, what is spent, and every run.
 
     Example: dpcli ledger show my.db --run 1
     """
     check_format(format)
+    if explain and run is None:
+        raise UsageError("--explain is about one release. Add --run, or drop it.")
     from dpcli.privacy.ledger import open_ledger
 
     with open_ledger(file) as accounts:
         record = accounts.to_dict()
     if run is not None:
-        show_stored(_release_of(record["runs"], whole(1, least=0).read("--run", run)), format)
+        number = whole(1, least=0).read("--run", run)
+        show_stored(_release_of(record["runs"], number), format, explain)
     elif format == "table":
         write_facts(_summary(record))
         if record["runs"]:

@@ -30,6 +30,9 @@ Files = Annotated[
     list[str], typer.Argument(metavar="FILE", help="Tables to read; - is standard input.")
 ]
 Format = Annotated[str, flags("--format", "F", OUTPUT, "table, json, csv or plain.", FORMATS)]
+Explain = Annotated[
+    bool, flags("--explain", "", OUTPUT, "Also show how the budget was spent, and more error bars.")
+]
 Plot = Annotated[str | None, flags("--plot", "FILE", OUTPUT, "Also draw a PNG or SVG figure.")]
 
 
@@ -40,7 +43,8 @@ def flags_of(options: type[Options], hidden: Collection[str] = ()) -> dict[str, 
         help = each.help + ("" if default is None else f" Default: {default}.")
         names = f"{flag(name)} {each.alias}"
         details = flags(names, each.metavar, each.panel, help, each.choices, hidden=name in hidden)
-        annotations[name] = Annotated[(list[str] if each.repeatable else str) | None, details]
+        kind = list[str] if each.repeatable else str if each.metavar else bool
+        annotations[name] = Annotated[kind | None, details]
     return annotations
 
 

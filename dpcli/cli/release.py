@@ -1,6 +1,6 @@
 """Showing a release in each of the four formats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -8,12 +8,12 @@ import msgspec
 from dpcli.cli import output
 from dpcli.cli.chart import TerminalChart, plot_chart
 from dpcli.cli.group_plot import plot_intervals
-from dpcli.cli.group_table import group_table
+from dpcli.cli.group_table import estimate_tables
 from dpcli.cli.output import printable
 from dpcli.core.errors import FileError
-from dpcli.core.notes import WARNING
-from dpcli.core.release import Estimate, Release
-from dpcli.core.view import Chart, EstimateTable, GroupTable, Section
+from dpcli.core.notes import DOUBTS, WARNING
+from dpcli.core.release import Estimate, Minimax, Release
+from dpcli.core.view import Chart, EstimateTable, GroupTable, population_lines
 from dpcli.core.wording import span, to_precision
 from dpcli.statistics import STATISTICS
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 PUBLIC_FACTS = {
-    "columns": "the columns",
+    "columns": "the columns' names",
     "users": "the number of {unit}s",
     "rows_per_user": "their median rows",
     "sites": "the sites",
@@ -31,28 +31,31 @@ PUBLIC_FACTS = {
 }
 
 
-def show(release: Release, format: str) -> None:
+def show(release: Release, format: str, explain: bool = False) -> None:
     view = STATISTICS[release.command].view
     if format == "json":
         output.write_json(release.to_dict())
     elif format == "table":
-        body = map(_drawn, view.body(release))
-        output.write_rich(_heading(release), "", *body, "", _facts(release))
+        body = _body(release, explain)
+        output.write_rich(_heading(release), "", *body, "", _facts(release, explain))
     else:
         if format == "csv":
             output.write_csv(*view.csv(release))
         else:
             output.write_plain(view.plain(release))
-        for line in (*view.asides(release), *(WARNING + each.text for each in release.warnings)):
+            for line in population_lines(release):
+                output.complain(line)
+        warnings = (WARNING + each.text for each in release.warnings)
+        for line in (*view.asides(release), *release.steps * explain, *warnings):
             output.complain(line)
 
 
-def show_stored(stored: dict[str, Any], format: str) -> None:
+def show_stored(stored: dict[str, Any], format: str, explain: bool = False) -> None:
     """Print a release that a ledger or a study has kept, as its command did."""
     if format == "json":
         output.write_json(stored)
     else:
-        show(restored(stored), format)
+        show(restored(stored), format, explain)
 
 
 def restored(stored: dict[str, Any]) -> Release:
@@ -80,34 +83,13 @@ def plot_release(path: str, release: Release) -> None:
         plot_intervals(path, chart, title)
 
 
-def _drawn(section: Section) -> "RenderableType":
-    if isinstance(section, EstimateTable):
-        return _estimates_table(section.estimates, printable(section.label))
-    if isinstance(section, GroupTable):
-        return group_table(section)
-    return TerminalChart(section) if isinstance(section, Chart) else section
-
-
-def _estimates_table(estimates: Sequence[Estimate], label: str) -> "RenderableType":
-    from rich import box
-    from rich.table import Table
-
-    windowed = any(each.interval != each.worst_case_interval for each in estimates)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(label, overflow="fold")
-    table.add_column("estimate", justify="right", style="bold cyan", no_wrap=True)
-    for title in ("std error", "95% interval", *(["worst case"] if windowed else [])):
-        table.add_column(title, justify="right", overflow="fold")
-    for each in estimates:
-        error = each.std_error
-        ranges = (each.interval, each.worst_case_interval)[: 1 + windowed]
-        table.add_row(
-            printable(each.name),
-            to_precision(each.estimate, error),
-            to_precision(error, error),
-            *(span(ends, max(error, (ends[1] - ends[0]) / 5)) for ends in ranges),
-        )
-    return table
+def _body(release: Release, explain: bool) -> Iterator["RenderableType"]:
+    doubted = release.method == "vote" or any(each.code in DOUBTS for each in release.warnings)
+    for section in STATISTICS[release.command].view.body(release):
+        if isinstance(section, EstimateTable | GroupTable):
+            yield from estimate_tables(section, release.population, explain, explain or doubted)
+        else:
+            yield TerminalChart(section) if isinstance(section, Chart) else section
 
 
 def _heading(release: Release) -> "RenderableType":
@@ -118,7 +100,7 @@ def _heading(release: Release) -> "RenderableType":
     return Text.assemble((printable(title), "bold"), (mark, "bold red"))
 
 
-def _facts(release: Release) -> "RenderableType":
+def _facts(release: Release, explain: bool) -> "RenderableType":
     from rich.table import Table
 
     facts = Table.grid(padding=(0, 2))
@@ -126,12 +108,13 @@ def _facts(release: Release) -> "RenderableType":
     facts.add_column(overflow="fold")
     for label, text in (
         ("Protects", _promise(release)),
+        ("Error", _error(release)),
+        ("Minimax", _minimax(release.minimax, explain)),
         ("Public", _public(release)),
-        ("Minimax", _minimax(release)),
         ("Data", _sizes(release)),
         ("Bounds", _bounds(release.estimates)),
         ("Method", release.method),
-        *(("", step) for step in release.steps),
+        *(("", step) for step in release.steps * explain),
     ):
         if text:
             facts.add_row(label, printable(text))
@@ -151,17 +134,35 @@ def _promise(release: Release) -> str:
     return f"{release.protects}, at α = {release.alpha:g}{delta} ({release.model})"
 
 
-def _minimax(release: Release) -> str:
-    minimax = release.minimax
+def _error(release: Release) -> str:
+    """What the interval is for."""
+    if release.population:
+        sampling = f"from drawing these {release.population.draws} at random from a population"
+        return "from privacy and " * (release.alpha is not None) + sampling
+    if release.alpha is None or not release.error_from:
+        return ""
+    if "sampling" in release.error_from:
+        return "from privacy and from sampling"
+    testable = release.command == "mean" and release.method != "vote"
+    more = " To test or generalise, add --population." * testable
+    return f"from privacy alone: the interval is for this table's own figure.{more}"
+
+
+def _minimax(minimax: Minimax | None, explain: bool) -> str:
     if minimax is None:
         return "no rate is known for this run"
     value = "" if minimax.formula.isdigit() else f" = {minimax.rate:.2g}"
-    text = f"rate {minimax.formula}{value} ({minimax.regime})"
-    if minimax.rmse is not None:
-        text = f"error about {to_precision(minimax.rmse, minimax.rmse)}, from the {text}"
-    if minimax.target_only is not None and minimax.with_sources is not None:
+    text = f"rate {minimax.formula}{value}" + f" ({minimax.regime})" * explain
+    if error := minimax.rmse_at_scale or minimax.rmse:
+        text = (
+            f"error about {to_precision(error, error)}, sampling included: the order of magnitude "
+            f"that the best method can promise for any data of this size and scale; {text}"
+        )
+    if explain and minimax.rmse and error != minimax.rmse:
+        text += f"; {to_precision(minimax.rmse, minimax.rmse)} over the whole bounds"
+    if explain and minimax.target_only is not None and minimax.with_sources is not None:
         text += f"; target only {minimax.target_only:.2g}, with sources {minimax.with_sources:.2g}"
-    return f"{text}. That is an order of magnitude; the std error is the figure to quote."
+    return text
 
 
 def _public(release: Release) -> str:
@@ -170,7 +171,7 @@ def _public(release: Release) -> str:
     facts = ", ".join(PUBLIC_FACTS[name].format(unit=release.unit) for name in release.public)
     sized = "users" in release.public
     facts = facts.replace("the sites", "the sites and their sizes" if sized else "the sites' names")
-    return f"{facts}{'' if sized else ', and no size'} ({release.neighbours})"
+    return f"{facts}{'' if sized else ', and no size'} (neighbours: {release.neighbours})"
 
 
 def _sizes(release: Release) -> str:

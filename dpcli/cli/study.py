@@ -8,7 +8,7 @@ import typer
 
 from dpcli.cli.figures import check_plot
 from dpcli.cli.help import Command, Group
-from dpcli.cli.options import Files, Format, flags, flags_of, from_flags, with_options
+from dpcli.cli.options import Explain, Files, Format, flags, flags_of, from_flags, with_options
 from dpcli.cli.output import check_format, complain, progress_bar, write_facts, write_record
 from dpcli.cli.release import plot_release, restored, show_stored
 from dpcli.cli.study_open import Directory, open_command
@@ -112,6 +112,7 @@ def next_(
         str | None, flags("--plot", "FILE", OUTPUT, "With the release, draw a PNG or SVG figure.")
     ] = None,
     format: Format = "table",
+    explain: Explain = False,
 ) -> None:
     """Collector: close the round, and write the next queries or the release.
 
@@ -134,7 +135,7 @@ def next_(
     if step.release is None:
         show_status(folder, format)
         return
-    show_stored(step.release, format)
+    show_stored(step.release, format, explain)
     if plot is not None:
         plot_release(plot, restored(step.release))
 

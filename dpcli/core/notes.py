@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 WARNING = "Warning: "
+# Warnings that doubt the interval, so that the table shows the worst case beside it.
+DOUBTS = {"cap-unbounded", "no-winner"}
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dpcli.core.errors import UsageError, check_choice
 from dpcli.core.numbers import Number
 
 DATA, PRIVACY, METHOD, OUTPUT, READING = "Data", "Privacy", "Method", "Output", "Reading the file"
+INFERENCE = "Population"
 
 Names = str | Sequence[str] | None
 # Takes the flag and what was given, and returns the value to use.
@@ -63,6 +64,11 @@ def as_given(flag: str, given: Any) -> Any:
 
 def option(metavar: str, panel: str, help: str, default: Any = None, **details: Any) -> Any:
     return field(default=default, metadata={Option: Option(metavar, panel, help, **details)})
+
+
+def switch(panel: str, help: str) -> Any:
+    """A flag that takes no value."""
+    return option("", panel, help, check=of_type(bool, "True or False"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,25 @@ class Estimate:
     q: float | None = None
     bin: Range | None = None
     lost: bool | None = None  # whether noise hides it
+    population_interval: Range | None = None  # 95%, with the sampling of users too
+    difference: float | None = None  # from the baseline's estimate
+    difference_interval: Range | None = None  # 95%, for the population
+    p_value: float | None = None  # two-sided, against the null value or the baseline
+
+
+OPTIONAL_FIELDS = (
+    *("group", "q", "bin", "lost"),
+    *("population_interval", "difference", "difference_interval", "p_value"),
+)
+
+
+@dataclass(frozen=True)
+class Population:
+    """What was asked about the population that the table was drawn from."""
+
+    draws: str  # what is taken as independent: "users" or "rows"
+    null: float | None
+    baseline: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +47,8 @@ class Minimax:
     formula: str
     rate: float  # squared error for data in [-1, 1], constants and logarithms dropped
     rmse: float | None  # its root in the column's units; None where the column has no bounds
+    # The same at the scale that the run found: that of its window, where it has one.
+    rmse_at_scale: float | None = None
     regime: str
     target_only: float | None = None  # the two sides of a transfer rate
     with_sources: float | None = None
@@ -64,6 +85,8 @@ class Release:
     unit: str  # what `users` counts: "user" or "row"
     by: list[str] = field(default_factory=list)  # the columns of the estimates' groups
     estimates: list[Estimate]
+    error_from: list[str] = field(default_factory=list)  # in `interval`: "privacy", "sampling"
+    population: Population | None = None
     minimax: Minimax | None
     steps: list[str]
     notes: list[str]
@@ -73,7 +96,7 @@ class Release:
         """The object that `--format json` prints."""
         record = _as_json(self)
         for estimate in record["estimates"]:
-            for name in ("group", "q", "bin", "lost"):
+            for name in OPTIONAL_FIELDS:
                 if estimate[name] is None:
                     del estimate[name]
         return record

@@ -59,6 +59,47 @@ def estimates_csv(release: Release) -> tuple[Sequence[str], Lines]:
     )
 
 
+def with_population(
+    release: Release, header: Sequence[str], lines: Lines
+) -> tuple[Sequence[str], Lines]:
+    """The `csv`, with more columns only where a flag asked for them."""
+    if (asked := release.population) is None:
+        return header, lines
+    names = ["population_lo", "population_hi"]
+    names += ["difference", "difference_lo", "difference_hi"] * (asked.baseline is not None)
+    names += ["p_value"] * (asked.baseline is not None or asked.null is not None)
+    return [*header, *(name + "_" * (name in release.by) for name in names)], (
+        (*line, *map(_population_figures(each).get, names))
+        for each, line in zip(release.estimates, lines, strict=True)
+    )
+
+
+def population_lines(release: Release) -> Iterable[str]:
+    """What `plain` has no place for."""
+    for each in release.estimates:
+        if figures := _population_figures(each):
+            named = ", ".join(f"{name} {value}" for name, value in figures.items())
+            yield f"{' '.join([*keys_of(each), each.name])}: {named}"
+
+
+def _population_figures(estimate: Estimate) -> dict[str, float]:
+    figures = {
+        **dict(
+            zip(
+                ("population_lo", "population_hi"), estimate.population_interval or (), strict=False
+            )
+        ),
+        "difference": estimate.difference,
+        **dict(
+            zip(
+                ("difference_lo", "difference_hi"), estimate.difference_interval or (), strict=False
+            )
+        ),
+        "p_value": estimate.p_value,
+    }
+    return {name: value for name, value in figures.items() if value is not None}
+
+
 def named_estimates(release: Release) -> Lines:
     return ([each.name, each.estimate] for each in release.estimates)
 

@@ -9,7 +9,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from msgspec import structs
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
@@ -20,9 +19,16 @@ from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.intervals import student_95
 from dpcli.estimators.primitives.middle import find_middle
+from dpcli.estimators.primitives.sampling import (
+    MEASURED,
+    Design,
+    exact_group_sampling,
+    group_sampling,
+    set_aside,
+)
 from dpcli.estimators.primitives.tails import Sizes
 from dpcli.estimators.primitives.totals import Contributions, Totals, capped_totals
-from dpcli.privacy.steps.groups import OverallMean, Residuals
+from dpcli.privacy.steps.groups import OverallMean, Residuals, Scatter
 from dpcli.privacy.steps.step import Summary, as_tuple
 
 # Units that are cut differ from their group's mean by about this share of their size.
@@ -40,11 +46,19 @@ def group_means(
     overall: OverallMean,
     bounds: Bounds | None,
     by_user: bool,
+    design: Design | None = None,
 ) -> Asking[Figures]:
-    """`overall` names the column, and whether rows or users weigh the same."""
+    """`overall` names the column, and whether rows or users weigh the same.
+
+    With a `design`, the variance of sampling is measured too.
+    """
     if allowance.model == Model.NONE:
-        return (yield from _exact_means(allowance, cells, overall))
+        return (yield from _exact_means(allowance, cells, overall, design or Design()))
     middle, rest = yield from find_middle(allowance, cells, overall, bounds)
+    looked = [allowance.less(rest).stage("found the centre and the spread")] * (
+        rest is not allowance
+    )
+    aside, rest = set_aside(rest) if design else (rest, rest)
     centre, scale = middle.centre, middle.spread
     summary = (*cells, Residuals(overall.of, overall.column, (centre,), scale))
     rows = (math.inf if overall.of == "rows" else groups) if by_user else 1
@@ -58,17 +72,23 @@ def group_means(
     found = yield from capped_totals(rest, held)
     if middle.tied and not bounds:
         found = replace(found, cap=replace(found.cap, bounded=False))
-    figures = _ratios(found, centre, scale, bounds, middle.range)
-    looked = [allowance.less(rest).stage("found the centre and the spread")] * (
-        rest is not allowance
-    )
-    return replace(figures, stages=(*looked, *found.stages))
+    figures, weights = _ratios(found, centre, scale, bounds, middle.range)
+    figures = replace(figures, stages=(*looked, *found.stages))
+    if design is None:
+        return figures
+    scatter = _scatter(overall, figures.values, design)
+    samplings = yield from group_sampling(aside, cells, scatter, weights, found, design)
+    return replace(figures, samplings=samplings, stages=(*figures.stages, aside.stage(MEASURED)))
+
+
+def _scatter(overall: OverallMean, means: Floats, design: Design) -> Scatter:
+    return Scatter(overall.of, overall.column, as_tuple(np.nan_to_num(means)), design.baseline or 0)
 
 
 def _ratios(
     found: Totals, centre: float, scale: float, bounds: Bounds | None, ends: Bounds
-) -> Figures:
-    """Each group's residuals over its size. Both are in units of `scale`."""
+) -> tuple[Figures, Floats]:
+    """Each group's residuals over its size, both in units of `scale`. And that size, in rows."""
     (residuals, sizes), noise = (
         found.values.reshape(-1, 2).T,
         found.errors.reshape(-1, 2).max(axis=1),
@@ -93,7 +113,8 @@ def _ratios(
     widths = likely[:, 1] - likely[:, 0]
     lost = (sides.sum(axis=1) >= limits.width / 2) | (sizes <= found.reach * noise)
     errors = np.where(lost, widths / 4, gain * np.hypot(noise, likely_cut))
-    return Figures(values, errors, likely, interval(cap.worst_cut), lost, (), cap)
+    figures = Figures(values, errors, likely, interval(cap.worst_cut), lost, (), cap)
+    return figures, np.sqrt(sizes**2 + ridge) / scale
 
 
 def _fieller(above: Floats, below: Floats, margin: Floats) -> Floats:
@@ -106,12 +127,15 @@ def _fieller(above: Floats, below: Floats, margin: Floats) -> Floats:
     )
 
 
-def _exact_means(allowance: Allowance, cells: Summary, overall: OverallMean) -> Asking[Figures]:
+def _exact_means(
+    allowance: Allowance, cells: Summary, overall: OverallMean, design: Design
+) -> Asking[Figures]:
     """With the sampling error of a ratio, for which the units are the independent draws."""
     pairs = Residuals(overall.of, overall.column, (0.0,), 1.0)
     sums, sizes = (yield from exact_moments(allowance, (*cells, pairs)))[0].reshape(-1, 2).T
     sizes = np.where(sizes > 0, sizes, np.nan)
-    about_means = structs.replace(pairs, centres=as_tuple(np.nan_to_num(sums / sizes)))
-    _, variances = yield from exact_moments(allowance, (*cells, about_means))
-    errors = np.sqrt(variances[::2] / allowance.units) / sizes
-    return Figures.exact(sums / sizes, errors, student_95(allowance.units - 1))
+    scatter = _scatter(overall, sums / sizes, design)
+    samplings = yield from exact_group_sampling(allowance, cells, scatter, sizes * allowance.units)
+    errors = np.sqrt([each.of_mean.variance for each in samplings])
+    reaches = np.array([[student_95(int(each.of_mean.freedom))] for each in samplings])
+    return replace(Figures.exact(sums / sizes, errors, reaches), samplings=samplings)

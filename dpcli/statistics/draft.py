@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from dpcli.core.models import Model
 from dpcli.core.notes import SWAMPED, Note, Stage
 from dpcli.core.queries import Setting
-from dpcli.core.release import Caution, Estimate, Minimax, Release
+from dpcli.core.release import Caution, Estimate, Minimax, Population, Range, Release
 from dpcli.rates.lookup import minimax_rate
 from dpcli.rates.sizes import Sizes
 from dpcli.statistics.common import Common
@@ -44,6 +44,8 @@ class Draft:
     notes: Sequence[Note]
     afterword: Sequence[Note] = ()  # follows the notes on the promise
     sampled: bool = True  # without privacy, the interval is for sampling error
+    sampled_with_noise: bool = False  # and with privacy it includes that
+    population: Population | None = None
     record: Callable[..., Release] = Release  # given its own fields already, if it has any
 
 
@@ -77,11 +79,29 @@ def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
         unit="user" if common.by_user or common.users_are_sites else "row",
         by=[each.column for each in common.by],
         estimates=list(draft.estimates),
-        minimax=draft.minimax,
+        error_from=["sampling"] * draft.sampled
+        if budget is None
+        else ["privacy", *["sampling"] * draft.sampled_with_noise],
+        population=draft.population,
+        minimax=draft.minimax and _at_found_scale(draft.minimax, draft.estimates, setting),
         steps=list(map(str, draft.stages)),
         notes=list(map(str, notes)),
         warnings=[Caution(note.code, note.text) for note in notes if note.is_warning],
     )
+
+
+def _at_found_scale(minimax: Minimax, estimates: Sequence[Estimate], setting: Setting) -> Minimax:
+    """The rate is for the scale of rows, which spread √T times as far as the means in a window."""
+    rows, share = setting.rows_per_unit or 1, 1.0
+    widths = [(_width(each.bounds), _width(each.window)) for each in estimates]
+    if any(window for _, window in widths):
+        found = (min(window * math.sqrt(rows), bounds) or bounds for bounds, window in widths)
+        share = math.hypot(*found) / math.hypot(*(bounds for bounds, _ in widths))
+    return replace(minimax, rmse_at_scale=minimax.rmse and minimax.rmse * share)
+
+
+def _width(ends: Range | None) -> float:
+    return ends[1] - ends[0] if ends else 0
 
 
 def _selection(common: Common) -> str:
@@ -173,6 +193,6 @@ def fit_notes(common: Common, fits: Sequence["Fit"]) -> list[Note]:
     window = Note(
         "window",
         f"{units.capitalize()} outside the window count as its edge. If rare extreme {units} "
-        "matter, quote the worst case or use --method direct.",
+        "matter, use --method direct.",
     )
     return [SWAMPED] * any(fit.swamped for fit in fits) + [window] * any(fit.window for fit in fits)

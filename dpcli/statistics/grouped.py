@@ -25,6 +25,7 @@ from dpcli.core.selection import (
 )
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft
+from dpcli.statistics.inference import Inference
 from dpcli.statistics.job import Job
 from dpcli.statistics.statistic import EVERY_MODEL, Statistic
 
@@ -103,6 +104,7 @@ class Question:
     numbers: int = 1  # that a unit gives for each of those
     sampled: bool = False  # without privacy, the interval is for sampling error
     keys_share: float = 0.5  # of the budget, for choosing the groups
+    inference: Inference | None = None
 
     def job(self) -> Job:
         """Refuses what cannot be asked."""
@@ -144,7 +146,7 @@ class Question:
             stages.insert(
                 0, Stage(f"Each of {len(every)} columns got an equal part. For the first:")
             )
-        return Draft(
+        draft = Draft(
             method="direct" if whole.model == Model.NONE else self.method,
             estimand=self.estimand,
             estimates=estimates,
@@ -156,6 +158,16 @@ class Question:
             ],
             sampled=self.sampled,
         )
+        if self.inference is None:
+            return draft
+        samplings = [
+            figures.samplings[place]
+            for place in range(len(found.groups))
+            for figures in every
+            if not math.isnan(figures.values[place])
+        ]
+        bounds = dict(zip(self.names, self.request.bounds, strict=True))
+        return self.inference.extended(draft, samplings, bounds)
 
     def _estimates(self, groups: Sequence[Group], every: Sequence[Figures]) -> list[Estimate]:
         columns = [each.column for each in self.common.by]

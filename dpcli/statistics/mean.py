@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
@@ -18,10 +18,11 @@ from dpcli.core.protection import Neighbours
 from dpcli.core.queries import Asking
 from dpcli.core.release import Minimax
 from dpcli.core.request import AsCells, AsMeans, Request
-from dpcli.core.view import EstimateTable, estimates_csv, grouped_csv, grouped_view
+from dpcli.core.view import EstimateTable, estimates_csv, grouped_csv, grouped_view, with_population
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
+from dpcli.statistics.inference import Inference, baseline_option, null_option, population_option
 from dpcli.statistics.job import Header, Job, make_request, value_columns
 from dpcli.statistics.statistic import check_method, columns_option, method_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources
@@ -71,7 +72,9 @@ class Mean(Grouped):
         body=lambda release: (
             BY_GROUP.body(release) if release.by else [EstimateTable(release.estimates)]
         ),
-        csv=lambda release: (grouped_csv if release.by else estimates_csv)(release),
+        csv=lambda release: with_population(
+            release, *(grouped_csv if release.by else estimates_csv)(release)
+        ),
     )
 
     value_col: Names = columns_option("Repeatable. Default: every other numeric column.")
@@ -84,6 +87,9 @@ class Mean(Grouped):
     )
     method: str = method_option()
     target: str | None = target_option()
+    population: bool | None = population_option()
+    null: float | None = null_option()
+    baseline: str | float | None = baseline_option()
 
     @property
     def usual_neighbours(self) -> Neighbours:
@@ -97,8 +103,9 @@ class Mean(Grouped):
         check_method(common.model, self.method)
         names = value_columns(common, header, self.value_col)
         check_of(common, self.of)
+        inference = self._inference(common)
         if common.by or (self.of == "rows" and common.by_user):
-            return self._plan_groups(common, names)
+            return self._plan_groups(common, names, inference)
         if self.target is not None:
             return self._plan_transfer(common, names, self.target)
         self._check_ball(common)
@@ -106,10 +113,31 @@ class Mean(Grouped):
         bounds = request.bounds if radius is None else (Bounds(-radius, radius),) * len(names)
         means = _Means(common, names, bounds, self.method, on_ball=radius is not None)
         estimate = means.exact if common.model == Model.NONE else means.private
+        if inference:
+            estimate = partial(inference.of_columns, estimate)
         plans = self.method != "direct" or None in bounds or common.hides_sizes
-        return Job(request, estimate, lambda whole: means.range_plan(whole) != "assumed", plans)
 
-    def _plan_groups(self, common: Common, names: list[str]) -> Job:
+        def can_search(whole: Allowance) -> bool:
+            return means.range_plan(inference.left_of(whole) if inference else whole) != "assumed"
+
+        return Job(request, estimate, can_search, plans)
+
+    def _inference(self, common: Common) -> Inference | None:
+        if not self.population and self.null is None and self.baseline is None:
+            return None
+        inference = Inference(common, self.null, cast("Any", self.baseline))
+        if self.target is not None:
+            raise UsageError(
+                f"--target has sampling in its interval, and no test. Drop {inference.flag}."
+            )
+        if self.method == "vote":
+            raise UsageError(
+                f"--method vote takes all users to be alike, and {inference.flag} measures how they "
+ "differ. Drop one of them."
+            )
+        return inference
+
+    def _plan_groups(self, common: Common, names: list[str], inference: Inference | None) -> Job:
         unused = {
             "--method": self.method != "auto",
             "--ball": self.ball,
@@ -126,13 +154,22 @@ class Mean(Grouped):
             from dpcli.privacy.steps.groups import OverallMean
 
             overall, bounds = OverallMean(of, column), request.bounds[column]
+            design = inference.design(found.groups) if inference else None
             return group_means(
-                part, found.cells, len(found.groups), overall, bounds, common.by_user
+                part, found.cells, len(found.groups), overall, bounds, common.by_user, design
             )
 
         estimand = "mean of the rows" if of == "rows" else mean_estimand(common)
         return Question(
-            common, request, names, estimator, "residuals", estimand, numbers=2, sampled=True
+            common,
+            request,
+            names,
+            estimator,
+            "residuals",
+            estimand,
+            numbers=2,
+            sampled=True,
+            inference=inference,
         ).job()
 
     def _check_ball(self, common: Common) -> None:

@@ -51,7 +51,7 @@ NOISY_FIT = warning(
 TRIMMED = Note(
     "trimmed",
     "Rare extreme rows may count with less weight, or none, and the interval is for that fit. If "
-    "they matter, quote the worst case.",
+    "they matter, quote the worst case, which --explain shows.",
 )
 SELECTED = Note(
     "selection", "Features not listed were left out. The intervals are for the fit on those listed."

@@ -18,12 +18,10 @@ from dpcli.statistics.draft import Draft
 
 # The most site names in one sentence.
 MOST_NAMED = 30
-BORROWED = Note(
-    "borrowed",
-    "The error bar includes the target's sampling error, and allows for the borrowed sites being "
-    "somewhat off. The worst case holds however far off they are.",
+ALLOWED = (
+    "The interval allows for their being somewhat off, and the worst case under --explain holds "
+    "however far off they are."
 )
-ALONE = Note("alone", "The error bar includes the target's sampling error.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +67,11 @@ def with_sources(draft: Draft, common: Common, setting: Setting, site: int, sour
         draft,
         estimand=f"{draft.estimand} at site {target}",
         stages=[*draft.stages, Stage(action)],
-        afterword=[BORROWED if len(sources) else ALONE],
+        afterword=[
+            Note("borrowed", f"{action}. {ALLOWED}")
+            if len(sources)
+            else Note("alone", f"{action}.")
+        ],
+        sampled_with_noise=True,
         record=partial(TransferRelease, target=target, sources_used=names, sources=len(sources)),
     )

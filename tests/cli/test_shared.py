@@ -45,8 +45,9 @@ def test_sites_without_a_model_point_to_federated(cli, write_table, columns):
 
 
 def test_the_rate_of_guessing_is_said_once(cli, write_table):
-    out = cli("mean", write_table({"x": [1, 0]}), "--model item-ldp --alpha 0.01 --bounds 0:1").out
-    assert "rate 1 (guessing)" in out
+    flags = "--model item-ldp --alpha 0.01 --bounds 0:1 --explain"
+    out = cli("mean", write_table({"x": [1, 0]}), flags).out
+    assert "rate 1 (guessing)" in " ".join(out.split())
 
 
 @pytest.mark.slow

@@ -28,6 +28,7 @@ class Average:
     reach: float = NORMAL_95  # standard errors in half of a 95% interval
     # Upper confidence limits on the shares of units beyond the window's lower and upper edge.
     outside: tuple[float, float] = (1.0, 1.0)
+    units: float = 1  # that it is the average of, as far as that is known
 
     @property
     def margin(self) -> float:
@@ -45,7 +46,8 @@ def average(allowance: Allowance, summary: Summary, window: Bounds) -> Asking[Av
     if found.unanswered:
         return _unknown(window)
     mean, variance, half = found.values.item(), found.variances.item(), window.width / 2
-    return Average(window.centre + half * mean, half**2 * variance, found.reach)
+    value, units = window.centre + half * mean, found.units.item()
+    return Average(value, half**2 * variance, found.reach, units=units)
 
 
 def exact_averages(allowance: Allowance, summary: Summary) -> Asking[list[Average]]:
@@ -76,6 +78,7 @@ def local_average(groups: Sequence[Allowance], summary: Summary, window: Bounds)
         window.centre + half * mean,
         half**2 * ((noise + unasked * among_users) / users + of_share),
         outside=_outside(max(answered, key=lambda levels: len(levels.parties))),
+        units=len(groups[0].setting.party_sizes) * groups[0].setting.usable_share,
     )
 
 

@@ -1,5 +1,6 @@
 """An estimate for each group, with its error bars."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from dpcli.core.notes import Stage
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.caps import Cap
+from dpcli.estimators.primitives.sampling import Sampling
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,10 @@ class Figures:
     lost: NDArray[np.bool_]  # whether noise hides the estimate
     stages: tuple[Stage, ...]
     cap: Cap | None = None
+    samplings: Sequence[Sampling] = ()  # one for each group, where that was asked for
 
     @classmethod
-    def exact(cls, values: Floats, errors: Floats, reach: float = 0) -> "Figures":
+    def exact(cls, values: Floats, errors: Floats, reach: Floats | float = 0) -> "Figures":
         intervals = values[:, None] + reach * errors[:, None] * [-1, 1]
         stage = Stage("The figures were computed exactly")
         return cls(values, errors, intervals, intervals, np.zeros(len(values), bool), (stage,))

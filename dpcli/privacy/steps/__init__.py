@@ -16,7 +16,7 @@ from dpcli.privacy.steps.basic import (
     Shrink,
 )
 from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
-from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Sides
+from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Scatter, Sides
 from dpcli.privacy.steps.ranks import Distances, OneGroup, RankPaths, Ranks, RankSize
 from dpcli.privacy.steps.regression import (
     Downweight,
@@ -72,6 +72,7 @@ AnyStep = (
     | WithSquares
     | Amounts
     | Residuals
+    | Scatter
     | OverallMean
     | Sides
     | OneGroup

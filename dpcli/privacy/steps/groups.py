@@ -6,6 +6,7 @@ import numpy as np
 
 from dpcli.core.units import Cells, Entries, Floats, Ints
 from dpcli.privacy.steps.step import Count, Numbers, Step
+from dpcli.privacy.steps.totals import Vectors, with_values
 
 
 class Keep(Step, frozen=True):
@@ -55,6 +56,25 @@ class Residuals(Step, frozen=True):
         pairs = np.column_stack([sums - centres * rows, self.scale * rows])
         keys = (2 * data.key[:, None] + np.arange(2)).ravel()
         return Entries(data.unit.repeat(2), keys, pairs.ravel(), (data.shape[0], 2 * data.shape[1]))
+
+
+class Scatter(Step, frozen=True):
+    """Two numbers for each group: its first one of `Residuals` squared, and times the baseline's.
+
+    The second is 0 in the baseline itself, so the norm is at most the square of the residuals'.
+    """
+
+    of: Literal["rows", "users"]
+    column: Count
+    centres: Numbers
+    baseline: Count = 0
+
+    def apply(self, data: Cells, owners: Ints) -> Vectors:
+        pairs = Residuals(self.of, self.column, self.centres, 0.0).apply(data, owners)
+        residuals, in_baseline = pairs.value[::2], data.key == self.baseline
+        base = np.bincount(data.unit[in_baseline], residuals[in_baseline], data.shape[0])
+        products = np.where(in_baseline, 0, residuals * base[data.unit])
+        return with_values(pairs, np.column_stack([residuals**2, products]).ravel())
 
 
 class OverallMean(Step, frozen=True):
