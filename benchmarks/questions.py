@@ -35,6 +35,7 @@ class Question:
     declared: bool = True
     q: float | None = None
     delta: float = 0
+    told: bool = True  # whether dpcli is given the bounds, which the other libraries always need
 
     @property
     def keys(self) -> list[str] | None:
@@ -48,7 +49,7 @@ class Question:
         options = {
             **{"user_col": USER, "model": "user-cdp", "neighbours": "add-remove"},
             **{"alpha": ALPHA, "delta": self.delta, "of": self.of, "quantile": self.q},
-            **{"value_col": self.column, "bounds": self.bounds},
+            **{"value_col": self.column, "bounds": self.bounds if self.told else None},
             "by": self.by and {self.by: self.keys},
         }
         return {name: value for name, value in options.items() if value is not None}
@@ -78,7 +79,7 @@ QUESTIONS = (
     Question("rows", 1900, "count"),
     Question("rows by `month`", 950, "count", by="month"),
     Question("users by `dest`, δ = 1e-6", 40, **BY_DEST),
-    Question("sum of `distance`", 2.8e6, "sum", column="distance", bounds=(0, 5000)),
+    Question("sum of `distance`", 2.8e6, "sum", column="distance", bounds=(0, 5000), told=False),
     Question("mean `arr_delay`", 0.09, **MEAN),
     Question("mean `arr_delay` by `month`", 1.0, **MEAN, by="month"),
     Question("mean `arr_delay` by `month`, δ = 1e-6", 0.75, **MEAN, by="month", delta=DELTA),
