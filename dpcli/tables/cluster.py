@@ -9,7 +9,7 @@ from dpcli import __version__
 from dpcli.core.errors import DpcliError, FileError, UsageError
 from dpcli.tables.part import Part
 from dpcli.tables.scan import Scan
-from dpcli.tables.tally import Tally
+from dpcli.tables.tally import Tallies
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 30  # long enough for a lost worker to be started again
@@ -18,7 +18,7 @@ FILES_AHEAD_PER_THREAD = 2  # keeps workers busy, without piling up tallies that
 
 def tally_on_cluster(
     address: str, scan: Scan, parts: Sequence[Part]
-) -> Generator[Tally, None, None]:
+) -> Generator[Tallies, None, None]:
     """Each file's tally, in the order of the files. Dask runs a lost worker's file again."""
     with _connect(address) as client:
         waiting = list(reversed(parts))
@@ -65,7 +65,7 @@ def _connect(address: str) -> Iterator[Any]:
         client.close()
 
 
-def _outcome(client: Any, future: Any, address: str) -> Tally | DpcliError:
+def _outcome(client: Any, future: Any, address: str) -> Tallies | DpcliError:
     idle_seconds = 0
     while idle_seconds < WORKER_SECONDS:
         try:
@@ -77,7 +77,7 @@ def _outcome(client: Any, future: Any, address: str) -> Tally | DpcliError:
     )
 
 
-def _work(version: str, scan: Scan, part: Part) -> Tally | DpcliError:
+def _work(version: str, scan: Scan, part: Part) -> Tallies | DpcliError:
     """Runs on a worker. A refusal is returned, since Dask would log a raised one's arguments."""
     path = str(part.path)
     if version != __version__:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dpcli.core.selection import Grouping, declared_groups, in_order
 from dpcli.tables.cells import Markers
 from dpcli.tables.index import ABSENT, Codes, Index, grown
-from dpcli.tables.keys import Groups
+from dpcli.tables.keys import Groups, Keys
 from dpcli.tables.stores import KEY_BITS, KEY_MASK
 
 
@@ -25,7 +25,8 @@ class GroupSizes:
     """For one part, as the decimal mark of its keys is its own. Those of several parts merge."""
 
     def __init__(self, by: Sequence[Grouping], markers: Markers, decimal: str) -> None:
-        self._by, self._groups = by, Groups(by, markers, decimal)
+        keys = {each: Keys(each.keys, markers, decimal) for each in by}
+        self._by, self._groups = by, Groups(by, keys)
         self._pairs = Index()  # of a group and a user
         self._rows = np.zeros(0, np.int64)  # of each pair
 

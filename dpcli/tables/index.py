@@ -68,12 +68,16 @@ class Index:
         start, self.count = self.count, self.count + len(firsts)
         self._keys = grown(self._keys, self.count)
         self._keys[start : self.count] = keys[firsts]
+        self._enter(start)
+        codes[unknown] = self.find(keys[unknown])
+        return codes, firsts
+
+    def _enter(self, start: int) -> None:
+        """Make the keys from this code on findable."""
         if len(self._slots) < SLOTS_PER_KEY * self.count:
             size = 1 << (2 * SLOTS_PER_KEY * self.count).bit_length()
             self._slots, start = np.full(size, ABSENT, np.int32), 0
         self._place(np.arange(start, self.count))
-        codes[unknown] = self.find(keys[unknown])
-        return codes, firsts
 
     def _first_slots(self, keys: NDArray[np.uint64]) -> Codes:
         slots = keys * SPREAD
@@ -87,6 +91,21 @@ class Index:
             self._slots[slots[free]] = codes[free]
             beaten = self._slots[slots] != codes
             codes, slots = codes[beaten], (slots[beaten] + 1) & (len(self._slots) - 1)
+
+
+class DenseIndex(Index):
+    """For keys that leave few gaps. Each has a slot of its own, which holds its code plus 1."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._slots = np.zeros(0, np.int32)
+
+    def _probe(self, keys: NDArray[np.uint64]) -> Codes:
+        self._slots = grown(self._slots, int(keys.max()) + 1)
+        return np.subtract(self._slots.take(keys.view(np.int64)), 1, dtype=np.int64)
+
+    def _enter(self, start: int) -> None:
+        self._slots[self._keys[start : self.count]] = np.arange(start, self.count) + 1
 
 
 class Labels:

@@ -1,7 +1,7 @@
 """Tell which key a cell holds. That depends on the cell alone, never on its column's others."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import reduce
 from typing import Self
@@ -64,9 +64,9 @@ class Keys:
 class Groups:
     """Codes for the combinations of several columns' keys; negative for a row in no group."""
 
-    def __init__(self, groupings: Sequence[Grouping], markers: Markers, decimal: str) -> None:
+    def __init__(self, groupings: Sequence[Grouping], keys: Mapping[Grouping, Keys]) -> None:
         self._groupings, self.declared = groupings, is_declared(groupings)
-        self._keys = [Keys(each.keys, markers, decimal) for each in groupings]
+        self._keys = [keys[each] for each in groupings]
         self._pairs = [Index() for _ in groupings]  # of the code so far, and the next key
 
     @property
@@ -74,8 +74,11 @@ class Groups:
         return count_groups(self._groupings) if self.declared else self._pairs[-1].count
 
     def codes(self, columns: Sequence[pl.Series], usable: NDArray[np.bool_]) -> Codes:
-        """For the `usable` rows only, so that no other brings in a group."""
         keys = [each.codes(cells) for each, cells in zip(self._keys, columns, strict=True)]
+        return self.combined(keys, usable)
+
+    def combined(self, keys: Sequence[Codes], usable: NDArray[np.bool_]) -> Codes:
+        """For the `usable` rows only, so that no other brings in a group."""
         usable = reduce(np.logical_and, (each >= 0 for each in keys), usable)
         codes = np.zeros(len(usable), np.int64)
         for grouping, pairs, each in zip(self._groupings, self._pairs, keys, strict=True):

@@ -1,10 +1,11 @@
 """Tally one part: at once if its numbers are plain, and otherwise after a survey."""
 
+import os
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ import polars as pl
 from dpcli.core.errors import FileError
 from dpcli.core.progress import Progress
 from dpcli.core.request import AsKeys, AsRows, Request
+from dpcli.core.selection import Grouping
 from dpcli.core.units import Floats
 from dpcli.tables.cells import Markers, tidy_all, trim_all
 from dpcli.tables.dates import to_seconds
@@ -20,20 +22,23 @@ from dpcli.tables.index import Codes, Labels
 from dpcli.tables.kinds import check_still_text
 from dpcli.tables.numbers import NotPlainError, to_numbers
 from dpcli.tables.part import Batch, Part
+from dpcli.tables.roll import Listed
 from dpcli.tables.survey import Style, settle, survey
-from dpcli.tables.tally import Parsed, Tally
+from dpcli.tables.tally import Parsed, Tallies, Tally
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
 class Scan:
     """All that is needed to tally a part, here or on a cluster's worker."""
 
-    request: Request
+    requests: tuple[Request, ...]  # all different, with the same id columns
     markers: Markers
     decimal: str | None
     passed_over: tuple[str, ...]  # the text columns that were left out of the default columns
 
-    def run(self, part: Part, progress: Progress = lambda share: None) -> Tally:
+    def run(self, part: Part, progress: Progress = lambda share: None) -> Tallies:
         # Between semicolons even 1.234 is in doubt.
         if self.decimal == "." or (self.decimal is None and part.separator != ";"):
             try:
@@ -47,73 +52,100 @@ class Scan:
             raise FileError(f"{part.name} changed while it was read. Try again.") from None
 
     def _styles(self, part: Part, progress: Progress) -> dict[int, Style]:
-        request, layout, where = self.request, self.request.layout, self._filter(part)
-        time_column = layout.time_column if isinstance(layout, AsRows) else None
-        dated, user = (
-            {_position(part, time_column), *where.dated},
-            _position(part, request.user_column),
-        )
-        positions = list(dict.fromkeys([*map(part.position, request.columns), *where.compared]))
+        readers = [_Reader(request, part, self) for request in self.requests]
+        positions = list(dict.fromkeys(at for reader in readers for at in reader.numbers))
+        undated = {at for reader in readers for at in reader.numbers if at not in reader.dated}
+        user = _position(part, self.requests[0].user_column)
         findings = survey(part, positions, user, self.markers, progress)
         return {
-            position: settle(part, position, found, self.decimal, may_be_dates=position in dated)
-            for position, found in findings.items()
+            at: settle(part, at, found, self.decimal, may_be_dates=at not in undated)
+            for at, found in findings.items()
         }
 
-    def _filter(self, part: Part) -> Filter:
-        return Filter(self.request.where, part, self.markers, mark_in_keys(part, self.decimal))
+    def _tally(self, part: Part, styles: Mapping[int, Style] | None, progress: Progress) -> Tallies:
+        tallies = Tallies(self.requests, self.markers, mark_in_keys(part, self.decimal))
+        batches = _read_ahead(self._parsed(part, styles, tallies))
+        with closing(batches), ThreadPoolExecutor(os.cpu_count()) as threads:
+            for share, parsed in batches:
+                list(threads.map(Tally.add, tallies.of.values(), parsed))
+                progress(share)
+        return tallies
 
-    def _tally(self, part: Part, styles: Mapping[int, Style] | None, progress: Progress) -> Tally:
-        request, layout, where = self.request, self.request.layout, self._filter(part)
-        key_column = layout.column if isinstance(layout, AsKeys) else None
-        labels = [
-            _position(part, each) for each in (request.user_column, request.site_column, key_column)
-        ]
-        grouped = [part.position(each.column) for each in request.by]
-        texts = {*grouped, *where.matched, *(each for each in labels if each is not None)}
-        values, width = (
-            [*map(part.position, request.columns), *where.compared],
-            len(request.columns),
-        )
+    def _parsed(
+        self, part: Part, styles: Mapping[int, Style] | None, tallies: Tallies
+    ) -> Generator[tuple[float, list[Parsed]], None, None]:
+        """Each batch for each request. Ids, keys and numbers are read once for all of them."""
+        readers, first = [_Reader(each, part, self) for each in self.requests], self.requests[0]
+        ids = [_position(part, column) for column in (first.user_column, first.site_column)]
+        texts = {at for reader in readers for at in (*reader.texts, *ids) if at is not None}
+        values = list(dict.fromkeys(at for reader in readers for at in reader.numbers))
         watched = {each for column in self.passed_over for each in part.matches(column)}
         watched.difference_update(values, texts)
         wanted = {*values, *watched, *texts} or {0}  # rows may be counted and nothing more
         numeric = set(values) - texts if styles is None else set()
-        # Where no id lists the units, a row that lost its cells must still be on a public roster.
-        unlisted = not request.by_user and request.site_column is None
-        blanks = unlisted and request.keep_blanks and not request.may_be_empty
-        tally = Tally(request, self.markers, mark_in_keys(part, self.decimal))
+        blanks = any(map(_lists_blank_rows, self.requests))
         with closing(_read_ahead(part.batches(wanted, numeric, blanks=blanks))) as batches:
             for batch in batches:
                 check_still_text(part, batch, watched)
-                users, sites, keys = (None if at is None else batch.columns[at] for at in labels)
+                users, sites = (None if at is None else batch.columns[at] for at in ids)
+                listed = tallies.roll.add(users, sites, len(batch.lines))
+                keys = {
+                    by: each.codes(batch.columns[part.position(by.column)])
+                    for by, each in tallies.keys.items()
+                }
                 numbers = read_values(batch, values, styles, self.markers)
-                passed, by = (
-                    where.passes(batch, numbers[:, width:]),
-                    [batch.columns[at] for at in grouped],
-                )
-                tally.add(
-                    Parsed(numbers[:, :width], users, sites, self._key_codes(keys), passed, by)
-                )
-                progress(batch.share)
-        return tally
+                parsed = [each.parsed(batch, values, numbers, listed, keys) for each in readers]
+                yield batch.share, parsed
 
-    @cached_property
-    def _keys(self) -> tuple[Labels, Codes]:
-        """The listed keys, and the place in the list of each one's code."""
-        layout = self.request.layout
-        listed = layout.keys if isinstance(layout, AsKeys) else ()
-        labels = Labels()
-        codes = labels.add(tidy_all(pl.Series(listed, dtype=pl.String)))
-        places = np.full(len(listed) + 1, -1)  # the last one answers for a key that is absent
-        places[codes] = np.arange(len(listed))
-        return labels, places
 
-    def _key_codes(self, keys: pl.Series | None) -> Codes | None:
-        if keys is None:
-            return None
-        labels, places = self._keys
-        return places[labels.find(keys)]
+class _Reader:
+    """The columns that one request takes from one part."""
+
+    def __init__(self, request: Request, part: Part, scan: Scan) -> None:
+        self._request, layout = request, request.layout
+        self._where = Filter(request.where, part, scan.markers, mark_in_keys(part, scan.decimal))
+        self._key = _position(part, layout.column if isinstance(layout, AsKeys) else None)
+        time_column = layout.time_column if isinstance(layout, AsRows) else None
+        grouped = [part.position(each.column) for each in request.by]
+        self.texts = [self._key, *grouped, *self._where.matched]
+        self.numbers = [*map(part.position, request.columns), *self._where.compared]
+        self.dated = {_position(part, time_column), *self._where.dated}
+        self._labels, self._places = _numbered(layout.keys if isinstance(layout, AsKeys) else ())
+
+    def parsed(
+        self,
+        batch: Batch,
+        positions: list[int],
+        numbers: Floats,
+        listed: Listed,
+        keys: Mapping[Grouping, Codes],
+    ) -> Parsed:
+        """`numbers` holds the columns at `positions`."""
+        if positions != self.numbers:
+            places = {position: place for place, position in enumerate(positions)}
+            numbers = numbers.T[[places[position] for position in self.numbers]].T
+        width, key = len(self._request.columns), self._key
+        return Parsed(
+            numbers[:, :width],
+            listed,
+            None if key is None else self._places[self._labels.find(batch.columns[key])],
+            self._where.passes(batch, numbers[:, width:]),
+            [keys[grouping] for grouping in self._request.by],
+        )
+
+
+def _numbered(keys: Sequence[str]) -> tuple[Labels, Codes]:
+    """The listed keys, and the place in the list of each one's code."""
+    labels, places = Labels(), np.full(len(keys) + 1, -1)  # the last answers for an absent key
+    if keys:
+        places[labels.add(tidy_all(pl.Series(keys, dtype=pl.String)))] = np.arange(len(keys))
+    return labels, places
+
+
+def _lists_blank_rows(request: Request) -> bool:
+    """Where no id lists the units, a row that lost its cells must still be on a public roster."""
+    unlisted = not request.by_user and request.site_column is None
+    return unlisted and request.keep_blanks and not request.may_be_empty
 
 
 def mark_in_keys(part: Part, decimal: str | None) -> str:
@@ -150,9 +182,9 @@ def read_values(
     return values.T
 
 
-def _read_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
-    """Parse the next batch on another thread while the caller sums this one."""
-    stream: Iterator[Batch | None] = batches
+def _read_ahead(batches: Generator[Item, None, None]) -> Generator[Item, None, None]:
+    """Make the next batch on another thread while the caller works on this one."""
+    stream: Iterator[Item | None] = batches
     with closing(batches), ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, stream, None)
         while (batch := coming.result()) is not None:

@@ -11,11 +11,13 @@ import polars as pl
 
 from dpcli.core.units import Entries, Floats
 from dpcli.tables import sums
-from dpcli.tables.index import ABSENT, SLAB, Codes, Index, grown
+from dpcli.tables.index import ABSENT, SLAB, Codes, DenseIndex, Index, grown
 
 KEY_BITS = 32
 KEY_MASK = 2**KEY_BITS - 1
 LEAST_PENDING = 2**23  # entries that may wait unsummed: below this, one sort at the end is cheaper
+# Up to this many keys, a slot for each takes a unit no more memory than a hash table takes a pair.
+FEW_KEYS = 32
 
 
 class MeanStore:
@@ -129,12 +131,16 @@ class EntryStore:
 class CellStore:
     """Each group's rows and sums at each key that it holds, in memory that follows those pairs."""
 
-    def __init__(self, width: int) -> None:
-        self._index, self._sums = Index(), MeanStore(width)
-        self._rows = np.zeros(0, np.int64)
+    def __init__(self, width: int, keys: int | None) -> None:
+        """`keys` is their number, where that is known beforehand."""
+        self._span = keys if keys and keys <= FEW_KEYS else 2**KEY_BITS
+        self._index = DenseIndex() if self._span <= FEW_KEYS else Index()
+        self._rows, self._sums = np.zeros(0, np.int64), MeanStore(width)
 
     def add(self, groups: Codes, keys: Codes, values: Floats) -> None:
-        self._sums.add(self._counted(groups << KEY_BITS | keys, 1), values)
+        cells = self._counted(groups * self._span + keys, 1)
+        if values.size:
+            self._sums.add(cells, values)
 
     def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
         if count := other._index.count:
@@ -144,15 +150,16 @@ class CellStore:
     def rekey(self, new: Callable[[Codes], Codes]) -> None:
         """Nothing can be added afterwards."""
         pairs = self._index.keys.view(np.int64)
-        pairs += new(pairs & KEY_MASK) - (pairs & KEY_MASK)
+        pairs += new(pairs % self._span) - pairs % self._span
 
     def cells(self, groups: Codes) -> tuple[Codes, Codes, Codes, Floats]:
         """Each cell's unit, key, rows and sums, with the units in the order of `groups`."""
         pairs = self._recoded(groups, np.arange(len(groups)))
         self._index = Index()
         order = pairs.argsort()
-        pairs, totals = pairs[order], self._sums.means(order, np.ones(len(order), np.int64))
-        return pairs >> KEY_BITS, pairs & KEY_MASK, self._rows[order], totals
+        units, keys = np.divmod(pairs[order], self._span)
+        totals = self._sums.means(order, np.ones(len(order), np.int64))
+        return units, keys, self._rows[order], totals
 
     def _counted(self, pairs: Codes, rows: Codes | int) -> Codes:
         cells = self._index.add(pairs.view(np.uint64))[0]
@@ -161,9 +168,10 @@ class CellStore:
         return cells
 
     def _recoded(self, old: Codes, new: Codes) -> Codes:
-        codes, pairs = np.zeros(old.max() + 1, np.int64), self._index.keys.view(np.int64)
+        codes = np.zeros(old.max() + 1, np.int64)
         codes[old] = new
-        return codes[pairs >> KEY_BITS] << KEY_BITS | pairs & KEY_MASK
+        groups, keys = np.divmod(self._index.keys.view(np.int64), self._span)
+        return codes[groups] * self._span + keys
 
 
 class RowStore:

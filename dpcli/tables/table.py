@@ -1,9 +1,9 @@
 """An open table: its columns, and its summaries per unit."""
 
 import os
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate
 
 import polars as pl
@@ -19,7 +19,7 @@ from dpcli.tables.kinds import Kind, sample_kinds
 from dpcli.tables.options import checked
 from dpcli.tables.part import Part
 from dpcli.tables.scan import Scan
-from dpcli.tables.tally import Tally
+from dpcli.tables.tally import Tallies
 from dpcli.tables.text_part import BLOCK_BYTES, TextPart
 
 FilePath = str | os.PathLike[str]
@@ -84,7 +84,7 @@ class Table:
         kinds = sample_kinds(self.parts, candidates, self.markers)
         if candidates and all(kind == Kind.EMPTY for kind in kinds.values()):
             raise self._no_rows([])
-        self._passed_over = tuple(column for column in candidates if kinds[column] == Kind.TEXT)
+        self._passed_over += tuple(column for column in candidates if kinds[column] == Kind.TEXT)
         return [column for column in candidates if kinds[column] in (Kind.NUMBER, Kind.BOOLEAN)]
 
     def holds_dates(self, column: str) -> bool | None:
@@ -94,19 +94,28 @@ class Table:
 
     def summarise(self, request: Request) -> Units:
         """Read the table, and return what the request asks for about each unit."""
-        scan = Scan(request, self.markers, self.options.decimal, self._passed_over)
+        return self.read([request])(request)
+
+    def read(self, requests: Sequence[Request]) -> Callable[[Request], Units]:
+        """Go through the table once for requests with the same id columns. Then ask for each."""
+        distinct = tuple(dict.fromkeys(requests))
+        scan = Scan(distinct, self.markers, self.options.decimal, self._passed_over)
         self._progress = 0.0
         with closing(self._tallies(scan)) as tallies:
             total = next(tallies)
-            for tally in tallies:
-                total.merge(tally)
-        if total.lacks_units:
+            for each in tallies:
+                total.merge(each)
+        return cache(partial(self._finish, total))
+
+    def _finish(self, tallies: Tallies, request: Request) -> Units:
+        tally = tallies.of.pop(request)
+        if tally.lacks_units:
             if request.where and not request.keep_blanks:
                 raise FileError("No row with a value passes --where. Try it with dpcli inspect.")
             raise self._no_rows([request.user_column, request.site_column, *request.columns])
-        return total.finish()
+        return tally.finish()
 
-    def _tallies(self, scan: Scan) -> Generator[Tally, None, None]:
+    def _tallies(self, scan: Scan) -> Generator[Tallies, None, None]:
         if self.options.cluster is None:
             for part in self.parts:
                 yield scan.run(part, partial(self.report, part))
@@ -114,7 +123,7 @@ class Table:
         from dpcli.tables.cluster import tally_on_cluster
 
         # Another machine's hash tables are of no use here, so all are merged into a new one.
-        yield Tally(scan.request, scan.markers)
+        yield Tallies(scan.requests, scan.markers)
         with closing(tally_on_cluster(self.options.cluster, scan, self.parts)) as tallies:
             for part, tally in zip(self.parts, tallies, strict=True):
                 self.report(part, 1.0)

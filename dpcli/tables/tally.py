@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
@@ -13,10 +12,11 @@ from dpcli.core.errors import FileError
 from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows, Request
 from dpcli.core.units import Cells, Entries, Floats, Roster, Rows, UnitData, Units, no_cells
 from dpcli.tables.cells import Markers
-from dpcli.tables.index import ABSENT, Codes, Index, Labels, grown
-from dpcli.tables.keys import Groups
-from dpcli.tables.names import LazyNames, name_order
-from dpcli.tables.stores import KEY_BITS, KEY_MASK, CellStore, EntryStore, MeanStore, RowStore
+from dpcli.tables.index import ABSENT, Codes, grown
+from dpcli.tables.keys import Groups, Keys
+from dpcli.tables.names import LazyNames
+from dpcli.tables.roll import Listed, Roll, only, with_counts
+from dpcli.tables.stores import CellStore, EntryStore, MeanStore, RowStore
 from dpcli.tables.sums import MOST_TERMS
 
 NO_BOUNDS = Bounds(-LARGEST_BOUND, LARGEST_BOUND)
@@ -26,68 +26,67 @@ class Parsed(NamedTuple):
     """A batch of rows, ready to be tallied."""
 
     values: Floats  # (rows, columns), NaN where missing
-    users: pl.Series | None
-    sites: pl.Series | None
+    listed: Listed
     keys: Codes | None
     passed: NDArray[np.bool_]  # by the conditions
-    by: Sequence[pl.Series]
+    by: Sequence[Codes]  # each grouping's keys
+
+
+class Tallies:
+    """The summaries of some rows, for requests that have the same id columns.
+
+    Tallies merge, and the result is as if one had seen all the rows.
+    """
+
+    def __init__(self, requests: Sequence[Request], markers: Markers, decimal: str = ".") -> None:
+        self.roll = Roll(requests[0], markers)
+        groupings = {grouping for request in requests for grouping in request.by}
+        self.keys = {each: Keys(each.keys, markers, decimal) for each in groupings}
+        self.of = {
+            request: Tally(request, self.roll, Groups(request.by, self.keys))
+            for request in requests
+        }
+
+    def merge(self, other: Self) -> None:
+        """Take in the rows of `other`, which come after these in the table and which it loses."""
+        if other.roll.rows.any():
+            theirs, ours = self.roll.merge(other.roll)
+            for request, tally in self.of.items():
+                tally.merge(other.of[request], theirs, ours)
 
 
 class Tally:
-    """The summaries of some rows. Tallies merge, and the result is as if one had seen them all."""
+    """What one request keeps of the rows."""
 
-    def __init__(self, request: Request, markers: Markers, decimal: str = ".") -> None:
-        self._request, layout = request, request.layout
-        self._users, self._sites = Labels(markers.labels), Labels(markers.labels)
-        self._by_user = request.by_user and request.user_column is not None
-        self._pairs = Index() if self._by_user and request.site_column is not None else None
-        self._listed = np.zeros(0, np.int64)  # the rows of each group
-        self._counts = np.zeros(0, np.int64)  # those that are usable
+    def __init__(self, request: Request, roll: Roll, by: Groups) -> None:
+        self._request, self._roll, self._by, layout = request, roll, by, request.layout
+        self._counts = np.zeros(0, np.int64)  # the usable rows of each group
         self._usable_rows: list[NDArray[np.bool_]] = []  # kept where rows are units, at no site
         limits = np.array([bounds or NO_BOUNDS for bounds in request.bounds], float)
         self._lows, self._highs = limits.reshape(-1, 2).T.copy()
         self._unbounded = np.array([bounds is None for bounds in request.bounds], bool)
         self._beyond = np.zeros_like(self._unbounded)
-        self._by = Groups(request.by, markers, decimal)
         self._store: MeanStore | EntryStore | RowStore | CellStore = EntryStore()
         if isinstance(layout, AsCells) and layout.summed and request.by_user:
-            self._store = CellStore(len(request.columns) * (not layout.edges))
+            keys = by.count * self._bins if by.declared else None
+            self._store = CellStore(len(request.columns) * (not layout.edges), keys)
         elif not request.by_user or isinstance(layout, AsRows | AsCells):
             self._store = RowStore()
         elif isinstance(layout, AsMeans):
             self._store = MeanStore(len(request.columns))
 
     def add(self, rows: Parsed) -> None:
-        values, keys = rows.values, rows.keys
-        users = None if rows.users is None else self._users.add(rows.users)
-        sites = None if rows.sites is None else self._sites.add(rows.sites)
-        usable, listed = rows.passed & ~np.isnan(values).any(axis=1), np.ones(len(values), bool)
-        if users is not None:
-            # Where a row is the unit, its user's id is one more of its cells.
-            (listed if self._by_user else usable)[users == ABSENT] = False
-        if sites is not None:
-            listed &= sites != ABSENT
-        usable &= listed
+        values, keys, listed = rows.values, rows.keys, rows.listed
+        usable = rows.passed & listed.has_ids & ~np.isnan(values).any(axis=1)
         if isinstance(self._request.layout, AsCells):
-            keys = self._by.codes(rows.by, usable)
+            keys = self._by.combined(rows.by, usable)
             usable &= keys != ABSENT
-        if sites is None and not self._by_user:
+        if not self._roll.by_site and not self._roll.by_user:
             self._usable_rows.append(usable)
-        if not listed.any():
-            return
-        groups = self._groups(_only(users, listed), _only(sites, listed), int(listed.sum()))
-        self._listed = _with_counts(self._listed, groups, 1)
         if usable.any():
-            groups = _only(groups, _only(usable, listed))
-            self._counts = _with_counts(self._counts, groups, 1)
-            self._keep(groups, self._clipped(_only(values, usable)), _only(keys, usable))
-
-    def _groups(self, users: Codes | None, sites: Codes | None, rows: int) -> Codes:
-        if users is None or not self._by_user:
-            return np.zeros(rows, np.int64) if sites is None else sites
-        if sites is None or self._pairs is None:
-            return users
-        return self._pairs.add((sites << KEY_BITS | users).view(np.uint64))[0]
+            groups = only(listed.groups, only(usable, listed.on_roll))
+            self._counts = with_counts(self._counts, groups, 1)
+            self._keep(groups, self._clipped(only(values, usable)), only(keys, usable))
 
     def _clipped(self, values: Floats) -> Floats:
         if (self._unbounded & ~self._beyond).any():
@@ -126,37 +125,15 @@ class Tally:
                 lambda keys: groups[keys // self._bins] * self._bins + keys % self._bins
             )
 
-    def merge(self, other: Self) -> None:
-        """Take in the rows of `other`, which come after these in the table and which it loses."""
-        theirs = np.flatnonzero(other._listed)
-        if not len(theirs):
-            return
-        users, sites = other._names(theirs)
-        ours = self._groups(
-            None if users is None else self._users.add(users),
-            None if sites is None else self._sites.add(sites),
-            len(theirs),
-        )
-        self._listed = _with_counts(self._listed, ours, other._listed[theirs])
-        self._counts = _with_counts(self._counts, ours, other._usable_in(theirs))
+    def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
+        self._counts = with_counts(self._counts, ours, other._usable_in(theirs))
         self._usable_rows += other._usable_rows
         self._beyond |= other._beyond
         other._rekey(self._by.recoded(other._by))
         self._store.merge(other._store, theirs, ours)  # type: ignore[arg-type]
 
-    def _names(self, groups: Codes) -> tuple[pl.Series | None, pl.Series | None]:
-        """The user and the site of each group, where groups have one."""
-        users = sites = groups
-        if self._pairs is not None:
-            pairs = self._pairs.keys[groups].view(np.int64)
-            users, sites = pairs & KEY_MASK, pairs >> KEY_BITS
-        return (
-            self._users.texts.gather(users) if self._by_user else None,
-            None if self._request.site_column is None else self._sites.texts.gather(sites),
-        )
-
     def _usable_in(self, groups: Codes) -> Codes:
-        return grown(self._counts, len(self._listed))[groups]
+        return grown(self._counts, len(self._roll.rows))[groups]
 
     @property
     def lacks_units(self) -> bool:
@@ -164,24 +141,15 @@ class Tally:
         request = self._request
         if request.may_be_empty and request.site_column is None:
             return False
-        return not (self._listed if request.keep_blanks else self._counts).any()
+        return not (self._roll.rows if request.keep_blanks else self._counts).any()
 
     def finish(self) -> Units:
         """The units, sorted by name. This uses the tally up."""
-        groups, by_user = np.flatnonzero(self._listed), self._request.by_user
         if self._counts.max(initial=0) > MOST_TERMS:
             raise FileError(f"One unit has over {MOST_TERMS:,} rows. Give it fewer.")
-        users, sites = self._names(groups)
-        names = [each for each in (sites, users) if each is not None]
-        order = name_order(names) if names and len(groups) else np.arange(len(groups))
-        groups = groups[order]
-        listed, counts = self._listed[groups], self._usable_in(groups)
-        usable = counts > 0
-        site_names, starts = [], np.zeros(1, np.int64)
-        if sites is not None:
-            sites = sites.gather(order)
-            starts = sites.is_first_distinct().arg_true().to_numpy().astype(np.int64)
-            site_names = sites.gather(starts).to_list()
+        groups, users, order, site_names, starts = self._roll.sorted
+        listed, counts = self._roll.rows[groups], self._usable_in(groups)
+        usable, by_user = counts > 0, self._request.by_user
 
         def units_at_sites(rows: Codes) -> Codes:
             return np.add.reduceat(np.append(np.minimum(rows, 1) if by_user else rows, 0), starts)
@@ -202,7 +170,7 @@ class Tally:
             data=data,
             row_counts=row_counts,
             site_names=site_names,
-            site_sizes=None if sites is None else units_at_sites(counts),
+            site_sizes=units_at_sites(counts) if self._roll.by_site else None,
             user_ids=() if users is None else LazyNames(users, order[usable]),
             beyond_unit_range=tuple(self._beyond.tolist()),
             roster=roster,
@@ -260,13 +228,3 @@ def _with_empty_units(units: Units) -> Units:
     return Units(
         cells, row_counts, user_ids=roster.user_ids, roster=replace(roster, usable=everyone)
     )
-
-
-def _only(array: Any, rows: NDArray[np.bool_]) -> Any:
-    return array if array is None or rows.all() else array.take(np.flatnonzero(rows), axis=0)
-
-
-def _with_counts(counts: Codes, groups: Codes, added: Codes | int) -> Codes:
-    counts = grown(counts, groups.max() + 1)
-    np.add.at(counts, groups, added)
-    return counts
