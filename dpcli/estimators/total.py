@@ -12,9 +12,10 @@ from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.figures import Figures
+from dpcli.estimators.primitives.selection import bonferroni_threshold, laplace_share
 from dpcli.estimators.primitives.tails import Sizes
-from dpcli.estimators.primitives.totals import Contributions, capped_totals
-from dpcli.privacy.steps.groups import Amounts
+from dpcli.estimators.primitives.totals import Contributions, Totals, capped_totals
+from dpcli.privacy.steps.groups import Amounts, WithNegatives
 from dpcli.privacy.steps.step import Summary
 
 # No unit is looked for beyond this many rows.
@@ -25,6 +26,13 @@ ANY_SIZE = Sizes(2.0**-30, 2.0**5, 2.0**70)
 LEAST_SUM = 2.0**-14
 # The cut is added back in proportion. This much of it is taken to fall on other groups than that.
 MISPLACED = 0.5
+# The weight of the number that shows negative sums. Columns that have none pay nothing for it.
+NEGATIVES_WEIGHT = 0.15
+# The cut is taken to be positive if that number is within this many standard errors of 0, and
+# the totals are so large that it would have been this many had they been negative.
+NO_NEGATIVES, CLEAR_TOTALS = 1.5, 8.0
+# The chance that any empty group goes without the mark of being lost.
+FALSE_SIGHTING = 0.05
 
 
 def contributions(
@@ -47,7 +55,7 @@ def group_totals(allowance: Allowance, held: Contributions, cap: float | None) -
     if allowance.model == Model.NONE:
         means, _ = yield from exact_moments(allowance, held.summary)
         return Figures.exact(means * allowance.units, 0 * means)
-    found = yield from capped_totals(allowance, replace(held, bias_weight=MISPLACED), cap)
+    found, two_sided = yield from _with_sign(allowance, replace(held, bias_weight=MISPLACED), cap)
     capped, cut = found.values, found.cap
     added = capped * min(cut.cut / cut.kept, 1)
     if cap is not None:
@@ -61,11 +69,35 @@ def group_totals(allowance: Allowance, held: Contributions, cap: float | None) -
         grown = np.abs(added) + np.hypot(
             noise, np.maximum(bias - np.abs(added), MISPLACED * np.abs(added))
         )
-        ends = np.column_stack([-(grown if held.signed else noise), grown])
+        ends = np.column_stack([-(grown if two_sided else noise), grown])
         return np.maximum(np.maximum(capped, floor)[:, None] + ends, floor)
 
     likely, worst = interval(found.most_bias(capped)), interval(np.full(len(capped), cut.worst_cut))
-    lost = (np.abs(capped) if held.signed else capped) <= noise
+    lost = _lost(np.abs(capped) if held.signed else capped, found)
     return Figures(
         np.maximum(capped + added, floor), errors, likely, worst, lost, found.stages, cut
     )
+
+
+def _with_sign(
+    allowance: Allowance, held: Contributions, cap: float | None
+) -> Asking[tuple[Totals, bool]]:
+    """The totals, and whether what the cap cuts off may be negative."""
+    if held.sizes != ANY_SIZE or cap is not None or allowance.model.is_local:
+        return (yield from capped_totals(allowance, held, cap)), held.signed
+    summary = (*held.summary, WithNegatives(NEGATIVES_WEIGHT))
+    found = yield from capped_totals(allowance, replace(held, summary=summary, spare=1))
+    values, negatives, error = found.values[:-1], found.values[-1], found.errors[-1]
+    clear = NEGATIVES_WEIGHT * values.sum() > CLEAR_TOTALS * error
+    positive = clear and negatives < NO_NEGATIVES * error
+    return replace(found, values=values, errors=found.errors[:-1]), not positive
+
+
+def _lost(sizes: Floats, found: Totals) -> np.ndarray:
+    """Holm's procedure: the more groups are in doubt, the farther one must stand out."""
+    lost, doubtful = np.ones(len(sizes), bool), 0
+    while lost.any() and lost.sum() != doubtful:
+        doubtful = int(lost.sum())
+        needed = bonferroni_threshold(doubtful, laplace_share(found.reach), FALSE_SIGHTING)
+        lost = sizes <= needed * found.errors
+    return lost

@@ -102,7 +102,7 @@ class Question:
     parts: Sequence[Mapping[str, Any]] = ({},)
     numbers: int = 1  # that a unit gives for each of those
     sampled: bool = False  # without privacy, the interval is for sampling error
-    keys_share: float = 0.5  # of the budget, for choosing the groups
+    keys_share: float = 0.4  # of the budget, for choosing the groups
 
     def job(self) -> Job:
         """Refuses what cannot be asked."""

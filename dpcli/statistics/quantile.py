@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 SHARE = Number("between 0 and 1", lambda share: 0 < share < 1, "0.5 for the median")
 # Groups times quantiles times columns. Beyond this the grid of each would be too coarse to use.
 MOST_FIGURES = 10_000
+# A quantile needs a large group, which a small part of the budget is enough to find.
+KEYS_SHARE = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +78,8 @@ class Quantile(Grouped):
         estimand += ", clipped to the bounds" * any(request.bounds)
         method = "selection" if common.model.is_central else "bisection"
         parts = [{"q": share} for share in shares]
-        job = Question(common, request, names, estimator, method, estimand, parts).job()
-        return replace(job, plans_by_size=True)
+        question = Question(common, request, names, estimator, method, estimand, parts)
+        return replace(replace(question, keys_share=KEYS_SHARE).job(), plans_by_size=True)
 
     def _shares(self) -> tuple[float, ...]:
         from dpcli.privacy.steps.ranks import MOST_SHARES

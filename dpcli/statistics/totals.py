@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 DEFAULT_BINS, MOST_BINS = 10, 1000
 # A group that is large enough to be chosen has a clear count of users on the little that is left.
-USERS_KEYS_SHARE = 0.78
+USERS_KEYS_SHARE = 0.73
 EDGE = between("-1e100", "1e100", "0,10,100")
 
 

@@ -65,6 +65,25 @@ def test_a_cluster_prints_what_one_process_prints(cli, running, files):
     assert cli("mean", files, MEAN, "--cluster", running[0]).json == cli("mean", files, MEAN).json
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("by", ["g=3,1,2", "g --delta 1e-6"])
+@pytest.mark.parametrize(
+    "command", ["count", "sum --value-col x", "quantile --value-col x", "histogram --bins 0,5,9"]
+)
+def test_a_cluster_forms_the_same_groups(cli, running, write_table, command, by):
+    rng = np.random.default_rng(0)
+    columns = [{"user": rng.integers(0, 900, 500), "x": rng.normal(5, 2, 500)} for _ in range(3)]
+    # Each file has keys of its own, and meets them in another order.
+    files = [
+        write_table(each | {"g": rng.integers(day, day + 3, 500)}, f"{day}.csv")
+        for day, each in enumerate(columns)
+    ]
+    call = (command, files, f"--user-col user --alpha 3 --seed 3 --where x>2 --by {by}")
+    here = cli(*call, "--format json").json
+    assert len(here["estimates"]) >= 3
+    assert cli(*call, "--format json --cluster", running[0]).json == here
+
+
 def test_a_workers_refusal_reaches_the_user(cli, running, files, save):
     broken = save("user,x\n1,2\n3,private\n")
     outcome = cli("mean", [*files[:2], broken], MEAN, "--cluster", running[0])

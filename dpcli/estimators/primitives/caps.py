@@ -11,6 +11,8 @@ from dpcli.estimators.primitives.threshold_questions import weighted_quantiles
 
 # The largest unit is taken to lie where a law expects this many beyond.
 LAST_UNIT = 0.1
+# Units between two sizes lie at least this far along on average, even where none lie beyond.
+LEAST_REACH = 0.3
 # Quantiles of the cut: the one that is added back, and the one that a cap is chosen against. The
 # laws' long tails would make its mean far too large.
 EXPECTED = [0.2, 0.7]
@@ -41,6 +43,9 @@ class Cap:
     bounded: bool = True  # whether those limits can be trusted
     unseen: float = 0.0  # units that could lie far beyond, and not show
 
+    def __str__(self) -> str:
+        return f"a cap of {float(f'{self.size:.4g}'):,.12g}"
+
     def risk(self, noise: float, bias_weight: float) -> float:
         """The squared error, where noise has this standard error under a cap of 1."""
         return (noise * self.size) ** 2 + bias_weight * (self.cut**2 + self.cut_error**2)
@@ -67,7 +72,8 @@ def cap_at(tails: Tails, size: float, limit: float = math.inf) -> Cap:
     points = np.unique(np.clip([*tails.sizes, size], size, limit))
     beyond = _beyond(tails, points)
     beyond[beyond < LAST_UNIT] = 0
-    slices = np.sqrt(beyond[:, 1:] * beyond[:, :-1] + 1e-3 * beyond[:, :-1] ** 2) * np.diff(points)
+    between = np.maximum(np.sqrt(beyond[:, 1:] * beyond[:, :-1]), LEAST_REACH * beyond[:, :-1])
+    slices = between * np.diff(points)
     cuts = slices.sum(axis=1)
     # A law gives what to expect. The few units of one table scatter about that.
     scatter = np.sqrt(slices @ (points[1:] + points[:-1] - 2 * size))

@@ -48,6 +48,8 @@ class Contributions:
     # How much of the cut's square ends up as squared error, over all groups.
     bias_weight: float = 1.0
     least_caps: tuple[float, float] = (0, 0)
+    # Numbers after the `width` that are wanted, whose noise does not sway the cap. Trusted models.
+    spare: int = 0
 
     def limit(self, power: int) -> float:
         return self.limits[power - 1]
@@ -123,7 +125,7 @@ def capped_totals(
     how = "measured what a cap cuts off" if declared else "found a cap"
     norm = " in ℓ₂" * (power == 2 and held.width > 1)
     stages = [allowance.less(rest).stage(how)] * (rest is not allowance)
-    stages.append(final_step(rest, f"under a cap of {cap.size:,.4g}{norm}", "totals"))
+    stages.append(final_step(rest, f"under {cap}{norm}", "totals"))
     return Totals(values, errors, reach, cap, power, tuple(stages))
 
 
@@ -141,10 +143,11 @@ def totals_under(
         summary = (*held.summary, *[Shrink(cap)] * (power == 1), Columns(tuple(range(held.width))))
         means = yield from ball_averages(allowance, summary, Ball(np.zeros(held.width), cap))
         return units * means.values, units * np.sqrt(means.variances), means.reach
-    mechanism = allowance.noisy_sum(held.width, "l1" if power == 1 else "l2", for_mean=False)
+    width = held.width + held.spare
+    mechanism = allowance.noisy_sum(width, "l1" if power == 1 else "l2", for_mean=False)
     (report,) = yield [allowance.query((*held.summary, Rescale((0.0,), (cap,))), mechanism)]
     sites = max(len(report.parties), 1)
-    errors = np.full(held.width, cap * math.sqrt(sites * mechanism.variance))
+    errors = np.full(width, cap * math.sqrt(sites * mechanism.variance))
     reach = NORMAL_95 if mechanism.budget.delta else reach_95(sites)
     return cap * mechanism.read(report.values)[0].sum(axis=0), errors, reach
 

@@ -55,7 +55,7 @@ def group_quantiles(
     parts = rest.divide(len(searches))
     found = yield from together(list(map(method.with_interval, parts, searches)))
     noise = _noise(parts[0], column.groups) * column.groups / max(allowance.units, 1)
-    where = f"under a cap of {cap.size:,.4g}" if column.by_user else "with no cap"
+    where = f"under {cap}" if column.by_user else "with no cap"
     stages.append(final_step(rest, where, "quantiles"))
     return replace(as_figures(found, searches, places, noise), stages=tuple(stages), cap=cap)
 

@@ -16,7 +16,7 @@ from dpcli.privacy.steps.basic import (
     Shrink,
 )
 from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
-from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Sides
+from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Sides, WithNegatives
 from dpcli.privacy.steps.ranks import Distances, OneGroup, RankPaths, Ranks, RankSize
 from dpcli.privacy.steps.regression import (
     Downweight,
@@ -71,6 +71,7 @@ AnyStep = (
     | RowCells
     | WithSquares
     | Amounts
+    | WithNegatives
     | Residuals
     | OverallMean
     | Sides

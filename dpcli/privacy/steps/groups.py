@@ -38,6 +38,24 @@ class Amounts(Step, frozen=True):
         return Entries(data.unit, data.key, amounts, data.shape)
 
 
+class WithNegatives(Step, frozen=True):
+    """The vector, and one more number: `weight` times the ℓ₂ norm of its negative numbers."""
+
+    weight: float
+
+    def apply(self, data: Entries, owners: Ints) -> Entries:
+        units, width = data.shape
+        norms = np.sqrt(np.bincount(data.unit, np.minimum(data.value, 0) ** 2, units))
+        holders = np.flatnonzero(norms)
+        ends = np.searchsorted(data.unit, holders, side="right")
+        return Entries(
+            np.insert(data.unit, ends, holders),
+            np.insert(data.key, ends, width),
+            np.insert(data.value.astype(float), ends, self.weight * norms[holders]),
+            (units, width + 1),
+        )
+
+
 class Residuals(Step, frozen=True):
     """Two numbers for each group: the sum of value − centre, and `scale` times the rows.
 
