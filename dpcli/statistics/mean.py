@@ -132,8 +132,8 @@ class Mean(Grouped):
             )
         if self.method == "vote":
             raise UsageError(
-                f"--method vote takes all users to be alike, and {inference.flag} measures how they "
- "differ. Drop one of them."
+                f"--method vote takes users to be alike, and {inference.flag} measures how they "
+                "differ. Drop one of them."
             )
         return inference
 
