@@ -16,7 +16,14 @@ from dpcli.privacy.steps.basic import (
     Shrink,
 )
 from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
-from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Scatter, Sides, WithNegatives
+from dpcli.privacy.steps.groups import (
+    Amounts,
+    OverallMean,
+    Residuals,
+    Scatter,
+    Sides,
+    WithNegatives,
+)
 from dpcli.privacy.steps.ranks import Distances, OneGroup, RankPaths, Ranks, RankSize
 from dpcli.privacy.steps.regression import (
     Downweight,
