@@ -21,7 +21,9 @@ def rows(repeats: int) -> Iterator[Row]:
     for neighbours, target in TARGETS.items():
         case = f"mean of the planes' mean `arr_delay`, `{neighbours}`"
         error, covered = _mean(table(), 5 * repeats, neighbours=neighbours)
-        yield Row(case, f"RMSE ≤ {target}", f"{error:.3f}; covers in {covered:.0%}", error <= target)
+        yield Row(
+            case, f"RMSE ≤ {target}", f"{error:.3f}; covers in {covered:.0%}", error <= target
+        )
         loss = _mean(table(), 5 * repeats, neighbours=neighbours, delta=DELTA)[0] / error
         yield _loss_row("the same", loss)
         _, covered = _mean(half_blank, repeats, neighbours=neighbours)
@@ -41,6 +43,8 @@ def _mean(frame: pl.DataFrame, repeats: int, **options) -> tuple[float, float]:
     """The RMSE, and the share of intervals that cover."""
     truth = frame.group_by(USER).agg(pl.col("arr_delay").clip(*BOUNDS).mean())["arr_delay"].mean()
     options |= {"user_col": USER, "value_col": "arr_delay", "bounds": BOUNDS, "alpha": ALPHA}
-    found = [run.estimates[0] for run in releases("mean", frame, repeats, model="user-cdp", **options)]
+    found = [
+        run.estimates[0] for run in releases("mean", frame, repeats, model="user-cdp", **options)
+    ]
     covered = np.mean([each.interval[0] <= truth <= each.interval[1] for each in found])
     return rmse([each.estimate - truth for each in found]), float(covered)
