@@ -6,19 +6,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
-from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import SWAMPED, Note, Stage
+from dpcli.core.notes import SWAMPED, Note, Stage, warning
 from dpcli.core.numbers import Number, positive, whole
 from dpcli.core.options import METHOD, OUTPUT, Names, option
 from dpcli.core.queries import Asking
 from dpcli.core.release import Range, Release
 from dpcli.core.request import AsBins, AsRows, Request
 from dpcli.core.view import Chart, EstimateTable, Section, View, plain_estimate
-from dpcli.estimators.density import MOST_TERMS
+from dpcli.core.wording import listed
+from dpcli.estimators.density import BINS, MOST_TERMS
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
@@ -32,11 +32,11 @@ from dpcli.statistics.job import (
 from dpcli.statistics.statistic import Statistic, columns_option, sole_method_option
 
 if TYPE_CHECKING:
-    from dpcli.estimators.density.shape import Curves
+    from dpcli.estimators.density.quantiles import Reading
     from dpcli.estimators.primitives.allowance import Allowance
 
-BINS = 1024
 MOST_POINTS = 10_001
+MOST_NAMED = 5
 # The default grid has a multiple of this many gaps, and at least two for each term.
 USUAL_GAPS = 200
 # The estimate is swamped where the distribution function is this uncertain in the middle.
@@ -46,7 +46,13 @@ BAND_REACH = 1.96
 SHARE = Number("between 0 and 1", lambda share: 0 < share < 1, "0.5 for the median")
 
 SMOOTHING = Note(
-    "smoothing", "Error bars leave out smoothing, which lowers sharp peaks and rounds off steps."
+    "smoothing", "The band leaves out smoothing, which lowers sharp peaks and rounds off steps."
+)
+SPIKY = warning(
+    "spikes",
+    "the column has spikes that a smooth curve cannot draw, so the heights and the mode mislead. "
+    "If many rows share a value, use `dpcli histogram`; if the peak is only narrow, give tighter "
+    "--bounds.",
 )
 CLIPPED = Note("clipped", "Users who are far from the others count for less. That is left out too.")
 
@@ -70,7 +76,7 @@ class Quantile:
 
 @dataclass(frozen=True, kw_only=True)
 class DensityRelease(Release):
-    """Error bars are for noise, or for sampling under `none`. They leave out smoothing."""
+    """Error bars are for noise, or for sampling under `none`. Only a quantile's has smoothing."""
 
     column: str
     bounds: Range
@@ -156,12 +162,13 @@ class Density(Statistic[DensityRelease]):
                 "--smoothness only helps to choose what --terms fixes. Give one of them."
             )
         request = make_request(common, names, AsRows())
-        if request.bounds[0]:
+        # Exact quantiles need the rows themselves.
+        if request.bounds[0] and not (common.model == Model.NONE and self.quantile):
             request = replace(request, layout=AsBins(BINS))
         return Job(request, partial(self._estimate, common, request), can_find_range)
 
     def _estimate(self, common: Common, request: Request, whole: Allowance) -> Asking[Draft]:
-        from dpcli.estimators.density import estimate, shape
+        from dpcli.estimators.density import estimate, quantiles, shape
         from dpcli.estimators.density.range import some_range
         from dpcli.privacy.steps.density import Bins
 
@@ -170,11 +177,19 @@ class Density(Statistic[DensityRelease]):
         if bounds is None:
             bounds, rest, stages, note = yield from some_range(whole)
             notes = [note]
-        bins = () if request.bounds[0] else (Bins(*bounds, BINS),)
+        bins = () if isinstance(request.layout, AsBins) else (Bins(*bounds, BINS),)
         series = yield from estimate.density_series(rest, bins, self.terms, self.smoothness)
         found, terms = shape.Curves(series), len(series.values)
         points = self.points or USUAL_GAPS * math.ceil(2 * terms / USUAL_GAPS) + 1
         swamped = common.budget is not None and found.rank_error(0.5) >= SWAMPED_CDF_ERROR
+        shares = cast("Sequence[float]", self.quantile or ())
+        if common.model == Model.NONE:
+            readings = yield from quantiles.exact_readings(rest, shares)
+        else:
+            readings = quantiles.read_quantiles(found, bounds, shares)
+        if stages:  # only a range that was searched for cuts off what the estimand holds
+            notes += _cut_off(shares, readings)
+        notes += [SWAMPED] * swamped + [SPIKY] * series.spiky
         own = "average of the users' own distributions"
         order = self.smoothness or DEFAULT_SMOOTHNESS
         return Draft(
@@ -185,21 +200,33 @@ class Density(Statistic[DensityRelease]):
                 "density", common, whole.setting, 2 / bounds.width, smoothness=order
             ),
             stages=[*stages, *series.steps],
-            notes=[*notes, *[SWAMPED] * swamped, SMOOTHING, *[CLIPPED] * series.clipped],
+            notes=[*notes, SMOOTHING, *[CLIPPED] * series.clipped],
             record=partial(
                 DensityRelease,
                 column=request.columns[0],
                 bounds=bounds,
                 terms=terms,
                 points=[Point(*each) for each in shape.tabulated(found, bounds, points)],
-                quantiles=[_quantile(found, bounds, q) for q in cast("Any", self.quantile) or ()],
+                quantiles=list(map(_quantile, shares, readings)),
             ),
         )
 
 
-def _quantile(shape: Curves, bounds: Bounds, share: float) -> Quantile:
-    from dpcli.estimators.primitives.intervals import NORMAL_95
+def _quantile(share: float, reading: Reading) -> Quantile:
+    lo, hi = reading.interval
+    return Quantile(
+        q=share, value=reading.value, std_error=(hi - lo) / (2 * BAND_REACH), interval=(lo, hi)
+    )
 
-    places = (shape.quantile(share), *shape.quantile_interval(share))
-    value, lo, hi = (bounds.clip(bounds.lo + bounds.width * place) for place in places)
-    return Quantile(q=share, value=value, std_error=(hi - lo) / (2 * NORMAL_95), interval=(lo, hi))
+
+def _cut_off(shares: Sequence[float], readings: Sequence[Reading]) -> list[Note]:
+    cut = [f"{share:g}" for share, each in zip(shares, readings, strict=True) if each.outside]
+    if not cut:
+        return []
+    outside = math.ceil(1000 * max(each.outside for each in readings)) / 10
+    text = (
+        f"up to {outside:g}% of the distribution may lie beyond an end of the range that was "
+        f"found, so --quantile {listed(cut, MOST_NAMED)} may lie beyond its interval. Give wider "
+        "--bounds, or use `dpcli quantile`."
+    )
+    return [warning("quantile-cut-off", text)]

@@ -25,6 +25,17 @@ def column(release, name):
     return np.array([getattr(point, name) for point in release.points])
 
 
+def codes(release):
+    return {each["code"] for each in release.to_dict()["warnings"]}
+
+
+@pytest.fixture(scope="module")
+def waits():
+    """Zeros, and a long tail."""
+    random, shape = np.random.default_rng(0), (20_000, 1)
+    return frame((random.random(shape) < 0.08) * random.lognormal(4, 1, shape))
+
+
 @pytest.fixture(scope="module")
 def mixture():
     """Two bumps, stretched onto 10 to 30."""
@@ -59,6 +70,7 @@ def test_every_model_gives_a_true_density_near_the_real_one(mixture, model, most
     x, heights, cdf = (column(release, name) for name in ("x", "density", "cdf"))
     assert (x[0], x[-1], cdf[0], cdf[-1]) == (10, 30, 0, 1)
     assert heights.min() >= 0
+    assert "spikes" not in codes(release)
     running = np.append(0, np.cumsum((heights[1:] + heights[:-1]) / 2 * np.diff(x)))
     assert running == pytest.approx(cdf, abs=1e-3)
     truth = sum(weight * law.pdf((x - 10) / 20) for weight, law in LAWS.items())
@@ -106,14 +118,66 @@ def test_rounded_values_give_a_smooth_density_and_true_quantiles(model, alpha):
     release = dpcli.density(frame(values.round()), model=model, alpha=alpha, **options)
     truth = stats.gamma(6, scale=4).pdf(column(release, "x"))
     assert column(release, "density") == pytest.approx(truth, abs=0.004)
-    exact = np.quantile(values, [0.5, 0.95])
-    assert [each.value for each in release.quantiles] == pytest.approx(exact, abs=0.2)
+    exact = np.quantile(values.round(), [0.5, 0.95])
+    for each, value in zip(release.quantiles, exact, strict=True):
+        assert value - 1 < each.interval[0] <= value <= each.interval[1] < value + 1
+    assert "spikes" not in codes(release)
 
 
-def test_ripples_beside_a_spike_do_not_move_the_quantiles():
+@pytest.mark.parametrize("bounds", [None, "0:3000"])
+def test_quantiles_are_exact_without_privacy_and_the_tail_is_kept(waits, bounds):
+    release = dpcli.density(waits, model="none", value_col="x", bounds=bounds, quantile=[0.5, 0.99])
+    exact = np.quantile(waits["x"], [0.5, 0.99, 0.999], method="inverted_cdf")
+    assert [each.value for each in release.quantiles] == exact[:2].tolist()
+    assert release.bounds[1] > exact[2]
+    median, outer = (each.interval for each in release.quantiles)
+    assert median == (0, 0)
+    margin = 1.96 * (0.99 * 0.01 / len(waits)) ** 0.5
+    assert outer == pytest.approx(np.quantile(waits["x"], [0.99 - margin, 0.99 + margin]), rel=0.02)
+
+
+def test_an_exact_quantile_weighs_users_alike():
+    table = pl.DataFrame({"id": [1] * 9 + [2, 3], "x": [*range(9), 20, 30]})
+    release = dpcli.density(table, model="none", user_col="id", quantile=0.5)
+    assert release.quantiles[0].value == 20
+
+
+@pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
+def test_ties_draw_a_warning_and_lie_in_the_intervals(model):
+    ratings = np.random.default_rng(0).choice(5, (20_000, 1), p=[0.05, 0.08, 0.2, 0.4, 0.27])
+    # Thirds are no decimals, so no rounding of an interval's ends can find them.
+    options = {"alpha": 1, "value_col": "x", "bounds": (0, 4 / 3), "quantile": [0.4, 0.65, 0.9]}
+    release = dpcli.density(frame(ratings / 3), model=model, **options, **USER)
+    assert "spikes" in codes(release)
+    assert any("dpcli histogram" in note for note in release.notes)
+    for each, exact in zip(release.quantiles, (1, 1, 4 / 3), strict=True):
+        assert each.interval[0] <= exact <= each.interval[1]
+    assert np.ptp(release.quantiles[0].interval) < 0.4
+
+
+def test_intervals_allow_for_a_peak_that_is_narrower_than_the_basis():
+    values = np.random.default_rng(0).normal(0.413, 0.01, (5000, 1))
+    options = {"alpha": 5, "value_col": "x", "bounds": "0:1", "terms": 24, "quantile": 0.2}
+    (found,) = dpcli.density(frame(values), model="user-cdp", **options, **USER).quantiles
+    assert found.value < 0.4 < np.quantile(values, 0.2) < found.interval[1] < 0.47
+
+
+def test_only_a_quantile_that_the_range_may_cut_off_draws_that_warning():
+    table = frame(np.random.default_rng(0).pareto(1, (4000, 1)))
+    options = {"model": "user-cdp", "alpha": 1, "value_col": "x", **USER}
+    outer = dpcli.density(table, quantile=[0.5, 0.9995], **options)
+    (text,) = (note for note in outer.notes if "beyond an end" in note)
+    assert "--quantile 0.9995 may" in text
+    assert (table["x"] > outer.bounds[1]).mean() <= float(text.split()[3][:-1]) / 100 < 0.3
+    assert "quantile-cut-off" not in codes(dpcli.density(table, quantile=0.5, **options))
+    declared = dpcli.density(table, quantile=0.9995, bounds="0:10", **options)
+    assert "quantile-cut-off" not in codes(declared)
+
+
+def test_ripples_beside_a_spike_do_not_move_the_distribution_function():
     values = np.where(np.arange(10_000) % 2, np.linspace(0, 1, 10_000), 0.2)[:, None]
-    release = dpcli.density(frame(values), model="none", value_col="x", bounds="0:1", quantile=0.9)
-    assert release.quantiles[0].value == pytest.approx(0.8, abs=0.003)
+    release = dpcli.density(frame(values), model="none", value_col="x", bounds="0:1", points=11)
+    assert release.points[8].cdf == pytest.approx(0.9, abs=0.0015)
 
 
 def test_a_sharp_peak_gets_more_terms():

@@ -53,8 +53,14 @@ class Series:
 
     values: Floats
     covariance: Floats
+    measured: Terms  # before any was damped or dropped
     steps: tuple[Stage, ...]
     clipped: bool = False  # whether units far from the others were pulled into a ball
+
+    @property
+    def spiky(self) -> bool:
+        """Whether the density has spikes that the basis cannot draw, as ties make."""
+        return self.measured.first(len(self.values)).stay_large
 
 
 @dataclass(frozen=True)
@@ -107,16 +113,17 @@ def density_series(
         errors = np.sqrt(found.variances)
         step = Stage(f"{len(found)} cosine terms were computed exactly")
         covariance = correlations[: len(found), : len(found)] * np.outer(errors, errors)
-        return Series(found.values, covariance, (step,))
+        return Series(found.values, covariance, measured, (step,))
     known = _Knowledge(bins, allowance, fit_spectrum(UNMEASURED, smoothness), smoothness)
     size = terms or known.best_size()
     if terms is None:
         known, size = yield from _choose_size(known, size)
     ball, rest = yield from _find_ball(known, size)
     last = yield from _measure(rest, bins, size, ball)
-    found = last if terms else damped(known.spectrum.measured.pooled(last), smoothness)
+    measured = last if terms else known.spectrum.measured.pooled(last)
+    found = measured if terms else damped(measured, smoothness)
     steps = _steps(allowance, known.rest, rest, size, ball)
-    return Series(found.values, np.diag(found.variances), steps, ball is not None)
+    return Series(found.values, np.diag(found.variances), measured, steps, ball is not None)
 
 
 def _choose_size(known: _Knowledge, size: int) -> Asking[tuple[_Knowledge, int]]:

@@ -11,7 +11,7 @@ from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.ball_search import share_for
 from dpcli.estimators.primitives.distances import probe, survey
-from dpcli.estimators.primitives.exact import exact_moments
+from dpcli.estimators.primitives.exact import exact_quantiles
 from dpcli.estimators.primitives.locate import locate
 from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
 from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search, search_range
@@ -27,6 +27,8 @@ MIDDLE = (RowQuantiles((0.5,)),)
 # the fewer of them lie near its end. It then goes on by a margin.
 LEFT_OUT, MOST_LEFT_OUT, MARGIN = 0.025, 0.08, 1.2
 CELLS = 2**16
+# Without privacy, at most this share lies beyond each end.
+EXACT_TAIL = 0.001
 
 # Local search: the information that the centre and each side take, over the root of all there is.
 CENTRE_COST, SIDE_COST = 3.0, 1.9
@@ -64,7 +66,10 @@ def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, Stage]]:
 def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Stage], Note]]:
     """For a column without bounds: the best range that the model and the budget allow."""
     if allowance.model == Model.NONE:
-        text = "The range was set from the data, and values beyond it count as its edge."
+        text = (
+            f"The range was set from the data. At most {EXACT_TAIL:.1%} lies beyond each end, and "
+            "is drawn at that end."
+        )
         return (yield from exact_range(allowance)), allowance, [], Note("range-exact", text)
     if not can_find_range(allowance):
         return ASSUMED_RANGE, allowance, [], RANGE_ASSUMED
@@ -73,10 +78,12 @@ def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Sta
 
 
 def exact_range(allowance: Allowance) -> Asking[Bounds]:
-    """Without privacy: a range that reaches four standard deviations past the units' usual ends."""
-    (lo, hi), spreads = yield from exact_moments(allowance, (RowQuantiles(ENDS),))
-    below, above = 4 * np.sqrt(spreads) + (hi - lo) / 5
-    return _rounded(float(lo - below), float(hi + above))
+    """Without privacy: all rows, or nearly all where the last few lie far out."""
+    least, lo, hi, most = yield from exact_quantiles(allowance, (0, EXACT_TAIL, 1 - EXACT_TAIL, 1))
+    reach = (hi - lo) / 2 or math.inf
+    lo, hi = max(least, lo - reach), min(most, hi + reach)
+    # A tie at the very end would be drawn twice as high as one inside.
+    return _rounded(float(lo - (hi - lo) / 50), float(hi + (hi - lo) / 50))
 
 
 def _shares(allowance: Allowance) -> tuple[float, float]:

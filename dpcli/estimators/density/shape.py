@@ -13,7 +13,6 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.units import Floats
 from dpcli.estimators.density.estimate import Series
-from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.privacy.steps.density import cosines
 
 # Eight points for each half wave of the last term that there may be.
@@ -35,8 +34,6 @@ class Curves:
 
     def quantile(self, share: float) -> float:
         """Where the distribution function first reaches `share`."""
-        if not 0 < share < 1:
-            return float(share >= 1)
         after = int(np.searchsorted(self._running, share))
         return float(np.interp(share, self._running[after - 1 : after + 1], GRID[after - 1 :][:2]))
 
@@ -44,13 +41,7 @@ class Curves:
         return self._error(cosines(places, self._orders))
 
     def cdf_error(self, places: Floats) -> Floats:
-        waves = np.pi * self._orders
-        return self._error(math.sqrt(2) * np.sin(np.outer(places, waves)) / waves)
-
-    def quantile_interval(self, share: float) -> tuple[float, float]:
-        """Woodruff's interval: the quantiles at the two ends of the share's own 95% interval."""
-        margin = NORMAL_95 * self.rank_error(share)
-        return self.quantile(share - margin), self.quantile(share + margin)
+        return self._error(cosine_integrals(places, self._orders))
 
     def rank_error(self, share: float) -> float:
         return float(self.cdf_error(np.array([self.quantile(share)]))[0])
@@ -78,6 +69,11 @@ class Curves:
     def _running(self) -> Floats:
         running = _integral(self._heights)
         return running / running[-1]
+
+
+def cosine_integrals(places: Floats, orders: Floats) -> Floats:
+    """(places, orders): the integral of each of `cosines` from 0 to each place."""
+    return math.sqrt(2) * np.sin(np.pi * np.outer(places, orders)) / (np.pi * orders)
 
 
 def _integral(heights: Floats) -> Floats:

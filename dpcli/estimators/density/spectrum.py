@@ -11,6 +11,7 @@ import numpy as np
 
 from dpcli.core.units import Floats
 from dpcli.estimators.density import MOST_TERMS
+from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.estimators.primitives.threshold_questions import normalised
 
 # No coefficient's square exceeds 2.
@@ -27,6 +28,9 @@ NEGLIGIBLE = 1e-4
 BLOCK, ECHO_ENERGY, ECHO_RISE = 16, 0.005, 30
 # The series then ends with the first block that is within this factor of the quietest.
 QUIET = 3
+# A tie's terms never die away, so the later half of them holds half of their energy. Terms stay
+# large if it holds this share. So many first terms draw any density's outline, and do not count.
+LATE_ENERGY, OUTLINE_TERMS = 0.15, 7
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,18 @@ class Terms:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def first(self, size: int) -> "Terms":
+        return Terms(self.values[:size], self.variances[:size])
+
+    @property
+    def stay_large(self) -> bool:
+        """Whether the later terms are still large, by more than their noise explains."""
+        energies = self.values**2 - self.variances
+        doubts = 2 * self.variances * (self.variances + 2 * np.maximum(energies, 0))
+        late = slice(max(len(self) // 2, OUTLINE_TERMS), None)
+        least = energies[late].sum() - NORMAL_95 * np.sqrt(doubts[late].sum())
+        return bool(least > LATE_ENERGY * (1 + max(energies.sum(), 0)))
 
     def pooled(self, other: "Terms") -> "Terms":
         """With an independent measurement, which may be of more terms or fewer."""
@@ -86,8 +102,7 @@ def damped(measured: Terms, smoothness: float | None) -> Terms:
     if echoes.any():
         quiet = energies <= QUIET * energies[: np.argmax(echoes)].min()
         size = BLOCK * (int(np.argmax(quiet)) + 1)
-    kept = Terms(measured.values[:size], measured.variances[:size])
-    return fit_spectrum(kept, smoothness).shrunk(size)
+    return fit_spectrum(measured.first(size), smoothness).shrunk(size)
 
 
 def fit_spectrum(measured: Terms, smoothness: float | None) -> Spectrum:

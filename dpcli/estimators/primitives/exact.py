@@ -1,4 +1,4 @@
-"""Moments without privacy, for the model `none`."""
+"""Moments and quantiles without privacy, for the model `none`."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.noisy_means import product_blocks
 from dpcli.privacy.mechanisms.exact import ExactMoments
+from dpcli.privacy.mechanisms.exact_quantiles import ExactQuantiles
 from dpcli.privacy.steps.basic import Columns
 from dpcli.privacy.steps.regression import Products, Standardise
 from dpcli.privacy.steps.step import Summary, as_tuple
@@ -23,6 +24,12 @@ def exact_moments(allowance: Allowance, summary: Summary) -> Asking[tuple[Floats
     (report,) = yield [allowance.query(summary, ExactMoments())]
     means, variances = np.split(report.values[0], 2)
     return means, variances
+
+
+def exact_quantiles(allowance: Allowance, shares: Sequence[float]) -> Asking[Floats]:
+    """Of the rows' first column, with each unit weighing the same."""
+    (report,) = yield [allowance.query((), ExactQuantiles(None, "users", 0, tuple(shares)))]
+    return report.values[0].astype(float)
 
 
 def exact_scales(allowance: Allowance, columns: int) -> Asking[tuple[Floats, Floats]]:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpcli.core.units import Cells, Floats, Ints, UnitData
+from dpcli.core.units import Cells, Floats, Ints, Rows, UnitData
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.exact import ExactMoments
+from dpcli.privacy.steps.totals import unit_of_row
 
 # A share that misses q by less than this part of it has reached q, but for rounding.
 ROUNDING = 1e-13
@@ -21,6 +22,10 @@ class ExactQuantiles(ExactMoments):
     shares: tuple[float, ...] = ()
 
     def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> Floats:
+        if isinstance(data, Rows):
+            unit = unit_of_row(data)
+            ones = np.ones_like(unit)
+            data = Cells(unit, 0 * ones, ones, data.values, (len(data.counts), 1))
         assert isinstance(data, Cells)
         groups, values = data.shape[1], data.sums[:, self.column]
         weights = np.ones(len(values), np.longdouble)
