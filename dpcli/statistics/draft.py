@@ -193,6 +193,6 @@ def fit_notes(common: Common, fits: Sequence["Fit"]) -> list[Note]:
     window = Note(
         "window",
         f"{units.capitalize()} outside the window count as its edge. If rare extreme {units} "
-        "matter, use --method direct.",
+        "matter, quote the worst case or use --method direct.",
     )
     return [SWAMPED] * any(fit.swamped for fit in fits) + [window] * any(fit.window for fit in fits)
