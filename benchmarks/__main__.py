@@ -12,7 +12,14 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 TABLES = (
     *("accuracy_mean", "accuracy_vectors", "accuracy_sparse", "accuracy_density"),
     *("accuracy_groups", "accuracy_quantile", "accuracy_sites", "accuracy_evidence"),
-    *("speed", "study_speed", "comparison", "everyday", "accuracy_neighbours", "accuracy_inference"),
+    *(
+        "speed",
+        "study_speed",
+        "comparison",
+        "everyday",
+        "accuracy_neighbours",
+        "accuracy_inference",
+    ),
 )
 
 
