@@ -65,6 +65,7 @@ def test_one_method_takes_only_the_entry_of_another():
     assert {each for each in crossings if each[1] in methods and each[0] != each[1]} == {
         ("vector", "scalar", "mean"),
         ("sparse", "vector", "mean"),
+        ("grouped", "scalar", "mean"),
     }
 
 

@@ -24,7 +24,7 @@ from dpcli.core.selection import (
     parse_groupings,
 )
 from dpcli.statistics.common import Common
-from dpcli.statistics.draft import Draft
+from dpcli.statistics.draft import Draft, fit_notes
 from dpcli.statistics.inference import Inference
 from dpcli.statistics.job import Job
 from dpcli.statistics.statistic import EVERY_MODEL, Statistic
@@ -105,6 +105,8 @@ class Question:
     sampled: bool = False  # without privacy, the interval is for sampling error
     keys_share: float = 0.4  # of the budget, for choosing the groups
     inference: Inference | None = None
+    # Notes from the number of units, each column's figures and the estimates.
+    advice: Callable[[int, Sequence[Figures], Sequence[Estimate]], list[Note]] | None = None
 
     def job(self) -> Job:
         """Refuses what cannot be asked."""
@@ -146,6 +148,7 @@ class Question:
             stages.insert(
                 0, Stage(f"Each of {len(every)} columns got an equal part. For the first:")
             )
+        fits = [fit for figures in every for fit in figures.fits]
         draft = Draft(
             method="direct" if whole.model == Model.NONE else self.method,
             estimand=self.estimand,
@@ -155,6 +158,8 @@ class Question:
             notes=[
                 *self._group_notes(found, estimates),
                 *self._cap_notes([each.cap for each in every if each.cap]),
+                *(note for note in fit_notes(self.common, fits) if note.is_warning),
+                *(self.advice(whole.units, every, estimates) if self.advice else ()),
             ],
             sampled=self.sampled,
         )

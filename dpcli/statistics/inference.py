@@ -132,7 +132,7 @@ class Inference:
         for each, sampling, mean in pairs:
             base = None if _is_in(each, baseline) else bases.get(each.name)
             each = self._with_population(each, mean, bounds[each.name])
-            estimates.append(self._compared(each, mean, base, sampling.of_difference))
+            estimates.append(self._compared(each, mean, base, sampling))
         draws = "rows" if self.common.user_col is None else "users"
         return replace(
             draft,
@@ -193,11 +193,12 @@ class Inference:
         return replace(found, population_interval=(lo, hi), p_value=p_value)
 
     def _compared(
-        self, found: Estimate, mean: Uncertain, base: Uncertain | None, spread: Spread | None
+        self, found: Estimate, mean: Uncertain, base: Uncertain | None, sampling: Sampling
     ) -> Estimate:
+        spread = sampling.of_difference
         if base is None or spread is None or spread.freedom < 1:
             return found
-        apart = mean.minus(base, self._by_users(spread))
+        apart = mean.minus(base, self._by_users(spread), sampling.difference_sides)
         return replace(
             found,
             difference=apart.value,

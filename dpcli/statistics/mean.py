@@ -24,6 +24,7 @@ from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
 from dpcli.statistics.inference import Inference, baseline_option, null_option, population_option
 from dpcli.statistics.job import Header, Job, make_request, value_columns
+from dpcli.statistics.more_trust import columns_note, groups_note
 from dpcli.statistics.statistic import check_method, columns_option, method_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources
 
@@ -150,7 +151,7 @@ class Mean(Grouped):
         of: Any = self.of or ("users" if common.by_user else "rows")
 
         def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
-            from dpcli.estimators.group_means import group_means
+            from dpcli.estimators.grouped.means import group_means
             from dpcli.privacy.steps.groups import OverallMean
 
             overall, bounds = OverallMean(of, column), request.bounds[column]
@@ -170,6 +171,7 @@ class Mean(Grouped):
             numbers=2,
             sampled=True,
             inference=inference,
+            advice=partial(groups_note, common),
         ).job()
 
     def _check_ball(self, common: Common) -> None:
@@ -216,13 +218,15 @@ class _Means:
         plan = self.range_plan(whole)
         # A single column without bounds shares its range with no other.
         notes = RANGE_NOTES[plan][: self.bounds.count(None)] if plan else []
+        estimates = [fit.as_estimate(name) for fit, name in zip(fits, self.names, strict=True)]
         return Draft(
             method=fits[0].method,
             estimand=mean_estimand(self.common),
-            estimates=[fit.as_estimate(name) for fit, name in zip(fits, self.names, strict=True)],
+            estimates=estimates,
             minimax=self._rate(whole, [fit.bounds.width / 2 for fit in fits]),
             stages=fits[0].steps,
             notes=[*notes, *self._fit_notes(fits), *[SEVERAL] * (len(fits) > 1)],
+            afterword=columns_note(self.common, whole.units, estimates),
         )
 
     def exact(self, whole: Allowance) -> Asking[Draft]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from dpcli.core.notes import Stage
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.caps import Cap
+from dpcli.estimators.primitives.fit import Fit
 from dpcli.estimators.primitives.sampling import Sampling
 
 
@@ -22,6 +23,7 @@ class Figures:
     stages: tuple[Stage, ...]
     cap: Cap | None = None
     samplings: Sequence[Sampling] = ()  # one for each group, where that was asked for
+    fits: Sequence[Fit] = ()  # the scalar means that they were made from, if any
 
     @classmethod
     def exact(cls, values: Floats, errors: Floats, reach: Floats | float = 0) -> "Figures":

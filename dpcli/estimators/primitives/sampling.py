@@ -12,13 +12,13 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
-from dpcli.core.release import Estimate
+from dpcli.core.release import Estimate, Range
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.tails import Sizes
-from dpcli.estimators.primitives.totals import Contributions, Totals, totals_under
+from dpcli.estimators.primitives.totals import Contributions, totals_under
 from dpcli.estimators.primitives.vector_averages import column_allowances
 from dpcli.privacy.steps.basic import Columns, Power, Rescale
 from dpcli.privacy.steps.groups import Amounts, Residuals, Scatter
@@ -51,6 +51,8 @@ class Spread:
 class Sampling:
     of_mean: Spread
     of_difference: Spread | None = None  # from the baseline
+    # How far its interval for privacy reaches below and above, if it was measured by itself.
+    difference_sides: Range | None = None
 
 
 def set_aside(allowance: Allowance) -> tuple[Allowance, Allowance]:
@@ -93,11 +95,12 @@ def group_sampling(
     cells: Summary,
     scatter: Scatter,
     sizes: Floats,
-    found: Totals,
+    cap: float,
+    power: int,
     design: Design,
 ) -> Asking[list[Sampling]]:
-    """For groups of these sizes, whose means came from the totals that were `found`."""
-    width, cap = 2 * len(sizes), found.cap.size
+    """For groups of these sizes, whose units' residuals had this cap, in the norm of that power."""
+    width = 2 * len(sizes)
     if design.parties_are_draws:
         residuals = Residuals(scatter.of, scatter.column, scatter.centres, 0.0)
         summary = (*cells, residuals, Rescale((0.0,), (cap,)))
@@ -107,7 +110,7 @@ def group_sampling(
         products: Floats = sums.T @ sums[:, scatter.baseline]
     else:
         held = Contributions((*cells, scatter), width, Sizes(1, 1, 1), True)
-        totals, errors, _ = yield from totals_under(allowance, held, cap**2, found.power)
+        totals, errors, _ = yield from totals_under(allowance, held, cap**2, power)
         (squares, products), errors = totals.reshape(-1, 2).T, errors.reshape(-1, 2).max(axis=1)
     variances, errors = squares / sizes**2, errors / sizes**2
     of_means = map(Spread, (np.maximum(variances, 0) + errors).tolist())

@@ -14,6 +14,12 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
 from dpcli.core.queries import Asking
 from dpcli.core.units import Floats
+from dpcli.estimators.grouped.two_groups import (
+    are_large,
+    can_compare,
+    group_shares,
+    two_group_means,
+)
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.figures import Figures
@@ -54,6 +60,31 @@ def group_means(
     """
     if allowance.model == Model.NONE:
         return (yield from _exact_means(allowance, cells, overall, design or Design()))
+    compared = design and design.baseline is not None and groups == 2
+    equal_weights = overall.of == "users" or not by_user
+    if not (design and compared and equal_weights and can_compare(allowance)):
+        return (
+            yield from _capped_means(allowance, cells, groups, overall, bounds, by_user, design)
+        )
+    shares, rest = yield from group_shares(allowance, cells)
+    figures = yield from (
+        two_group_means(rest, cells, overall, bounds, shares, design)
+        if are_large(shares)
+        else _capped_means(rest, cells, groups, overall, bounds, by_user, design)
+    )
+    counted = allowance.less(rest).stage("said which group they are in")
+    return replace(figures, stages=(counted, *figures.stages))
+
+
+def _capped_means(
+    allowance: Allowance,
+    cells: Summary,
+    groups: int,
+    overall: OverallMean,
+    bounds: Bounds | None,
+    by_user: bool,
+    design: Design | None,
+) -> Asking[Figures]:
     middle, rest = yield from find_middle(allowance, cells, overall, bounds)
     looked = [allowance.less(rest).stage("found the centre and the spread")] * (
         rest is not allowance
@@ -77,7 +108,9 @@ def group_means(
     if design is None:
         return figures
     scatter = _scatter(overall, figures.values, design)
-    samplings = yield from group_sampling(aside, cells, scatter, weights, found, design)
+    samplings = yield from group_sampling(
+        aside, cells, scatter, weights, found.cap.size, found.power, design
+    )
     return replace(figures, samplings=samplings, stages=(*figures.stages, aside.stage(MEASURED)))
 
 
