@@ -53,3 +53,16 @@ SWAMPED = warning(
     "noise dominates this estimate. More users, a larger --alpha, tighter --bounds or a model with "
     "more trust would help.",
 )
+
+
+def range_doubtful(outside: float) -> Note:
+    return warning(
+        "range-doubtful",
+        f"about {percent(outside)} of the units could lie beyond the range that was found, too few "
+        "for this budget to see. They count as its edge, so if they lie far out the true figure "
+        "is outside the interval. Give --bounds.",
+    )
+
+
+def percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from dpcli.core.models import Model
-from dpcli.core.notes import SWAMPED, Note, Stage
+from dpcli.core.notes import SWAMPED, Note, Stage, percent, warning
 from dpcli.core.queries import Setting
 from dpcli.core.release import Caution, Estimate, Minimax, Release
 from dpcli.rates.lookup import minimax_rate
@@ -169,10 +169,24 @@ def mean_estimand(common: Common) -> str:
 
 
 def fit_notes(common: Common, fits: Sequence["Fit"]) -> list[Note]:
-    units = "users" if common.by_user else "rows"
-    window = Note(
-        "window",
-        f"{units.capitalize()} outside the window count as its edge. If rare extreme {units} "
-        "matter, quote the worst case or use --method direct.",
+    """What the ranges and windows may have left out, and whether noise rules."""
+    ranges = [fit.searched for fit in fits if fit.searched]
+    worst = max(ranges, key=lambda each: (each.doubtful, each.outside), default=None)
+    notes = [*([worst.note] if worst else []), *[SWAMPED] * any(fit.swamped for fit in fits)]
+    suspects = [fit for fit in fits if fit.suspect]
+    windowed = suspects or [fit for fit in fits if fit.window]
+    if not windowed:
+        return notes
+    units, share = "users" if common.by_user else "rows", max(fit.outside for fit in windowed)
+    some = f"up to {percent(share)} of the {units}" if share < 1 else f"some {units}"
+    if suspects:
+        text = (
+            f"the answers point to {units} outside the window: {some}. They count as its edge, so "
+            "the interval may miss. Quote the worst case, or use --method direct."
+        )
+        return [*notes, warning("outside-window", text)]
+    text = (
+        f"{some.capitalize()} may lie outside the window, and count as its edge. If rare extreme "
+        f"{units} matter, quote the worst case or use --method direct."
     )
-    return [SWAMPED] * any(fit.swamped for fit in fits) + [window] * any(fit.window for fit in fits)
+    return [*notes, Note("window", text)]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, SWAMPED, Note, Stage, warning
+from dpcli.core.notes import RANGE_ASSUMED, SWAMPED, Note, Stage, warning
 from dpcli.core.numbers import between
 from dpcli.core.options import DATA, Names, option
 from dpcli.core.protection import Neighbours
@@ -37,11 +37,6 @@ SHARED_RANGE = Note(
     "Columns without bounds share one range, so a column of small numbers is as noisy as one of "
     "large numbers. --bounds COLUMN=LO:HI gives each its own.",
 )
-RANGE_NOTES = {
-    "each": [RANGE_SEARCHED],
-    "joint": [RANGE_SEARCHED, SHARED_RANGE],
-    "assumed": [RANGE_ASSUMED],
-}
 VOTE_NOTE = Note(
     "vote",
     "A vote finds the fullest cell, which holds the mean only if the units are alike. The worst "
@@ -177,8 +172,8 @@ class _Means:
 
         fits = yield from column_means(whole, self.bounds, self.method, self.on_ball)
         plan = self.range_plan(whole)
-        # A single column without bounds shares its range with no other.
-        notes = RANGE_NOTES[plan][: self.bounds.count(None)] if plan else []
+        shared = plan == "joint" and self.bounds.count(None) > 1
+        notes = [RANGE_ASSUMED] * (plan == "assumed") + [SHARED_RANGE] * shared
         return Draft(
             method=fits[0].method,
             estimand=mean_estimand(self.common),
@@ -211,7 +206,8 @@ class _Means:
     def _fit_notes(self, fits: Sequence[Fit]) -> list[Note]:
         if self.method != "vote":
             return fit_notes(self.common, fits)
-        return [VOTE_NOTE if fits[0].window else NO_WINNER]
+        ranges = [fit.searched.note for fit in fits if fit.searched]
+        return [*ranges[:1], VOTE_NOTE if fits[0].window else NO_WINNER]
 
     def _rate(self, whole: Allowance, scales: Sequence[float]) -> Minimax | None:
         scale, shape = math.hypot(*scales) / math.sqrt(len(scales)), "l2" if self.on_ball else "box"

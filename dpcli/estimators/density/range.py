@@ -16,7 +16,7 @@ from dpcli.estimators.primitives.locate import locate
 from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
 from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search, search_range
 from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, ask_above
-from dpcli.privacy.steps.basic import GridCell, Rescale
+from dpcli.privacy.steps.basic import GridCell, Norm, Rescale
 from dpcli.privacy.steps.density import RowQuantiles
 
 # A unit speaks for its rows but this share at each end.
@@ -45,7 +45,8 @@ def can_find_range(allowance: Allowance) -> bool:
 
 def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, Stage]]:
     """A range that holds nearly all rows, what is left of `allowance`, and the step taken."""
-    rough, rest, _ = yield from search_range(allowance, (RowQuantiles(ENDS),))
+    sizes, rest = yield from search_range(allowance, (RowQuantiles(ENDS), Norm("max")))
+    rough = Bounds(-sizes.bounds.hi, sizes.bounds.hi)
     centre_share, side_share = _shares(rest)
     search, rest = rest.take(min(centre_share + 2 * side_share, 0.65))
     for_centre, for_sides = search.take(centre_share / (centre_share + 2 * side_share))

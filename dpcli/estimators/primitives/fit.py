@@ -9,6 +9,7 @@ from dpcli.core.release import Estimate
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average
 from dpcli.estimators.primitives.intervals import normal_cdf
+from dpcli.estimators.primitives.range_search import Range
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class Fit:
     # Confidence limits on how far the mean over the bounds lies from that over the window.
     excess: tuple[float, float] = (0.0, 0.0)
     steps: tuple[Stage, ...] = ()
+    # How far below and above the estimate the interval reaches for what was likely cut off.
+    cut: tuple[float, float] = (0.0, 0.0)
+    suspect: bool = False  # the answers show units beyond the window, which `cut` cannot bound
+    searched: Range | None = None  # where the bounds were not declared
+
+    @property
+    def outside(self) -> float:
+        """An upper limit on the share of the units beyond the window."""
+        return max(self.average.outside) if self.window else 0.0
 
     @property
     def swamped(self) -> bool:
@@ -29,13 +39,15 @@ class Fit:
     def as_estimate(self, name: str) -> Estimate:
         clip, margin = self.bounds.clip, self.average.margin
         value = (self.window or self.bounds).clip(self.average.value)
-        lo, hi = value - margin, value + margin
+        # An uncertain cut and the noise are independent, and the worst case is not left to chance.
+        below, above = (math.hypot(margin, cut) for cut in self.cut)
+        worst = (max(below, margin - self.excess[0]), max(above, margin + self.excess[1]))
         return Estimate(
             name=name,
             estimate=value,
             std_error=self._std_error(value),
-            interval=(clip(lo), clip(hi)),
-            worst_case_interval=(clip(lo + self.excess[0]), clip(hi + self.excess[1])),
+            interval=(clip(value - below), clip(value + above)),
+            worst_case_interval=(clip(value - worst[0]), clip(value + worst[1])),
             bounds=self.bounds,
             window=self.window,
         )
@@ -78,3 +90,13 @@ def final_step(allowance: Allowance, where: str, paid_for: str = "mean") -> Stag
 def with_steps(fits: list[Fit], *earlier: Stage, method: str | None = None) -> list[Fit]:
     """The fits with these steps before their own."""
     return [replace(fit, method=method or fit.method, steps=earlier + fit.steps) for fit in fits]
+
+
+def in_range(fit: Fit, found: Range) -> Fit:
+    """Allow for what a range that was searched for cuts off, where no window lies inside it."""
+    reached = (a == b for a, b in zip(fit.window or fit.bounds, fit.bounds, strict=True))
+    below, above = (
+        own + cut if at_end else own
+        for own, cut, at_end in zip(fit.cut, found.cut, reached, strict=True)
+    )
+    return replace(fit, cut=(below, above), searched=found, steps=(found.stage, *fit.steps))

@@ -12,19 +12,17 @@ from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.locate import locate
+from dpcli.estimators.primitives.range_search import search_range
 from dpcli.estimators.primitives.shared_value import mostly_at, usual_value_near
-from dpcli.estimators.primitives.tails import Sizes, measure_tails
+from dpcli.estimators.primitives.tails import Sizes
 from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, ask_above
 from dpcli.estimators.primitives.totals import Contributions, totals_under
-from dpcli.privacy.steps.basic import Cell, Filled, Norm
+from dpcli.privacy.steps.basic import Cell, Filled
 from dpcli.privacy.steps.groups import OverallMean, Sides
 from dpcli.privacy.steps.step import Summary
 
 # Shares of what is left: for the centre and for the spread, and for a range where there is none.
 CENTRE_SHARE, SPREAD_SHARE, RANGE_SHARE = 0.04, 0.03, 0.15
-ANY_MEAN = Sizes(2.0**-30, 8, 2.0**64)
-# A range that was searched for reaches this many times as far as the units were seen.
-RANGE_MARGIN = 2.5
 # The spread is looked for down to this share of the range.
 LEAST_SPREAD = 2.0**-12
 # Most units lie at a bound, as in a yes-or-no column, if it is this many spreads from the centre.
@@ -50,10 +48,9 @@ def find_middle(
     """The middle, and what is left to spend."""
     rest, local, tied = allowance, allowance.model.is_local, False
     if bounds is None:
-        search, rest = rest.take(RANGE_SHARE * (1 + local))
-        tails = yield from measure_tails(search, (*cells, overall, Filled(), Norm()), ANY_MEAN)
-        bounds = Bounds(-RANGE_MARGIN * tails.last_seen, RANGE_MARGIN * tails.last_seen)
-        tied = not tails.seen
+        number = (*cells, overall, Filled())
+        found, rest = yield from search_range(rest, number, RANGE_SHARE * (1 + local))
+        bounds, tied = found.bounds, not found.seen
     if not local:
         return (yield from _by_sums(rest, cells, overall, bounds))
     middle, rest = yield from _by_questions(rest, (*cells, overall), bounds)

@@ -1,120 +1,169 @@
-"""Finding a range privately, for a column that was given no bounds."""
+"""Finding a range privately, for numbers that were given no bounds.
+
+A few large units can make most of a mean, so the search follows the tails out to the last units
+that it can see, and says how many could lie unseen beyond them.
+"""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.notes import Stage
+from dpcli.core.notes import RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
-from dpcli.estimators.primitives.shared_value import mostly_at
-from dpcli.estimators.primitives.threshold_questions import (
-    ThresholdCounts,
-    ask_above,
-    normalised,
-    weighted_quantiles,
-)
+from dpcli.estimators.primitives.averages import average
+from dpcli.estimators.primitives.caps import Cap, best_cap, cap_at
+from dpcli.estimators.primitives.tails import Sizes, Tails, measure_sides, measure_tails
 from dpcli.privacy.steps.basic import Cell, Norm
 from dpcli.privacy.steps.step import Summary
 
 # The range that is assumed, and checked, where there are too few units to search for one.
 ASSUMED_RANGE = Bounds(-1.0, 1.0)
-
-EXPONENTS = np.arange(-30, 64)
-POWERS = tuple((2.0**EXPONENTS).tolist())
+ANY_SIZE = Sizes(2.0**-30, 8, 2.0**64)
+# A range is doubtful if a larger share of the units could lie beyond it.
+MOST_OUTSIDE = 0.035
+# A true error bar comes before a small error, so squared bias weighs this many times the noise.
+BIAS_WEIGHT = 4
 
 # Local search: below this n·tanh²(α/2) it goes astray too often.
-LEAST_INFORMATION = 120
-ROUNDS = 11
-# The search spends this times √information, within these shares of the users.
-LOCAL_COST, LOCAL_SHARES = 3.5, (0.05, 0.4)
-# It spends at least this much information, or it would go astray too often.
-LEAST_LOCAL_COST = 52
-# Doublings from the users' median size to the end of the range.
+LEAST_LOCAL_INFORMATION = 120
+# It spends this times √information but no less than the least, within these shares of the users.
+LOCAL_COST, LEAST_LOCAL_COST, LOCAL_SHARES = 3.5, 52, (0.05, 0.4)
+# Unless most users are 0, a window will narrow the range again, so a wide margin is cheap.
 LOCAL_MARGIN = 4
-# A weak prior for the exponent: most columns hold numbers between 1/16 and a few thousand.
-# Those that are mostly 0 tend to hold small counts. One centre for each of NON_ZERO_SHARES.
-USUAL_EXPONENTS, EXPONENT_SPREAD = np.array([3, 2, 0, 0, 0, 0]), 5
-# The share of users above 2^e is modelled as s/(1 + 2^(steepness·(e − m))), where s is the share
-# that is not 0 and m the exponent of their median.
-STEEPNESS = np.array([0.7, 1.5, 4.0])
-NON_ZERO_SHARES = np.array([1, 0.55, 0.3, 0.14, 0.06, 0.02])
-NON_ZERO_PRIOR = np.array([0.85, 0.05, 0.04, 0.03, 0.02, 0.01])
+# Where a smaller share of the users is not 0, their size cannot be found.
+TOO_RARE = 0.1
+# This share of the users says who lies beyond the range, if that can clear it of doubt.
+CHECK_SHARE = 0.1
 
-# Central and federated search: the least and most of the budget, and the most units left outside.
-TRUSTED_SHARES = (0.1, 0.4)
-MOST_OUTSIDE = 0.3
-# Where nearly all units are 0 the quantile is 0 too. The others are then taken to be small counts.
-RARE_EVENTS_REACH = 1.0
+# Central and federated search: the least information, and the share spent by the most information.
+LEAST_INFORMATION = 2_900
+SHARES = {30_000: 0.45, math.inf: 0.3}
+# Cells to a doubling, by the most information that is spent on them.
+RESOLUTIONS = {2_000: 0.5, 20_000: 1, math.inf: 3}
+# Each site sends hundreds of counts, so a sample of this many stands in for more.
+MOST_SITES = 20_000
+# The range passes the last units seen by a factor within these, and each side has at least this
+# share of the other.
+MARGINS, LEAST_SIDE = (2, 8), 0.25
+# A tail is long if it reaches this many times the median. It then has stragglers: this share of
+# the units that could hide is taken to pass the range by its own length.
+LONG_TAIL, STRAGGLERS = 6, 0.35
+# Where it is longer still and they would add over this share of the total, that is only a guess.
+VERY_LONG_TAIL, MOST_STRAGGLING = 10, 0.1
+
+
+@dataclass(frozen=True)
+class Range:
+    bounds: Bounds
+    likely: Bounds  # the part that holds most units
+    cut: tuple[float, float]  # limits on what the lower and the upper end take off the mean
+    outside: float  # about this share of the units could lie beyond it, at any distance
+    seen: bool  # whether the units that are not 0 stood out of the noise
+    open_ended: bool = False  # a tail is so long that `cut` is only a guess
+    stage: Stage = Stage("")
+
+    @property
+    def doubtful(self) -> bool:
+        return not self.seen or self.open_ended or self.outside > MOST_OUTSIDE
+
+    @property
+    def note(self) -> Note:
+        return range_doubtful(self.outside) if self.doubtful else RANGE_SEARCHED
 
 
 def can_search(allowance: Allowance) -> bool:
     """Whether there is enough to search with. Depends on public numbers alone."""
-    if allowance.model.is_local:
-        return allowance.information >= LEAST_INFORMATION
-    return rank_error(allowance, len(POWERS)) / TRUSTED_SHARES[1] <= MOST_OUTSIDE
+    local = allowance.model.is_local
+    return allowance.information >= (LEAST_LOCAL_INFORMATION if local else LEAST_INFORMATION)
 
 
-def search_range(allowance: Allowance, summary: Summary) -> Asking[tuple[Bounds, Allowance, Stage]]:
-    """A range around 0 that holds nearly every unit's number, what is left, and the step taken.
+def search_range(
+    allowance: Allowance, number: Summary, share: float | None = None
+) -> Asking[tuple[Range, Allowance]]:
+    """A range that holds 0 and nearly every unit's number, and what is left to spend.
 
-    For a summary of several numbers, the range is that of their ℓ₂ norm.
+    A caller that only needs to know roughly where the units lie may name the share to spend.
     """
-    size = (*summary, Norm())
+    search, rest = allowance.take(share or _share(allowance))
     if allowance.model.is_local:
-        cost = max(LOCAL_COST * math.sqrt(allowance.information), LEAST_LOCAL_COST)
-        share = float(np.clip(cost / allowance.information, *LOCAL_SHARES))
-        search, rest = allowance.take(share)
-        reach, mostly_zero = yield from _local_reach(search, size)
+        found, rest = yield from _ask_users(search, rest, number)
     else:
-        needed = rank_error(allowance, len(POWERS)) / MOST_OUTSIDE
-        share = float(np.clip(3 * needed, *TRUSTED_SHARES))
-        search, rest = allowance.take(share)
-        reach, mostly_zero = (yield from _trusted_reach(search, size)), False
-        if reach < RARE_EVENTS_REACH:
-            check, rest = rest.take(share / 4)
-            mostly_zero = yield from mostly_at(check, size, 0, 1)
-            reach = RARE_EVENTS_REACH if mostly_zero else reach
-            search = replace(search, budget=search.budget + check.budget)
-    doubt = ", a rough guess as most values are 0: give --bounds" if mostly_zero else ""
-    return Bounds(-reach, reach), rest, search.stage(f"found the range ±{reach:g}{doubt}")
+        found = yield from _count_units(search, rest, number)
+    lo, hi = found.bounds
+    return replace(
+        found, stage=allowance.less(rest).stage(f"found the range {lo:g} to {hi:g}")
+    ), rest
 
 
-def likely_part(found: Bounds) -> Bounds:
-    """Where the centre should lie in a range from the local search, most of which is margin."""
-    return Bounds(found.lo * 1.5 / 2**LOCAL_MARGIN, found.hi * 1.5 / 2**LOCAL_MARGIN)
+def _share(allowance: Allowance) -> float:
+    if not allowance.model.is_local:
+        return _by_information(SHARES, allowance)
+    cost = max(LOCAL_COST * math.sqrt(allowance.information), LEAST_LOCAL_COST)
+    return float(np.clip(cost / allowance.information, *LOCAL_SHARES))
 
 
-def _trusted_reach(allowance: Allowance, size: Summary) -> Asking[float]:
-    # Overshooting the last unit would pick any of the huge powers, so the quantile stays short.
-    outside = min(1.6 * rank_error(allowance, len(POWERS)), MOST_OUTSIDE)
-    cell = yield from quantile_cell(allowance, (*size, Cell(POWERS[:-1])), len(POWERS), 1 - outside)
-    # The more units the quantile leaves out, the farther a long tail may go beyond it.
-    return POWERS[cell] * (4 if outside < 0.1 else 8)
+def _count_units(search: Allowance, rest: Allowance, number: Summary) -> Asking[Range]:
+    search, _ = search.take_parties(MOST_SITES)
+    sizes = ANY_SIZE._replace(per_doubling=_by_information(RESOLUTIONS, search))
+    sides = yield from measure_sides(search, number, sizes)
+    noise = search.units / (2 * math.sqrt(rest.information))
+    caps = [_cap(side, noise) if side.any_seen else Cap(0) for side in sides]
+    longest = max(cap.size for cap in caps)
+    below, above = (max(cap.size, LEAST_SIDE * longest) or ASSUMED_RANGE.hi for cap in caps)
+    fuller = max(caps, key=lambda cap: cap.kept * (cap.size > 0))
+    cut = (caps[0].most_cut / search.units, caps[1].most_cut / search.units)
+    open_ended = not fuller.bounded or any(side.any_seen and side.suspect for side in sides)
+    bounds = Bounds(-_round_up(below), _round_up(above))
+    return Range(
+        bounds, bounds, cut, min(sides[0].unseen / search.units, 1), longest > 0, open_ended
+    )
 
 
-def _local_reach(allowance: Allowance, size: Summary) -> Asking[tuple[float, bool]]:
-    """The range's half-width, and whether most users seem to be 0.
+def _cap(side: Tails, noise: float) -> Cap:
+    reach = max(side.last_seen / side.passed_by(side.units / 2), 1)
+    length = min(math.log(reach, LONG_TAIL), 1)
+    least, most = (margin * side.last_seen for margin in MARGINS)
+    size = best_cap(side, noise, BIAS_WEIGHT, least=least * (1 + min(length, 1))).size
+    cap = cap_at(side, min(size, most))
+    straggling = STRAGGLERS * length**2 * side.unseen * cap.size
+    guessed = reach > VERY_LONG_TAIL and straggling > MOST_STRAGGLING * cap.kept
+    return replace(cap, most_cut=max(cap.most_cut, straggling), bounded=cap.bounded and not guessed)
 
-    A noisy bisection: ask where the posterior of the median's exponent is split in half.
-    """
-    medians = np.arange(EXPONENTS[0], EXPONENTS[-1], 0.25)
-    unusual = (medians - USUAL_EXPONENTS[:, None]) / EXPONENT_SPREAD
-    log_prior = (np.log(NON_ZERO_PRIOR)[:, None] - np.log1p(unusual**2))[:, None, :]
-    # The first round asks who is not 0, or a column of rare events would pass for a tiny one.
-    exponent, counts = EXPONENTS[0] - 10, ThresholdCounts.empty()
-    for group in allowance.divide(ROUNDS):
-        counts += yield from ask_above(group, size, [2.0**exponent])
-        gaps = np.log2(counts.thresholds) - medians[:, None]  # (medians, thresholds)
-        above = 1 / (1 + 2 ** (STEEPNESS[:, None, None] * gaps))
-        fits = counts.log_likelihood(np.multiply.outer(NON_ZERO_SHARES, above))
-        weights = normalised(log_prior + fits)  # (non-zero shares, steepness, medians)
-        exponent, likely_above = weighted_quantiles(medians, weights.sum((0, 1)), [0.5, 0.7])
-    if weights[NON_ZERO_SHARES < 0.5].sum() < 0.5:
-        # A window will narrow the range again, so a wide margin is cheap.
-        return 2.0 ** math.ceil(likely_above + LOCAL_MARGIN), False
-    too_rare_to_see = weights[NON_ZERO_SHARES < 0.2].sum() > 0.5
-    return max(2.0 ** math.ceil(exponent + 2), RARE_EVENTS_REACH * too_rare_to_see), True
+
+def _ask_users(
+    search: Allowance, rest: Allowance, number: Summary
+) -> Asking[tuple[Range, Allowance]]:
+    size, users = (*number, Norm()), len(search.setting.party_sizes)
+    tails = yield from measure_tails(search, size, ANY_SIZE)
+    reach, cut = _local_reach(tails, users, users / math.sqrt(rest.information))
+    outside = tails.unseen / users
+    if rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1:
+        check, rest = rest.take(CHECK_SHARE)
+        beyond = yield from average(check, (*size, Cell((reach,))), Bounds(0, 1))
+        outside = max(beyond.value, 0) + beyond.margin
+    usual = min(1.5 * tails.passed_by(tails.units / 4), reach)
+    bounds, likely = Bounds(-reach, reach), Bounds(-usual, usual)
+    return Range(bounds, likely, (cut, cut), min(outside, 1), tails.seen), rest
+
+
+def _local_reach(tails: Tails, users: int, noise: float) -> tuple[float, float]:
+    """The range's half-width, and a limit on what it takes off the mean."""
+    if tails.units > users / 2:
+        return _round_up(LOCAL_MARGIN * tails.passed_by(0.05 * tails.units)), 0
+    if tails.units < TOO_RARE * users and not tails.seen:
+        return ASSUMED_RANGE.hi, math.inf
+    cap = best_cap(tails, noise, 1)
+    return _round_up(cap.size), cap.most_cut / users
+
+
+def _by_information(choices: dict[float, float], allowance: Allowance) -> float:
+    return next(value for most, value in choices.items() if allowance.information <= most)
+
+
+def _round_up(size: float) -> float:
+    """To two digits."""
+    digits = 1 - math.floor(math.log10(size))
+    return round(math.ceil(size * 10.0**digits) / 10.0**digits, digits)

@@ -13,11 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dpcli.core.queries import Asking
-from dpcli.core.units import Floats
+from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.selection import errors_to_stand_out
 from dpcli.estimators.primitives.threshold_questions import (
-    ThresholdCounts,
     ask_above,
     normalised,
     weighted_quantiles,
@@ -28,8 +27,8 @@ from dpcli.privacy.steps.step import Summary
 CELLS_PER_DOUBLING = 3
 # Runs of this many cells are tested for holding somebody.
 RUNS = (1, 2, 4, 8)
-# Where to look for most units: sizes grow unlikely by this power of their distance from the usual.
-USUAL_POWER = 1.2
+# Where to look for most units: each cell between a size and the usual one costs this many nats.
+UNUSUAL_COST = 0.28
 # The units are seen if the evidence for them, in nats, is at least this.
 LEAST_EVIDENCE = 7.0
 # The chance that an empty run next to the units passes for occupied. Farther out it falls by the
@@ -61,6 +60,8 @@ STEEPNESS = {1.1: 0.04, 1.5: 0.16, 2.2: 0.3, 3.5: 0.25, 6.0: 0.15, 15.0: 0.1}
 LONG_SHARES, LONG_STEEPNESS = {0.0: 0.5, 0.4: 0.5}, 1.8
 # Each round asks where this share of the units that hold anything is expected beyond.
 ASKED_BEYOND = (0.5, 0.5, 0.5, 0.5, 0.3, 0.2, 0.12, 0.08)
+# One more round asks at the median for each so many doublings that the sizes span.
+DOUBLINGS_PER_ROUND = 40
 # The share of the users that one round would miss, times the root of all rounds' information.
 LOCAL_UNSEEN = 2.0
 # The units are not seen while their median is in doubt by more than this factor.
@@ -73,11 +74,15 @@ class Sizes(NamedTuple):
     least: float
     usual: float
     most: float
+    per_doubling: float = CELLS_PER_DOUBLING  # cells; fewer and fuller ones need less budget
 
     @property
     def grid(self) -> Floats:
-        cells = math.ceil(CELLS_PER_DOUBLING * math.log2(self.most / self.least))
-        return self.least * 2.0 ** (np.arange(cells + 1) / CELLS_PER_DOUBLING)
+        cells = math.ceil(self.per_doubling * math.log2(self.most / self.least))
+        return self.at(np.arange(cells + 1))
+
+    def at(self, cells: Ints) -> Floats:
+        return self.least * 2.0 ** (cells / self.per_doubling)
 
 
 @dataclass(frozen=True)
@@ -86,13 +91,22 @@ class Tails:
     beyond: Floats  # (laws, sizes): the units that are larger
     weights: Floats  # (laws,)
     units: float  # that hold anything
-    seen: bool  # whether the units stood out of the noise, with no sign of others far beyond
+    any_seen: bool  # whether the units stood out of the noise
     unseen: float  # about this many could lie anywhere beyond, and not show
+    suspect: bool = False  # there are signs of others far beyond
+
+    @property
+    def seen(self) -> bool:
+        return self.any_seen and not self.suspect
 
     @cached_property
     def last_seen(self) -> float:
         """The size beyond which units are too few to count well."""
-        return float(self.sizes[max(int(np.sum(self._expected > self.unseen / 2)) - 1, 0)])
+        return self.passed_by(self.unseen / 2)
+
+    def passed_by(self, units: float) -> float:
+        """The largest size that more than so many units are expected to pass."""
+        return float(self.sizes[max(int(np.sum(self._expected > units)) - 1, 0)])
 
     @property
     def thins_out(self) -> bool:
@@ -108,22 +122,42 @@ def measure_tails(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[T
     """Spend `allowance` on `size`, one number a unit, which is 0 for a unit that holds nothing."""
     if allowance.model.is_local:
         return (yield from _ask_users(allowance, size, sizes))
+    counts, noise, sites = yield from _count(allowance, size, np.append(0, sizes.grid))
+    return _read(counts[1:], noise, sites, sizes)
+
+
+def measure_sides(allowance: Allowance, number: Summary, sizes: Sizes) -> Asking[list[Tails]]:
+    """The tails of the units below 0, and of those above. Not local."""
     grid = sizes.grid
-    mechanism = allowance.noisy_sum(len(grid) + 2, "l1", for_mean=False)
-    (report,) = yield [
-        allowance.query((*size, Cell((0.0, *grid.tolist())), OneHot(len(grid) + 2)), mechanism)
-    ]
-    # Cell k ends at grid[k], and the last has no end.
-    counts, sites = mechanism.read(report.values)[0].sum(axis=0)[1:], max(len(report.parties), 1)
-    noise = math.sqrt(sites * mechanism.variance)
-    distances = np.abs(np.log(np.append(grid, grid[-1]) / sizes.usual))
+    edges = np.concatenate([-grid[::-1], [-grid[0] / 2, 0], grid])
+    counts, noise, sites = yield from _count(allowance, number, edges)
+    below, above = counts[len(grid) :: -1], counts[len(grid) + 2 :]
+    return [_read(side, noise, sites, sizes) for side in (below, above)]
+
+
+def _count(
+    allowance: Allowance, number: Summary, edges: Floats
+) -> Asking[tuple[Floats, float, int]]:
+    """The noisy count in each cell, its standard error, and the sites that answered."""
+    mechanism = allowance.noisy_sum(len(edges) + 1, "l1", for_mean=False)
+    cells = (*number, Cell(tuple(edges.tolist())), OneHot(len(edges) + 1))
+    (report,) = yield [allowance.query(cells, mechanism)]
+    sites = max(len(report.parties), 1)
+    counts = mechanism.read(report.values)[0].sum(axis=0)
+    return counts, math.sqrt(sites * mechanism.variance), sites
+
+
+def _read(counts: Floats, noise: float, sites: int, sizes: Sizes) -> Tails:
+    """Cell k of `counts` ends at the k-th size, and the last has no end."""
+    usual = sizes.per_doubling * math.log2(sizes.usual / sizes.least)
+    distances = np.abs(np.arange(len(counts)) - usual)
     scores = _run_scores(counts / noise)
-    first, last, seen = _occupied(scores, sites, USUAL_POWER * distances)
+    first, last, seen = _occupied(scores, sites, UNUSUAL_COST * distances, sizes.per_doubling)
     unseen = noise * errors_to_stand_out(sites, FALSE_WARNING / len(counts))
     # A run that is too doubtful to move the cap so far may still be reason for a warning.
     far = scores[:, last + FAR :]
     suspect = any((far > _needed(sites, FALSE_WARNING / max(far.shape[1], 1))[:, None]).ravel())
-    return Tails(*_fitted(counts, noise, sizes.least, first, last), seen and not suspect, unseen)
+    return Tails(*_fitted(counts, noise, sizes, first, last), seen, unseen, suspect)
 
 
 def _run_scores(errors: Floats) -> Floats:
@@ -138,7 +172,9 @@ def _needed(sites: int, chance: float) -> Floats:
     return np.array([errors_to_stand_out(sites * run, chance / 2**run) for run in RUNS])
 
 
-def _occupied(scores: Floats, sites: int, penalties: Floats) -> tuple[int, int, bool]:
+def _occupied(
+    scores: Floats, sites: int, penalties: Floats, per_doubling: float
+) -> tuple[int, int, bool]:
     """The first cell worth reading, the last one that stands out, and if any does."""
     # About minus the log of the chance that noise goes so far, which has a Laplace tail at last.
     heights, draws = np.maximum(scores, 0), np.array(RUNS)[:, None] * sites
@@ -146,7 +182,7 @@ def _occupied(scores: Floats, sites: int, penalties: Floats) -> tuple[int, int, 
     run, bulk = np.unravel_index(np.argmax(evidence), evidence.shape)
     last = peak = int(bulk + np.argmax(scores[0, bulk : bulk + RUNS[run]]))
     for start in range(peak + 1, scores.shape[1]):
-        chance = NEAR_FALSE_ALARM * 8 ** ((last - start) / CELLS_PER_DOUBLING)
+        chance = NEAR_FALSE_ALARM * 8 ** ((last - start) / per_doubling)
         passed = scores[:, start] > _needed(sites, max(chance, LEAST_FALSE_ALARM))
         if passed.any() and start > last:
             last = start + int(np.argmax(scores[0, start : start + RUNS[np.argmax(passed)]]))
@@ -154,7 +190,7 @@ def _occupied(scores: Floats, sites: int, penalties: Floats) -> tuple[int, int, 
 
 
 def _fitted(
-    counts: Floats, noise: float, least: float, first: int, last: int
+    counts: Floats, noise: float, sizes: Sizes, first: int, last: int
 ) -> tuple[Floats, Floats, Floats, float]:
     """The counts as they are up to the last units, and from there on each law."""
     start = last
@@ -162,7 +198,7 @@ def _fitted(
         start -= 1
     start += int(np.argmax(counts[start : last + 1]))
     found = np.append(counts, np.zeros(FOLLOWED))[start : start + FOLLOWED]
-    left, stragglers, prior = _laws(last - start)
+    left, stragglers, prior = _laws(last - start, sizes.per_doubling)
     shares, fixed = -np.diff(left), -np.diff(noise * stragglers)
     # Each law's number of units is fitted twice, the second time with the errors that follow.
     variances = np.full(shares.shape, noise**2 + 1)
@@ -177,16 +213,16 @@ def _fitted(
     tail = (units[:, None] * left + noise * stragglers)[kept, last - start + 1 :]
     seen = np.maximum.accumulate(np.append(0, np.cumsum(counts[first : last + 1][::-1])))[::-1]
     beyond = np.hstack([seen[1:-1] + tail[:, :1], tail])
-    sizes = least * 2.0 ** ((first + np.arange(beyond.shape[1])) / CELLS_PER_DOUBLING)
+    edges = sizes.at(first + np.arange(beyond.shape[1]))
     weights = weights[kept] / weights[kept].sum()
-    return sizes, beyond, weights, max(float(seen[0] + weights @ tail[:, 0]), 1)
+    return edges, beyond, weights, max(float(seen[0] + weights @ tail[:, 0]), 1)
 
 
 @cache
-def _laws(last: int) -> tuple[Floats, Floats, Floats]:
+def _laws(last: int, per_doubling: float) -> tuple[Floats, Floats, Floats]:
     """At each edge, the share of a law's units beyond and its stragglers; and its weight."""
     edges = np.arange(FOLLOWED + 1)
-    steps = edges * math.log(2) / CELLS_PER_DOUBLING
+    steps = edges * math.log(2) / per_doubling
     laws = []
     for rate, (growth, of_growth) in product(RATES, GROWTHS.items()):
         left = np.exp(-np.minimum(rate * np.expm1(growth * steps) / growth, 700))
@@ -222,24 +258,25 @@ def _ask_users(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[Tail
     priors = np.ix_(
         *([*each.values()] for each in (HOLDING_SHARES, STEEPNESS, LONG_SHARES)), unusual
     )
-    log_prior = np.log(math.prod(priors)).ravel()
+    log_weights = np.log(math.prod(priors)).ravel()
 
     def above(thresholds: Floats) -> Floats:
         ratios = np.clip(thresholds / median[:, None], 1e-12, 1e12)
         bulk, tail = 1 / (1 + ratios ** steepness[:, None]), 1 / (1 + ratios**LONG_STEEPNESS)
         return share[:, None] * (bulk + long[:, None] * (tail - bulk))
 
-    counts, threshold = ThresholdCounts.empty(), 0.0
-    for group, wanted in zip(
-        allowance.divide(len(ASKED_BEYOND) + 1), (*ASKED_BEYOND, 0.5), strict=True
-    ):
-        counts += yield from ask_above(group, size, [threshold])
-        weights = normalised(log_prior + counts.log_likelihood(above(counts.thresholds)))
+    more = int(math.log2(sizes.most / sizes.least) / DOUBLINGS_PER_ROUND)
+    turns, threshold = (*[0.5] * more, *ASKED_BEYOND, 0.5), 0.0
+    for group, wanted in zip(allowance.divide(len(turns)), turns, strict=True):
+        counts = yield from ask_above(group, size, [threshold])
+        log_weights = log_weights + counts.log_likelihood(above(counts.thresholds))
+        weights = normalised(log_weights)
         odds = 1 / wanted - 1
         places = median * np.maximum(
             odds ** (1 / steepness), np.maximum(long / wanted - 1, 0) ** (1 / LONG_STEEPNESS)
         )
-        (threshold,) = weighted_quantiles(places, weights, [0.5])
+        likely = weights > NEGLIGIBLE * weights.max()
+        (threshold,) = weighted_quantiles(places[likely], weights[likely], [0.5])
     lo, hi = weighted_quantiles(median, weights, [0.05, 0.95])
     kept = weights > NEGLIGIBLE * weights.max()
     grid = Sizes(sizes.least, sizes.usual, hi * 2 ** (FOLLOWED / CELLS_PER_DOUBLING / 2)).grid

@@ -1,19 +1,21 @@
 """The last round of a mean: over the whole bounds, which is `direct`, or inside a window."""
 
+import math
 from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.averages import Average, average
+from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.fit import Fit, excess_from_shares, final_step
-from dpcli.privacy.steps.basic import Excess
+from dpcli.privacy.steps.basic import Cell, Excess, Norm
 from dpcli.privacy.steps.step import Summary
 
-# Of a central or federated budget, for measuring what the window cuts off.
+# Of a central or federated budget, for counting the units outside the window.
 CHECK_SHARE = 0.1
-# Standard errors at which that is taken as real. Laplace noise goes so far once in 10,000 runs.
-CHECK_ALARM = 6.5
+# Standard errors at which they are suspected, and at which the window is dropped. Laplace noise
+# goes so far once in 200 runs, and once in 20,000.
+SUSPECT, PRESENT = 3.25, 6.5
 
 
 def direct(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:
@@ -32,25 +34,14 @@ def mean_in_window(
         excess = excess_from_shares(found, window, bounds)
         return Fit("direct", found, bounds, window, excess, (final_step(allowance, "inside it"),))
     check, rest = allowance.take(CHECK_SHARE)
-    cut = yield from _cut_off(check, summary, window, bounds)
-    measured = "measured what lies outside it"
-    if cut.value**2 > CHECK_ALARM**2 * cut.variance:
+    beyond = (*summary, Excess(*window), Norm(), Cell((0.0,)))
+    share = yield from average(check, beyond, Bounds(0, 1))
+    errors, counted = share.value / math.sqrt(share.variance), "counted the units outside it"
+    if errors > PRESENT:
         fit = yield from direct(rest, summary, bounds)
-        return replace(fit, steps=(check.stage(f"{measured}: too much to leave out"), *fit.steps))
-    found = yield from average(rest, summary, window)
-    excess = (min(cut.value - cut.margin, 0), max(cut.value + cut.margin, 0))
-    return Fit(
-        "direct",
-        found,
-        bounds,
-        window,
-        excess,
-        (check.stage(measured), final_step(rest, "inside it")),
-    )
-
-
-def _cut_off(
-    allowance: Allowance, summary: Summary, window: Bounds, bounds: Bounds
-) -> Asking[Average]:
-    possible = Bounds(bounds.lo - window.lo, bounds.hi - window.hi)
-    return average(allowance, (*summary, Excess(*window)), possible)
+        return replace(fit, steps=(check.stage(f"{counted}: too many to leave out"), *fit.steps))
+    most = min(max(share.value, 0) + share.margin, 1)
+    found = replace((yield from average(rest, summary, window)), outside=(most, most))
+    excess = excess_from_shares(found, window, bounds)
+    steps = (check.stage(counted), final_step(rest, "inside it"))
+    return Fit("direct", found, bounds, window, excess, steps, suspect=errors > SUSPECT)

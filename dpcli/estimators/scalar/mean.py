@@ -6,11 +6,10 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.fit import Fit, in_range
 from dpcli.estimators.primitives.range_search import (
     ASSUMED_RANGE,
     can_search,
-    likely_part,
     search_range,
 )
 from dpcli.estimators.scalar.adaptive_local import LEAST_INFORMATION, adaptive_local
@@ -30,26 +29,30 @@ def scalar_mean(
     allowance: Allowance, summary: Summary, bounds: Bounds | None, method: str
 ) -> Asking[Fit]:
     """Under any private model. Without bounds, a caller that cannot search must check the range."""
-    steps: tuple[Stage, ...] = ()
-    searched = bounds is None and can_search(allowance)
-    if searched:
-        bounds, allowance, step = yield from search_range(allowance, summary)
-        steps = (step,)
-    bounds = bounds or ASSUMED_RANGE
+    if bounds is not None or not can_search(allowance):
+        return (yield from _within(allowance, summary, bounds or ASSUMED_RANGE, method))
+    found, rest = yield from search_range(allowance, summary)
+    return in_range((yield from _within(rest, summary, found.bounds, method, found.likely)), found)
+
+
+def _within(
+    allowance: Allowance,
+    summary: Summary,
+    bounds: Bounds,
+    method: str,
+    likely: Bounds | None = None,
+) -> Asking[Fit]:
     if method == "two-stage":
-        fit = yield from two_stage(allowance, summary, bounds)
-    elif method != "direct" and can_adapt(allowance, eager=searched or method == "adaptive"):
+        return (yield from two_stage(allowance, summary, bounds))
+    if method != "direct" and can_adapt(allowance, eager=bool(likely) or method == "adaptive"):
         if allowance.model.is_local:
-            likely = likely_part(bounds) if searched else None
-            fit = yield from adaptive_local(allowance, summary, bounds, likely)
-        else:
-            fit = yield from adaptive_trusted(allowance, summary, bounds)
-    else:
-        fit = yield from direct(allowance, summary, bounds)
-        if method == "adaptive":
-            steps += (Stage("There was too little budget to look for a window"),)
-            fit = replace(fit, method=method)
-    return replace(fit, steps=steps + fit.steps)
+            return (yield from adaptive_local(allowance, summary, bounds, likely))
+        return (yield from adaptive_trusted(allowance, summary, bounds))
+    fit = yield from direct(allowance, summary, bounds)
+    if method != "adaptive":
+        return fit
+    too_little = Stage("There was too little budget to look for a window")
+    return replace(fit, method=method, steps=(too_little, *fit.steps))
 
 
 def can_adapt(allowance: Allowance, eager: bool = False) -> bool:

@@ -82,7 +82,8 @@ def shared_range(
         *([Subset(bounded, drop=True)] if bounded else []),
         Norm("l1" if long else "max"),
     )
-    loose, rest, step = yield from search_range(allowance, size)
+    found, rest = yield from search_range(allowance, size)
+    loose, step = found.bounds, found.stage
     asked, rest = rest.take(_share_for(rest, TIGHTEN_ERROR / len(TIGHTER), TIGHTEN_SHARES))
     thresholds = [loose.hi * share for share in TIGHTER]
     above = yield from together(

@@ -1,13 +1,14 @@
 """The mean of several numbers a unit, which share one budget: choose a method, and run it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.ball_search import can_shrink
-from dpcli.estimators.primitives.fit import Fit, with_steps
+from dpcli.estimators.primitives.fit import Fit, in_range, with_steps
 from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search, search_range
 from dpcli.estimators.primitives.vector_averages import column_allowances
 from dpcli.estimators.scalar.mean import scalar_mean
@@ -15,7 +16,7 @@ from dpcli.estimators.vector.adaptive import adaptive_vector
 from dpcli.estimators.vector.columns import column_by_column, columns_can_adapt, rotated_two_stage
 from dpcli.estimators.vector.direct import direct_vector
 from dpcli.estimators.vector.vote import cells_across, vote
-from dpcli.privacy.steps.basic import Columns
+from dpcli.privacy.steps.basic import Columns, Norm
 from dpcli.privacy.steps.step import Summary
 
 # Up to this many columns, a ball gains too little over a window for each.
@@ -73,13 +74,19 @@ def searched_vector_mean(
     plan = range_plan(allowance, len(bounds), method)
     if plan == "each":
         return (yield from column_by_column(allowance, summary, bounds, [method] * len(bounds)))
-    found, steps = ASSUMED_RANGE, []
-    if plan == "joint":
-        unbounded = Columns(tuple(index for index, ends in enumerate(bounds) if ends is None))
-        found, allowance, step = yield from search_range(allowance, (*summary, unbounded))
-        method, steps = "adaptive" if method == "auto" else method, [step]
-    fits = yield from vector_mean(allowance, summary, [ends or found for ends in bounds], method)
-    return with_steps(fits, *steps)
+    if plan == "assumed":
+        assumed = [ends or ASSUMED_RANGE for ends in bounds]
+        return (yield from vector_mean(allowance, summary, assumed, method))
+    unbounded = Columns(tuple(index for index, ends in enumerate(bounds) if ends is None))
+    found, rest = yield from search_range(allowance, (*summary, unbounded, Norm()))
+    shared = Bounds(-found.bounds.hi, found.bounds.hi)
+    found = replace(found, cut=(found.cut[1],) * 2)
+    method = "adaptive" if method == "auto" else method
+    fits = yield from vector_mean(rest, summary, [ends or shared for ends in bounds], method)
+    return [
+        with_steps([fit], found.stage)[0] if ends else in_range(fit, found)
+        for fit, ends in zip(fits, bounds, strict=True)
+    ]
 
 
 def column_means(
