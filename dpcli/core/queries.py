@@ -43,6 +43,7 @@ class Setting:
     usable_share: float = 1.0
     share_error: float = 0.0
     public: tuple[str, ...] = ("columns",)  # the exact facts that stand here
+    format_1: bool = False  # a study of that format has begun, and goes on with its own questions
 
 
 @dataclass(frozen=True)

@@ -31,11 +31,11 @@ class NothingLeftError(Exception):
     """Earlier rounds have spent what an estimator would need to start afresh."""
 
 
-def converse(study: Study, earlier: History = (), counted: bool = True) -> Conversation:
+def converse(study: Study, earlier: History = (), format_1: bool = False) -> Conversation:
     """Ask for whatever the estimator must know beforehand, and then run it.
 
     It starts afresh after the `earlier` rounds, with the parties and the budget that they left.
-    Unless `counted`, it takes the sites' stated sizes for their usable units.
+    With `format_1` it asks as that format did, which took the sites' sizes for their usable units.
     """
     statistic, rounds = statistic_of(study), _Rounds(study, earlier)
     common = common_of(statistic)
@@ -54,7 +54,7 @@ def converse(study: Study, earlier: History = (), counted: bool = True) -> Conve
     if study.model == "federated" and not study.hides_sizes:
         yield from rounds.gather_sizes(reading)
     setting = rounds.what_is_left(_setting(study, common, rounds.sizes))
-    setting = replace(setting, counted=setting.counted and counted)
+    setting = replace(setting, counted=setting.counted and not format_1, format_1=format_1)
     setting, draft = yield from rounds.run(conduct(job, common, setting), reading)
     return Ending(common, setting, draft, rounds.turnout, named, restarted=bool(earlier))
 

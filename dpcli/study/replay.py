@@ -49,15 +49,14 @@ class Standing:
 
 def replay(folder: Folder, study: Study, history: History, coming: Round | None = None) -> Standing:
     """Of the ways to go on from `history`, one that asks the `coming` round if any does."""
-    # Format 1 divided its sums by the stated sizes, and a study that has begun so goes on so.
-    ways = [True] if study.states_rosters else [True, False]
+    ways = [False] if study.states_rosters else [False, True]
     for start in range(len(history) + 1):
         found = [
             standing
-            for counted in ways
+            for format_1 in ways
             if (
                 standing := _resumed(
-                    study, converse(study, history[:start], counted), history[start:]
+                    study, converse(study, history[:start], format_1), history[start:]
                 )
             )
         ]

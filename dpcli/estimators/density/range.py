@@ -47,7 +47,7 @@ def can_find_range(allowance: Allowance) -> bool:
 
 def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, Stage]]:
     """A range that holds nearly all rows, what is left of `allowance`, and the step taken."""
-    sizes, rest = yield from search_range(allowance, (RowQuantiles(ENDS), Norm("max")))
+    sizes, rest = yield from search_range(allowance, (RowQuantiles(ENDS), Norm()))
     rough = Bounds(-sizes.bounds.hi, sizes.bounds.hi)
     centre_share, side_share = _shares(rest)
     search, rest = rest.take(min(centre_share + 2 * side_share, 0.65))

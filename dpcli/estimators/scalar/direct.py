@@ -6,7 +6,7 @@ from dataclasses import replace
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.averages import average
+from dpcli.estimators.primitives.averages import Average, average
 from dpcli.estimators.primitives.fit import Fit, excess_from_shares, final_step
 from dpcli.privacy.steps.basic import Cell, Excess, Norm
 from dpcli.privacy.steps.step import Summary
@@ -34,8 +34,7 @@ def mean_in_window(
         excess = excess_from_shares(found, window, bounds)
         return Fit("direct", found, bounds, window, excess, (final_step(allowance, "inside it"),))
     check, rest = allowance.take(CHECK_SHARE)
-    beyond = (*summary, Excess(*window), Norm(), Cell((0.0,)))
-    share = yield from average(check, beyond, Bounds(0, 1))
+    share = yield from _share_outside(check, summary, window, bounds)
     errors, counted = share.value / math.sqrt(share.variance), "counted the units outside it"
     if errors > PRESENT:
         fit = yield from direct(rest, summary, bounds)
@@ -45,3 +44,15 @@ def mean_in_window(
     excess = excess_from_shares(found, window, bounds)
     steps = (check.stage(counted), final_step(rest, "inside it"))
     return Fit("direct", found, bounds, window, excess, steps, suspect=errors > SUSPECT)
+
+
+def _share_outside(
+    allowance: Allowance, summary: Summary, window: Bounds, bounds: Bounds
+) -> Asking[Average]:
+    excess = (*summary, Excess(*window))
+    if not allowance.setting.format_1:
+        return (yield from average(allowance, (*excess, Norm(), Cell((0.0,))), Bounds(0, 1)))
+    # That format measured what is cut off, which is at least so many units at the bound.
+    possible = Bounds(bounds.lo - window.lo, bounds.hi - window.hi)
+    cut, room = (yield from average(allowance, excess, possible)), max(-possible.lo, possible.hi)
+    return Average(abs(cut.value) / room, cut.variance / room**2, cut.reach)
