@@ -29,7 +29,9 @@ def test_the_stages_and_further_error_bars_wait_for_explain(cli, table, command)
     assert step in cli(command, table, LOCAL, "--format csv --explain").err
 
 
-@pytest.mark.parametrize(("flags", "shown"), [("", False), ("--explain", True), ("--method vote", True)])
+@pytest.mark.parametrize(
+    ("flags", "shown"), [("", False), ("--explain", True), ("--method vote", True)]
+)
 def test_the_worst_case_is_shown_where_it_matters(cli, table, flags, shown):
     titles = cli("mean", table, LOCAL, flags).out.splitlines()[2]
     assert ("worst case" in titles) == shown

@@ -46,7 +46,7 @@ def trial(write_table):
 
 
 def test_without_privacy_these_are_students_and_welchs_tests():
-    """R's t.test gives these for its sleep data: unpaired, paired, and the first group against 0."""
+    """Student's sleep data: unpaired, paired, and the first group against 0."""
     first = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]
     second = [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]
     table = pl.DataFrame({"id": [*range(10)] * 2, "arm": [0] * 10 + [1] * 10, "x": first + second})
