@@ -55,7 +55,7 @@ def test_many_rows_a_user_narrow_the_minimax_error_only_once(cli, table):
 def test_a_noisy_local_mean_says_what_a_holder_would_gain(frame, options):
     options = {"user_col": "id", "value_col": "x", "bounds": (0, 1000), "seed": 1} | options
     local, central = (
-        dpcli.mean(frame, model=model, alpha=0.5, **options) for model in ("user-ldp", "user-cdp")
+        dpcli.mean(frame, model=model, alpha=1, **options) for model in ("user-ldp", "user-cdp")
     )
     (note,) = (each for each in local.notes if "--model user-cdp" in each)
     gain = local.estimates[0].std_error / central.estimates[0].std_error

@@ -135,7 +135,9 @@ def exact_group_sampling(
     apart = np.maximum(both - 2 * products * weights * weights[base], 0)
     doubts = variances**2 / np.maximum(freedoms, 1)
     welch = np.maximum(both**2 / np.maximum(doubts + doubts[base], np.finfo(float).tiny), 1)
-    welch *= np.minimum(freedoms, freedoms[base]) > 0
+    # A unit in both groups is one draw and not two.
+    least = np.minimum(freedoms, freedoms[base])
+    welch = np.where((products == 0) & (least > 0), welch, least)
     of_means = map(Spread, variances.tolist(), freedoms.tolist())
     return list(map(Sampling, of_means, map(Spread, apart.tolist(), welch.tolist())))
 
