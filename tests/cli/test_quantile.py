@@ -150,6 +150,14 @@ def test_a_vast_budget_gives_nearly_the_exact_value(neighbours):
 
 
 @pytest.mark.slow
+def test_an_interval_far_wider_than_the_column_is_marked_lost():
+    table = people().with_columns(g=pl.col("id") % 8)
+    found = [each for seed in range(3) for each in run(table, by="g=0..7", seed=seed).estimates]
+    wide = [each for each in found if each.interval[1] - each.interval[0] > 150]
+    assert wide
+    assert all(each.lost for each in wide)
+
+
 def test_one_vast_user_cannot_take_the_estimate_along():
     table = people().select("id", "x")
     vast = pl.DataFrame({"id": -1, "x": np.full(10**6, np.inf)}, table.schema)

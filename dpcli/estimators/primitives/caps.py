@@ -22,6 +22,9 @@ LIMITS = [0.95, 0.995]
 NEAR_LIMIT, STRAYS = 4, 0.7
 # A cap keeps at least this share of the units whole.
 LEAST_WHOLE = 0.4
+# A cap lies within this factor of the units that were seen. Noise now and then suggests stragglers
+# far beyond, and a cap that followed them would multiply the error.
+FARTHEST_CAP = 2.6
 # The cut has no useful limit if that is over this share of all, and the tail is no thinner than
 # this: the share of the units beyond a cap that are also beyond twice the cap.
 OPEN_SHARE, OPEN_TAIL = 0.3, 0.2
@@ -57,7 +60,10 @@ def best_cap(
     """The cap from `least` up that has the least `risk`. No unit exceeds `limit`."""
     whole = 1 - tails.weights @ tails.beyond / tails.units >= LEAST_WHOLE
     whole[-1] = True
-    sizes = np.unique(np.clip([*tails.sizes[whole], *[limit] * (limit < math.inf)], least, limit))
+    sizes = tails.sizes[whole]
+    if tails.seen:
+        sizes = sizes[sizes <= max(FARTHEST_CAP * tails.last_seen, sizes[0])]
+    sizes = np.unique(np.clip([*sizes, *[limit] * (limit < math.inf)], least, limit))
     best = Cap(math.inf)
     for size in sizes.tolist():
         if (noise * size) ** 2 >= best.risk(noise, bias_weight):

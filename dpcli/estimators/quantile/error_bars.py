@@ -7,12 +7,15 @@ import numpy as np
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.intervals import NORMAL_95
+from dpcli.estimators.quantile.grid import MEASURED
 from dpcli.estimators.quantile.search import Found, Search
 
 # Without bounds, an open end is put this many times the estimate's size or the spread away.
 OPEN_END = 100.0
 # A quantile is an outer one if less than this share lies beyond it.
 OUTER = 0.4
+# An interval that reaches this many times the column's measured spread says nothing.
+TOO_WIDE = 2.0
 
 
 def as_figures(
@@ -46,6 +49,9 @@ def _closed(found: Found, search: Search, noise: float) -> Floats:
         [no_low & ~lost, no_high & ~lost], [highs - values, values - lows], (highs - lows) / 2
     )
     lost |= half > (ceiling - floor) / 4
+    guess = search.guess
+    if guess.powers == MEASURED:
+        lost |= half > TOO_WIDE * np.maximum(guess.spread, np.abs(values - guess.centre))
     errors = half / np.where(lost, NORMAL_95, found.reach)
     # All of the cut could fall on one group, and no answer bounds the quantile under that much.
     shared = search.column.groups > 1 and search.cap.most_cut > 0
