@@ -98,6 +98,8 @@ class Measured(NamedTuple):
 
 def measure(question: Question, repeats: int) -> Measured:
     truth = question.truth()
+    if question.by is None and question.command in ("count", "sum"):
+        repeats *= 5  # a rare large cap makes the RMSE of one total unsteady
     runs = releases(question.command, table(), repeats, **question.options)
     scored = [(each, truth[key]) for key, each in _keyed(runs) if key in truth]
     covered = np.mean([each.interval[0] <= true <= each.interval[1] for each, true in scored])
