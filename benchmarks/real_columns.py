@@ -67,7 +67,7 @@ def hard_columns(users: int = 20_000) -> dict[str, pl.DataFrame]:
     """One row a user. In each, a small share of them makes much of the mean."""
     random = np.random.default_rng(0)
     values = {
-        "0 for 96% of users": (random.random(users) < 0.04) * random.lognormal(4.2, 1, users),
+        "0 for 96% of them": (random.random(users) < 0.04) * random.lognormal(4.2, 1, users),
         "log-normal": random.lognormal(3.5, 1.2, users),
         "2% at 500, the others 0": 500.0 * (random.random(users) < 0.02),
     }

@@ -28,6 +28,7 @@ class Average:
     reach: float = NORMAL_95  # standard errors in half of a 95% interval
     # Upper confidence limits on the shares of units beyond the window's lower and upper edge.
     outside: tuple[float, float] = (1.0, 1.0)
+    at_edge: float = 0.0  # a lower limit on the share at or beyond the more crowded edge
     units: float = 1  # that it is the average of, as far as that is known
 
     @property
@@ -74,34 +75,37 @@ def local_average(groups: Sequence[Allowance], summary: Summary, window: Bounds)
     among_users = min(max(float(numbers.var()) - noise, 0), max(1 - mean**2, 0))
     unasked = 1 - users / len(groups[0].setting.party_sizes)
     half, of_share = window.width / 2, min(mean**2, 1) * groups[0].setting.share_error
+    edges = _at_edges(max(answered, key=lambda levels: len(levels.parties)))
+    below, above = (min(share + error, 1) for share, error in edges)
     return Average(
         window.centre + half * mean,
         half**2 * ((noise + unasked * among_users) / users + of_share),
-        outside=_outside(max(answered, key=lambda levels: len(levels.parties))),
+        outside=(below, above),
+        at_edge=max(share - error for share, error in edges),
         units=len(groups[0].setting.party_sizes) * groups[0].setting.usable_share,
     )
 
 
-def _outside(levels: Levels) -> tuple[float, float]:
+def _at_edges(levels: Levels) -> tuple[tuple[float, float], ...]:
     """A user beyond an edge always rounds to that edge's level, whatever its dither.
 
     So that level's share bounds theirs, most tightly where the dither seldom rounds towards it.
     """
     top = levels.mechanism.symbols - 1
     return (
-        _share_at_most(levels, levels.symbols[levels.dithers > 1 - EDGE_SHARE] == 0),
-        _share_at_most(levels, levels.symbols[levels.dithers < EDGE_SHARE] == top),
+        _share(levels, levels.symbols[levels.dithers > 1 - EDGE_SHARE] == 0),
+        _share(levels, levels.symbols[levels.dithers < EDGE_SHARE] == top),
     )
 
 
-def _share_at_most(levels: Levels, hits: np.ndarray) -> float:
-    # Agresti and Coull's limit, which stays honest for few answers and for no hits.
+def _share(levels: Levels, hits: np.ndarray) -> tuple[float, float]:
+    """With Agresti and Coull's margin, which stays honest for few answers and for no hits."""
     count = len(hits) + NORMAL_95**2
     sent = (np.count_nonzero(hits) + NORMAL_95**2 / 2) / count
     error = NORMAL_95 * math.sqrt(sent * (1 - sent) / count)
     truthful = levels.signal
     by_chance = (1 - truthful) / levels.mechanism.symbols
-    return min(1.0, (max(sent - by_chance, 0) + error) / truthful) if len(hits) else 1.0
+    return (max(sent - by_chance, 0) / truthful, error / truthful) if len(hits) else (0, 1)
 
 
 def _unknown(window: Bounds) -> Average:

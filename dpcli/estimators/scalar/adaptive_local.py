@@ -61,6 +61,10 @@ WIDEST_WINDOW = 0.7
 PILOT_DISTRUST = 2.0
 # The share of the expected squared bias that enters the error bar.
 BIAS_WEIGHT = 0.5
+# The interval allows for a cut on a side of the estimate that has over this share of the window:
+SHORT_SIDE = 0.46
+# this many margins, times the share by which it is longer.
+CUT_PER_SHARE = 6.0
 
 
 @dataclass
@@ -110,7 +114,7 @@ def adaptive_local(
     )
     excess = excess_from_shares(found, window or bounds, bounds)
     fit = Fit("adaptive", found, bounds, window, excess, steps)
-    return fit if proposal is None else _with_pilot(fit, proposal, most_weight=locating_share)
+    return fit if proposal is None else _with_cut(_with_pilot(fit, proposal, locating_share))
 
 
 def _round_size(allowance: Allowance, pilot_alpha: float) -> int:
@@ -195,3 +199,21 @@ def _with_pilot(fit: Fit, proposal: Proposal, most_weight: float) -> Fit:
     lost = last.margin - both.margin
     excess = (min(fit.excess[0] - shift - lost, 0), max(fit.excess[1] - shift + lost, 0))
     return replace(fit, average=both, excess=excess)
+
+
+def _with_cut(fit: Fit) -> Fit:
+    """Widen the interval towards a long tail.
+
+    An edge lies where its bias is about as large as the noise, if the tail is no longer than it
+    looked. Real tails are, and most where they made the window lopsided.
+    """
+    assert fit.window
+    window, value = fit.window, fit.window.clip(fit.average.value)
+    below, above = (
+        CUT_PER_SHARE
+        * max(abs(edge - value) / window.width - SHORT_SIDE, 0)
+        * math.sqrt(min(abs(end - edge) / window.width, 1))
+        * fit.average.margin
+        for edge, end in zip(window, fit.bounds, strict=True)
+    )
+    return replace(fit, cut=(below, above))

@@ -16,6 +16,8 @@ CHECK_SHARE = 0.1
 # Standard errors at which they are suspected, and at which the window is dropped. Laplace noise
 # goes so far once in 200 runs, and once in 20,000.
 SUSPECT, PRESENT = 3.25, 6.5
+# Local users are suspected outside if more than this share is surely at an edge or beyond.
+CROWDED = 0.06
 
 
 def direct(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:
@@ -32,7 +34,10 @@ def mean_in_window(
     if allowance.model.is_local:
         found = yield from average(allowance, summary, window)
         excess = excess_from_shares(found, window, bounds)
-        return Fit("direct", found, bounds, window, excess, (final_step(allowance, "inside it"),))
+        step = final_step(allowance, "inside it")
+        return Fit(
+            "direct", found, bounds, window, excess, (step,), suspect=found.at_edge > CROWDED
+        )
     check, rest = allowance.take(CHECK_SHARE)
     share = yield from _share_outside(check, summary, window, bounds)
     errors, counted = share.value / math.sqrt(share.variance), "counted the units outside it"
