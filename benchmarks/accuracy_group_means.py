@@ -50,7 +50,7 @@ def rows(repeats: int) -> Iterator[Row]:
         covered, warned, either = np.array(list(found.values())).T
         short = [f"{name} {each[2]:.0%}" for name, each in found.items() if each[2] < LEAST_COVERED]
         yield Row(
-            f"`{model}`, {'`--by`' if grouped else '`--of rows`'}, {'' if bounded else 'no '}bounds",
+            f"`{model}`, `{'--by' if grouped else '--of rows'}`, {'' if bounded else 'no '}bounds",
             "covers or warns in ≥ 90%, on each",
             f"{covered.mean():.0%} covered, {warned.mean():.0%} warned; "
             + (", ".join(short) or f"either in {either.min():.0%} at worst"),

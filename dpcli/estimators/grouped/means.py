@@ -24,7 +24,7 @@ from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.intervals import student_95
-from dpcli.estimators.primitives.middle import find_middle
+from dpcli.estimators.primitives.middle import Middle, find_middle
 from dpcli.estimators.primitives.sampling import (
     MEASURED,
     Design,
@@ -43,6 +43,8 @@ CUT_DIFFERS = 0.6
 CANCELLING = 0.25
 # Groups are shrunk towards the centre as if they lay this many usual distances from it.
 GROUPS_DIFFER = 1.5
+# A group's distance from the centre may be short by this many times the share that is cut.
+LEANING = 3
 
 
 def group_means(
@@ -101,9 +103,9 @@ def _capped_means(
     if middle.tied and bounds:
         held = replace(held, least_caps=(farthest + scale, math.hypot(farthest, scale)))
     found = yield from capped_totals(rest, held)
-    if middle.tied and not bounds:
+    if (searched := middle.searched) and (middle.tied or searched.open_ended or not searched.seen):
         found = replace(found, cap=replace(found.cap, bounded=False))
-    figures, weights = _ratios(found, centre, scale, bounds, middle.range)
+    figures, weights = _ratios(found, middle, _stragglers(middle) * allowance.units, bounds)
     figures = replace(figures, stages=(*looked, *found.stages))
     if design is None:
         return figures
@@ -114,19 +116,32 @@ def _capped_means(
     return replace(figures, samplings=samplings, stages=(*figures.stages, aside.stage(MEASURED)))
 
 
+def _stragglers(middle: Middle) -> Floats:
+    """What units too few to show may take off the mean below and above, where no bounds stop them.
+
+    The search measures tails from 0, which says little of a column that keeps well away from it.
+    """
+    if middle.searched is None or not middle.searched.seen:
+        return np.zeros(2)
+    return np.multiply(
+        middle.searched.cut, (middle.spread / max(abs(middle.centre), middle.spread)) ** 2
+    )
+
+
 def _scatter(overall: OverallMean, means: Floats, design: Design) -> Scatter:
     return Scatter(overall.of, overall.column, as_tuple(np.nan_to_num(means)), design.baseline or 0)
 
 
 def _ratios(
-    found: Totals, centre: float, scale: float, bounds: Bounds | None, ends: Bounds
+    found: Totals, middle: Middle, stragglers: Floats, bounds: Bounds | None
 ) -> tuple[Figures, Floats]:
-    """Each group's residuals over its size, both in units of `scale`. And that size, in rows."""
+    """Each group's residuals over its size, both in units of the spread. And that size, in rows."""
     (residuals, sizes), noise = (
         found.values.reshape(-1, 2).T,
         found.errors.reshape(-1, 2).max(axis=1),
     )
-    sizes, cap, limits = np.maximum(sizes, 0), found.cap, bounds or ends
+    sizes, cap, limits = np.maximum(sizes, 0), found.cap, bounds or middle.range
+    centre, scale = middle.centre, middle.spread
     ridge = (noise / GROUPS_DIFFER) ** 2
     gaps = residuals * sizes / (sizes**2 + ridge)
     values = np.clip(centre + scale * gaps, *bounds or (-math.inf, math.inf))
@@ -138,8 +153,14 @@ def _ratios(
     noisy = np.where(np.isfinite(noisy), noisy, limits)
     sides = np.maximum((noisy - values[:, None]) * [-1, 1], 0)
 
+    sides = np.hypot(sides, np.outer(gain * np.sqrt(found.shares(amounts)), stragglers))
+    # The cap draws a group towards the centre, and a long tail lies on the side that it leans to.
+    leaning = np.maximum(np.outer(scale * gaps, [-1, 1]), 0) * min(
+        LEANING * cap.most_cut / cap.kept, 1
+    )
+
     def interval(cut: Floats | float) -> Floats:
-        ends = values[:, None] + np.hypot(sides, (gain * cut)[:, None]) * [-1, 1]
+        ends = values[:, None] + (np.hypot(sides, (gain * cut)[:, None]) + leaning) * [-1, 1]
         return ends if bounds is None else np.clip(ends, *bounds)
 
     likely = interval(found.most_bias(amounts) * len(sizes) ** -CANCELLING)

@@ -12,7 +12,7 @@ from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.locate import locate
-from dpcli.estimators.primitives.range_search import search_range
+from dpcli.estimators.primitives.range_search import Range, search_range
 from dpcli.estimators.primitives.shared_value import mostly_at, usual_value_near
 from dpcli.estimators.primitives.tails import Sizes
 from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, ask_above
@@ -40,21 +40,24 @@ class Middle:
     centre: float
     spread: float
     tied: bool = False  # most units lie at one value, so that the few others make the mean
+    searched: Range | None = None
 
 
 def find_middle(
     allowance: Allowance, cells: Summary, overall: OverallMean, bounds: Bounds | None
 ) -> Asking[tuple[Middle, Allowance]]:
     """The middle, and what is left to spend."""
-    rest, local, tied = allowance, allowance.model.is_local, False
+    rest, local, found = allowance, allowance.model.is_local, None
     if bounds is None:
         number = (*cells, overall, Filled())
         found, rest = yield from search_range(rest, number, RANGE_SHARE * (1 + local))
-        bounds, tied = found.bounds, not found.seen
-    if not local:
-        return (yield from _by_sums(rest, cells, overall, bounds))
-    middle, rest = yield from _by_questions(rest, (*cells, overall), bounds)
-    return replace(middle, tied=middle.tied or tied), rest
+        bounds = found.bounds
+    middle, rest = yield from (
+        _by_questions(rest, (*cells, overall), bounds)
+        if local
+        else _by_sums(rest, cells, overall, bounds)
+    )
+    return replace(middle, searched=found), rest
 
 
 def _by_sums(
