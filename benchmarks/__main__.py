@@ -19,7 +19,7 @@ TABLES = (
         "comparison",
         "everyday",
         "accuracy_neighbours",
-        "accuracy_inference",
+        "accuracy_inference", "accuracy_group_means",
     ),
 )
 

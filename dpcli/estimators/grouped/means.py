@@ -21,6 +21,7 @@ from dpcli.estimators.grouped.two_groups import (
     two_group_means,
 )
 from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.caps import Cap
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.intervals import student_95
@@ -45,6 +46,8 @@ CANCELLING = 0.25
 GROUPS_DIFFER = 1.5
 # A group's distance from the centre may be short by this many times the share that is cut.
 LEANING = 3
+# Local units that are too few to show are taken to pass the cap by this many times its size.
+UNSEEN_REACH = 1.5
 
 
 def group_means(
@@ -103,6 +106,8 @@ def _capped_means(
     if middle.tied and bounds:
         held = replace(held, least_caps=(farthest + scale, math.hypot(farthest, scale)))
     found = yield from capped_totals(rest, held)
+    if allowance.model.is_local:
+        found = replace(found, cap=_with_unseen(found.cap, held.limit(found.power)))
     if (searched := middle.searched) and (middle.tied or searched.open_ended or not searched.seen):
         found = replace(found, cap=replace(found.cap, bounded=False))
     figures, weights = _ratios(found, middle, _stragglers(middle) * allowance.units, bounds)
@@ -114,6 +119,12 @@ def _capped_means(
         aside, cells, scatter, weights, found.cap.size, found.power, design
     )
     return replace(figures, samplings=samplings, stages=(*figures.stages, aside.stage(MEASURED)))
+
+
+def _with_unseen(cap: Cap, limit: float) -> Cap:
+    """Every vector holds its row's weight, so local answers can take a long tail for a wall."""
+    most = max(cap.most_cut, cap.unseen * min(UNSEEN_REACH * cap.size, limit - cap.size))
+    return replace(cap, most_cut=most, worst_cut=max(cap.worst_cut, most))
 
 
 def _stragglers(middle: Middle) -> Floats:
