@@ -229,7 +229,7 @@ def test_what_cannot_be_asked_is_refused_with_a_remedy(cli, table, line, remedy)
 
 @pytest.mark.slow
 def test_noise_seldom_carries_the_cap_far_beyond_every_user():
-    x = np.random.default_rng(0).exponential(1, 3000)
+    x = np.random.default_rng(0).lognormal(0, 1, 1000)
     frame = pl.DataFrame({"id": range(len(x)), "x": x})
     steps = [run(dpcli.sum, frame, seed=seed).steps[-1] for seed in range(100)]
-    assert sum(float(each.split()[-1]) > 2 * x.max() for each in steps) <= 2
+    assert sum(float(each.split()[-1]) > 1.4 * x.max() for each in steps) <= 4
