@@ -15,6 +15,8 @@ TABLES = (
     *("accuracy_groups", "accuracy_quantile", "accuracy_sites", "accuracy_evidence"),
     *(
         "speed",
+        "grouped_speed",
+        "reports",
         "study_speed",
         "comparison",
         "everyday",

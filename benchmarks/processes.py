@@ -21,7 +21,8 @@ LAUNCHER = """
 import os, subprocess, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+cpu = usage.ru_utime + usage.ru_stime
+print(time.perf_counter() - start, usage.ru_maxrss, cpu, file=sys.stderr)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -30,21 +31,28 @@ sys.exit(os.waitstatus_to_exitcode(status))
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
-def measure(command: Sequence[object]) -> Cost:
+def measure(command: Sequence[object], status: int = 0) -> Cost:
     words = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
     result = subprocess.run(words, env=ENVIRONMENT, capture_output=True, text=True)
-    if result.returncode:
+    if result.returncode != status:
         raise RuntimeError(f"{command} failed:\n{result.stderr}")
-    seconds, peak = result.stderr.splitlines()[-1].split()
-    return Cost(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10))
+    seconds, peak, cpu = result.stderr.splitlines()[-1].split()
+    return Cost(
+        float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10), float(cpu)
+    )
 
 
 def side_by_side(commands: Sequence[Sequence[object]], turns: int) -> list[Cost]:
     """Each command's median time and highest peak memory. They take turns, after a warm-up."""
     costs = [[measure(command) for command in commands] for _ in range(turns + 1)][1:]
     return [
-        Cost(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
+        Cost(
+            statistics.median(run.seconds for run in runs),
+            max(run.megabytes for run in runs),
+            statistics.median(run.cpu_seconds for run in runs),
+        )
         for runs in zip(*costs, strict=True)
     ]

@@ -54,7 +54,7 @@ def _beside_polars(table, sizes: str, *cases, options: str = PRIVATE) -> Iterato
     commands = [[DPCLI, *line.split(), table, *options.split()] for line, _ in cases]
     bare, *costs = side_by_side([[sys.executable, "-c", BARE_POLARS, table], *commands], TURNS)
     for (line, most), cost in zip(cases, costs, strict=True):
-        yield _ratio_row(f"`{line}`, {sizes}", most, "bare polars", cost, bare)
+        yield ratio_row(f"`{line}`, {sizes}", most, "bare polars", cost, bare)
 
 
 def _scale() -> Iterator[Row]:
@@ -62,7 +62,7 @@ def _scale() -> Iterator[Row]:
     tenth, whole = side_by_side([[DPCLI, "mean", each, *PRIVATE.split()] for each in tables], 3)
     case = "`mean`, 50M rows, 500,000 interleaved users"
     yield Row(case, "≤ 1 GB", f"{whole.megabytes:,.0f} MB", whole.megabytes <= 1000)
-    yield _ratio_row(case, 12, "a tenth of the rows", whole, tenth)
+    yield ratio_row(case, 12, "a tenth of the rows", whole, tenth)
 
 
 def _start_up() -> Iterator[Row]:
@@ -70,10 +70,11 @@ def _start_up() -> Iterator[Row]:
     commands = [[sys.executable, "-c", BARE_TYPER], *([DPCLI, *line.split()] for line in lines)]
     bare, *costs = side_by_side(commands, 3 * TURNS)
     for line, cost in zip(lines, costs, strict=True):
-        yield _ratio_row(f"`{line}`", 1.3, "a minimal typer program", cost, bare)
+        yield ratio_row(f"`{line}`", 1.3, "a minimal typer program", cost, bare)
 
 
-def _ratio_row(case: str, most: float, other: str, cost: Cost, bare: Cost) -> Row:
+def ratio_row(case: str, most: float, other: str, cost: Cost, bare: Cost) -> Row:
     ratio = cost.seconds / bare.seconds
     measured = f"{ratio:.2f} × ({cost.seconds:.2f} s against {bare.seconds:.2f} s)"
+    measured += f"; in CPU time {cost.cpu_seconds / bare.cpu_seconds:.2f} ×"
     return Row(case, f"≤ {most} × {other}", measured, ratio <= most)

@@ -1,5 +1,8 @@
-"""Writes commands.md from the program's own options: `python docs/make_reference.py`."""
+"""Writes commands.md and dpcli/__init__.pyi from the options: `python docs/make_reference.py`."""
 
+import inspect
+import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,8 +10,10 @@ from typing import Any
 
 import typer
 
+import dpcli
 from dpcli.cli.help import entries
 from dpcli.cli.main import COMMANDS, build_app
+from dpcli.functions import FUNCTIONS, keywords_of
 
 OPENING = """# Command reference
 
@@ -16,6 +21,19 @@ Made from the code by `python docs/make_reference.py`. Every command also takes 
 """
 # An option that this many commands have is listed once, at the top.
 SHARED_BY = 5
+STUB = Path(__file__).parent.parent / "dpcli" / "__init__.pyi"
+STUB_OPENING = """# For editors and type checkers. Made by `python docs/make_reference.py`.
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from os import PathLike
+from typing import Any
+
+from dpcli.core.errors import BudgetError, DpcliError, FileError, UsageError
+from dpcli.publication.plan import PlanSource
+from dpcli.rates.rate import rate
+from dpcli.tables import Source
+"""
+FIRST_PARAMETERS = {"plan": "PlanSource", "source": "Source"}
 
 
 def reference() -> str:
@@ -54,5 +72,33 @@ def _table(rows: list[tuple[str, str]]) -> str:
     return "| option | meaning |\n|---|---|\n" + "".join(f"| {line} |\n" for line in lines)
 
 
+def stub() -> str:
+    functions = [getattr(dpcli, name) for name in FUNCTIONS]
+    records = {inspect.signature(each).return_annotation for each in functions}
+    imports = sorted(f"from {each.__module__} import {each.__name__}\n" for each in records)
+    names = f"\n__all__ = {dpcli.__all__}\n__version__: str\n"
+    return "".join([STUB_OPENING, *imports, names, *map(_definition, functions)])
+
+
+def _definition(function: Any) -> str:
+    signature = inspect.signature(function)
+    lines = [
+        f"{name}: {kind}" for name, kind in FIRST_PARAMETERS.items() if name in signature.parameters
+    ]
+    lines += ["*", *map(_spelled, keywords_of(FUNCTIONS[function.__name__]))]
+    return (
+        f"\ndef {function.__name__}(\n"
+        + "".join(f"    {line},\n" for line in lines)
+        + f") -> {signature.return_annotation.__name__}:\n"
+        + textwrap.indent(f'"""{function.__doc__}\n"""\n', "    ")
+    )
+
+
+def _spelled(parameter: inspect.Parameter) -> str:
+    """As in the source, with no module before the name of a type."""
+    return re.sub(r"\b(collections\.abc|typing|fractions|os)\.", "", str(parameter))
+
+
 if __name__ == "__main__":
+    STUB.write_text(stub(), encoding="utf-8")
     Path(__file__).with_name("commands.md").write_text(reference(), encoding="utf-8")

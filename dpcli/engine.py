@@ -1,11 +1,11 @@
 """One run on one table: plan, read, charge, answer, release. This process plays every party."""
 
-import inspect
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -14,71 +14,54 @@ from dpcli.core.budget import Budget
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.public_random import SEED_BITS, child_seed
-from dpcli.core.queries import Query, Report, Setting, drive
+from dpcli.core.queries import Asking, Query, Report, Setting, together
 from dpcli.core.release import Record, Release
 from dpcli.core.units import Cells, Entries, Ints, Rows, Units
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.meter import Meter
 from dpcli.privacy.parties import Parties
 from dpcli.statistics.common import Common
 from dpcli.statistics.course import conduct, public_setting
-from dpcli.statistics.draft import make_release
+from dpcli.statistics.draft import Draft, make_release
 from dpcli.statistics.job import Job, with_real_names
-from dpcli.statistics.statistic import Statistic
+from dpcli.statistics.statistic import RunOptions, Statistic
 
 if TYPE_CHECKING:
     from dpcli.privacy.account import Account
-    from dpcli.tables import Source
+    from dpcli.tables import Source, Table
 
-Keywords = ParamSpec("Keywords")
 # Stands between an estimator and the parties' own way of answering, to listen or to replay.
 Relay = Callable[[Query, Callable[[Query], Report]], Report]
-
-
-Found = TypeVar("Found", bound=Release, covariant=True)
-
-
-class PythonFunction(Protocol[Keywords, Found]):
-    def __call__(
-        self, source: "Source", *_: Keywords.args, **options: Keywords.kwargs
-    ) -> Found: ...
-
-
-def python_function(
-    declared: Callable[Keywords, Statistic[Record]],
-) -> PythonFunction[Keywords, Record]:
-    """`dpcli.NAME`, whose keywords are the statistic's fields."""
-    kind, signature = cast("type[Statistic[Record]]", declared), inspect.signature(declared)
-
-    def function(source: "Source", *_: Keywords.args, **options: Keywords.kwargs) -> Record:
-        signature.bind(source, *_, **options)
-        return run(kind(**options), source)  # type: ignore[arg-type]
-
-    first = inspect.Parameter("source", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    parameters = [first, *signature.parameters.values()]
-    signature = signature.replace(parameters=parameters, return_annotation=kind.record)
-    function.__signature__ = signature  # type: ignore[attr-defined]
-    function.__module__ = "dpcli"
-    function.__name__ = function.__qualname__ = kind.name.replace("-", "_")
-    function.__doc__ = f"{kind.summary} The keywords are the flags of `dpcli {kind.name}`."
-    return function
+Course = Asking[tuple[Setting, Draft]]
 
 
 def run(statistic: Statistic[Record], source: "Source", relay: Relay | None = None) -> Record:
-    common, ledger = statistic.common(), ledger_path(statistic.ledger)
+    common, account = open_account(statistic, source)
+    release = run_job(*read(statistic, source, common, account), account, relay)
+    if account is not None:
+        account.keep(release.to_dict())
+    return cast("Record", release)
+
+
+def open_account(
+    options: RunOptions, source: "Source", **more: Any
+) -> tuple[Common, "Account | None"]:
+    """The options as the ledger settles them, if there is one. It records them, and `more`."""
+    common, ledger = options.common(), ledger_path(options.ledger)
     if ledger is None:
-        return cast("Record", run_job(*read(statistic, source), relay=relay))
+        if options.label is not None:
+            raise UsageError("--label names a run in a ledger. Add --ledger FILE, or drop it.")
+        return common, None
 
     # Only a run with a ledger pays for importing sqlite3.
     from dpcli.privacy.account import Account
 
-    given = {"files": _file_names(source), **statistic.given()}
+    given = {"files": _file_names(source), **options.given(), **more}
     given.pop("ledger", None)
-    account = Account(ledger, statistic.name, given, _cost(common))
-    common = statistic.common(account.neighbours)
+    account = Account(ledger, options.name, given, _cost(common))
+    common = options.common(account.neighbours)
     account.check(common.protection)
-    release = run_job(*read(statistic, source, common, account), account, relay)
-    account.keep(release)
-    return cast("Record", release)
+    return common, account
 
 
 def ledger_path(given: str | os.PathLike[str] | None) -> str | os.PathLike[str] | None:
@@ -92,15 +75,23 @@ def read(
     common: Common | None = None,
     account: "Account | None" = None,
 ) -> tuple[Job, Common, Units]:
+    with opened(source, statistic, common or statistic.common(), account) as (table, common):
+        job = statistic.plan(common, table)
+        return job, common, table.summarise(job.request)
+
+
+@contextmanager
+def opened(
+    source: "Source", options: RunOptions, common: Common, account: "Account | None"
+) -> Iterator[tuple["Table", Common]]:
     # `simulate` runs jobs but reads no table, so it need not load polars.
     from dpcli.tables import open_table
 
-    with open_table(source, statistic) as table:
-        common = with_real_names(common or statistic.common(), table)
+    with open_table(source, options) as table:
+        common = with_real_names(common, table)
         if account is not None:
             account.check(common.protection, table.every_name)
-        job = statistic.plan(common, table)
-        return job, common, table.summarise(job.request)
+        yield table, common
 
 
 def run_job(
@@ -110,29 +101,65 @@ def run_job(
     account: "Account | None" = None,
     relay: Relay | None = None,
 ) -> Release:
-    """The account is charged once: after every refusal that costs nothing, before any noise."""
+    meter = meter_of(common, units)
+    course = answered(job, common, units, meter, relay=relay)
+    ((setting, draft),) = run_together([course], meter, account)
+    return make_release(common, setting, draft)
+
+
+def meter_of(common: Common, units: Units) -> Meter | None:
+    return None if common.budget is None else Meter(common.budget, count_parties(common, units))
+
+
+def count_parties(common: Common, units: Units) -> int:
+    return len(_usable_sizes(common, units))
+
+
+def answered(
+    job: Job,
+    common: Common,
+    units: Units,
+    meter: Meter | None,
+    asked: Ints | None = None,
+    relay: Relay | None = None,
+) -> Course:
+    """The job's course, among the `asked` parties or all. It pauses before each round of noise."""
     if common.budget is None:
         _check_finite(job, units)
-    sizes = _usable_sizes(common, units)
-    entropy = Entropy(common.seed)
+    sizes, entropy = _usable_sizes(common, units), Entropy(common.seed)
     parties = Parties(
-        units.data, sizes, common.budget, entropy, None, common.neighbours, units.row_counts
+        units.data, sizes, common.budget, entropy, None, common.neighbours, units.row_counts, meter
     )
+    check_range = partial(_check_assumed_range, job, units)
+    course = conduct(job, common, setting_of(common, units), check_range, asked)
+    try:
+        queries = next(course)
+        while True:
+            yield []
+            queries = course.send(
+                [relay(each, parties.answer) if relay else parties.answer(each) for each in queries]
+            )
+    except StopIteration as end:
+        return end.value
 
-    def answer(query: Query) -> Report:
+
+def run_together(
+    courses: Sequence[Course], meter: Meter | None, account: "Account | None"
+) -> list[tuple[Setting, Draft]]:
+    """The account is charged once: after every refusal that costs nothing, before any noise."""
+    rounds = together(courses)
+    try:
+        next(rounds)
         if account is not None:
             account.charge()
-        return relay(query, parties.answer) if relay else parties.answer(query)
-
-    course = conduct(
-        job, common, setting_of(common, units), partial(_check_assumed_range, job, units)
-    )
-    try:
-        return make_release(common, *drive(course, answer))
+        while True:
+            rounds.send([])
+    except StopIteration as end:
+        return end.value
     except UsageError:
-        # A refusal that follows from a noisy count costs only that count.
-        if account is not None and parties.meter is not None:
-            account.settle(parties.meter.most_spent())
+        # A refusal that follows from a noisy count costs only the noise that was drawn.
+        if account is not None and meter is not None:
+            account.settle(meter.most_spent())
         raise
 
 
@@ -195,6 +222,7 @@ def _check_finite(job: Job, units: Units) -> None:
     elif isinstance(data, Cells):
         data = data.sums
     sizes = np.abs(data.values if isinstance(data, Rows) else data).max(axis=0, initial=0)
+    sizes = sizes[-len(job.request.columns) :]  # past any indicators
     # The reader keeps an infinity as the largest bound, which a unit's other rows then dilute.
     infinite = LARGEST_BOUND / units.row_counts.max() / 2
     for name, bounds, size in zip(job.request.columns, job.request.bounds, sizes, strict=False):

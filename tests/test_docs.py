@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from docs.make_reference import reference
+from docs.make_reference import STUB, reference, stub
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "sample_data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -77,6 +77,10 @@ def test_the_readme_lists_every_page():
 def test_the_command_reference_is_current():
     stored = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     assert stored == reference(), "run: python docs/make_reference.py"
+
+
+def test_the_stub_for_editors_is_current():
+    assert STUB.read_text(encoding="utf-8") == stub(), "run: python docs/make_reference.py"
 
 
 @pytest.mark.slow

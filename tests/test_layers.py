@@ -38,12 +38,16 @@ def importers(name):
     [
         ("polars", {"tables"}),
         # `core` takes only the reader of a list of keys, which is public.
-        ("dpcli.tables", {"tables", "statistics", "engine.py", "study", "cli", "core"}),
+        (
+            "dpcli.tables",
+            {"tables", "publication", "statistics", "engine.py", "study", "cli", "core"},
+        ),
         ("dpcli.tables.open_table", {"tables", "engine.py", "study", "cli"}),
         *(
             (f"dpcli.privacy.{name}", {"privacy", "engine.py", "study", "evidence"})
-            for name in ("entropy", "samplers", "parties", "meter")
+            for name in ("entropy", "samplers", "parties")
         ),
+        ("dpcli.privacy.meter", {"privacy", "engine.py", "publication", "study", "evidence"}),
         ("dpcli.estimators", {"estimators", "statistics", "engine.py", "study", "evidence"}),
         ("typer", {"cli"}),
         ("rich", {"cli"}),
@@ -84,7 +88,9 @@ def test_only_the_command_line_prints():
     assert printing == {"cli"}
 
 
-@pytest.mark.parametrize("line", ["--help", "mean --help", "rate -n 1000 -T 50 --alpha 0.5"])
+@pytest.mark.parametrize(
+    "line", ["--help", "mean --help", "report --help", "rate -n 1000 -T 50 --alpha 0.5"]
+)
 def test_help_and_rates_load_neither_numpy_nor_polars(line):
     command = [sys.executable, "-X", "importtime", "-m", "dpcli", *line.split()]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

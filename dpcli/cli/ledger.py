@@ -1,5 +1,6 @@
 """`dpcli ledger`."""
 
+from operator import itemgetter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 
 RUNS_IN_TABLE = 30
+RUN_COLUMNS = ("run", "time", "command", "alpha", "delta", "study", "parties")
 UNIT_NAMES = (Unit.USER, Unit.ROW, Unit.USER_AT_SITE)
 
 ledger = typer.Typer(
@@ -71,7 +73,7 @@ def init(
     from dpcli.privacy.ledger import create_ledger
 
     create_ledger(file, parse_budget(alpha, delta), _protection(protects, user_col, neighbours))
-    show(file, None, format)
+    show(file, format=format)
 
 
 def _protection(unit: str | None, user_column: str | None, neighbours: str | None) -> Protection:
@@ -97,6 +99,9 @@ def show(
     run: Annotated[
         str | None, flags("--run", "N", OUTPUT, "Print that run's release again, for free.")
     ] = None,
+    runs: Annotated[
+        bool, flags("--runs", "", OUTPUT, "List only the runs, all of them, with their labels.")
+    ] = False,
     format: Format = "table",
     explain: Explain = False,
 ) -> None:
@@ -107,22 +112,42 @@ def show(
     check_format(format)
     if explain and run is None:
         raise UsageError("--explain is about one release. Add --run, or drop it.")
+    if runs and run is not None:
+        raise UsageError("--runs lists every run, and --run prints one. Give only one of them.")
+    from dpcli.cli.publication import show_stored_publication
     from dpcli.privacy.ledger import open_ledger
 
     with open_ledger(file) as accounts:
         record = accounts.to_dict()
     if run is not None:
         number = whole(1, least=0).read("--run", run)
-        show_stored(_release_of(record["runs"], number), format, explain)
+        stored = _release_of(record["runs"], number)
+        (show_stored_publication if "releases" in stored else show_stored)(stored, format, explain)
+    elif runs:
+        _list_runs(record["runs"], format)
     elif format == "table":
         write_facts(_summary(record))
         if record["runs"]:
-            output.write_rich(*_runs(record["runs"]))
+            hidden = len(record["runs"]) - RUNS_IN_TABLE
+            more = [f"--runs lists {hidden:,} earlier runs too."] * (hidden > 0)
+            output.write_rich("", _runs_table(record["runs"][-RUNS_IN_TABLE:]), *more)
     elif format == "csv":
-        names = ("run", "time", "command", "alpha", "delta", "study", "parties")
-        output.write_csv(names, ([each[name] for name in names] for each in record["runs"]))
+        output.write_csv(RUN_COLUMNS, map(itemgetter(*RUN_COLUMNS), record["runs"]))
     else:
         write_record(record, format)
+
+
+def _list_runs(runs: list[dict[str, Any]], format: str) -> None:
+    names = (*RUN_COLUMNS, "label")
+    rows = (["" if each[name] is None else each[name] for name in names] for each in runs)
+    if format == "table":
+        output.write_rich(_runs_table(runs))
+    elif format == "json":
+        output.write_json({"runs": runs})
+    elif format == "csv":
+        output.write_csv(names, rows)
+    else:
+        output.write_plain(rows)
 
 
 def _release_of(runs: list[dict[str, Any]], number: int) -> dict[str, Any]:
@@ -152,19 +177,19 @@ def _summary(record: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def _runs(runs: list[dict[str, Any]]) -> list["RenderableType"]:
+def _runs_table(runs: list[dict[str, Any]]) -> "RenderableType":
     from rich import box
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in ("run", "time (UTC)", "command", "α", "δ", "result"):
         table.add_column(title, justify="right" if len(title) <= 3 else "left", overflow="fold")
-    for run in runs[-RUNS_IN_TABLE:]:
+    for run in runs:
         time = run["time"][:16].replace("T", " ")
         cells = (run["run"], time, run["command"], f"{run['alpha']:.4g}", f"{run['delta']:.2g}")
-        table.add_row(*(printable(str(cell)) for cell in (*cells, _result(run))))
-    hidden = len(runs) - RUNS_IN_TABLE
-    return ["", table, *([f"--format csv lists {hidden:,} earlier runs too."] * (hidden > 0))]
+        result = [run["label"], _result(run)] if run["label"] else [_result(run)]
+        table.add_row(*(printable(str(cell)) for cell in cells), "\n".join(map(printable, result)))
+    return table
 
 
 def _result(run: dict[str, Any]) -> str:
@@ -173,7 +198,10 @@ def _result(run: dict[str, Any]) -> str:
         return f"{run['study'][:8]} round {run['options']['round']}{parties}"
     if run["release"] is None:
         return "stopped; no release"
-    if len(estimates := run["release"]["estimates"]) != 1:
+    if len(estimates := run["release"].get("estimates", ())) != 1:
         return f"see --run {run['run']}"
     (each,) = estimates
-    return f"{each['name']}: {to_precision(each['estimate'], each['std_error'])}"
+    # Rounded to its error alone, -14.87 would read as -10, and with no sign of that error.
+    value, error = each["estimate"], each["std_error"]
+    shown = to_precision(value, min(error, abs(value) / 10) or error)
+    return f"{each['name']}: {shown}" + f" ± {to_precision(error, error)}" * bool(error)

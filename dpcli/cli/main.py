@@ -16,6 +16,7 @@ from dpcli.cli.inspect import inspect
 from dpcli.cli.ledger import ledger
 from dpcli.cli.output import complain
 from dpcli.cli.rate import rate
+from dpcli.cli.report import report
 from dpcli.cli.simulate import simulate
 from dpcli.cli.study import study
 from dpcli.core.errors import DpcliError
@@ -24,6 +25,7 @@ from dpcli.statistics import STATISTICS
 # Name: help panel, summary, and the function or the group.
 COMMANDS: dict[str, tuple[str, str, Any]] = {
     **{name: ("Estimate", each.summary, each) for name, each in STATISTICS.items()},
+    "report": ("Estimate", "Many statistics from one plan, under one budget.", report),
     "rate": ("Plan and check", "Look up a minimax rate, or plan a study. Reads no data.", rate),
     "simulate": (
         "Plan and check",

@@ -49,13 +49,18 @@ def flags_of(options: type[Options], hidden: Collection[str] = ()) -> dict[str, 
 
 
 def from_flags(options: type[Declared], typed: Mapping[str, Any], **more: Any) -> Declared:
+    return options(**typed_options(options, typed), **more)
+
+
+def typed_options(options: type[Options], typed: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were given, as keywords."""
     given = {name: value for name, value in typed.items() if value is not None}
     for name, (each, _) in options.declared().items():
         if each.number and name in given:
             given[name] = (
                 list(map(from_text, given[name])) if each.repeatable else from_text(given[name])
             )
-    return options(**given, **more)
+    return given
 
 
 def read_seed(typed: str | None) -> int | None:

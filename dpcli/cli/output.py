@@ -1,7 +1,6 @@
 """Writing to the two streams, in the four formats, with users' text kept as text."""
 
 import os
-import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,6 +8,8 @@ from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 from dpcli.core.errors import check_choice
+from dpcli.core.text import csv_text, json_text
+from dpcli.core.text import printable as printable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -17,20 +18,12 @@ if TYPE_CHECKING:
 
 FORMATS = ("table", "json", "csv", "plain")
 WIDTH = 80
-# A spreadsheet runs a cell that starts with one of these.
-FORMULA_STARTS = ("=", "+", "-", "@")
-NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 # Work that ends sooner than this shows no progress bar.
 PROGRESS_AFTER_SECONDS = 1.0
 
 
 def check_format(name: str) -> str:
     return check_choice("--format", name, FORMATS)
-
-
-def printable(text: str) -> str:
-    """`text` with control characters, tabs and line ends spelled out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def write(text: str) -> None:
@@ -48,19 +41,11 @@ def complain(message: str) -> None:
 
 
 def write_json(record: Any) -> None:
-    import json
-
-    write(json.dumps(record, indent=2, allow_nan=False) + "\n")
+    write(json_text(record))
 
 
 def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    import csv
-    import io
-
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerows([_csv_cell(cell) for cell in row] for row in (header, *rows))
-    write(buffer.getvalue())
+    write(csv_text(header, rows))
 
 
 def write_plain(rows: Iterable[Sequence[Any]]) -> None:
@@ -69,11 +54,15 @@ def write_plain(rows: Iterable[Sequence[Any]]) -> None:
 
 def write_rich(*parts: "RenderableType") -> None:
     """Draw on standard output. Markup is off; pass users' text through `printable` first."""
-    screen = _console(stderr=False)
-    with screen.capture() as drawn:
+    write(drawn(parts, sys.stdout.isatty()))
+
+
+def drawn(parts: Iterable["RenderableType"], terminal: bool = False) -> str:
+    screen = _console(terminal)
+    with screen.capture() as captured:
         for part in parts:
             screen.print(part)
-    write("".join(line.rstrip() + "\n" for line in drawn.get().splitlines()))
+    return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
 
 
 @contextmanager
@@ -86,7 +75,7 @@ def progress_bar(label: str) -> Iterator["Progress | None"]:
 
     from rich.progress import Progress as Bar
 
-    bar = Bar(console=_console(stderr=True), transient=True, redirect_stdout=False)
+    bar = Bar(console=_console(terminal=True, stderr=True), transient=True, redirect_stdout=False)
     task, start = bar.add_task(label, total=1), monotonic()
 
     def advance(share: float) -> None:
@@ -101,13 +90,13 @@ def progress_bar(label: str) -> Iterator["Progress | None"]:
             bar.stop()
 
 
-def _console(stderr: bool) -> "Console":
+def _console(terminal: bool, stderr: bool = False) -> "Console":
     from rich.console import Console
 
-    terminal = (sys.stderr if stderr else sys.stdout).isatty()
     screen = Console(
         stderr=stderr,
         force_terminal=terminal,
+        force_jupyter=False,
         color_system=None if os.environ.get("NO_COLOR") or not terminal else "auto",
         markup=False,
         highlight=False,
@@ -115,14 +104,6 @@ def _console(stderr: bool) -> "Console":
     )
     screen.width = min(screen.width, WIDTH) if terminal else WIDTH
     return screen
-
-
-def _csv_cell(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    text = printable(cell)
-    is_formula = text.lstrip().startswith(FORMULA_STARTS) and not NEGATIVE.fullmatch(text)
-    return "'" + text if is_formula else text
 
 
 def write_record(record: Mapping[str, Any], format: str, json_only: Collection[str] = ()) -> None:

@@ -76,24 +76,13 @@ def rate(
         output.write_json(report.to_dict())
     else:
         if format == "csv":
-            _write_csv(report)
+            output.write_csv(*report.csv())
         elif report.plan:
             output.write_plain([[report.plan.value]])
         else:
             _write_plain(report, named=options["model"] is None)
         for note in report.notes:
             output.complain(f"Note: {note}")
-
-
-def _write_csv(report: "RateReport") -> None:
-    solved = {f"solved_{name}": value for name, value in (report.solved or {}).items()}
-    rows = [row.to_dict() | solved for row in report.rates] or [
-        {"bound": bound.name, "formula": bound.formula, "value": bound.value}
-        | {"log10_value": bound.log10, "radius": bound.radius}
-        for bound in report.bounds
-    ]
-    header = list(dict.fromkeys(name for row in rows for name in row))
-    output.write_csv(header, ([row.get(name) for name in header] for row in rows))
 
 
 def _write_plain(report: "RateReport", named: bool) -> None:

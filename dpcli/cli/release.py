@@ -1,7 +1,7 @@
 """Showing a release in each of the four formats."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -20,7 +20,9 @@ from dpcli.statistics import STATISTICS
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from dpcli.publication.record import Publication
 
+Stored = TypeVar("Stored")
 PUBLIC_FACTS = {
     "columns": "the columns' names",
     "users": "the number of {unit}s",
@@ -32,22 +34,34 @@ PUBLIC_FACTS = {
 
 
 def show(release: Release, format: str, explain: bool = False) -> None:
-    view = STATISTICS[release.command].view
     if format == "json":
         output.write_json(release.to_dict())
     elif format == "table":
-        body = _body(release, explain)
-        output.write_rich(_heading(release), "", *body, "", _facts(release, explain))
+        output.write_rich(*table_of(release, explain))
     else:
         if format == "csv":
-            output.write_csv(*view.csv(release))
+            output.write_csv(*release.csv())
         else:
-            output.write_plain(view.plain(release))
-            for line in population_lines(release):
-                output.complain(line)
-        warnings = (WARNING + each.text for each in release.warnings)
-        for line in (*view.asides(release), *release.steps * explain, *warnings):
+            output.write_plain(STATISTICS[release.command].view.plain(release))
+        for line in asides(release, format, explain):
             output.complain(line)
+
+
+def table_of(release: Release, explain: bool = False) -> list["RenderableType"]:
+    return [*figures_of(release, explain), "", facts_table(_facts(release, explain), release.notes)]
+
+
+def figures_of(release: Release, explain: bool = False) -> list["RenderableType"]:
+    return [_heading(release), "", *_body(release, explain)]
+
+
+def asides(release: Release, format: str, explain: bool) -> Iterator[str]:
+    """What `csv` and `plain` have no place for."""
+    if format == "plain":
+        yield from population_lines(release)
+    yield from STATISTICS[release.command].view.asides(release)
+    yield from release.steps * explain
+    yield from (WARNING + each.text for each in release.warnings)
 
 
 def show_stored(stored: dict[str, Any], format: str, explain: bool = False) -> None:
@@ -62,10 +76,15 @@ def restored(stored: dict[str, Any]) -> Release:
     # The first releases had their warnings among the notes alone, and no list of public facts.
     notes = (note for note in stored.get("notes", ()) if str(note).startswith(WARNING))
     warnings = [{"code": "", "text": note.removeprefix(WARNING)} for note in notes]
+    earlier = {"warnings": warnings, "neighbours": "replace", "public": []}
+    declared = STATISTICS.get(stored.get("command", ""))
+    return converted(earlier | stored if declared else {}, declared.record if declared else Release)
+
+
+def converted(stored: dict[str, Any], record: type[Stored]) -> Stored:
     try:
-        earlier = {"warnings": warnings, "neighbours": "replace", "public": []}
-        return msgspec.convert(earlier | stored, STATISTICS[stored["command"]].record)
-    except (KeyError, msgspec.ValidationError):
+        return msgspec.convert(stored, record)
+    except msgspec.ValidationError:
         raise FileError(
             "This dpcli cannot draw that stored release. Read it with --format json."
         ) from None
@@ -100,34 +119,38 @@ def _heading(release: Release) -> "RenderableType":
     return Text.assemble((printable(title), "bold"), (mark, "bold red"))
 
 
-def _facts(release: Release, explain: bool) -> "RenderableType":
-    from rich.table import Table
-
-    facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="dim", no_wrap=True)
-    facts.add_column(overflow="fold")
-    for label, text in (
-        ("Protects", _promise(release)),
+def _facts(release: Release, explain: bool) -> list[tuple[str, str]]:
+    return [
+        ("Protects", promise_of(release)),
         ("Error", _error(release)),
         ("Minimax", _minimax(release.minimax, explain)),
-        ("Public", _public(release)),
+        ("Public", public_of(release)),
         ("Data", _sizes(release)),
         ("Bounds", _bounds(release.estimates)),
         ("Method", release.method),
         *(("", step) for step in release.steps * explain),
-    ):
+    ]
+
+
+def facts_table(facts: Sequence[tuple[str, str]], notes: Sequence[str]) -> "RenderableType":
+    from rich.table import Table
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, text in facts:
         if text:
-            facts.add_row(label, printable(text))
-    warnings = {WARNING + each.text: printable(each.text) for each in release.warnings}
-    for note in release.notes:
-        if text := warnings.get(note, ""):
-            facts.add_row("Warning", text[0].upper() + text[1:], style="yellow")
+            table.add_row(label, printable(text))
+    for note in notes:
+        text = printable(note.removeprefix(WARNING))
+        if note.startswith(WARNING):
+            table.add_row("Warning", text[0].upper() + text[1:], style="yellow")
         else:
-            facts.add_row("Note", printable(note))
-    return facts
+            table.add_row("Note", text)
+    return table
 
 
-def _promise(release: Release) -> str:
+def promise_of(release: "Release | Publication") -> str:
     if release.alpha is None:
         return release.protects
     delta = f", δ = {release.delta:g}" if release.delta else ""
@@ -165,7 +188,7 @@ def _minimax(minimax: Minimax | None, explain: bool) -> str:
     return text
 
 
-def _public(release: Release) -> str:
+def public_of(release: Release) -> str:
     if release.alpha is None or not release.public:
         return ""
     facts = ", ".join(PUBLIC_FACTS[name].format(unit=release.unit) for name in release.public)

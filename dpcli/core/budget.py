@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Self
 
 from dpcli.core.numbers import Number, between
 
@@ -24,11 +25,14 @@ class Budget:
     alpha: Fraction
     delta: Fraction = Fraction(0)
 
-    def __add__(self, other: "Budget") -> "Budget":
-        return Budget(self.alpha + other.alpha, self.delta + other.delta)
+    def __add__(self, other: "Budget") -> Self:
+        return type(self)(self.alpha + other.alpha, self.delta + other.delta)
 
-    def __sub__(self, other: "Budget") -> "Budget":
-        return Budget(self.alpha - other.alpha, self.delta - other.delta)
+    def __sub__(self, other: "Budget") -> Self:
+        return type(self)(self.alpha - other.alpha, self.delta - other.delta)
+
+    def __mul__(self, share: Fraction) -> Self:
+        return type(self)(self.alpha * share, self.delta * share)
 
     def covers(self, cost: "Budget") -> bool:
         return cost.alpha <= self.alpha and cost.delta <= self.delta
@@ -39,6 +43,17 @@ class Budget:
             return Budget(2 * self.alpha, Fraction(bool(self.delta)))
         growth = Fraction(math.ceil(math.exp(self.alpha) * (1 + 1e-12) * 10**12), 10**12)
         return Budget(2 * self.alpha, min((1 + growth) * self.delta, Fraction(1)))
+
+
+@dataclass(frozen=True)
+class Concentrated(Budget):
+    """ρ = α²/2 in zero-concentrated privacy. Its δ only says that noise may be Gaussian.
+
+    It is spent like any other, as parts whose α add up have ρ that add up to less.
+    """
+
+
+NOTHING = Budget(Fraction(0))
 
 
 def parse_budget(alpha: Amount, delta: Amount = 0) -> Budget:

@@ -1,7 +1,10 @@
 """The record that an estimating command prints and its Python function returns."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from dpcli.core.shown import Shown
 
 SCHEMA = 1
 Range = tuple[float, float]
@@ -64,9 +67,10 @@ class Caution:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Release:
+class Release(Shown):
     """Commands with more to say, such as `density`, extend this record."""
 
+    name: str | None = None  # in a report
     schema: int = SCHEMA
     command: str
     model: str
@@ -99,7 +103,14 @@ class Release:
             for name in OPTIONAL_FIELDS:
                 if estimate[name] is None:
                     del estimate[name]
+        if self.name is None:
+            del record["name"]
         return record
+
+    def csv(self) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
+        from dpcli.statistics import STATISTICS
+
+        return STATISTICS[self.command].view.csv(self)
 
 
 Record = TypeVar("Record", bound=Release)

@@ -62,7 +62,10 @@ class AsBins(_Layout, frozen=True):
 
 
 class AsRows(_Layout, frozen=True):
-    """The rows themselves, grouped by unit. Dates in `time_column` become seconds since 1970."""
+    """The rows themselves, grouped by unit. Dates in `time_column` become seconds since 1970.
+
+    A row starts with the indicators of the request's `by`.
+    """
 
     time_column: str | None = None
 
@@ -98,5 +101,5 @@ class Request:
     keep_blanks: bool = False
     may_be_empty: bool = False
     where: tuple[Condition, ...] = ()  # rows that fail one are left out
-    by: tuple[Grouping, ...] = ()  # for `AsCells`; rows with another key are left out
+    by: tuple[Grouping, ...] = ()  # for `AsCells` and `AsRows`; rows with another key are left out
     empty_units: bool = False  # for `AsCells` without sites: a unit with no cell is usable too

@@ -15,7 +15,7 @@ from dpcli.core.bounds import parse_point
 from dpcli.core.errors import UsageError
 from dpcli.core.options import of_type, text
 
-MOST_GROUPS = 10**6
+MOST_GROUPS, MOST_INDICATORS = 10**6, 1000
 CONDITION = re.compile(r"(?s)(.+?)\s*(!=|<=|>=|=|<|>)\s*(.*)")
 KEY_RANGE = re.compile(r"(-?[0-9]{1,18})\.\.(-?[0-9]{1,18})")
 # One text for each `--by`.
@@ -91,6 +91,11 @@ def is_declared(groupings: Iterable[Grouping]) -> bool:
 def declared_groups(groupings: Iterable[Grouping]) -> list[Group]:
     """In the order in which the reader numbers them. With no `--by` there is one."""
     return list(product(*(each.keys or () for each in groupings)))
+
+
+def indicators(groupings: Iterable[Grouping]) -> list[str]:
+    """The name of a column of 0 and 1 for each key after its grouping's first."""
+    return [f"{each.column}={key}" for each in groupings for key in (each.keys or ())[1:]]
 
 
 def in_order(groups: Collection[Group], groupings: Sequence[Grouping]) -> list[Group]:

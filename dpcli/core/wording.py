@@ -22,8 +22,8 @@ def to_precision(value: float, error: float) -> str:
     return f"{rounded:.{min(max(digits, 0), 15)}e}"
 
 
-def budget_words(alpha: float, delta: float) -> str:
-    return f"α = {alpha:.12g}" + (f", δ = {delta:.12g}" if delta else "")
+def budget_words(alpha: float, delta: float, digits: int = 12) -> str:
+    return f"α = {alpha:.{digits}g}" + (f", δ = {delta:.{digits}g}" if delta else "")
 
 
 def span(ends: Sequence[float], error: float) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
-from dpcli.statistics.job import Job
+from dpcli.statistics.job import Header, Job
 
 
 @dataclass(frozen=True)
-class NumericHeader:
+class NumericHeader(Header):
     columns: Sequence[str]
 
     def find(self, name: str, flag: str) -> str:

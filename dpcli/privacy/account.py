@@ -6,7 +6,6 @@ from typing import Any
 
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Protection
-from dpcli.core.release import Release
 from dpcli.privacy.ledger import FilePath, Spend, open_ledger
 
 
@@ -38,7 +37,7 @@ class Account:
             with open_ledger(self._path, write=True) as ledger:
                 ledger.lower(self._run, replace(self._spend, cost=spent))
 
-    def keep(self, release: Release) -> None:
+    def keep(self, release: Mapping[str, Any]) -> None:
         run = self.charge()  # an estimator that asks nothing still leaves a record
         with open_ledger(self._path, write=True) as ledger:
-            ledger.keep_release(run, release.to_dict())
+            ledger.keep_release(run, release)

@@ -5,7 +5,7 @@ from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import lru_cache
 
-from dpcli.core.budget import Budget
+from dpcli.core.budget import Budget, Concentrated
 
 # Randomised response keeps the truth with a probability that is a whole number of these parts.
 ODDS_PARTS = 2**62
@@ -39,11 +39,13 @@ def gaussian_scale(budget: Budget, l2_sensitivity: int) -> int:
 
 @lru_cache(maxsize=1024)
 def concentrated_budget(budget: Budget) -> Fraction:
-    """A ρ for which ρ-zCDP implies (α, δ)-privacy.
+    """A ρ for which ρ-zCDP implies (α, δ)-privacy, or that of a budget which is one already.
 
     For every Rényi order a > 1 it does so when aρ + ln(1 − 1/a) − ln(aδ)/(a − 1) ≤ α (same
     paper). Any order is sound, so floats pick a good one and decimals then work out its ρ.
     """
+    if isinstance(budget, Concentrated):
+        return budget.alpha**2 / 2
     alpha = float(budget.alpha)
     log_delta = math.log(budget.delta.numerator) - math.log(budget.delta.denominator)
 

@@ -18,13 +18,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dpcli.core.budget import Budget
+from dpcli.core.budget import NOTHING, Budget
 from dpcli.core.errors import BudgetError
 from dpcli.core.protection import Neighbours, Protection, Unit
 from dpcli.privacy import ledger_file
 
 FilePath = str | os.PathLike[str]
-NOTHING = Budget(Fraction(0))
 
 
 @dataclass(frozen=True)
@@ -179,13 +178,15 @@ class Ledger:
             "SELECT id, time, command, options, alpha, delta, release, study FROM runs ORDER BY id"
         )
         for run, time, command, options, alpha, delta, release, study in rows:
+            given = self._json(options)
             yield {
                 "run": run,
                 "time": str(time),
                 "command": str(command),
+                "label": given.get("label") if isinstance(given, dict) else None,
                 **_floats("", self._budget(alpha, delta)),
                 "exact": {"alpha": alpha, "delta": delta},
-                "options": self._json(options),
+                "options": given,
                 "study": study,
                 "parties": parties.get(run),
                 "release": None if release is None else self._json(release),

@@ -1,12 +1,13 @@
 """The meter: no party spends more than the budget, whatever an estimator asks."""
 
-from fractions import Fraction
+from collections.abc import Sequence
 
 import numpy as np
 
-from dpcli.core.budget import Budget
+from dpcli.core.budget import NOTHING, Budget, Concentrated
 from dpcli.core.errors import BudgetError
 from dpcli.core.units import Ints
+from dpcli.privacy.calibration import concentrated_budget
 
 
 class Meter:
@@ -14,14 +15,38 @@ class Meter:
 
     def __init__(self, budget: Budget, parties: int) -> None:
         self._budget = budget
-        self._totals = [Budget(Fraction(0))]
+        self._totals = [NOTHING]
         self._entry_of_total = {self._totals[0]: 0}
         self._entry_of_party = np.zeros(parties, np.int32)
+        self._parts: list[Meter] = []
+
+    def divide(self, parts: Sequence[Budget]) -> list["Meter"]:
+        """Hand the whole budget over to a meter for each part, or refuse if they compose to more.
+
+        Under a concentrated part's meter, a query that costs a is a-private, or has Gaussian noise
+        of σ = Δ/a. Either is a²/2-zCDP (Bun and Steinke 2016). The meter keeps Σa within the part's
+        α, so Σa²/2 stays within its ρ = α²/2, and that limit holds though each query is chosen
+        after the last (Feldman and Zrnic 2021). The parts' ρ add up, and their sum is converted
+        once, into what the ordinary parts leave of (α, δ). With those it composes by addition.
+        """
+        pooled = [each for each in parts if isinstance(each, Concentrated)]
+        left = self._budget - sum((each for each in parts if type(each) is Budget), NOTHING)
+        fits = all(each.covers(NOTHING) for each in (left, *parts))
+        if fits and pooled:
+            rho = sum(map(concentrated_budget, pooled))
+            fits = left.delta > 0 and rho <= concentrated_budget(left)
+        if not fits:
+            raise BudgetError("The parts of a report would pass its privacy budget.")
+        self.charge(np.arange(len(self._entry_of_party)), self._budget)
+        self._parts = [Meter(each, len(self._entry_of_party)) for each in parts]
+        return self._parts
 
     def charge(self, parties: Ints, cost: Budget | None) -> None:
         """Add `cost` to each party's total, or refuse and charge nobody."""
         if cost is None or cost.alpha <= 0 or cost.delta < 0:
             raise BudgetError("A query without a positive privacy cost cannot be answered.")
+        if cost.delta and type(cost) is not type(self._budget):
+            raise BudgetError("A query's cost is not of the kind that its budget is kept in.")
         # A party that is listed twice would answer twice and pay once.
         if np.any(parties[1:] <= parties[:-1]) or np.any(parties[:1] < 0):
             raise BudgetError("A query must list each party once, in ascending order.")
@@ -37,8 +62,17 @@ class Meter:
 
     def most_spent(self) -> Budget:
         """The largest α and the largest δ that any party has spent."""
+        if self._parts:
+            return self._spent_in_parts()
         totals = [self._totals[entry] for entry in np.unique(self._entry_of_party)]
         return Budget(max(each.alpha for each in totals), max(each.delta for each in totals))
+
+    def _spent_in_parts(self) -> Budget:
+        """Costs add up unless Gaussian noise was drawn under a concentrated part."""
+        spent = sum((each.most_spent() for each in self._parts), NOTHING)
+        pooled = (each for each in self._parts if isinstance(each._budget, Concentrated))
+        adds_up = not any(each.most_spent().delta for each in pooled)
+        return spent if adds_up and self._budget.covers(spent) else self._budget
 
     def _entry(self, total: Budget) -> int:
         if total not in self._entry_of_total:

@@ -17,7 +17,7 @@ class Parties:
 
     A party with none answers all the same. `positions` gives the parties' ascending places in a
     study's list, where they are not the whole of it. A budget of None means no privacy, and is the
-    only way to get an exact answer.
+    only way to get an exact answer. A `meter` that is given takes the place of one for the budget.
     """
 
     def __init__(
@@ -29,13 +29,14 @@ class Parties:
         positions: Ints | None = None,
         neighbours: Neighbours = Neighbours.REPLACE,
         row_counts: Ints | None = None,
+        meter: Meter | None = None,
     ) -> None:
         self._data, self._row_counts, self._neighbours = data, row_counts, neighbours
         self._sizes = sizes = np.asarray(sizes, np.int64)
         self._entropy = entropy
         self._positions = positions
         self._first_units = None if np.all(sizes == 1) else np.cumsum(sizes) - sizes
-        self.meter = None if budget is None else Meter(budget, len(sizes))
+        self.meter = None if budget is None else meter or Meter(budget, len(sizes))
 
     def answer(self, query: Query) -> Report:
         """The answers of those who are asked and are played here. They pay before they answer."""

@@ -1,5 +1,6 @@
 """The rules that a query must obey. None looks at real data, so all parties refuse alike."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from dpcli.core.budget import LARGEST_ALPHA, Budget
 from dpcli.core.errors import MalformedError, require
 from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows, Layout
+from dpcli.core.selection import Grouping, count_groups, indicators
 from dpcli.core.units import Cells, Entries, Rows, UnitData
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.mechanism import Mechanism
@@ -59,14 +61,14 @@ def rehearse(
         raise MalformedError("its steps do not fit together, or are too large") from None
 
 
-def made_up(layout: Layout, width: int, groups: int = 1) -> UnitData:
+def made_up(layout: Layout, width: int, by: Sequence[Grouping] = ()) -> UnitData:
     """Units as the reader would give them, for `width` columns."""
     if isinstance(layout, AsMeans):
         return np.zeros((REHEARSED_UNITS, width))
     if isinstance(layout, AsRows):
-        return Rows(np.zeros((3, width)), np.array([1, 2]))
+        return Rows(np.zeros((3, len(indicators(by)) + width)), np.array([1, 2]))
     if isinstance(layout, AsCells):
-        bins, ones = len(layout.edges) + 1, np.ones(2, np.int64)
+        groups, bins, ones = count_groups(by), len(layout.edges) + 1, np.ones(2, np.int64)
         sums = np.zeros((2, 0 if layout.edges else width))
         return Cells(
             np.arange(2),

@@ -6,6 +6,7 @@ from typing import Any
 
 from dpcli.core.models import Model
 from dpcli.core.release import SCHEMA
+from dpcli.core.shown import Shown
 from dpcli.rates.cover import Bound
 from dpcli.rates.lookup import Entry
 from dpcli.rates.terms import Term, as_float, log10
@@ -57,7 +58,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class RateReport:
+class RateReport(Shown):
     """A row for each model in `rates`; for `cover`, the two `bounds` in its place."""
 
     problem: str
@@ -104,6 +105,16 @@ class RateReport:
             record |= {"expected_error": plan.expected_error}
             record |= {"bounds": list(plan.bounds), "spread": plan.spread}
         return record | {"meaning": self.meaning, "notes": list(self.notes)}
+
+    def csv(self) -> tuple[list[str], list[list[Any]]]:
+        solved = {f"solved_{name}": value for name, value in (self.solved or {}).items()}
+        rows = [row.to_dict() | solved for row in self.rates] or [
+            {"bound": bound.name, "formula": bound.formula, "value": bound.value}
+            | {"log10_value": bound.log10, "radius": bound.radius}
+            for bound in self.bounds
+        ]
+        header = list(dict.fromkeys(name for row in rows for name in row))
+        return header, [[row.get(name) for name in header] for row in rows]
 
 
 def model_rate(entry: Entry) -> ModelRate:

@@ -26,6 +26,10 @@ class Common:
     sites_by_default: bool = False  # the statistic is `federated` unless told otherwise
     where: tuple[Condition, ...] = ()
     by: tuple[Grouping, ...] = ()
+    in_report: bool = (
+        False  # local units are then shared out, from a roster that is the same for all
+    )
+    shares_bounds: bool = False  # they are a whole report's, and may name the others' columns
 
     def __post_init__(self) -> None:
         model = self.model
@@ -64,7 +68,7 @@ class Common:
     @property
     def all_answer(self) -> bool:
         """Whether local units answer though they have no usable row."""
-        return self.model.is_local and bool(self.by or self.where)
+        return self.model.is_local and bool(self.by or self.where or self.in_report)
 
     @property
     def protection(self) -> Protection:

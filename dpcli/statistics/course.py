@@ -49,10 +49,14 @@ def public_setting(
 
 
 def conduct(
-    job: Job, common: Common, setting: Setting, check_range: Callable[[], None] | None = None
+    job: Job,
+    common: Common,
+    setting: Setting,
+    check_range: Callable[[], None] | None = None,
+    parties: Ints | None = None,
 ) -> Asking[tuple[Setting, Draft]]:
     """`check_range` refuses a table that lies outside the assumed range. A study has none."""
-    whole = rest = Allowance.whole(setting)
+    whole = rest = Allowance.whole(setting, parties)
     # All that can be refused from public facts is refused before the first query, at no cost.
     if (
         common.budget is not None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec import structs
 
-from dpcli.core.bounds import Bounds
+from dpcli.core.bounds import Bounds, DeclaredBounds
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.models import Model
 from dpcli.core.options import Names, as_names
@@ -28,6 +28,14 @@ class Header(Protocol):
     def numeric_columns(self, excluding: Collection[str]) -> list[str]: ...
 
     def holds_dates(self, column: str) -> bool | None: ...
+
+    def text_columns(self, among: Collection[str] | None = None) -> list[str]:
+        """Those that are known to hold text or dates."""
+        return []
+
+    def has(self, name: str) -> bool:
+        """Whether a column is known to have this name."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -143,13 +151,18 @@ def _bounds_of(
     common: Common, columns: Sequence[str], time_column: str | None
 ) -> tuple[Bounds | None, ...]:
     declared = common.bounds
-    for name in sorted(declared.by_column.keys() - set(columns)):
-        raise UsageError(f"--bounds names '{name}', which this run does not use. Drop it.")
+    if not common.shares_bounds:
+        check_bounds_used(declared, columns)
     for name in columns:
         source = name if name in declared.by_column else None
         if source in declared.dated and name != time_column:
             raise UsageError(f"--bounds gives dates for '{name}'. Give numbers, such as 0:100.")
     return tuple(declared.by_column.get(name, declared.default) for name in columns)
+
+
+def check_bounds_used(declared: DeclaredBounds, columns: Collection[str]) -> None:
+    for name in sorted(declared.by_column.keys() - set(columns)):
+        raise UsageError(f"--bounds names '{name}', which this run does not use. Drop it.")
 
 
 def one_column(command: str, names: Sequence[str]) -> str:

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.notes import Note, warning
 from dpcli.core.numbers import whole
-from dpcli.core.options import METHOD, Names, as_names, option
+from dpcli.core.options import DATA, METHOD, Names, as_names, option
 from dpcli.core.queries import Asking
 from dpcli.core.release import Estimate, Release
 from dpcli.core.request import AsRows, Request
 from dpcli.core.view import EstimateTable, View, named_estimates
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
-from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
+from dpcli.statistics.features import Features, choose_features, parse_feature
+from dpcli.statistics.job import Header, Job, choose_columns, make_request
 from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option, sole_method_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources
 
@@ -71,7 +72,14 @@ class Regress(Statistic[Release]):
     view = View(lambda release: [EstimateTable(release.estimates, "term")], named_estimates)
 
     value_col: Names = columns_option("The response.")
-    feature_col: Names = columns_option("Repeatable. Default: every other numeric column.")
+    feature_col: Names = option(
+        "C[=KEYS]",
+        DATA,
+        "Repeatable. Default: every other numeric column. With KEYS, an indicator for each key "
+        "after the first.",
+        repeatable=True,
+        check=parse_feature,
+    )
     sparsity: int | None = option(
         "S", METHOD, "Keep the S features that matter most.", number=whole(4)
     )
@@ -86,18 +94,27 @@ class Regress(Statistic[Release]):
         if self.target is not None:
             check_target(common)
         response = choose_columns(header, self.value_col, "--value-col", common.roles)
-        features = value_columns(common, header, self.feature_col, "--feature-col", response)
+        chosen = choose_features(common, header, cast("Any", self.feature_col), response[0])
+        features = chosen.names
         whole(1, most=min(len(features), MOST_FITTED // 3)).check("--sparsity", self.sparsity or 1)
         if self.sparsity is None and len(features) > MOST_FITTED:
             raise UsageError(
                 f"A dense fit takes at most {MOST_FITTED} features, not {len(features):,}.\n"
                 "Add --sparsity, or choose some with --feature-col."
             )
-        request = make_request(common, [*features, *response], AsRows())
-        can_search = partial(can_find_ranges, bounds=request.bounds)
-        return Job(request, partial(self._estimate, common, request), can_search)
+        request = make_request(common, [*chosen.numeric, *response], AsRows())
+        # The reader makes the indicators, and to the estimator they are columns like any other.
+        bounds = (*[Bounds(0.0, 1.0)] * (len(features) - len(chosen.numeric)), *request.bounds)
+        fitted = replace(request, columns=(*features, *response), bounds=bounds)
+        return Job(
+            replace(request, by=chosen.categories),
+            partial(self._estimate, common, fitted, chosen),
+            partial(can_find_ranges, bounds=bounds),
+        )
 
-    def _estimate(self, common: Common, request: Request, whole: Allowance) -> Asking[Draft]:
+    def _estimate(
+        self, common: Common, request: Request, features: Features, whole: Allowance
+    ) -> Asking[Draft]:
         from dpcli.estimators.primitives.range_notes import range_notes
         from dpcli.estimators.regress.table import table_regression
 
@@ -110,12 +127,13 @@ class Regress(Statistic[Release]):
         draft = Draft(
             method="sparse" if sparsity else "dense",
             estimand=f"{'sparse ' if sparsity else ''}regression of {columns[-1]}{weights}",
-            estimates=_estimates(columns, fit),
+            estimates=features.as_typed(_estimates(columns, fit)),
             minimax=rate_beside(
                 "sparse-regress" if sparsity else "regress", common, setting, scale, **sizes
             ),
             stages=fit.steps,
             notes=[
+                *features.notes(),
                 *range_notes(whole, columns, request.bounds, ranges),
                 *_notes(common, columns, fit),
             ],

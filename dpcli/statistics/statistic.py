@@ -35,17 +35,11 @@ def _amount(flag: str, given: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Statistic(ReadOptions, Generic[Record]):
-    """A subclass's fields are its flags and its keywords, and its docstring is its help.
-
-    Its module must load without numpy, so it imports its estimators where it uses them.
-    """
+class RunOptions(ReadOptions):
+    """Whom a run protects, and at what cost."""
 
     name: ClassVar[str]
-    summary: ClassVar[str]  # for the list of commands
     models: ClassVar[tuple[Model, ...]] = EVERY_MODEL
-    record: ClassVar[type[Release]] = Release
-    view: ClassVar[View[Any]]
 
     user_col: str | None = option("C", DATA, "Who a row belongs to.")
     site_col: str | None = option("C", DATA, "Where a row is held.")
@@ -91,6 +85,12 @@ class Statistic(ReadOptions, Generic[Record]):
         check=of_type(str | os.PathLike, "a path"),
         not_in_study="each party charges its own. Give it to study answer",
     )
+    label: str | None = option(
+        "TEXT",
+        PRIVACY,
+        "The run's name in the ledger.",
+        not_in_study="the collector has no ledger. Drop it",
+    )
     seed: int | None = option(
         "N",
         PRIVACY,
@@ -98,10 +98,6 @@ class Statistic(ReadOptions, Generic[Record]):
         number=SEED,
         not_in_study="the parties draw their own noise. Drop it",
     )
-
-    @abstractmethod
-    def plan(self, common: Common, header: "Header") -> "Job":
-        """From the options and the names of the columns alone, so that a study can do it too."""
 
     def relies_on_rows(self, model: Model) -> bool:
         """Whether T shapes the method, and not only the rate that is printed beside it."""
@@ -115,11 +111,6 @@ class Statistic(ReadOptions, Generic[Record]):
     @property
     def groupings(self) -> tuple[Grouping, ...]:
         return ()
-
-    def check_figure(self) -> None:
-        """Refuse `--plot` where there is nothing to draw."""
-        if self.view.figure is None:
-            raise UsageError(f"{self.name} has no figure. Drop --plot.")
 
     def common(self, of_ledger: Neighbours | None = None) -> Common:
         model = Model(self.model or self.models[0])
@@ -179,6 +170,27 @@ class Statistic(ReadOptions, Generic[Record]):
                 f"--model {model} is private with δ = 0 and has no use for --delta. Drop it."
             )
         return budget
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statistic(RunOptions, Generic[Record]):
+    """A subclass's fields are its flags and its keywords, and its docstring is its help.
+
+    Its module must load without numpy, so it imports its estimators where it uses them.
+    """
+
+    summary: ClassVar[str]  # for the list of commands
+    record: ClassVar[type[Release]] = Release
+    view: ClassVar[View[Any]]
+
+    @abstractmethod
+    def plan(self, common: Common, header: "Header") -> "Job":
+        """From the options and the names of the columns alone, so that a study can do it too."""
+
+    def check_figure(self) -> None:
+        """Refuse `--plot` where there is nothing to draw."""
+        if self.view.figure is None:
+            raise UsageError(f"{self.name} has no figure. Drop --plot.")
 
 
 def columns_option(help: str) -> Any:

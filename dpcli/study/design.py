@@ -2,14 +2,17 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from dpcli.core.errors import FileError, MalformedError, UsageError
 from dpcli.core.models import Model
+from dpcli.core.options import flag
 from dpcli.core.selection import Condition, Grouping, is_declared
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
-from dpcli.statistics.job import Job, with_real_names
+from dpcli.statistics.job import Header, Job, with_real_names
 from dpcli.statistics.statistic import Statistic
 from dpcli.study.codec import decode
 from dpcli.study.messages import Study
@@ -17,6 +20,7 @@ from dpcli.study.messages import Study
 MODELS = (Model.USER_LDP, Model.FEDERATED)
 # Stands for the id column where none is named: in a study, a party knows who it is.
 PARTY = "(party)"
+NamesNoFile = Annotated[str, Meta(pattern="^(?![^=]*=@)")]
 
 
 class ColumnsUnknownError(Exception):
@@ -24,7 +28,7 @@ class ColumnsUnknownError(Exception):
 
 
 @dataclass(frozen=True)
-class NamedColumns:
+class NamedColumns(Header):
     """A header that believes every name. Each party looks the names up in its own file."""
 
     common: Common
@@ -41,6 +45,9 @@ class NamedColumns:
         taken = {name.casefold() for name in excluding}
         return [name for name in self.reported if name.casefold() not in taken]
 
+    def has(self, name: str) -> bool:
+        return name in (*(self.reported or ()), *self.common.bounds.by_column)
+
     def holds_dates(self, column: str) -> None:
         """Not known, so the options are believed."""
 
@@ -50,11 +57,16 @@ def statistic_of(study: Study) -> Statistic[Any]:
     known = {name for name, (each, _) in declared.declared().items() if not each.not_in_study}
     options = {name: study.options[name] for name in known & study.options.keys()}
     # As records, so that no text in the folder is taken for the name of a file to open.
-    for name, kind in (("by", tuple[Grouping, ...]), ("where", tuple[Condition, ...])):
+    kinds: dict[str, Any] = {
+        "by": tuple[Grouping, ...],
+        "where": tuple[Condition, ...],
+        "feature_col": tuple[Grouping | NamesNoFile, ...],
+    }
+    for name, kind in kinds.items():
         try:
             options |= {name: decode(kind, options[name])} if name in options else {}
         except MalformedError:
-            raise FileError(f"The study's --{name} was edited. Open a new study.") from None
+            raise FileError(f"The study's {flag(name)} was edited. Open a new study.") from None
     return declared(**options)
 
 

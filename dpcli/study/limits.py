@@ -9,7 +9,7 @@ from dpcli.core.bounds import LARGEST_BOUND, parse_bounds
 from dpcli.core.errors import MalformedError, UsageError, require
 from dpcli.core.protection import Neighbours
 from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows
-from dpcli.core.selection import MOST_GROUPS, count_groups, read_keys
+from dpcli.core.selection import MOST_GROUPS, MOST_INDICATORS, count_groups, indicators, read_keys
 from dpcli.privacy.rules import check_budget, check_mechanism, check_summary
 from dpcli.privacy.steps.step import WIDEST
 from dpcli.statistics import STATISTICS
@@ -72,7 +72,7 @@ def _check_reading(reading: Reading) -> None:
             read_keys("", grouping.keys)
     except UsageError:
         raise MalformedError("some bounds, conditions or keys are not usable") from None
-    require(isinstance(layout, AsCells) or not reading.by, "its layout has no groups")
+    require(isinstance(layout, AsCells | AsRows) or not reading.by, "its layout has no groups")
     match layout:
         case AsMeans(radius):
             fits = count >= 1 and (radius is None or 1 / LARGEST_BOUND <= radius <= LARGEST_BOUND)
@@ -82,6 +82,7 @@ def _check_reading(reading: Reading) -> None:
             fits = count == 1 and reading.bounds[0] is not None and 1 <= bins <= WIDEST
         case AsRows(time_column):
             fits = count >= 1 and time_column in (None, *reading.columns)
+            fits &= len(indicators(reading.by)) <= MOST_INDICATORS
         case AsCells(edges):
             cells = count_groups(reading.by) * (len(edges) + 1)
             fits = cells <= MOST_GROUPS and _ascending(edges) and (count == 1 or not edges)

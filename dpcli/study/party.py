@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from dpcli.core.budget import Budget
+from dpcli.core.budget import NOTHING, Budget
 from dpcli.core.errors import (
     BudgetError,
     DpcliError,
@@ -17,7 +17,7 @@ from dpcli.core.errors import (
 )
 from dpcli.core.protection import Protection, Unit
 from dpcli.core.request import ReadOptions
-from dpcli.privacy.ledger import NOTHING, FilePath, Ledger, Spend, amounts, open_ledger
+from dpcli.privacy.ledger import FilePath, Ledger, Spend, amounts, open_ledger
 from dpcli.study.files import checksum
 from dpcli.study.folder import Folder
 from dpcli.study.messages import Answers, Reply, Round, Study

@@ -9,7 +9,6 @@ import numpy as np
 from dpcli.core.errors import FileError, MalformedError
 from dpcli.core.queries import Query
 from dpcli.core.request import AsMeans
-from dpcli.core.selection import count_groups
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.parties import Parties
 from dpcli.privacy.rules import made_up, rehearse
@@ -76,7 +75,7 @@ class Responder:
             rehearse(
                 query.summary,
                 query.mechanism,
-                made_up(*form, count_groups(reading.by)),
+                made_up(*form, reading.by),
                 local,
                 units,
             )

@@ -15,6 +15,7 @@ from dpcli.core.units import Units
 from dpcli.tables.cells import missing_markers
 from dpcli.tables.containers import Stored, store
 from dpcli.tables.frame_part import FramePart
+from dpcli.tables.frames import PandasFrame, from_pandas
 from dpcli.tables.kinds import Kind, sample_kinds
 from dpcli.tables.options import checked
 from dpcli.tables.part import Part
@@ -23,7 +24,7 @@ from dpcli.tables.tally import Tallies
 from dpcli.tables.text_part import BLOCK_BYTES, TextPart
 
 FilePath = str | os.PathLike[str]
-Source = FilePath | pl.DataFrame | pl.LazyFrame | Sequence[FilePath]
+Source = FilePath | pl.DataFrame | pl.LazyFrame | PandasFrame | Sequence[FilePath]
 
 # What pandas and R call the row numbers once a table with an unnamed index is saved again.
 INDEX_NAMES = ("Unnamed: 0", "...1", "__index_level_0__")
@@ -86,6 +87,15 @@ class Table:
             raise self._no_rows([])
         self._passed_over += tuple(column for column in candidates if kinds[column] == Kind.TEXT)
         return [column for column in candidates if kinds[column] in (Kind.NUMBER, Kind.BOOLEAN)]
+
+    def text_columns(self, among: Collection[str] | None = None) -> list[str]:
+        if among is None:
+            among = [each for each in self.columns if each not in self.index_columns]
+        kinds = sample_kinds(self.parts, among, self.markers)
+        return [column for column, kind in kinds.items() if kind in (Kind.TEXT, Kind.DATE)]
+
+    def has(self, name: str) -> bool:
+        return bool(self.parts[0].matches(name))
 
     def holds_dates(self, column: str) -> bool | None:
         """None for a column that is all blank."""
@@ -151,6 +161,8 @@ def open_table(
 ) -> Iterator[Table]:
     """Open files or a frame as one table. "-" is standard input."""
     options = checked(options)
+    if isinstance(source, PandasFrame):
+        source = from_pandas(source)
     with ExitStack() as cleanup:
         if isinstance(source, pl.DataFrame | pl.LazyFrame):
             parts: list[Part] = [FramePart(source, options)]
@@ -173,7 +185,7 @@ def open_table(
 def _store_all(source: FilePath | Sequence[FilePath], cleanup: ExitStack) -> list[Stored]:
     paths = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise UsageError("The table must be a path, a list of paths, or a polars frame.")
+        raise UsageError("The table must be a path, a list of paths, or a polars or pandas frame.")
     seen = set()
     for path in paths:
         # Rows that count twice would be protected only half as well.

@@ -1,6 +1,6 @@
 """Gather rows into summaries per unit. A unit's summary depends on its rows and the request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -81,12 +81,21 @@ class Tally:
         if isinstance(self._request.layout, AsCells):
             keys = self._by.combined(rows.by, usable)
             usable &= keys != ABSENT
+        for each in rows.by:
+            usable &= each >= 0
         if not self._roll.by_site and not self._roll.by_user:
             self._usable_rows.append(usable)
         if usable.any():
             groups = only(listed.groups, only(usable, listed.on_roll))
             self._counts = with_counts(self._counts, groups, 1)
-            self._keep(groups, self._clipped(only(values, usable)), only(keys, usable))
+            values = self._clipped(only(values, usable))
+            if isinstance(self._request.layout, AsRows) and rows.by:
+                values = np.hstack([*self._indicators(rows.by, usable), values])
+            self._keep(groups, values, only(keys, usable))
+
+    def _indicators(self, by: Sequence[Codes], usable: NDArray[np.bool_]) -> Iterator[Floats]:
+        for grouping, keys in zip(self._request.by, by, strict=True):
+            yield keys[usable, None] == np.arange(1, len(grouping.keys or ()))
 
     def _clipped(self, values: Floats) -> Floats:
         if (self._unbounded & ~self._beyond).any():

@@ -233,3 +233,23 @@ def test_the_release_is_in_the_ledger_before_it_is_printed(spend, ledger, monkey
     monkeypatch.setattr(sys.stdout, "write", look)
     spend("--alpha 0.1")
     assert stored == [("1/10",)]
+
+
+def test_a_label_names_its_run_in_every_list(cli, spend, table, ledger):
+    spend("--alpha 0.1 --label", ["=May [red]\x1b"])
+    spend("--alpha 0.1")
+    rows = cli("ledger show", ledger, "--runs --format csv").out.splitlines()
+    assert [row.split(",")[-1] for row in rows] == ["label", "'=May [red]\\x1b", ""]
+    assert "=May [red]\\x1b" in cli("ledger show", ledger).out
+    assert cli("ledger show", ledger, "--runs --format json").json["runs"][1]["label"] is None
+    assert cli("ledger show", ledger, "--runs --run 1").status == 2
+    assert cli("mean", table, BY_USER, "--alpha 1 --label May").status == 2
+
+
+@pytest.mark.usefixtures("repeatable")
+def test_a_noisy_result_keeps_its_digits_and_shows_its_error(cli, table, ledger):
+    flags = "--user-col id --value-col x --bounds -500:500 --alpha 0.1 --format json --ledger"
+    (each,) = cli("mean", table, flags, ledger).json["estimates"]
+    value, error = cli("ledger show", ledger).out.split("x: ")[1].replace(",", "").split("±")
+    assert float(value) == pytest.approx(each["estimate"], rel=0.005)
+    assert float(error) == pytest.approx(each["std_error"], rel=0.05)

@@ -5,13 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpcli.core.budget import Budget, parse_budget
+from dpcli.core.budget import Budget, Concentrated, parse_budget
 from dpcli.core.errors import BudgetError
+from dpcli.core.protection import Neighbours
 from dpcli.core.queries import Query
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.exact import ExactMoments
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
+from dpcli.privacy.mechanisms.select_keys import SelectKeys
 from dpcli.privacy.meter import Meter
 from dpcli.privacy.parties import Parties
 
@@ -86,3 +88,47 @@ def test_a_user_who_has_answered_is_not_heard_again(positions):
 def test_parties_refuse_an_exact_answer_and_a_delta_that_they_lack(mechanism):
     with pytest.raises(BudgetError):
         two_users().answer(Query(FIRST, (), mechanism))
+
+
+LOOSE = parse_budget(1, 1e-6)
+
+
+def pooled(alpha, count):
+    return [Concentrated(Fraction(alpha), LOOSE.delta)] * count
+
+
+@pytest.mark.parametrize(
+    ("whole", "parts"),
+    [
+        (ONE, [parse_budget(0.6)] * 2),
+        (ONE, [parse_budget(2), Budget(Fraction(-1))]),
+        (ONE, pooled("0.001", 1)),
+        (LOOSE, [parse_budget(0.1, 6e-7)] * 2),
+        (LOOSE, pooled("0.035", 40)),
+        (LOOSE, [*pooled("0.0348", 40), parse_budget(0.01)]),
+        (LOOSE, [*pooled("0.001", 1), parse_budget(0.1, 1e-6)]),
+    ],
+)
+def test_parts_that_compose_to_more_than_the_whole_are_refused(whole, parts):
+    with pytest.raises(BudgetError):
+        Meter(whole, 1).divide(parts)
+
+
+def test_a_divided_budget_is_spent_only_through_its_parts():
+    meter, parts = Meter(LOOSE, 1), pooled("0.0348", 40)
+    first, second, *_ = meter.divide(parts)
+    first.charge(FIRST, parse_budget(0.01))
+    assert meter.most_spent() == parse_budget(0.01)
+    second.charge(FIRST, parts[1])
+    assert meter.most_spent() == LOOSE
+    for full in (meter, second):
+        with pytest.raises(BudgetError):
+            full.charge(FIRST, parse_budget(1e-6))
+
+
+def test_the_two_kinds_of_cost_do_not_pay_for_each_other():
+    (concentrated,) = pooled("0.1", 1)
+    choice = SelectKeys(concentrated, Neighbours.ADD_REMOVE).cost(Neighbours.ADD_REMOVE)
+    for budget, cost in ((LOOSE, concentrated), (concentrated, choice)):
+        with pytest.raises(BudgetError, match="kind"):
+            Meter(budget, 1).charge(FIRST, cost)

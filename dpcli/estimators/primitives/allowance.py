@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dpcli.core.budget import Budget
+from dpcli.core.budget import NOTHING, Budget
 from dpcli.core.models import Model
 from dpcli.core.notes import Stage
 from dpcli.core.public_random import child_seed, words
@@ -38,9 +38,10 @@ class Allowance:
     about_rows: bool = False  # its queries ask about the units' row counts
 
     @classmethod
-    def whole(cls, setting: Setting) -> "Allowance":
-        budget = setting.budget or Budget(Fraction(0))
-        return cls(setting, np.arange(len(setting.party_sizes)), budget, setting.seed)
+    def whole(cls, setting: Setting, parties: Ints | None = None) -> "Allowance":
+        """Of these parties, or of all."""
+        parties = np.arange(len(setting.party_sizes)) if parties is None else parties
+        return cls(setting, parties, setting.budget or NOTHING, setting.seed)
 
     @property
     def model(self) -> Model:
@@ -111,11 +112,11 @@ class Allowance:
     def take_budget(self, share: float) -> tuple["Allowance", "Allowance"]:
         """The same parties twice: with about `share` of the budget, and with the rest."""
         parts = min(max(round(share * SHARE_PARTS), 1), SHARE_PARTS - 1)
-        taken = self._times(Fraction(parts, SHARE_PARTS))
+        taken = self.budget * Fraction(parts, SHARE_PARTS)
         return self._part("taken", budget=taken), self._part("left", budget=self.budget - taken)
 
     def divide_budget(self, count: int) -> list["Allowance"]:
-        each = self._times(Fraction(1, count))
+        each = self.budget * Fraction(1, count)
         return [self._part(index, budget=each) for index in range(count)]
 
     def less(self, rest: "Allowance") -> "Allowance":
@@ -129,9 +130,6 @@ class Allowance:
         if self.model.is_local:
             return Stage(action, self.units, "users" if self.model == Model.USER_LDP else "rows")
         return Stage(action, alpha=self.alpha)
-
-    def _times(self, share: Fraction) -> Budget:
-        return Budget(self.budget.alpha * share, self.budget.delta * share)
 
     def _part(
         self, label: object, parties: Ints | None = None, budget: Budget | None = None

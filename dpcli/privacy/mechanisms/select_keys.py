@@ -45,7 +45,9 @@ class SelectKeys:
     neighbours: Neighbours
 
     def cost(self, neighbours: Neighbours) -> Budget:
-        return Protection(neighbours=neighbours).price(self.budget, self.neighbours)
+        # A threshold can fail outright, which no zero-concentrated budget allows for.
+        ordinary = Budget(self.budget.alpha, self.budget.delta)
+        return Protection(neighbours=neighbours).price(ordinary, self.neighbours)
 
     @property
     def units_needed(self) -> float:

@@ -1,0 +1,617 @@
+# For editors and type checkers. Made by `python docs/make_reference.py`.
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from os import PathLike
+from typing import Any
+
+from dpcli.core.errors import BudgetError, DpcliError, FileError, UsageError
+from dpcli.publication.plan import PlanSource
+from dpcli.rates.rate import rate
+from dpcli.tables import Source
+from dpcli.core.release import Release
+from dpcli.publication.record import Publication
+from dpcli.statistics.curve import CurveRelease
+from dpcli.statistics.density import DensityRelease
+from dpcli.statistics.sparse_mean import SparseRelease
+
+__all__ = ['BudgetError', 'DpcliError', 'FileError', 'UsageError', 'count', 'curve', 'density', 'histogram', 'mean', 'quantile', 'rate', 'regress', 'report', 'sparse_mean', 'sum']
+__version__: str
+
+def mean(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    value_col: str | Sequence[str] | None = None,
+    of: str | None = None,
+    ball: str | None = None,
+    radius: float | None = None,
+    method: str = 'auto',
+    target: str | None = None,
+    population: bool | None = None,
+    null: float | None = None,
+    baseline: str | float | None = None,
+) -> Release:
+    """Estimate the mean of one or several columns. The default model is user-ldp.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    value_col: One, or a list. Default: every other numeric column.
+    of: Weigh each row or each user the same. Default: as the model protects.
+    ball: Rows lie in a ball around 0.
+    radius: The ball's radius.
+    method: auto, direct, adaptive, two-stage, vote.
+    target: Estimate for this site, borrowing from others.
+    population: Also give an interval for the users' population.
+    null: Test the population's mean against V.
+    baseline: Test each group of one by against this one.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def count(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    cap: float | None = None,
+    method: str | None = None,
+    of: str | None = None,
+) -> Release:
+    """Count rows or users, in all or by group. The default model is user-cdp.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    cap: The most that one user adds to all groups. Default: found privately.
+    method: Only auto.
+    of: What is counted. Default: rows.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def sum(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    cap: float | None = None,
+    method: str | None = None,
+    value_col: str | Sequence[str] | None = None,
+) -> Release:
+    """Add up a column, in all or by group. The default model is user-cdp.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    cap: The most that one user adds to all groups. Default: found privately.
+    method: Only auto.
+    value_col: One, or a list. Default: every other numeric column.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def quantile(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    value_col: str | Sequence[str] | None = None,
+    quantile: float | Sequence[float] | None = None,
+    of: str | None = None,
+    method: str | None = None,
+) -> Release:
+    """Estimate the median or other quantiles, in all or by group. The default model is user-cdp.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    value_col: One, or a list. Default: every other numeric column.
+    quantile: One, or a list. Default: 0.5, the median.
+    of: Whether each row (default) or each user weighs the same.
+    method: Only auto.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def histogram(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    cap: float | None = None,
+    method: str | None = None,
+    value_col: str | Sequence[str] | None = None,
+    of: str | None = None,
+    bins: int | str | Sequence[float] | None = None,
+) -> Release:
+    """Count a column's values in bins, in all or by group. The default model is user-cdp.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    cap: The most that one user adds to all groups. Default: found privately.
+    method: Only auto.
+    value_col: Default: the one other numeric column.
+    of: Count rows (default), or the users with a row in the bin.
+    bins: N equal bins over bounds (default 10), or edges: 0,10,100.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def sparse_mean(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    value_col: str | Sequence[str] | None = None,
+    key_col: str | None = None,
+    keys: str | PathLike[str] | Sequence[str | int] | None = None,
+    sparsity: int | None = None,
+    method: str = 'auto',
+) -> SparseRelease:
+    """Find and estimate the few entries of a mean that are not 0. The default model is user-ldp.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    value_col: Default: every other numeric column; with keys, 1.
+    key_col: In a long table, the column of the keys.
+    keys: The public keys, one a line.
+    sparsity: List at most this many entries.
+    method: auto, direct, adaptive, two-stage, vote.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def density(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    value_col: str | Sequence[str] | None = None,
+    smoothness: float | None = None,
+    terms: int | None = None,
+    quantile: float | Sequence[float] | None = None,
+    points: int | None = None,
+    method: str | None = None,
+) -> DensityRelease:
+    """Estimate a column's density, distribution function and quantiles.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    value_col: Default: the one other numeric column.
+    smoothness: Sobolev order. Default: learnt.
+    terms: Cosines in the basis. Default: learnt.
+    quantile: Such as 0.5, at no further cost. One, or a list.
+    points: Size of the output grid. Default: 201 or more.
+    method: Only auto.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def curve(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    time_col: str | None = None,
+    value_col: str | Sequence[str] | None = None,
+    smoothness: float | None = None,
+    terms: int | None = None,
+    points: int | None = None,
+    method: str | None = None,
+) -> CurveRelease:
+    """Estimate a mean curve over time. Models: federated (default), item-cdp, user-cdp, none.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    time_col: When a value was measured: numbers or dates.
+    value_col: Default: the other numeric column.
+    smoothness: Sobolev order. Default: 2.
+    terms: Splines. Default: by the table's size.
+    points: Size of the output grid. Default: 101.
+    method: Only auto.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def regress(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    value_col: str | Sequence[str] | None = None,
+    feature_col: str | Sequence[str] | None = None,
+    sparsity: int | None = None,
+    target: str | None = None,
+    method: str | None = None,
+) -> Release:
+    """Fit a linear regression. Models: federated (default), item-cdp, user-cdp, none.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    value_col: The response.
+    feature_col: One, or a list. Default: every other numeric column. With KEYS, an
+        indicator for each key after the first.
+    sparsity: Keep the S features that matter most.
+    target: Estimate for this site, borrowing from others.
+    method: Only auto.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def report(
+    plan: PlanSource,
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    missing: str | Sequence[str] | None = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    out: str | PathLike[str] | None = None,
+    dry_run: bool | None = None,
+) -> Publication:
+    """Publish many statistics from one read, under one budget. The default model is user-cdp.
+
+    plan: A TOML file, or a mapping with the same keys. Keywords override those at its top.
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    missing: Marks a missing cell. One, or a list.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    rows_per_user: Declare T, so that row counts stay unpublished.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
+    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    out: Also write NAME.csv for each, report.json and methods.md.
+    dry_run: Check the plan, show how the budget is divided, and spend nothing.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """

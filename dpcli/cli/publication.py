@@ -1,0 +1,94 @@
+"""Showing a report in each of the four formats."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from dpcli.cli import output
+from dpcli.cli.output import printable
+from dpcli.cli.release import (
+    asides,
+    converted,
+    facts_table,
+    figures_of,
+    promise_of,
+    public_of,
+    restored,
+    table_of,
+)
+from dpcli.publication.record import SEPARATE_UNITS, Publication
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+DRY_RUN = "The plan fits the table's columns. Nothing was spent."
+
+
+def show_publication(publication: Publication, format: str, explain: bool = False) -> None:
+    if format == "json":
+        output.write_json(publication.to_dict())
+        return
+    if format == "table":
+        output.write_rich(*report_table(publication, explain))
+        return
+    if format == "csv":
+        output.write_csv(*publication.csv())
+    else:
+        output.write_plain(publication.plain())
+    overall = publication.overall_warnings
+    for line in overall:
+        output.complain(line)
+    for release in publication.releases:
+        for line in asides(release, format, explain):
+            if line not in overall:
+                output.complain(f"{printable(release.name or '')}: {line}")
+
+
+def show_stored_publication(stored: dict[str, Any], format: str, explain: bool) -> None:
+    if format == "json":
+        output.write_json(stored)
+        return
+    whole = converted(stored | {"releases": []}, Publication)
+    releases = list(map(restored, stored["releases"]))
+    show_publication(replace(whole, releases=releases), format, explain)
+
+
+def report_table(publication: Publication, explain: bool = False) -> Iterator["RenderableType"]:
+    from rich.rule import Rule
+    from rich.text import Text
+
+    overall = publication.overall_warnings
+    for release in publication.releases:
+        yield Rule(Text(printable(release.name or ""), "bold"), align="left", style="dim")
+        if explain:
+            yield from table_of(release, explain)
+        else:
+            yield from figures_of(release)
+            if notes := [each for each in release.notes if each not in overall]:
+                yield from ("", facts_table([], notes))
+        yield ""
+    if publication.alpha is not None or publication.dry_run:
+        yield from (_division(publication), "")
+    facts = [("Protects", promise_of(publication)), ("Budget", publication.how_divided)]
+    if publication.dry_run:
+        facts.append(("Dry run", DRY_RUN))
+    else:
+        facts.append(
+            ("Public", public_of(replace(publication.releases[0], public=publication.public)))
+        )
+    yield facts_table(facts, overall)
+
+
+def _division(publication: Publication) -> "RenderableType":
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    local = publication.composition == SEPARATE_UNITS
+    for title in ("statistic", "command", "weight", "those asked" if local else "budget"):
+        table.add_column(title, justify="right" if title == "weight" else "left", overflow="fold")
+    for each in publication.division:
+        table.add_row(
+            printable(each.name), each.command, f"{each.weight:g}", publication.cost(each)
+        )
+    return table

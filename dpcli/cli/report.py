@@ -1,0 +1,34 @@
+"""`dpcli report`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from dpcli.cli.options import Explain, Files, Format, flags_of, typed_options, with_options
+from dpcli.cli.output import check_format, progress_bar
+from dpcli.publication.plan import ReportOptions, read_plan
+
+PlanFile = Annotated[str, typer.Argument(metavar="PLAN", help="The statistics, in TOML.")]
+
+
+@with_options(flags_of(ReportOptions))
+def report(
+    plan: PlanFile, files: Files, format: Format = "table", explain: Explain = False, **options: Any
+) -> None:
+    check_format(format)
+    # Loaded here, so that `--help` is quick.
+    from dpcli.cli.publication import show_publication
+    from dpcli.publication.folder import write_folder
+    from dpcli.publication.run import publish
+
+    with progress_bar("Reading") as progress:
+        checked = read_plan(plan, typed_options(ReportOptions, options) | {"progress": progress})
+        publication = publish(checked, files)
+    # The budget is spent, so a failure of either must not lose the other.
+    try:
+        show_publication(publication, format, explain)
+    finally:
+        write_folder(checked.options.out, publication)
+
+
+report.__doc__ = ReportOptions.__doc__

@@ -1,0 +1,77 @@
+"""`dpcli.mean`, `dpcli.report` and the rest: functions whose keywords are a command's options."""
+
+import textwrap
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from typing import Any, get_type_hints
+
+from dpcli.core.options import flag
+from dpcli.publication.plan import PlanSource, ReportOptions, read_plan
+from dpcli.publication.record import Publication
+from dpcli.statistics import STATISTICS
+from dpcli.statistics.statistic import RunOptions
+
+FUNCTIONS: dict[str, type[RunOptions]] = {
+    name.replace("-", "_"): each for name, each in (STATISTICS | {"report": ReportOptions}).items()
+}
+FIRST = {
+    "plan": "A TOML file, or a mapping with the same keys. Keywords override those at its top.",
+    "source": "A path, a list of paths, or a polars or pandas frame.",
+}
+LAST = {"epsilon": "Another name for alpha.", "progress": "Called with the share read so far."}
+
+
+def python_function(name: str) -> Callable[..., Any]:
+    options = FUNCTIONS[name]
+    statistic = STATISTICS.get(options.name)
+    first = ["source"] if statistic else ["plan", "source"]
+    declared = Signature(
+        [
+            *(Parameter(each, Parameter.POSITIONAL_OR_KEYWORD) for each in first),
+            *keywords_of(options),
+        ],
+        return_annotation=statistic.record if statistic else Publication,
+    )
+
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        from dpcli.engine import run
+
+        given = declared.bind(*arguments, **keywords).arguments
+        source = given.pop("source")
+        if statistic is None:
+            return _report(given.pop("plan"), source, given)
+        return run(statistic(**given), source)
+
+    function.__signature__ = declared  # type: ignore[attr-defined]
+    function.__module__, function.__doc__ = "dpcli", _help(options, first)
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def keywords_of(options: type[RunOptions]) -> list[Parameter]:
+    hints = get_type_hints(options)
+    return [
+        each.replace(annotation=hints[name]) for name, each in signature(options).parameters.items()
+    ]
+
+
+def _report(plan: PlanSource, source: Any, keywords: dict[str, Any]) -> Publication:
+    from dpcli.publication.folder import write_folder
+    from dpcli.publication.run import publish
+
+    checked = read_plan(plan, keywords)
+    publication = publish(checked, source)
+    write_folder(checked.options.out, publication)
+    return publication
+
+
+def _help(options: type[RunOptions], first: list[str]) -> str:
+    meanings = {name: FIRST[name] for name in first}
+    for name, (each, _) in options.declared().items():
+        meanings[name] = each.help.replace("Repeatable", "One, or a list")
+    lines = [f"{name}: {text}" for name, text in (meanings | LAST).items()]
+    for name in meanings:
+        lines = [line.replace(f"{flag(name)} ", f"{name} ") for line in lines]
+    wrapped = (textwrap.fill(line, 88, subsequent_indent="    ") for line in lines)
+    summary = (options.__doc__ or "").splitlines()[0]
+    return f"{summary}\n\n" + "\n".join(wrapped)

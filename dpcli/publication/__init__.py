@@ -1,0 +1,1 @@
+"""`report`: many statistics from one plan, one read and one budget."""

@@ -1,0 +1,84 @@
+"""`--out`: a folder that is ready to be published."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from dpcli.core.errors import FileError, UsageError
+from dpcli.core.files import write_whole
+from dpcli.core.text import csv_text, json_text
+from dpcli.publication.methods import methods_page
+from dpcli.publication.plan import Entry
+from dpcli.publication.record import Publication
+
+RECORD, METHODS = "report.json", "methods.md"
+# One file in this folder on every system, neither hidden nor an option to a shell command.
+FILE_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d) *(\.|$))\w[\w .,()%+=-]*")
+MOST_NAME_BYTES = 200
+
+
+def check_folder(out: str | os.PathLike[str], entries: Sequence[Entry]) -> None:
+    """Refuse now what would fail after the budget is spent. Nothing is left behind."""
+    if not os.fspath(out) or "\0" in os.fspath(out):
+        raise UsageError("--out takes the name of a folder, such as --out figures.")
+    _check_names(entries)
+    folder = Path(out)
+    try:
+        for name in (*(f"{each.name}.csv" for each in entries), RECORD, METHODS):
+            if _exists(folder / name):
+                raise FileError(
+                    f"'{folder / name}' exists, and a report overwrites nothing. "
+                    "Choose another --out."
+                )
+        nearest = next(filter(_exists, (folder, *folder.absolute().parents)))
+        TemporaryFile(dir=nearest).close()
+    except OSError:
+        raise FileError(f"Cannot write in '{folder}'. Give --out a folder of your own.") from None
+
+
+def _exists(path: Path) -> bool:
+    """Unlike `os.path.lexists`, this lets a name that is too long be an error."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _check_names(entries: Sequence[Entry]) -> None:
+    taken = set()
+    for entry in entries:
+        # Some disks tell neither letter cases apart, nor the two ways to write an accent.
+        folded = unicodedata.normalize("NFC", entry.name).casefold()
+        unmarked = "".join(each for each in folded if unicodedata.category(each)[0] != "M")
+        with entry.named():
+            if not FILE_NAME.fullmatch(unmarked) or len(entry.name.encode()) > MOST_NAME_BYTES:
+                raise UsageError(
+                    "with --out, name must suit a file. Keep it short, and to letters, digits, "
+                    "spaces, - and _."
+                )
+            if folded in taken:
+                raise UsageError("another name differs only in letter case. Rename one.")
+        taken.add(folded)
+
+
+def write_folder(out: str | os.PathLike[str] | None, publication: Publication) -> None:
+    if out is None or publication.dry_run:
+        return
+    files = {
+        RECORD: json_text(publication.to_dict()),
+        METHODS: methods_page(publication),
+        **{f"{each.name}.csv": csv_text(*each.csv()) for each in publication.releases},
+    }
+    try:
+        Path(out).mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            write_whole(Path(out, name), content.encode())
+    except OSError:
+        raise FileError(
+            f"Cannot finish writing in '{os.fspath(out)}', and the budget is spent.\n"
+            "Keep what was printed, or read it from the ledger with dpcli ledger show --run N."
+        ) from None

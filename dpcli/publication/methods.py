@@ -1,0 +1,126 @@
+"""`methods.md`: the guarantee, for somebody who reads the figures and never runs dpcli."""
+
+import re
+from collections.abc import Iterator
+
+from dpcli import __version__
+from dpcli.core.notes import WARNING
+from dpcli.core.release import Release
+from dpcli.core.text import in_markdown
+from dpcli.core.wording import budget_words
+from dpcli.publication.record import SEPARATE_UNITS, Publication
+from dpcli.rates.meaning import meaning_of_alpha
+
+NEIGHBOURS = {
+    "add-remove": "whether that data is in the table or not",
+    "replace": "whatever that data holds. That it is in the table is not hidden",
+}
+TRUST = {
+    "cdp": "The holder of the table saw the raw data, and added the noise.",
+    "ldp": (
+        "Each answer was randomised by itself, as a person's own device would do it. Here that was "
+        "done on one table, so its holder saw the raw data."
+    ),
+    "federated": (
+        "Noise was added for each site by itself. Somebody found at several sites is protected at "
+        "each, and those budgets add up."
+    ),
+}
+PUBLIC_FACTS = {
+    "columns": "the names and types of the columns",
+    "users": "how many {unit}s there are",
+    "rows_per_user": "the median number of rows of a user",
+    "sites": "which sites there are",
+    "participants": "who took part",
+    "range": "that the values without declared limits lie from -1 to 1",
+}
+INTERVALS = """\
+`interval_lo` to `interval_hi` is a 95% interval for the figure that the same table would give \
+without privacy. It allows for the noise, and for the limit on what any one {unit} may add. A few \
+{unit}s far beyond all others can escape it; `worst_case_lo` to `worst_case_hi` is more cautious. \
+`std_error` is the usual size of the error. Unless a note says so, none of these covers sampling \
+error, or mistakes in the table itself.
+
+Where `lost` is true, noise hides the figure, and it should not be quoted. Each figure has noise \
+of its own, so counts need not be whole, and parts need not add up to a total. Of many intervals, \
+about one in twenty will miss."""
+EXACT = (
+    "The figures are exact for this table. Where one has an interval, that is for sampling error."
+)
+
+
+def methods_page(publication: Publication) -> str:
+    unit = "row" if publication.protects == "one row" else "user"
+    noisy = publication.alpha is not None
+    sections = {
+        "What is protected": _protected(publication),
+        "What is public": _public(publication) if noisy else "Everything in these figures.",
+        "The figures": "\n".join(_figures(publication)),
+        "What the intervals mean": INTERVALS.format(unit=unit) if noisy else EXACT,
+        "Notes": "\n".join(_notes(publication)),
+    }
+    body = "".join(f"## {title}\n\n{text}\n\n" for title, text in sections.items() if text)
+    return (
+        f"# How these figures were made\n\n{body}"
+        f"Made with dpcli {__version__}. `report.json` holds every figure, and its steps.\n"
+    )
+
+
+def _protected(publication: Publication) -> str:
+    alpha, delta = publication.alpha, publication.delta
+    if alpha is None or publication.neighbours is None:
+        return "**Nothing. No noise was added, and these figures are not private.**"
+    if not publication.private:
+        return "**Nothing. This was a test with predictable noise, so it is not private.**"
+    by_row = " Somebody who has several rows is protected less: their budgets add up."
+    return (
+        f"Random noise was added to these figures, so that all of them together are differentially "
+        f"private at {budget_words(alpha, delta)}. (α is often written ε.) What is protected is "
+        f"{publication.protects}: the figures would be about as likely "
+        f"{NEIGHBOURS[publication.neighbours]}.{by_row * (publication.protects == 'one row')}\n\n"
+        f"{meaning_of_alpha(alpha, delta, 'that data')} This holds whatever else the observer "
+        "knows. Other publications from the same table have budgets of their own, which add to "
+        f"this one.\n\n{TRUST[publication.model.rpartition('-')[2]]}"
+    )
+
+
+def _public(publication: Publication) -> str:
+    unit = publication.releases[0].unit
+    facts = [PUBLIC_FACTS[name].format(unit=unit) for name in publication.public]
+    facts.append("the questions, with any groups and limits that were declared for them")
+    return "These are exact, and not protected:\n\n" + "\n".join(f"- {each}" for each in facts)
+
+
+def _figures(publication: Publication) -> Iterator[str]:
+    local = publication.composition == SEPARATE_UNITS
+    yield f"| file | what it estimates | its part of {'those asked' if local else 'the budget'} |"
+    yield "|---|---|---|"
+    for release, part in zip(publication.releases, publication.division, strict=True):
+        cells = (f"{part.name}.csv", release.estimand + _limits(release), publication.cost(part))
+        yield f"| {' | '.join(map(in_markdown, cells))} |"
+    if publication.how_divided:
+        yield f"\n{publication.how_divided}"
+
+
+def _limits(release: Release) -> str:
+    shared = {each.bounds for each in release.estimates}
+    if len(shared) != 1 or (bounds := shared.pop()) is None:
+        return ""
+    return f"; values beyond {bounds[0]:g} to {bounds[1]:g} count as those limits"
+
+
+def _notes(publication: Publication) -> Iterator[str]:
+    overall = publication.overall_warnings
+    yield from (f"- {_for_reader(each)}" for each in overall)
+    for release in publication.releases:
+        for note in release.notes:
+            if note not in overall and (text := _for_reader(note)):
+                yield f"- **{in_markdown(release.name or '')}:** {text}"
+
+
+def _for_reader(note: str) -> str:
+    """Without the advice on flags, which is for whoever ran the report. A warning never goes."""
+    first, *rest = re.split(r"(?<=\.) ", note)
+    if "--" in first and not first.startswith(WARNING):
+        return ""
+    return in_markdown(" ".join([first, *(each for each in rest if "--" not in each)]))

@@ -1,0 +1,236 @@
+"""A plan: the options of a whole report, and a statistic for each of its entries."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from dpcli.core.errors import DpcliError, FileError, UsageError, check_choice, did_you_mean
+from dpcli.core.numbers import between, from_text
+from dpcli.core.options import OUTPUT, flag, of_type, option, text
+from dpcli.core.protection import Neighbours
+from dpcli.statistics import STATISTICS
+from dpcli.statistics.common import Common
+from dpcli.statistics.grouped import HOLDER_FIRST
+from dpcli.statistics.statistic import RunOptions, Statistic
+
+PlanSource = str | os.PathLike[str] | Mapping[str, Any]
+ENTRIES = "statistic"
+WEIGHT = between("1e-6", "1e6", "2")
+# A longer file is a table that was named in the plan's place.
+MOST_BYTES = 2**24
+FLAG_AND_EXAMPLE = re.compile(r"(--[a-z-]+)(?: '?([^\s']*?[0-9=][^\s']*?)'?(?=[.,]?(?:\s|$)))?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(RunOptions):
+    """Publish many statistics from one read, under one budget. The default model is user-cdp.
+
+    PLAN is TOML, whose keys are the flags with _ for -. Those at the top hold for every statistic,
+    and flags override them. Each [[statistic]] has a name, a command, that command's keys, and a
+    weight in the budget (default 1).
+
+    Example: dpcli report plan.toml data.csv --user-col id --alpha 1 --out figures
+    """
+
+    name = "report"
+    models = HOLDER_FIRST
+
+    out: str | os.PathLike[str] | None = option(
+        "DIR",
+        OUTPUT,
+        "Also write NAME.csv for each, report.json and methods.md.",
+        check=of_type(str | os.PathLike, "a path"),
+    )
+    dry_run: bool | None = option(
+        "",
+        OUTPUT,
+        "Check the plan, show how the budget is divided, and spend nothing.",
+        check=of_type(bool, "true or false"),
+    )
+
+    @property
+    def usual_neighbours(self) -> Neighbours:
+        return Neighbours.ADD_REMOVE
+
+
+# An entry may set these for itself. The report's other options are one for all.
+PER_ENTRY = {"bounds", "where", "rows_per_user"}
+WHOLE_REPORT = {*ReportOptions.declared(), "epsilon"} - PER_ENTRY
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    statistic: Statistic[Any]
+    weight: Fraction
+
+    def named(self) -> AbstractContextManager[None]:
+        return _named(f"'{self.name}'", _keys_of(type(self.statistic)))
+
+    def common(self, whole: Common) -> Common:
+        """With the whole report's budget, which is divided later."""
+        shares_bounds = self.statistic.bounds is None
+        own = self.statistic.common()
+        return replace(
+            own,
+            bounds=whole.bounds if shares_bounds else own.bounds,
+            neighbours=whole.neighbours,
+            hides_sizes=whole.hides_sizes,
+            in_report=True,
+            shares_bounds=shares_bounds,
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: ReportOptions
+    entries: Sequence[Entry]
+    written: Sequence[Mapping[str, Any]]  # each entry's keys, for the ledger
+
+
+def read_plan(source: PlanSource, overrides: Mapping[str, Any]) -> Plan:
+    """Check all that can be checked without the table."""
+    top = dict(source if isinstance(source, Mapping) else _read_toml(source))
+    tables = _entry_tables(top.pop(ENTRIES, None))
+    overrides = {key: value for key, value in overrides.items() if value is not None}
+    if overrides.keys() & {"alpha", "epsilon"}:
+        top = _without(top, {"alpha", "epsilon"})
+    shared = _without(top, WHOLE_REPORT | PER_ENTRY)
+    with _named("", top.keys() - overrides.keys()):
+        options = ReportOptions(**_without(top, shared) | overrides)
+    whole = options.common()
+    entries = [
+        _entry(number, table, shared, options, whole) for number, table in enumerate(tables, 1)
+    ]
+    _check_shared(shared, entries)
+    _check_distinct([each.name for each in entries])
+    return Plan(options, entries, [shared | dict(table) for table in tables])
+
+
+def _read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    import tomllib
+
+    name = os.fspath(of_type(str | os.PathLike, "a path or a mapping")("The plan", path))
+    order = "The plan comes first: dpcli report plan.toml data.csv."
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
+            raise FileError(f"{name} is too long for a plan. {order}")
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except OSError:
+        raise FileError(f"Cannot read the plan '{name}'. {order}") from None
+    except UnicodeDecodeError:
+        raise FileError(f"{name} is not UTF-8 text. Save it as that.\n{order}") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"at (line [0-9]+)", str(error))
+        raise FileError(
+            f"{name}, {line[1] if line else 'at its end'}: this is not TOML. "
+            f'Write key = "text", each key once.\n{order}'
+        ) from None
+
+
+def _entry_tables(tables: Any) -> Sequence[Mapping[str, Any]]:
+    if tables and isinstance(tables, list | tuple) and all(isinstance(t, Mapping) for t in tables):
+        return tables
+    raise UsageError(
+        f"The plan lists no statistic. Start each with the line [[{ENTRIES}]], "
+        "and give it a name and a command."
+    )
+
+
+def _entry(
+    number: int,
+    table: Mapping[str, Any],
+    shared: Mapping[str, Any],
+    options: ReportOptions,
+    whole: Common,
+) -> Entry:
+    given = {**shared, **table}
+    with _named(str(number)):
+        name = _required(table, "name", "flights")
+    with _named(f"'{name}'"):
+        command = _required(given, "command", "count").replace("_", "-")
+        kind = STATISTICS[check_choice("command", command, STATISTICS)]
+        _check_keys(table, kind)
+    own = {key: value for key, value in given.items() if key in kind.declared()}
+    with _named(f"'{name}'", {*_keys_of(kind), "weight"}):
+        weight = Fraction(repr(WEIGHT.check("--weight", given.get("weight", 1))))
+        statistic = kind(**_inherited(options, whole) | own)
+        where = (*(options.where or ()), *(statistic.where or ()))
+        entry = Entry(name, replace(statistic, where=where), weight)
+        entry.common(whole)
+    return entry
+
+
+def _inherited(options: ReportOptions, whole: Common) -> dict[str, Any]:
+    names = ("user_col", "site_col", "rows_per_user", "alpha", "epsilon", "delta", "seed")
+    return {name: getattr(options, name) for name in names} | {"model": whole.model.value}
+
+
+def _required(table: Mapping[str, Any], key: str, example: str) -> str:
+    if not (given := text(key, table.get(key, "")).strip()):
+        raise UsageError(f'it has no {key}. Add one, such as {key} = "{example}".')
+    return given
+
+
+def _keys_of(kind: type[Statistic[Any]]) -> set[str]:
+    return kind.declared().keys() - WHOLE_REPORT
+
+
+def _check_keys(table: Mapping[str, Any], kind: type[Statistic[Any]]) -> None:
+    known = sorted({"name", "command", "weight", *_keys_of(kind)})
+    for key in _without(table, known):
+        if key in WHOLE_REPORT:
+            weigh = ", and divide it with weight" * (key in ("alpha", "epsilon", "delta"))
+            raise UsageError(
+                f"{key} holds for the whole report. Put it above the first [[{ENTRIES}]]{weigh}."
+            )
+        raise UsageError(
+            f"{kind.name} has no key '{key}'.{did_you_mean(str(key), known)}\n"
+            f"Its keys are {', '.join(known)}."
+        )
+
+
+def _check_shared(shared: Mapping[str, Any], entries: Sequence[Entry]) -> None:
+    known = {"command", "weight"}.union(*(_keys_of(type(each.statistic)) for each in entries))
+    for key in _without(shared, known):
+        hint = did_you_mean(str(key), known | WHOLE_REPORT) or " Drop it."
+        raise UsageError(f"No statistic takes the key '{key}', at the top of the plan.{hint}")
+
+
+def _check_distinct(names: Sequence[str]) -> None:
+    for name in (name for place, name in enumerate(names) if name in names[:place]):
+        raise UsageError(f"Statistic '{name}': another has the same name. Rename one.")
+
+
+def _without(table: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key not in keys}
+
+
+@contextmanager
+def _named(entry: str, keys: Collection[str] = ()) -> Iterator[None]:
+    """A refusal says which entry it is about, and spells these flags as the plan's keys."""
+    try:
+        yield
+    except DpcliError as error:
+        message = _with_keys(str(error), keys)
+        place = f"Statistic {entry}: " if entry else "In the plan: " * (message != str(error))
+        raise type(error)(place + message) from None
+
+
+def _with_keys(message: str, keys: Collection[str]) -> str:
+    """With these keys in place of their flags, and an example of one written as TOML."""
+    spelled = {flag(key): key for key in keys}
+
+    def as_key(found: re.Match[str]) -> str:
+        key, example = spelled.get(found[1]), found[2]
+        if key is None or example is None:
+            return key or found[0]
+        return f'{key} = "{example}"' if from_text(example) is example else f"{key} = {example}"
+
+    return FLAG_AND_EXAMPLE.sub(as_key, message)

@@ -1,0 +1,106 @@
+"""The features of a regression: columns of numbers, and indicators of a column's keys."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import structs
+
+from dpcli.core.errors import UsageError
+from dpcli.core.notes import Note, warning
+from dpcli.core.options import text
+from dpcli.core.release import Estimate
+from dpcli.core.selection import MOST_INDICATORS, Grouping, indicators, parse_groupings
+from dpcli.core.wording import listed
+from dpcli.statistics.common import Common
+from dpcli.statistics.job import Header, choose_columns, value_columns
+
+FLAG = "--feature-col"
+MOST_NAMED = 5
+Feature = str | Grouping
+
+
+@dataclass(frozen=True)
+class Features:
+    chosen: Sequence[Feature]
+    left_out: Sequence[str] = ()  # by default, as they hold no numbers
+
+    @property
+    def numeric(self) -> list[str]:
+        return [each for each in self.chosen if isinstance(each, str)]
+
+    @property
+    def categories(self) -> tuple[Grouping, ...]:
+        return tuple(each for each in self.chosen if isinstance(each, Grouping))
+
+    @property
+    def names(self) -> list[str]:
+        """In the reader's order."""
+        return [*indicators(self.categories), *self.numeric]
+
+    def as_typed(self, estimates: Sequence[Estimate]) -> list[Estimate]:
+        """The intercept, and then the terms in the order in which they were asked for."""
+        names = (name for each in self.chosen for name in Features([each]).names)
+        places = {name: place for place, name in enumerate(names)}
+        return [estimates[0], *sorted(estimates[1:], key=lambda each: places[each.name])]
+
+    def notes(self) -> Iterator[Note]:
+        if self.left_out:
+            yield warning(
+                "columns-left-out",
+                f"columns without numbers were left out: {listed(self.left_out, MOST_NAMED)}. "
+                f"To use one, name every feature, and its keys: {FLAG} {self.left_out[0]}=A,B.",
+            )
+        if firsts := [f"{each.column}={(each.keys or ())[0]}" for each in self.categories]:
+            yield Note(
+                "indicators",
+                f"Indicators are measured against {listed(firsts, MOST_NAMED)}. Rows with a key "
+                "that is not listed were left out.",
+            )
+
+
+def parse_feature(flag: str, given: Any) -> Feature:
+    """A file of keys is read at once. Other text waits, since a column's name may hold a =."""
+    if isinstance(given, Grouping) or text(flag, given).partition("=")[2].startswith("@"):
+        return parse_groupings(flag, [given])[0]
+    return given
+
+
+def choose_features(
+    common: Common, header: Header, typed: Sequence[Feature] | None, response: str
+) -> Features:
+    taken = [*common.roles, response]
+    if typed is None:
+        taken += (each.column for each in common.where)
+        left_out = [name for name in header.text_columns() if name not in taken]
+        if left_out and not header.numeric_columns([*common.roles, response]):
+            raise _needs_keys(left_out[0])
+        return Features(value_columns(common, header, None, FLAG, [response]), left_out)
+    typed = [_with_keys(each, header) for each in typed]
+    names = [each if isinstance(each, str) else each.column for each in typed]
+    features = Features(
+        [
+            name if isinstance(each, str) else structs.replace(each, column=name)
+            for each, name in zip(typed, choose_columns(header, names, FLAG, taken), strict=True)
+        ]
+    )
+    for name in header.text_columns(features.numeric):
+        raise _needs_keys(name)
+    for name in (each.column for each in features.categories if len(each.keys or ()) < 2):
+        raise UsageError(f"{FLAG} needs two keys or more, the baseline first: {FLAG} {name}=A,B.")
+    if len(indicators(features.categories)) > MOST_INDICATORS:
+        raise UsageError(f"{FLAG} makes over {MOST_INDICATORS:,} indicators. List fewer keys.")
+    return features
+
+
+def _with_keys(feature: Feature, header: Header) -> Feature:
+    if isinstance(feature, str) and "=" in feature and not header.has(feature):
+        return parse_groupings(FLAG, [feature])[0]
+    return feature
+
+
+def _needs_keys(name: str) -> UsageError:
+    return UsageError(
+        f"Column '{name}' does not hold numbers. To use it, list its keys, the baseline first: "
+        f"{FLAG} {name}=A,B."
+    )
