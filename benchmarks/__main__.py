@@ -21,7 +21,8 @@ TABLES = (
         "comparison",
         "everyday",
         "accuracy_neighbours",
-        "accuracy_inference", "accuracy_group_means",
+        "accuracy_inference",
+        "accuracy_group_means",
     ),
 )
 

@@ -207,6 +207,6 @@ def fit_notes(common: Common, fits: Sequence["Fit"]) -> list[Note]:
         return [*notes, warning("outside-window", text)]
     text = (
         f"{some.capitalize()} may lie outside the window, and count as its edge. If rare extreme "
-        f"{units} matter, quote the worst case or use --method direct."
+        f"{units} matter, use --method direct, or quote the worst case from --explain."
     )
     return [*notes, Note("window", text)]

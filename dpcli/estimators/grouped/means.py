@@ -46,8 +46,9 @@ CANCELLING = 0.25
 GROUPS_DIFFER = 1.5
 # A group's distance from the centre may be short by this many times the share that is cut.
 LEANING = 3
-# Local units that are too few to show are taken to pass the cap by this many times its size.
-UNSEEN_REACH = 1.5
+# Local units that are too few to show are taken to pass the cap by this many times its size,
+# and to add at most this share to what was kept.
+UNSEEN_REACH, MOST_UNSEEN = 2.2, 0.2
 
 
 def group_means(
@@ -123,7 +124,8 @@ def _capped_means(
 
 def _with_unseen(cap: Cap, limit: float) -> Cap:
     """Every vector holds its row's weight, so local answers can take a long tail for a wall."""
-    most = max(cap.most_cut, cap.unseen * min(UNSEEN_REACH * cap.size, limit - cap.size))
+    unseen = cap.unseen * min(UNSEEN_REACH * cap.size, limit - cap.size)
+    most = max(cap.most_cut, min(unseen, MOST_UNSEEN * cap.kept))
     return replace(cap, most_cut=most, worst_cut=max(cap.worst_cut, most))
 
 

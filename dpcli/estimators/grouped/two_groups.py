@@ -20,6 +20,7 @@ from dpcli.estimators.primitives.averages import Average, average
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.fit import Fit
 from dpcli.estimators.primitives.middle import find_middle
+from dpcli.estimators.primitives.range_search import can_search
 from dpcli.estimators.primitives.sampling import MEASURED, Design, group_sampling, set_aside
 from dpcli.estimators.scalar.mean import scalar_mean
 from dpcli.privacy.steps.basic import Columns
@@ -27,10 +28,10 @@ from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Scatter
 from dpcli.privacy.steps.regression import Mix
 from dpcli.privacy.steps.step import Summary, as_tuple
 
-# With less than this, the level's units are too few to find a centre and a range.
-LEAST_INFORMATION = 1000
+# The least information for the level, to find a centre and a range with, and for the whole.
+LEVEL_INFORMATION, LEAST_INFORMATION = 350, 1000
 # Of the units: for the groups' shares, and then for the level.
-SIZES_SHARE, LEVEL_SHARE = 0.06, 0.24
+SIZES_SHARE, LEVEL_SHARE = 0.06, 0.16
 # A smaller group's weighted residuals would pass for a far minority, which a window cuts off.
 LEAST_GROUP = 0.28
 
@@ -61,15 +62,16 @@ def two_group_means(
 ) -> Asking[Figures]:
     """For units that weigh 1 in each group that they are in."""
     aside, rest = set_aside(allowance)
-    for_middle, for_gap = rest.take(LEVEL_SHARE)
+    for_middle, for_gap = rest.take(max(LEVEL_SHARE, LEVEL_INFORMATION / rest.information))
     middle, for_level = yield from find_middle(for_middle, cells, overall, bounds)
     centre, weights = middle.centre, 1 / np.minimum([each.value for each in shares], 1)
     signs = np.where(np.arange(2) == design.baseline, -1.0, 1.0)
     residuals = (*cells, Residuals(overall.of, overall.column, (centre,), 0.0), Columns((0, 2)))
     ends = bounds and Bounds(bounds.lo - centre, bounds.hi - centre)
+    found = Bounds(middle.range.lo - centre, middle.range.hi - centre)
     level, gap = yield from together(
         [
-            _weighted_mean(for_level, residuals, weights / 2, ends),
+            _weighted_mean(for_level, residuals, weights / 2, ends if can_search(for_level) else found),
             _weighted_mean(for_gap, residuals, weights * signs, ends),
         ]
     )
