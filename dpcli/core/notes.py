@@ -57,12 +57,13 @@ SWAMPED = warning(
 )
 
 
-def range_doubtful(outside: float) -> Note:
+def range_doubtful(outside: float, seen: bool = True) -> Note:
+    found = "beyond the range that was found" if seen else "anywhere, as the search saw only zeros"
     return warning(
         "range-doubtful",
-        f"about {percent(outside)} of the units could lie beyond the range that was found, too few "
-        "for this budget to see. They count as its edge, so if they lie far out the true figure "
-        "is outside the interval. Give --bounds.",
+        f"about {percent(outside)} of the units, too few for this budget to see, could lie "
+        f"{found}. They count as the range's edge, so if they lie far out the true figure is "
+        "outside the interval. Give --bounds.",
     )
 
 

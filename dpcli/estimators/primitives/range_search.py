@@ -43,8 +43,8 @@ CHECK_SHARE = 0.1
 LEAST_INFORMATION = 2_900
 SHARES = {30_000: 0.45, math.inf: 0.3}
 # Cells to a doubling, by the most information that is spent on them.
-RESOLUTIONS = {2_000: 0.5, 20_000: 1, math.inf: 3}
-# Each site sends hundreds of counts, so a sample of this many stands in for more.
+RESOLUTIONS = {2_000: 0.5, math.inf: 1}
+# Each site sends some two hundred counts, so a sample of this many stands in for more.
 MOST_SITES = 20_000
 # The range passes the last units seen by a factor within these, and each side has at least this
 # share of the other.
@@ -72,7 +72,7 @@ class Range:
 
     @property
     def note(self) -> Note:
-        return range_doubtful(self.outside) if self.doubtful else RANGE_SEARCHED
+        return range_doubtful(self.outside, self.seen) if self.doubtful else RANGE_SEARCHED
 
 
 def can_search(allowance: Allowance) -> bool:
