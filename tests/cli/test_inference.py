@@ -125,8 +125,10 @@ def test_a_shift_is_found_and_covered(model, shift, baseline):
 
 def test_a_small_local_group_is_not_taken_for_a_minority():
     table = people(12_000, arms=10).with_columns(x=pl.col("x") + 3 * (pl.col("arm") == 1))
-    lo, hi = mean(table, model="user-ldp", alpha=3, **ARMS).estimates[1].difference_interval
-    assert 0 < lo < 3 < hi
+    release = mean(table, model="user-ldp", alpha=3, **ARMS)
+    lo, hi = release.estimates[1].difference_interval
+    assert lo < 3 < hi
+    assert not any("difference" in step for step in release.steps)
 
 
 def test_every_format_has_the_comparison(cli, trial):

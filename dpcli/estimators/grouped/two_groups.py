@@ -71,7 +71,9 @@ def two_group_means(
     found = Bounds(middle.range.lo - centre, middle.range.hi - centre)
     level, gap = yield from together(
         [
-            _weighted_mean(for_level, residuals, weights / 2, ends if can_search(for_level) else found),
+            _weighted_mean(
+                for_level, residuals, weights / 2, ends if can_search(for_level) else found
+            ),
             _weighted_mean(for_gap, residuals, weights * signs, ends),
         ]
     )
