@@ -131,6 +131,11 @@ def test_a_small_local_group_is_not_taken_for_a_minority():
     assert not any("difference" in step for step in release.steps)
 
 
+def test_a_lone_local_user_gets_finite_figures():
+    other = mean(people(1), model="user-ldp", alpha=1e4, **ARMS).estimates[1]
+    assert np.isfinite([*other.difference_interval, other.p_value]).all()
+
+
 def test_every_format_has_the_comparison(cli, trial):
     call = ("mean", trial, FLAGS, "--by arm=0..2 --baseline 1.0")
     release = cli(*call, "--format json").json

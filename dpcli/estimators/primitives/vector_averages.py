@@ -172,6 +172,8 @@ def _signed_averages(allowance: Allowance, summary: Summary, width: int) -> Aski
     among_users = np.maximum(own_squares - values**2, 0)
     # The squares of the directions are known, and need no estimate.
     noise = gain**2 * (signs / width + np.maximum(pairs, 0)) - np.minimum(values**2, 1 / width)
+    # With a handful of users, the square that was taken off can exceed the whole.
+    noise = np.where(noise > 0, noise, gain**2 * signs / width)
     asked = users / len(allowance.setting.party_sizes)
     variances = np.maximum(noise - asked * among_users, noise / 8) / users
     return Averages(values, variances + np.minimum(values**2, 1) * allowance.setting.share_error)
