@@ -11,7 +11,7 @@ from benchmarks.harness import Row
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 TABLES = (
     *("accuracy_mean", "accuracy_vectors", "accuracy_sparse", "accuracy_density"),
-    *("accuracy_tails", "accuracy_columns"),
+    *("accuracy_rounds", "accuracy_tails", "accuracy_columns"),
     *("accuracy_groups", "accuracy_quantile", "accuracy_sites", "accuracy_evidence"),
     *(
         "speed",

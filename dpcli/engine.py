@@ -20,6 +20,7 @@ from dpcli.core.units import Cells, Entries, Ints, Rows, Units
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.meter import Meter
 from dpcli.privacy.parties import Parties
+from dpcli.public_table import with_public_read
 from dpcli.statistics.common import Common
 from dpcli.statistics.course import conduct, public_setting
 from dpcli.statistics.draft import Draft, make_release
@@ -58,6 +59,8 @@ def open_account(
 
     given = {"files": _file_names(source), **options.given(), **more}
     given.pop("ledger", None)
+    if "public_data" in given:
+        given["public_data"] = _file_names(given["public_data"])
     account = Account(ledger, options.name, given, _cost(common))
     common = options.common(account.neighbours)
     account.check(common.protection)
@@ -76,7 +79,7 @@ def read(
     account: "Account | None" = None,
 ) -> tuple[Job, Common, Units]:
     with opened(source, statistic, common or statistic.common(), account) as (table, common):
-        job = statistic.plan(common, table)
+        job = with_public_read(statistic, common, source).plan(common, table)
         return job, common, table.summarise(job.request)
 
 

@@ -24,7 +24,8 @@ def show_status(folder: "Folder", format: str) -> None:
 
     record = status(folder)
     if format != "table":
-        write_record(record, format, json_only=["neighbours"])  # released columns stay as they are
+        # Released columns stay as they are.
+        write_record(record, format, json_only=["neighbours", "rounds_at_most"])
         return
     budget = budget_words(record["alpha"], record["delta"])
     rows = [
@@ -44,10 +45,12 @@ def show_status(folder: "Folder", format: str) -> None:
 def _progress(record: dict[str, Any]) -> str:
     if record["done"]:
         return f"{record['round']}, the last. dpcli study next prints the release."
+    most = record["rounds_at_most"]
+    place = f"{record['round']} of at most {most}" if most else record["round"]
     if not record["asked"]:
-        return f"{record['round']} is closed. Run dpcli study next."
+        return f"{place} is closed. Run dpcli study next."
     answered = record["asked"] - record["waiting"]
-    return f"{record['round']}: {answered:,} of {record['asked']:,} asked have answered"
+    return f"{place}: {answered:,} of {record['asked']:,} asked have answered"
 
 
 def set_aside_lines(entries: Iterable[Mapping[str, Any]]) -> list[str]:

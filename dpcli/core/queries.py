@@ -1,12 +1,13 @@
 """What passes between an estimator and the parties that hold the data."""
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dpcli.core.budget import Budget
 from dpcli.core.models import Model
 from dpcli.core.protection import Neighbours
+from dpcli.core.rounds import Clock
 from dpcli.core.units import Ints
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Setting:
     share_error: float = 0.0
     public: tuple[str, ...] = ("columns",)  # the exact facts that stand here
     format_1: bool = False  # a study of that format has begun, and goes on with its own questions
+    clock: Clock = field(default_factory=Clock)
 
 
 @dataclass(frozen=True)
@@ -93,3 +95,14 @@ def together(estimators: Sequence[Asking[Result]]) -> Asking[list[Result]]:
             return [results[index] for index in range(len(estimators))]
         reports = iter((yield [query for queries in asked.values() for query in queries]))
         inboxes = {index: [next(reports) for _ in queries] for index, queries in asked.items()}
+
+
+def timed(estimator: Asking[Result], clock: Clock) -> Asking[Result]:
+    """Count each of the estimator's rounds off the clock."""
+    try:
+        queries = next(estimator)
+        while True:
+            clock.left -= 1
+            queries = estimator.send((yield queries))
+    except StopIteration as end:
+        return end.value

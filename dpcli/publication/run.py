@@ -14,6 +14,7 @@ from dpcli.core.release import Caution, Release
 from dpcli.core.units import Ints, Units
 from dpcli.privacy.calibration import concentrated_budget
 from dpcli.privacy.meter import Meter
+from dpcli.public_table import with_public_read
 from dpcli.publication.division import Share, divide, share_out
 from dpcli.publication.folder import check_folder
 from dpcli.publication.plan import Entry, Plan
@@ -43,7 +44,9 @@ def publish(plan: Plan, source: "Source") -> Publication:
     whole, account = engine.open_account(plan.options, source, statistic=plan.written)
     shares = divide(whole, plan.entries)
     with engine.opened(source, plan.options, whole, account) as (table, whole):
-        tasks = [_task(*each, whole, table) for each in zip(plan.entries, shares, strict=True)]
+        tasks = [
+            _task(*each, whole, table, source) for each in zip(plan.entries, shares, strict=True)
+        ]
         _check_shared_bounds(whole, tasks)
         if plan.options.dry_run:
             return _publication(whole, tasks, [])
@@ -57,13 +60,13 @@ def publish(plan: Plan, source: "Source") -> Publication:
     return publication
 
 
-def _task(entry: Entry, share: Share, whole: Common, header: Header) -> Task:
+def _task(entry: Entry, share: Share, whole: Common, header: Header, source: "Source") -> Task:
     # With one seed for all, a seeded report would show the same noise in every entry.
     seed = None if whole.seed is None else child_seed(whole.seed, f"entry {entry.name}")
     with entry.named():
         common = replace(entry.common(whole), budget=share.budget, seed=seed)
         common = with_real_names(common, header)
-        job = entry.statistic.plan(common, header)
+        job = with_public_read(entry.statistic, common, source).plan(common, header)
     # No minimax rate is known for a part of a report, so nothing is spent on printing one.
     return Task(entry, share, common, replace(job, has_rate=False))
 

@@ -26,6 +26,7 @@ class Common:
     sites_by_default: bool = False  # the statistic is `federated` unless told otherwise
     where: tuple[Condition, ...] = ()
     by: tuple[Grouping, ...] = ()
+    rounds: int | None = None  # the most that the parties may be asked
     in_report: bool = (
         False  # local units are then shared out, from a roster that is the same for all
     )

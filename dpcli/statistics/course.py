@@ -1,5 +1,6 @@
 """The course of every run, on one table or in a study: learn the sizes, and then estimate."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.queries import Asking, Setting
+from dpcli.core.queries import Asking, Setting, timed
+from dpcli.core.rounds import Clock, Rounds
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.row_counts import with_rows
+from dpcli.estimators.primitives.row_counts import rounds_for_rows, with_rows
 from dpcli.estimators.primitives.sizes import with_sizes, with_usable_share
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft
@@ -56,7 +58,37 @@ def conduct(
     parties: Ints | None = None,
 ) -> Asking[tuple[Setting, Draft]]:
     """`check_range` refuses a table that lies outside the assumed range. A study has none."""
-    whole = rest = Allowance.whole(setting, parties)
+    clock = Clock(math.inf if common.rounds is None else common.rounds)
+    whole = Allowance.whole(replace(setting, clock=clock), parties)
+    check_rounds(clock.left, rounds_of(job, common, whole))
+    return timed(_course(job, common, whole, check_range), clock)
+
+
+def rounds_of(job: Job, common: Common, whole: Allowance) -> Rounds:
+    """The job's own, and those in which it must first learn how many units are usable."""
+    must_count = common.hides_sizes and job.plans_by_size
+    own = job.rounds(whole).plus(must_count or _asks_if_usable(job, common))
+    if common.relies_on_rows and whole.setting.rows_per_unit is None:
+        return own.plus(Rounds(0, rounds_for_rows(whole)))
+    return own
+
+
+def check_rounds(limit: float, needed: Rounds) -> None:
+    if limit < needed.least:
+        raise UsageError(
+            f"These options need --rounds {needed.least} or more.\nRaise it, or spare a round: "
+            "declare --bounds and --value-col, and leave --method to auto."
+        )
+
+
+def _asks_if_usable(job: Job, common: Common) -> bool:
+    return common.all_answer and not job.request.empty_units
+
+
+def _course(
+    job: Job, common: Common, whole: Allowance, check_range: Callable[[], None] | None
+) -> Asking[tuple[Setting, Draft]]:
+    rest, needed = whole, job.rounds(whole)
     # All that can be refused from public facts is refused before the first query, at no cost.
     if (
         common.budget is not None
@@ -66,16 +98,19 @@ def conduct(
     ):
         check_range()
     stages = []
-    if setting.counted and job.plans_by_size:
+    # Against a public roster the count only sharpens the plan, so it takes no round of the job's.
+    can_count = common.hides_sizes or whole.rounds > needed.usual
+    if whole.setting.counted and job.plans_by_size and can_count:
         next(job.estimate(whole), None)
         rest = yield from with_sizes(whole)
         stages = [whole.less(rest).stage("counted the usable units")] * (rest is not whole)
-    elif common.all_answer and not job.request.empty_units:
+    elif _asks_if_usable(job, common):
         next(job.estimate(whole), None)
         rest = yield from with_usable_share(whole)
         stages = [whole.less(rest).stage("said whether they have a row that passes")]
     wants_rows = common.relies_on_rows or (common.hides_sizes and job.has_rate)
-    if setting.rows_per_unit is None and wants_rows:
+    spare = rest.rounds - (needed.least if common.relies_on_rows else needed.usual)
+    if whole.setting.rows_per_unit is None and wants_rows and spare >= rounds_for_rows(rest):
         rest = yield from with_rows(rest, common.command == "density", common.relies_on_rows)
     setting = rest.setting
     if common.budget is not None and job.assumes_range(rest):

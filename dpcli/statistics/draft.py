@@ -30,6 +30,17 @@ MEASURED_ROWS = Note(
     "T was measured privately, within the same α. Declaring it with --rows-per-user leaves the "
     "whole budget to the estimate.",
 )
+MISLED = {
+    "overruled": warning(
+        "public-mismatch",
+        "the private answers do not match --public-data, so the estimate was made without it.",
+    ),
+    "unmended": warning(
+        "public-mismatch",
+        "the private answers do not match --public-data: many units lie outside the window that it "
+        "suggested, so the estimate may be far off. Drop it, or allow more --rounds.",
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,6 +204,7 @@ def fit_notes(common: Common, fits: Sequence["Fit"]) -> list[Note]:
     ranges = [fit.searched for fit in fits if fit.searched]
     worst = max(ranges, key=lambda each: (each.doubtful, each.outside), default=None)
     notes = [*([worst.note] if worst else []), *[SWAMPED] * any(fit.swamped for fit in fits)]
+    notes += [MISLED[each] for each in sorted({fit.misled for fit in fits if fit.misled})]
     suspects = [fit for fit in fits if fit.suspect]
     windowed = suspects or [fit for fit in fits if fit.window]
     if not windowed:

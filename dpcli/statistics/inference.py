@@ -110,7 +110,7 @@ class Inference:
             ]
         else:
             aside, rest = set_aside(whole)
-            draft = yield from estimator(rest)
+            draft = yield from estimator(rest.before(1))
             samplings = yield from column_sampling(aside, draft.estimates, self.design())
             draft = replace(draft, stages=[*draft.stages, aside.stage(MEASURED)])
         bounds = {each.name: each.bounds and Bounds(*each.bounds) for each in draft.estimates}

@@ -12,6 +12,7 @@ from dpcli.core.models import Model
 from dpcli.core.options import Names, as_names
 from dpcli.core.queries import Asking
 from dpcli.core.request import AsCells, Layout, Request
+from dpcli.core.rounds import Rounds
 from dpcli.core.selection import Condition, Grouping
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft
@@ -47,6 +48,8 @@ class Job:
     can_search: Callable[["Allowance"], bool]
     plans_by_size: bool = True  # whether its choices depend on how many units are usable
     has_rate: bool = True  # whether a minimax rate is printed, which needs T
+    # From public facts that hold before anybody is asked, so not from the sites' sizes.
+    rounds: Callable[["Allowance"], Rounds] = lambda _: Rounds(40, 40)
 
     def assumes_range(self, allowance: "Allowance") -> bool:
         """Whether some column is taken to lie in [-1, 1]."""

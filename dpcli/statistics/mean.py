@@ -15,14 +15,17 @@ from dpcli.core.notes import RANGE_ASSUMED, SWAMPED, Note, Stage, warning
 from dpcli.core.numbers import between
 from dpcli.core.options import DATA, Names, option
 from dpcli.core.protection import Neighbours
+from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
-from dpcli.core.release import Minimax
+from dpcli.core.release import Minimax, Release
 from dpcli.core.request import AsCells, AsMeans, Request
+from dpcli.core.rounds import Rounds
 from dpcli.core.view import EstimateTable, estimates_csv, grouped_csv, grouped_view, with_population
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
 from dpcli.statistics.inference import Inference, baseline_option, null_option, population_option
+from dpcli.statistics.informed import Informed, public_note
 from dpcli.statistics.job import Header, Job, make_request, value_columns
 from dpcli.statistics.more_trust import columns_note, groups_note
 from dpcli.statistics.statistic import check_method, columns_option, method_option
@@ -55,7 +58,7 @@ SEVERAL = Note(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mean(Grouped):
+class Mean(Informed[Release], Grouped):
     """Estimate the mean of one or several columns. The default model is user-ldp.
 
     Example: dpcli mean data.csv --user-col id --alpha 0.5 --bounds 0:100
@@ -99,7 +102,7 @@ class Mean(Grouped):
         check_method(common.model, self.method)
         names = value_columns(common, header, self.value_col)
         check_of(common, self.of)
-        inference = self._inference(common)
+        inference, public = self._inference(common), self._public(common, names)
         if common.by or (self.of == "rows" and common.by_user):
             return self._plan_groups(common, names, inference)
         if self.target is not None:
@@ -107,7 +110,7 @@ class Mean(Grouped):
         self._check_ball(common)
         request, radius = make_request(common, names, AsMeans(self.radius)), self.radius
         bounds = request.bounds if radius is None else (Bounds(-radius, radius),) * len(names)
-        means = _Means(common, names, bounds, self.method, on_ball=radius is not None)
+        means = _Means(common, names, bounds, self.method, radius is not None, public)
         estimate = means.exact if common.model == Model.NONE else means.private
         if inference:
             estimate = partial(inference.of_columns, estimate)
@@ -116,7 +119,22 @@ class Mean(Grouped):
         def can_search(whole: Allowance) -> bool:
             return means.range_plan(inference.left_of(whole) if inference else whole) != "assumed"
 
-        return Job(request, estimate, can_search, plans)
+        def rounds(whole: Allowance) -> Rounds:
+            return means.rounds(whole).plus(inference is not None)
+
+        return Job(request, estimate, can_search, plans, rounds=rounds)
+
+    def _public(self, common: Common, names: list[str]) -> list[PublicColumn] | None:
+        others = {
+            "--by": common.by,
+            "--of rows": self.of == "rows" and common.by_user,
+            "--ball": self.ball,
+            "--target": self.target,
+            f"--method {self.method}": self.method not in ("auto", "adaptive"),
+        }
+        for flag in (flag for flag, given in others.items() if given and self.public_data):
+            raise UsageError(f"--public-data does not go with {flag}. Drop one of them.")
+        return self.public_columns(names)
 
     def _inference(self, common: Common) -> Inference | None:
         if not self.population and self.null is None and self.baseline is None:
@@ -200,19 +218,29 @@ class _Means:
     bounds: Sequence[Bounds | None]
     method: str
     on_ball: bool
+    public: Sequence[PublicColumn] | None
+
+    def rounds(self, whole: Allowance) -> Rounds:
+        from dpcli.estimators.scalar.mean import mean_rounds
+
+        own = mean_rounds(whole, None not in self.bounds, self.method)
+        # One round tries the window, and the others serve if that fails.
+        return Rounds(1, own.usual + 1) if self.public else own
 
     def range_plan(self, whole: Allowance) -> str | None:
         from dpcli.estimators.vector.mean import range_plan
 
-        return range_plan(whole, len(self.names), self.method) if None in self.bounds else None
+        searches = None in self.bounds and not self.public
+        return range_plan(whole, len(self.names), self.method) if searches else None
 
     def private(self, whole: Allowance) -> Asking[Draft]:
         from dpcli.estimators.vector.mean import column_means
 
-        fits = yield from column_means(whole, self.bounds, self.method, self.on_ball)
+        fits = yield from column_means(whole, self.bounds, self.method, self.on_ball, self.public)
         plan = self.range_plan(whole)
         shared = plan == "joint" and self.bounds.count(None) > 1
         notes = [RANGE_ASSUMED] * (plan == "assumed") + [SHARED_RANGE] * shared
+        notes += [public_note(self.public)] if self.public else []
         estimates = [fit.as_estimate(name) for fit, name in zip(fits, self.names, strict=True)]
         return Draft(
             method=fits[0].method,

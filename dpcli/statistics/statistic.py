@@ -3,7 +3,7 @@
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, cast
 
@@ -11,7 +11,7 @@ from dpcli.core.bounds import BoundsOption, parse_bounds
 from dpcli.core.budget import ALPHA, DELTA, Amount, Budget, parse_budget
 from dpcli.core.errors import UsageError
 from dpcli.core.models import METHODS, Model
-from dpcli.core.numbers import SEED, between
+from dpcli.core.numbers import SEED, between, whole
 from dpcli.core.options import DATA, METHOD, PRIVACY, as_given, of_type, option, text
 from dpcli.core.protection import Neighbours
 from dpcli.core.release import Record, Release
@@ -182,6 +182,16 @@ class Statistic(RunOptions, Generic[Record]):
     summary: ClassVar[str]  # for the list of commands
     record: ClassVar[type[Release]] = Release
     view: ClassVar[View[Any]]
+
+    rounds: int | None = option(
+        "R", METHOD, "Ask the parties at most R times.", number=whole(3, least=1)
+    )
+
+    def common(self, of_ledger: Neighbours | None = None) -> Common:
+        common = super().common(of_ledger)
+        if self.rounds is not None and common.budget is None:
+            raise UsageError("--model none asks nobody. Drop --rounds.")
+        return replace(common, rounds=self.rounds)
 
     @abstractmethod
     def plan(self, common: Common, header: "Header") -> "Job":

@@ -5,11 +5,14 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import structs
+
 from dpcli.core.errors import FileError, UsageError, did_you_mean
 from dpcli.core.public_random import SEED_BITS
+from dpcli.public_table import with_public_read
 from dpcli.statistics.statistic import Statistic
 from dpcli.study.codec import encode
-from dpcli.study.conversation import converse
+from dpcli.study.conversation import converse, rounds_at_most
 from dpcli.study.design import PARTY, common_of
 from dpcli.study.folder import Folder
 from dpcli.study.inbox import Inbox
@@ -29,7 +32,8 @@ class Advance:
 def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.PathLike[str]) -> Study:
     from dpcli.tables import read_lines
 
-    given, common = statistic.given(), common_of(statistic)
+    common = common_of(statistic)
+    given = with_public_read(statistic, common).given()
     assert common.budget is not None
     if "keys" in given:
         # The folder holds the keys themselves, so that nobody ever opens a path that it names.
@@ -52,6 +56,7 @@ def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.Path
         hides_sizes=common.hides_sizes,
         states_rosters=True,
     )
+    study = structs.replace(study, rounds_at_most=rounds_at_most(study))
     folder.create(study, sendable(study, next(converse(study))))
     return study
 

@@ -10,14 +10,16 @@ import numpy as np
 from msgspec import structs
 
 from dpcli.core.budget import Budget
-from dpcli.core.errors import FileError
+from dpcli.core.errors import FileError, UsageError
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Query, Report, Result, Setting
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.statistics.common import Common
-from dpcli.statistics.course import conduct, public_setting
+from dpcli.statistics.course import check_rounds, conduct, public_setting, rounds_of
+from dpcli.statistics.job import Job
+from dpcli.statistics.statistic import Statistic
 from dpcli.study.design import ColumnsUnknownError, common_of, plan_job, statistic_of
 from dpcli.study.messages import Answers, Asks, Question, Reading, Round, Study
 from dpcli.study.notes import Ending, Turnout
@@ -55,8 +57,38 @@ def converse(study: Study, earlier: History = (), format_1: bool = False) -> Con
         yield from rounds.gather_sizes(reading)
     setting = rounds.what_is_left(_setting(study, common, rounds.sizes))
     setting = replace(setting, counted=setting.counted and not format_1, format_1=format_1)
+    if study.rounds_at_most is not None:
+        # Only a fresh start after an upgrade can need more than was announced.
+        least = rounds_of(job, common, Allowance.whole(setting)).least
+        common = replace(common, rounds=max(study.rounds_at_most - rounds.number, least))
     setting, draft = yield from rounds.run(conduct(job, common, setting), reading)
     return Ending(common, setting, draft, rounds.turnout, named, restarted=bool(earlier))
+
+
+def rounds_at_most(study: Study) -> int:
+    """`--rounds` if that is enough, and otherwise those that can pay for themselves."""
+    statistic = statistic_of(study)
+    common = common_of(statistic)
+    first = int(study.model == "federated" and not study.hides_sizes)
+    try:
+        job = plan_job(statistic, None)
+    except ColumnsUnknownError:
+        job, first = _plan_for_any_columns(statistic), first + 1
+    needed = rounds_of(job, common, Allowance.whole(_setting(study, common, ()))).plus(first)
+    check_rounds(common.rounds or needed.usual, needed)
+    return common.rounds or needed.usual
+
+
+def _plan_for_any_columns(statistic: Statistic[Any]) -> Job:
+    """As if the parties had the columns that the options name and, if that can be, another."""
+    public = getattr(statistic, "public_data", None) or ()
+    named = list(dict.fromkeys([*common_of(statistic).bounds.by_column, *public]))
+    try:
+        return plan_job(statistic, [*named, "(other)"])
+    except UsageError:
+        if not named:
+            raise
+        return plan_job(statistic, named)
 
 
 def will_assume_range(study: Study) -> bool:
@@ -75,7 +107,7 @@ class _Rounds:
     """Numbers the rounds, and carries queries and reports between an estimator and the folder."""
 
     def __init__(self, study: Study, earlier: History) -> None:
-        self._study, self._earlier, self._number = study, earlier, len(earlier)
+        self._study, self._earlier, self.number = study, earlier, len(earlier)
         self.sizes: tuple[int, ...] = ()
         self.turnout = Turnout(study, ())
         self.spent_parties: Ints = np.zeros(0, np.int64)  # left out of every later query
@@ -84,8 +116,8 @@ class _Rounds:
         for message, answers in self._earlier:
             if message.asks == asks:
                 return answers
-        self._number += 1
-        return (yield Round(self._study.id, self._number, asks, reading))
+        self.number += 1
+        return (yield Round(self._study.id, self.number, asks, reading))
 
     def gather_sizes(self, reading: Reading) -> Generator[Round, Answers, None]:
         given = yield from self.ask("sizes", reading)
@@ -117,12 +149,12 @@ class _Rounds:
                 sent = tuple(map(self._question, queries))
                 about_rows = any(query.about_rows for query in queries)
                 read = structs.replace(reading, row_counts=about_rows)
-                message = Round(study.id, self._number + 1, "answers", read, self.sizes, sent)
+                message = Round(study.id, self.number + 1, "answers", read, self.sizes, sent)
                 if about_rows and study.model == "user-ldp":
                     self.spent_parties = np.union1d(self.spent_parties, queries[0].parties)
                 asked = message.asked(study)
                 # A round that asks nobody would never get a report, so it is not sent.
-                self._number += bool(asked)
+                self.number += bool(asked)
                 answers = (yield message) if asked else {}
                 self.turnout.count(asked, answers)
                 queries = estimator.send(_reports(message, study, answers))

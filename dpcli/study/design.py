@@ -9,6 +9,7 @@ from msgspec import Meta
 from dpcli.core.errors import FileError, MalformedError, UsageError
 from dpcli.core.models import Model
 from dpcli.core.options import flag
+from dpcli.core.public_data import PublicData
 from dpcli.core.selection import Condition, Grouping, is_declared
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
@@ -61,6 +62,7 @@ def statistic_of(study: Study) -> Statistic[Any]:
         "by": tuple[Grouping, ...],
         "where": tuple[Condition, ...],
         "feature_col": tuple[Grouping | NamesNoFile, ...],
+        "public_data": PublicData,
     }
     for name, kind in kinds.items():
         try:

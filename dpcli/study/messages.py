@@ -37,6 +37,7 @@ class Study(Message, frozen=True):
     hides_sizes: bool = False  # no site states its size
     # Whether a site's stated size is its roster. In format 1 it may be its usable units.
     states_rosters: bool = False
+    rounds_at_most: int | None = None
 
     @property
     def unit(self) -> Unit:

@@ -25,6 +25,7 @@ def status(folder: Folder) -> dict[str, Any]:
         "neighbours": study.neighbours.value,
         "parties": len(study.parties),
         "round": number,
+        "rounds_at_most": study.rounds_at_most,
         "done": done,
         "asked": len(inbox.asked),
         "waiting": len(awaited),

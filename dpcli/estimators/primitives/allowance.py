@@ -36,6 +36,7 @@ class Allowance:
     budget: Budget
     seed: int
     about_rows: bool = False  # its queries ask about the units' row counts
+    later_rounds: float = 0  # kept for what follows
 
     @classmethod
     def whole(cls, setting: Setting, parties: Ints | None = None) -> "Allowance":
@@ -50,6 +51,15 @@ class Allowance:
     @property
     def alpha(self) -> float:
         return float(self.budget.alpha)
+
+    @property
+    def rounds(self) -> float:
+        """Those that may still be asked with this, as of now. Infinite where there is no limit."""
+        return self.setting.clock.left - self.later_rounds
+
+    def before(self, rounds: float) -> "Allowance":
+        """The same, for a stage that this many rounds will follow."""
+        return replace(self, later_rounds=self.later_rounds + rounds)
 
     @property
     def units(self) -> int:

@@ -28,7 +28,7 @@ class Average:
     reach: float = NORMAL_95  # standard errors in half of a 95% interval
     # Upper confidence limits on the shares of units beyond the window's lower and upper edge.
     outside: tuple[float, float] = (1.0, 1.0)
-    at_edge: float = 0.0  # a lower limit on the share at or beyond the more crowded edge
+    at_edges: tuple[float, ...] = (0.0, 0.0)  # lower limits on the shares near or beyond them
     units: float = 1  # that it is the average of, as far as that is known
 
     @property
@@ -81,7 +81,7 @@ def local_average(groups: Sequence[Allowance], summary: Summary, window: Bounds)
         window.centre + half * mean,
         half**2 * ((noise + unasked * among_users) / users + of_share),
         outside=(below, above),
-        at_edge=max(share - error for share, error in edges),
+        at_edges=tuple(share - error for share, error in edges),
         units=len(groups[0].setting.party_sizes) * groups[0].setting.usable_share,
     )
 

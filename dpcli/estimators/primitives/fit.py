@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
@@ -25,6 +26,8 @@ class Fit:
     cut: tuple[float, float] = (0.0, 0.0)
     suspect: bool = False  # the answers show units beyond the window, which `cut` cannot bound
     searched: Range | None = None  # where the bounds were not declared
+    # Where public data proved unlike the units: whether the method could then do without it.
+    misled: Literal["overruled", "unmended"] | None = None
 
     @property
     def outside(self) -> float:

@@ -34,6 +34,10 @@ def quantile_cell(allowance: Allowance, summary: Summary, cells: int, share: flo
     return min(first, cells - 1)
 
 
+def quantile_rounds(allowance: Allowance, cells: int) -> int:
+    return 1 if allowance.model.is_central else _plan(cells)[0]
+
+
 def rank_error(allowance: Allowance, cells: int) -> float:
     """The share of units by which `quantile_cell` may miss, in all but one run in a hundred."""
     if allowance.model.is_central:

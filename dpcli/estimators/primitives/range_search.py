@@ -12,6 +12,7 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
@@ -32,6 +33,7 @@ BIAS_WEIGHT = 4
 LEAST_LOCAL_INFORMATION = 120
 # It spends this times √information but no less than the least, within these shares of the users.
 LOCAL_COST, LEAST_LOCAL_COST, LOCAL_SHARES = 3.5, 52, (0.05, 0.4)
+LOCAL_ROUNDS = Rounds(2, 7)
 # Unless most users are 0, a window will narrow the range again, so a wide margin is cheap.
 LOCAL_MARGIN = 4
 # Where a smaller share of the users is not 0, their size cannot be found.
@@ -81,6 +83,10 @@ def can_search(allowance: Allowance) -> bool:
         return format_1.can_search(allowance)
     local = allowance.model.is_local
     return allowance.information >= (LEAST_LOCAL_INFORMATION if local else LEAST_INFORMATION)
+
+
+def search_rounds(allowance: Allowance) -> Rounds:
+    return LOCAL_ROUNDS if allowance.model.is_local else Rounds(1, 1)
 
 
 def search_range(
@@ -145,10 +151,19 @@ def _ask_users(
     search: Allowance, rest: Allowance, number: Summary
 ) -> Asking[tuple[Range, Allowance]]:
     size, users = (*number, Norm()), len(search.setting.party_sizes)
-    tails = yield from measure_tails(search, size, ANY_SIZE)
+    # A limit on rounds is shared with the search for a window that follows.
+    later = (
+        0
+        if search.rounds == math.inf
+        else min(search.rounds // 2, search.rounds - LOCAL_ROUNDS.least)
+    )
+    tails = yield from measure_tails(search.before(later), size, ANY_SIZE)
     reach, cut = _local_reach(tails, users, users / math.sqrt(rest.information))
     outside = tails.unseen / users
-    if rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1:
+    if (
+        rest.rounds > LOCAL_ROUNDS.least
+        and rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1
+    ):
         check, rest = rest.take(CHECK_SHARE)
         beyond = yield from average(check, (*size, Cell((reach,))), Bounds(0, 1))
         outside = max(beyond.value, 0) + beyond.margin

@@ -23,6 +23,10 @@ LOCAL_SHARE, SITE_SHARES = 0.2, (0.01, 0.1)
 FOR_THE_RATE = 0.03
 
 
+def rounds_for_rows(allowance: Allowance) -> int:
+    return 2 if allowance.model.is_local else 1
+
+
 def with_rows(whole: Allowance, roughly: bool, needed: bool) -> Asking[Allowance]:
     """The allowance with T measured, unless that costs too much. It is `needed` by the method.
 

@@ -265,18 +265,28 @@ def _ask_users(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[Tail
         bulk, tail = 1 / (1 + ratios ** steepness[:, None]), 1 / (1 + ratios**LONG_STEEPNESS)
         return share[:, None] * (bulk + long[:, None] * (tail - bulk))
 
+    def place(beyond: float) -> Floats:
+        of_long = np.maximum(long / beyond - 1, 0) ** (1 / LONG_STEEPNESS)
+        return median * np.maximum((1 / beyond - 1) ** (1 / steepness), of_long)
+
     more = int(math.log2(sizes.most / sizes.least) / DOUBLINGS_PER_ROUND)
-    turns, threshold = (*[0.5] * more, *ASKED_BEYOND, 0.5), 0.0
-    for group, wanted in zip(allowance.divide(len(turns)), turns, strict=True):
-        counts = yield from ask_above(group, size, [threshold])
+    turns = (0, *[0.5] * more, *ASKED_BEYOND)
+    rounds = np.array_split(turns, int(np.clip(allowance.rounds, 1, len(turns))))
+    weights = normalised(log_weights)
+    for group, shares in zip(allowance.divide(len(rounds)), rounds, strict=True):
+        likely = weights > NEGLIGIBLE * weights.max()
+        # Several questions in one round spread over the places that are still in doubt.
+        thresholds = [
+            weighted_quantiles(place(wanted)[likely], weights[likely], [(at + 0.5) / len(shares)])[
+                0
+            ]
+            if wanted
+            else 0.0
+            for at, wanted in enumerate(shares)
+        ]
+        counts = yield from ask_above(group, size, thresholds)
         log_weights = log_weights + counts.log_likelihood(above(counts.thresholds))
         weights = normalised(log_weights)
-        odds = 1 / wanted - 1
-        places = median * np.maximum(
-            odds ** (1 / steepness), np.maximum(long / wanted - 1, 0) ** (1 / LONG_STEEPNESS)
-        )
-        likely = weights > NEGLIGIBLE * weights.max()
-        (threshold,) = weighted_quantiles(places[likely], weights[likely], [0.5])
     lo, hi = weighted_quantiles(median, weights, [0.05, 0.95])
     kept = weights > NEGLIGIBLE * weights.max()
     grid = Sizes(sizes.least, sizes.usual, hi * 2 ** (FOLLOWED / CELLS_PER_DOUBLING / 2)).grid

@@ -6,12 +6,13 @@ enough, and the users that it did not need join the rest.
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
-from dpcli.core.queries import Asking
+from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import local_average
 from dpcli.estimators.primitives.fit import Fit, excess_from_shares
@@ -44,6 +45,9 @@ ROUNDS_AFTER_SEARCH = 6
 LEAST_ROUNDS, WIDE_SPREAD = 5, 0.13
 # Locating goes on past the usual rounds while the centre is in doubt by this many spreads.
 LOCATED = 4.0
+# Under a limit on rounds, locating spends the users of so many usual ones in at most so many, with
+# up to so many thresholds in each. Of each so many rounds, one is left for probes.
+BRIEF_COST, BRIEF_ROUNDS, MOST_THRESHOLDS, ROUNDS_PER_PROBE = 10, 7, 12, 4
 
 PROBE_ROUNDS, PROBE_SHARE = 3, 0.06
 # A round of probes is made if it should explain this many times the variance that it costs.
@@ -94,11 +98,12 @@ def adaptive_local(
     if asked_twice:
         first, second = reserved.take_budget(PILOT_ALPHA / allowance.alpha)
     pilot = Pilot(summary, first, ThresholdCounts.empty())
-    location = yield from _locate(pilot, allowance, bounds, likely)
+    locating = _locate_briefly if allowance.rounds < MOST_ROUNDS + PROBE_ROUNDS + 2 else _locate
+    location, tied = yield from locating(pilot, allowance, bounds, likely)
     locating_share = 1 - (others.units + pilot.unasked.units) / allowance.units
-    proposal = None
-    if not (yield from _mostly_one_value(pilot, allowance, location, bounds)):
-        proposal = yield from _probe(pilot, allowance, location, bounds)
+    if tied is None:
+        tied = yield from _mostly_one_value(pilot, allowance, location, bounds)
+    proposal = None if tied else (yield from _probe(pilot, allowance, location, bounds))
     window = None if proposal is None else proposal.window
 
     groups = [others, replace(pilot.unasked, budget=allowance.budget)]
@@ -114,7 +119,7 @@ def adaptive_local(
     )
     excess = excess_from_shares(found, window or bounds, bounds)
     fit = Fit("adaptive", found, bounds, window, excess, steps)
-    return fit if proposal is None else _with_cut(_with_pilot(fit, proposal, locating_share))
+    return fit if proposal is None else with_cut(_with_pilot(fit, proposal, locating_share))
 
 
 def _round_size(allowance: Allowance, pilot_alpha: float) -> int:
@@ -131,7 +136,7 @@ def _pilot_share(allowance: Allowance) -> float:
 
 def _locate(
     pilot: Pilot, allowance: Allowance, bounds: Bounds, likely: Bounds | None
-) -> Asking[Location]:
+) -> Asking[tuple[Location, None]]:
     users = _round_size(allowance, pilot.unasked.alpha)
     information = users * pilot.unasked.bit_signal**2
     count = int(np.clip(round(information / INFORMATION_PER_THRESHOLD), *THRESHOLDS))
@@ -145,7 +150,33 @@ def _locate(
         wide = pilot.rounds >= LEAST_ROUNDS and location.least_spread > WIDE_SPREAD * bounds.width
         if located or wide:
             break
-    return location
+    return location, None
+
+
+def _locate_briefly(
+    pilot: Pilot, allowance: Allowance, bounds: Bounds, likely: Bounds | None
+) -> Asking[tuple[Location, bool]]:
+    """The usual users in fewer rounds. The last also asks whether most share one value."""
+    spare = int(allowance.rounds) - 1
+    rounds = min(spare - min(spare // ROUNDS_PER_PROBE, PROBE_ROUNDS), BRIEF_ROUNDS)
+    usual = _round_size(allowance, pilot.unasked.alpha)
+    users = min(BRIEF_COST * usual, pilot.unasked.units - usual) // rounds
+    information = users * pilot.unasked.bit_signal**2
+    count = int(np.clip(round(information / INFORMATION_PER_THRESHOLD), 3, MOST_THRESHOLDS))
+    location = locate(pilot.counts, bounds, likely)
+    for _ in range(rounds - 1):
+        yield from pilot.ask(users, location.questions(count, bounds))
+        location = locate(pilot.counts, bounds, likely)
+    check, pilot.unasked = pilot.unasked.take_parties(usual)
+    value = usual_value_near(location.centre, math.inf, bounds) or 0.0
+    last: list[Asking[Any]] = [
+        pilot.ask(users, location.questions(count, bounds)),
+        mostly_at(check, pilot.summary, value, bounds.width),
+    ]
+    _, tied = yield from together(last)
+    location = locate(pilot.counts, bounds, likely)
+    lo, hi = location.predictive([0.1, 0.9])
+    return location, tied and abs(value - location.centre) <= hi - lo
 
 
 def _mostly_one_value(
@@ -178,7 +209,7 @@ def _probe(
         thresholds = [at for at, explained in proposal.probes.items() if explained > worth]
         wide = proposal.window.width >= WIDEST_WINDOW * bounds.width
         settled = wide and (turn > 0 or clear)
-        if settled or not thresholds or pilot.unasked.units < users:
+        if settled or not thresholds or pilot.unasked.units < users or allowance.rounds < 2:
             break
         yield from pilot.ask(users, thresholds)
         proposal = propose(pilot.counts, location, bounds, prices)
@@ -201,7 +232,7 @@ def _with_pilot(fit: Fit, proposal: Proposal, most_weight: float) -> Fit:
     return replace(fit, average=both, excess=excess)
 
 
-def _with_cut(fit: Fit) -> Fit:
+def with_cut(fit: Fit) -> Fit:
     """Widen the interval towards a long tail.
 
     An edge lies where its bias is about as large as the noise, if the tail is no longer than it

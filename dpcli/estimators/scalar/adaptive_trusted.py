@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.fit import Fit
-from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
+from dpcli.estimators.primitives.quantiles import quantile_cell, quantile_rounds, rank_error
 from dpcli.estimators.primitives.shared_value import mostly_at, usual_value_near
 from dpcli.estimators.scalar.direct import mean_in_window
 from dpcli.privacy.steps.basic import Cell, GridCell, Norm, Rescale
@@ -33,6 +34,12 @@ WIDEST_WINDOW = 0.4
 def window_cost(allowance: Allowance) -> float:
     """The share of the budget that finding a window would take."""
     return sum(_shares(allowance))
+
+
+def window_rounds(allowance: Allowance) -> Rounds:
+    """Two quantiles, two looks and the mean. One more lets a count overrule the window."""
+    least = quantile_rounds(allowance, CENTRES) + quantile_rounds(allowance, len(RADII)) + 3
+    return Rounds(least, least + 1)
 
 
 def adaptive_trusted(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[Fit]:

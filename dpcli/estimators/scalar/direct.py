@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.queries import Asking
+from dpcli.core.notes import Stage
+from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average, average
 from dpcli.estimators.primitives.fit import Fit, excess_from_shares, final_step
@@ -33,25 +34,33 @@ def mean_in_window(
         return (yield from direct(allowance, summary, bounds))
     if allowance.model.is_local:
         found = yield from average(allowance, summary, window)
-        excess = excess_from_shares(found, window, bounds)
-        step = final_step(allowance, "inside it")
-        return Fit(
-            "direct", found, bounds, window, excess, (step,), suspect=found.at_edge > CROWDED
-        )
+        edges = zip(window, bounds, found.at_edges, strict=True)
+        suspect = any(edge != end and share > CROWDED for edge, end, share in edges)
+        return _fit(found, window, bounds, suspect, final_step(allowance, "inside it"))
     check, rest = allowance.take(CHECK_SHARE)
-    share = yield from _share_outside(check, summary, window, bounds)
-    errors, counted = share.value / math.sqrt(share.variance), "counted the units outside it"
-    if errors > PRESENT:
-        fit = yield from direct(rest, summary, bounds)
-        return replace(fit, steps=(check.stage(f"{counted}: too many to leave out"), *fit.steps))
+    counting, inside = share_outside(check, summary, window, bounds), average(rest, summary, window)
+    counted = "counted the units outside it"
+    if allowance.rounds < 2:
+        share, found = yield from together([counting, inside])
+    else:
+        share = yield from counting
+        if share.value > PRESENT * math.sqrt(share.variance):
+            fit = yield from direct(rest, summary, bounds)
+            too_many = check.stage(f"{counted}: too many to leave out")
+            return replace(fit, steps=(too_many, *fit.steps))
+        found = yield from inside
     most = min(max(share.value, 0) + share.margin, 1)
-    found = replace((yield from average(rest, summary, window)), outside=(most, most))
+    suspect = share.value > SUSPECT * math.sqrt(share.variance)
+    steps = check.stage(counted), final_step(rest, "inside it")
+    return _fit(replace(found, outside=(most, most)), window, bounds, suspect, *steps)
+
+
+def _fit(found: Average, window: Bounds, bounds: Bounds, suspect: bool, *steps: Stage) -> Fit:
     excess = excess_from_shares(found, window, bounds)
-    steps = (check.stage(counted), final_step(rest, "inside it"))
-    return Fit("direct", found, bounds, window, excess, steps, suspect=errors > SUSPECT)
+    return Fit("direct", found, bounds, window, excess, steps, suspect=suspect)
 
 
-def _share_outside(
+def share_outside(
     allowance: Allowance, summary: Summary, window: Bounds, bounds: Bounds
 ) -> Asking[Average]:
     excess = (*summary, Excess(*window))

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
+from dpcli.core.public_data import PublicColumn
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
@@ -27,12 +28,18 @@ ROTATION_SLACK = 2.0
 
 
 def column_by_column(
-    allowance: Allowance, summary: Summary, bounds: Sequence[Bounds | None], methods: Sequence[str]
+    allowance: Allowance,
+    summary: Summary,
+    bounds: Sequence[Bounds | None],
+    methods: Sequence[str],
+    public: Sequence[PublicColumn] | None = None,
 ) -> Asking[list[Fit]]:
     parts = column_allowances(allowance, len(bounds))
     fits = yield from together(
         [
-            scalar_mean(part, (*summary, Columns((index,))), ends, method)
+            scalar_mean(
+                part, (*summary, Columns((index,))), ends, method, public[index] if public else None
+            )
             for index, (part, ends, method) in enumerate(zip(parts, bounds, methods, strict=True))
         ]
     )

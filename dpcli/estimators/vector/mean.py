@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
+from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.ball_search import can_shrink
@@ -90,11 +91,18 @@ def searched_vector_mean(
 
 
 def column_means(
-    allowance: Allowance, bounds: Sequence[Bounds | None], method: str, on_ball: bool
+    allowance: Allowance,
+    bounds: Sequence[Bounds | None],
+    method: str,
+    on_ball: bool,
+    public: Sequence[PublicColumn] | None = None,
 ) -> Asking[list[Fit]]:
     """A fit for each column of a table, with bounds or without."""
     if len(bounds) == 1 and not on_ball and method != "vote":
-        return [(yield from scalar_mean(allowance, (Columns((0,)),), bounds[0], method))]
+        known = public[0] if public else None
+        return [(yield from scalar_mean(allowance, (Columns((0,)),), bounds[0], method, known))]
+    if public:
+        return (yield from column_by_column(allowance, (), bounds, [method] * len(bounds), public))
     if method == "vote":
         # Refuses a cover that is too large, before a search for the range spends anything.
         cells_across(allowance, len(bounds))

@@ -1,0 +1,77 @@
+"""Reading `--public-data`, and keeping only the summaries that steer a search."""
+
+import filecmp
+import math
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from dpcli.core.bounds import LARGEST_BOUND
+from dpcli.core.errors import FileError, UsageError
+from dpcli.core.public_data import FEWEST_UNITS, SHARES, PublicColumn, PublicData
+from dpcli.core.request import Request
+from dpcli.core.units import Floats
+from dpcli.statistics.informed import Informed
+from dpcli.statistics.job import real_selection, value_columns
+from dpcli.statistics.statistic import Statistic
+
+if TYPE_CHECKING:
+    from dpcli.statistics.common import Common
+    from dpcli.tables import Source
+
+Kind = TypeVar("Kind", bound=Statistic[Any])
+
+
+def with_public_read(statistic: Kind, common: "Common", private: "Source | None" = None) -> Kind:
+    """The statistic with its public table's summaries in place of that table."""
+    if not isinstance(statistic, Informed) or statistic.public_data is None:
+        return statistic
+    if common.budget is None:
+        raise UsageError("--model none searches for nothing. Drop --public-data.")
+    sources = private if isinstance(private, list | tuple) else [private]
+    if any(_is_same(statistic.public_data, each) for each in sources):
+        raise UsageError(
+            "--public-data is the private table itself, which would then have no protection.\n"
+            "Give a table of other people who need none, or drop it."
+        )
+    try:
+        return replace(statistic, public_data=_summaries(statistic, common))
+    except (FileError, UsageError) as error:
+        raise type(error)(f"In --public-data: {error}") from None
+
+
+def _is_same(public: Any, private: Any) -> bool:
+    if not all(isinstance(each, str | os.PathLike) for each in (public, private)):
+        alike = type(public) is type(private) and hasattr(public, "equals")
+        return public is private or (alike and bool(public.equals(private)))
+    both_files = os.path.isfile(public) and os.path.isfile(private)
+    return filecmp.cmp(public, private, shallow=False) if both_files else public == private
+
+
+def _summaries(statistic: Informed[Any], common: "Common") -> PublicData:
+    from dpcli.tables import open_table
+
+    source: Any = statistic.public_data
+    with open_table(source, replace(statistic, cluster=None, progress=None)) as table:
+        by_user = common.by_user and statistic.user_col and not statistic.searches_rows
+        user = table.find(statistic.user_col or "", "--user-col") if by_user else None
+        where, _ = real_selection(common.where, (), table)
+        requests = {
+            name: Request((name,), (None,), user_column=user, by_user=bool(user), where=where)
+            for name in value_columns(common, table, statistic.value_col)
+        }
+        summarised = table.read(list(requests.values()))
+        found = {name: _summary(np.ravel(summarised(each).data)) for name, each in requests.items()}  # type: ignore[arg-type]
+    return {name: each for name, each in found.items() if each is not None}
+
+
+def _summary(numbers: Floats) -> PublicColumn | None:
+    """To three digits of the spread, since a study's folder keeps it."""
+    quantiles = np.quantile(numbers.clip(-LARGEST_BOUND / 2, LARGEST_BOUND / 2), SHARES).tolist()
+    if len(numbers) < FEWEST_UNITS or quantiles[0] == quantiles[-1]:
+        return None
+    digits = 2 - math.floor(math.log10(quantiles[-1] - quantiles[0]))
+    rounded: Any = tuple(round(each, digits) for each in quantiles)
+    return PublicColumn(len(numbers), rounded)

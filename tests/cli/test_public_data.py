@@ -1,0 +1,86 @@
+"""`--public-data` steers the search, and private answers overrule it."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+import dpcli
+from benchmarks.harness import rmse
+
+RANDOM = np.random.default_rng(0)
+PRIVATE, PUBLIC = RANDOM.normal(40, 2, 1000), RANDOM.normal(40, 2, 30)
+
+
+def frame(values):
+    return pl.DataFrame({"id": np.arange(len(values)), "x": values})
+
+
+def run(public, seed=0, **options):
+    options = {"user_col": "id", "alpha": 1, "bounds": (0, 100), "seed": seed, **options}
+    return dpcli.mean(frame(PRIVATE), public_data=public, **options)
+
+
+def codes(release):
+    return {each.code for each in release.warnings} - {"seeded"}
+
+
+@pytest.mark.slow
+def test_thirty_public_users_cut_the_error_of_one_round():
+    errors = [
+        rmse([run(public, s, rounds=1).estimates[0].estimate - PRIVATE.mean() for s in range(20)])
+        for public in (None, frame(PUBLIC))
+    ]
+    assert errors[0] > 2.5 * errors[1]
+
+
+@pytest.mark.parametrize("model", ["user-ldp", "user-cdp", "item-ldp"])
+def test_it_stands_in_for_bounds_and_is_named_as_public(model):
+    release = run(frame(PUBLIC), bounds=None, model=model, alpha=0.6)
+    assert release.estimates[0].estimate == pytest.approx(PRIVATE.mean(), abs=1.5)
+    assert "range" not in release.public
+    assert "public-mismatch" not in codes(release)
+    assert any("30 units of --public-data were treated as public" in n for n in release.notes)
+
+
+@pytest.mark.parametrize("rounds", [None, 1])
+@pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
+def test_private_answers_overrule_public_data_that_misleads(model, rounds):
+    release = run(frame(PUBLIC / 10 + 80), model=model, rounds=rounds)
+    assert codes(release) == {"public-mismatch"}
+    lo, hi = release.estimates[0].interval
+    assert lo <= PRIVATE.mean() <= hi
+    assert rounds == 1 or hi - lo < 10
+
+
+def test_the_private_table_is_refused_as_public(cli, write_table, tmp_path):
+    table = write_table({"id": range(1000), "x": PRIVATE})
+    for same in (table, shutil.copy(table, tmp_path / "copy.csv")):
+        refused = cli("mean", table, "--user-col id --alpha 1 --public-data", same)
+        assert (refused.status, refused.out) == (2, "")
+        assert "the private table itself" in refused.err
+    with pytest.raises(dpcli.UsageError, match="the private table itself"):
+        run(frame(PRIVATE))
+
+
+@pytest.mark.parametrize(
+    ("public", "options", "message"),
+    [
+        (frame(PUBLIC).rename({"x": "y"}), {}, "no column 'x'"),
+        (frame(np.ones(30)), {}, "that differ"),
+        (frame(PUBLIC), {"method": "direct"}, "does not go with --method direct"),
+        (frame(PUBLIC), {"model": "none", "alpha": None}, "Drop --public-data"),
+    ],
+)
+def test_public_data_that_cannot_steer_is_refused(public, options, message):
+    with pytest.raises(dpcli.UsageError, match=message):
+        run(public, **options)
+
+
+def test_a_ledger_keeps_no_public_row(cli, tmp_path):
+    cli("ledger init", tmp_path / "ledger.db", "--alpha 1")
+    run(frame(PUBLIC), seed=None, ledger=tmp_path / "ledger.db")
+    shown = cli("ledger show", tmp_path / "ledger.db", "--format json")
+    assert shown.json["spent_alpha"] == 1
+    assert str(PUBLIC[0])[:8] not in shown.out

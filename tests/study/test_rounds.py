@@ -1,0 +1,72 @@
+"""A study announces its rounds, and keeps to them."""
+
+import json
+
+import numpy as np
+import pytest
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repeatable")]
+IDS = [f"u{user:03}" for user in range(500)]
+VALUES = np.random.default_rng(0).normal(30, 1, len(IDS))
+
+
+@pytest.fixture
+def users(write_table):
+    return write_table({"id": IDS, "x": VALUES})
+
+
+@pytest.mark.parametrize(
+    ("options", "announced"),
+    [
+        ("--bounds 0:100 --rounds 1", 1),
+        ("--bounds 0:100 --rounds 3", 3),
+        ("--bounds 0:100 --method direct", 1),
+        ("--bounds 0:100 --rounds 3 --population", 3),
+        ("--bounds 0:100", 6),
+        ("--rounds 5", 5),
+    ],
+)
+def test_local_users_are_asked_no_more_than_was_announced(trial, users, options, announced):
+    opened = trial.open(f"mean --value-col x --alpha 4 {options}", IDS, "--alpha 4")
+    assert opened["rounds_at_most"] == announced
+    (found,) = trial.finish(users)["estimates"]
+    assert trial.status()["round"] <= trial.status()["rounds_at_most"] == announced
+    assert found["estimate"] == pytest.approx(VALUES.mean(), abs=3 if announced == 1 else 0.7)
+
+
+def test_three_sites_with_bounds_are_asked_twice(trial, write_table):
+    table = write_table({"site": list("abc") * 5000, "x": np.tile(VALUES, 30)})
+    options = "mean --model federated --value-col x --bounds 0:1000 --alpha 1"
+    assert trial.open(options, "abc")["rounds_at_most"] == 2
+    (found,) = trial.finish(table, "--party-col site")["estimates"]
+    assert trial.status()["round"] == 2
+    assert found["estimate"] == pytest.approx(VALUES.mean(), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "least"),
+    [
+        ("--value-col x", 3),
+        ("--bounds 0:9", 2),
+        ("--value-col x --bounds 0:9 --method adaptive", 2),
+        ("--value-col x --bounds 0:9 --model federated", 2),
+    ],
+)
+def test_too_few_rounds_are_refused_with_the_least(trial, options, least):
+    refused = trial.try_open(f"mean --alpha 4 {options} --rounds {least - 1}", IDS)
+    assert refused.status == 2
+    assert f"--rounds {least} or more" in refused.err
+    assert not trial.folder.exists()
+    assert trial.open(f"mean --alpha 4 {options} --rounds {least}", IDS)["round"] == 1
+
+
+def test_public_data_makes_one_round_enough_and_stays_out_of_the_folder(trial, users, write_table):
+    known = np.random.default_rng(1).normal(30, 1, 30)
+    public = write_table({"id": [f"volunteer{at}" for at in range(30)], "x": known}, "known.csv")
+    trial.open(f"mean --value-col x --alpha 1 --rounds 1 --public-data {public}", IDS)
+    public.unlink()
+    release = trial.finish(users)
+    assert release["estimates"][0]["estimate"] == pytest.approx(VALUES.mean(), abs=0.7)
+    assert any("treated as public" in note for note in release["notes"])
+    kept = json.dumps(trial.read("study.json"))
+    assert not any(text in kept for text in ("volunteer", "known.csv", *map(str, known)))
