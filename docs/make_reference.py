@@ -44,6 +44,7 @@ def reference() -> str:
     for name, command in commands.items():
         summary, _, example = command.help.partition("Example: ")
         rows = _rows(command)
+        summary = re.sub(r"(?m)^  ", "    ", summary)  # what help indents is a block of code
         parts += [f"## {name}\n", f"{summary.strip()}\n"]
         if example:
             parts.append(f"```console\n{example.strip()}\n```\n")

@@ -29,9 +29,16 @@ FLAG_AND_EXAMPLE = re.compile(r"(--[a-z-]+)(?: '?([^\s']*?[0-9=][^\s']*?)'?(?=[.
 class ReportOptions(RunOptions):
     """Publish many statistics from one read, under one budget. The default model is user-cdp.
 
-    PLAN is TOML, whose keys are the flags with _ for -. Those at the top hold for every statistic,
-    and flags override them. Each [[statistic]] has a name, a command, that command's keys, and a
-    weight in the budget (default 1).
+    PLAN is TOML. A statistic takes its command's flags as keys, with _ for -.
+    Keys above the first hold for all, and the flags below override those.
+
+      [[statistic]]
+      name = "summer delay"
+      command = "mean"
+      value_col = "delay"
+      bounds = "-60:180"
+      where = ["month>=6", "month<=8"]
+      weight = 2  # its part of the budget; default 1
 
     Example: dpcli report plan.toml data.csv --user-col id --alpha 1 --out figures
     """

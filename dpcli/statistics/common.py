@@ -61,6 +61,11 @@ class Common:
         return self.user_col is not None and not by_row
 
     @property
+    def has_own_bounds(self) -> bool:
+        """Whether some were declared for this statistic, which must then have a use for them."""
+        return not self.shares_bounds and bool(self.bounds.default or self.bounds.by_column)
+
+    @property
     def roles(self) -> list[str]:
         """The columns that are ids, and so never values."""
         return [name for name in (self.user_col, self.site_col) if name is not None]

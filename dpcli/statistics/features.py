@@ -101,6 +101,6 @@ def _with_keys(feature: Feature, header: Header) -> Feature:
 
 def _needs_keys(name: str) -> UsageError:
     return UsageError(
-        f"Column '{name}' does not hold numbers. To use it, list its keys, the baseline first: "
-        f"{FLAG} {name}=A,B."
+        f"Column '{name}' does not hold numbers; if it should, see it with dpcli inspect.\n"
+        f"To use its keys, list them, the baseline first: {FLAG} {name}=A,B."
     )

@@ -172,7 +172,7 @@ class Mean(Grouped):
     def _check_ball(self, common: Common) -> None:
         if self.ball is None and self.radius is not None:
             raise UsageError("--radius is the radius of a ball. Add --ball l2, or drop it.")
-        if self.ball and (common.bounds.default or common.bounds.by_column):
+        if self.ball and common.has_own_bounds:
             raise UsageError("--ball takes the place of --bounds. Give only one of them.")
         if self.ball and self.radius is None:
             raise UsageError("--ball l2 needs --radius, the longest that a row may be: --radius 1.")

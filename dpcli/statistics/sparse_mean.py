@@ -124,7 +124,7 @@ class SparseMean(Statistic[SparseRelease]):
         values = []
         if self.value_col is not None:
             values = choose_columns(header, self.value_col, "--value-col", [*common.roles, column])
-        elif common.bounds.default not in (None, SHARES):
+        elif common.has_own_bounds and common.bounds.default not in (None, SHARES):
             raise UsageError("Shares of rows need no --bounds. Drop it, or add --value-col.")
         elif not common.bounds.by_column:
             common = replace(common, bounds=parse_bounds(None))

@@ -185,7 +185,7 @@ class Histogram(_Total):
 
     def _edges(self, bounds: Bounds | None) -> tuple[float, ...]:
         if isinstance(self.bins, tuple):
-            if bounds not in (None, (self.bins[0], self.bins[-1])):
+            if self.bounds is not None and bounds not in (None, (self.bins[0], self.bins[-1])):
                 raise UsageError("The edges in --bins take the place of --bounds. Drop --bounds.")
             return self.bins
         if bounds is None:

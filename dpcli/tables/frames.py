@@ -43,6 +43,6 @@ def as_frame(
     header: Sequence[str], rows: Iterable[Sequence[Any]], keys: Sequence[str]
 ) -> pl.DataFrame:
     frame = pl.DataFrame(list(rows), list(header), orient="row", infer_schema_length=None)
-    if lost := [name for name in header if name.rstrip("_") == "lost" and name not in keys]:
-        return frame.with_columns(pl.col(lost).cast(pl.String) == "true")
-    return frame
+    lost = [name for name in header if name.rstrip("_") == "lost" and name not in keys]
+    flags = (frame[name].cast(pl.String) == "true" for name in lost)
+    return frame.with_columns(*flags, *(frame[name].cast(pl.String) for name in keys))

@@ -13,6 +13,7 @@ import pytest
 from dp_accounting.pld.privacy_loss_mechanism import GaussianPrivacyLoss
 
 import dpcli
+from dpcli.statistics import STATISTICS
 
 USERS = 600
 TOP = 'user_col = "id"\nalpha = 1\n'
@@ -86,6 +87,32 @@ def test_each_entry_has_the_figures_that_it_has_alone(table, tmp_path):
     for name, keys in EVERY_COMMAND.items():
         alone = getattr(dpcli, name.replace("-", "_"))(table, user_col="id", model="none", **keys)
         assert found[name].to_frame().equals(alone.to_frame()), name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("privacy", "composition"),
+    [
+        ({"model": "user-ldp"}, "separate-units"),
+        ({"model": "item-ldp"}, "separate-units"),
+        ({"model": "item-cdp", "neighbours": "replace"}, "basic"),
+        ({"delta": 1e-6}, "zero-concentrated"),
+        ({"model": "federated", "site_col": "site", "delta": 1e-6}, "zero-concentrated"),
+    ],
+)
+def test_every_command_keeps_within_its_part(table, privacy, composition):
+    assert EVERY_COMMAND.keys() == STATISTICS.keys()
+    model = privacy.get("model", "user-cdp")
+    entries = [
+        {"name": f"{name} {copy}", "command": name, **keys}
+        | ({"by": "g=a,b"} if "by" in keys else {})
+        for name, keys in EVERY_COMMAND.items()
+        for copy in range(2)
+        if model in STATISTICS[name].models
+    ]
+    shared = {"user_col": "id", "bounds": "0:10", "alpha": 1, "seed": 1}
+    found = dpcli.report({"statistic": entries}, table, **shared, **privacy)
+    assert (found.composition, len(found.releases)) == (composition, len(entries))
 
 
 def test_keys_at_the_top_hold_for_each_statistic_that_takes_them(cli, plan, table):
