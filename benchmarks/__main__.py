@@ -22,6 +22,7 @@ TABLES = (
         "everyday",
         "accuracy_neighbours",
         "accuracy_inference",
+        "accuracy_group_means",
     ),
 )
 
