@@ -40,8 +40,10 @@ def mean(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     value_col: str | Sequence[str] | None = None,
+    public_data: Any = None,
     of: str | None = None,
     ball: str | None = None,
     radius: float | None = None,
@@ -72,8 +74,10 @@ def mean(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     value_col: One, or a list. Default: every other numeric column.
+    public_data: A like table that needs no protection, to steer by.
     of: Weigh each row or each user the same. Default: as the model protects.
     ball: Rows lie in a ball around 0.
     radius: The ball's radius.
@@ -109,6 +113,7 @@ def count(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     cap: float | None = None,
     method: str | None = None,
@@ -135,6 +140,7 @@ def count(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     cap: The most that one user adds to all groups. Default: found privately.
     method: Only auto.
@@ -166,6 +172,7 @@ def sum(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     cap: float | None = None,
     method: str | None = None,
@@ -192,6 +199,7 @@ def sum(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     cap: The most that one user adds to all groups. Default: found privately.
     method: Only auto.
@@ -223,6 +231,7 @@ def quantile(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     value_col: str | Sequence[str] | None = None,
     quantile: float | Sequence[float] | None = None,
@@ -250,6 +259,7 @@ def quantile(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     value_col: One, or a list. Default: every other numeric column.
     quantile: One, or a list. Default: 0.5, the median.
@@ -282,6 +292,7 @@ def histogram(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     cap: float | None = None,
     method: str | None = None,
@@ -310,6 +321,7 @@ def histogram(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     cap: The most that one user adds to all groups. Default: found privately.
     method: Only auto.
@@ -343,6 +355,7 @@ def sparse_mean(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     value_col: str | Sequence[str] | None = None,
     key_col: str | None = None,
     keys: str | PathLike[str] | Sequence[str | int] | None = None,
@@ -370,6 +383,7 @@ def sparse_mean(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     value_col: Default: every other numeric column; with keys, 1.
     key_col: In a long table, the column of the keys.
     keys: The public keys, one a line.
@@ -402,6 +416,7 @@ def density(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     value_col: str | Sequence[str] | None = None,
     smoothness: float | None = None,
     terms: int | None = None,
@@ -430,6 +445,7 @@ def density(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     value_col: Default: the one other numeric column.
     smoothness: Sobolev order. Default: learnt.
     terms: Cosines in the basis. Default: learnt.
@@ -463,6 +479,7 @@ def curve(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     time_col: str | None = None,
     value_col: str | Sequence[str] | None = None,
     smoothness: float | None = None,
@@ -491,6 +508,7 @@ def curve(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     time_col: When a value was measured: numbers or dates.
     value_col: Default: the other numeric column.
     smoothness: Sobolev order. Default: 2.
@@ -524,6 +542,7 @@ def regress(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    rounds: int | None = None,
     value_col: str | Sequence[str] | None = None,
     feature_col: str | Sequence[str] | None = None,
     sparsity: int | None = None,
@@ -551,6 +570,7 @@ def regress(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    rounds: Ask the parties at most R times.
     value_col: The response.
     feature_col: One, or a list. Default: every other numeric column. With KEYS, an
         indicator for each key after the first.

@@ -42,7 +42,7 @@ def importers(name):
             "dpcli.tables",
             {"tables", "publication", "statistics", "engine.py", "study", "cli", "core"},
         ),
-        ("dpcli.tables.open_table", {"tables", "engine.py", "study", "cli"}),
+        ("dpcli.tables.open_table", {"tables", "engine.py", "public_table.py", "study", "cli"}),
         *(
             (f"dpcli.privacy.{name}", {"privacy", "engine.py", "study", "evidence"})
             for name in ("entropy", "samplers", "parties")
