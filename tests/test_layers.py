@@ -40,7 +40,16 @@ def importers(name):
         # `core` takes only the reader of a list of keys, which is public.
         (
             "dpcli.tables",
-            {"tables", "publication", "statistics", "engine.py", "study", "cli", "core"},
+            {
+                "tables",
+                "publication",
+                "statistics",
+                "engine.py",
+                "public_table.py",
+                "study",
+                "cli",
+                "core",
+            },
         ),
         ("dpcli.tables.open_table", {"tables", "engine.py", "public_table.py", "study", "cli"}),
         *(

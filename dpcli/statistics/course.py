@@ -66,11 +66,17 @@ def conduct(
 
 def rounds_of(job: Job, common: Common, whole: Allowance) -> Rounds:
     """The job's own, and those in which it must first learn how many units are usable."""
-    must_count = common.hides_sizes and job.plans_by_size
-    own = job.rounds(whole).plus(must_count or _asks_if_usable(job, common))
-    if common.relies_on_rows and whole.setting.rows_per_unit is None:
-        return own.plus(Rounds(0, rounds_for_rows(whole)))
-    return own
+    own, counts = job.rounds(whole), whole.setting.counted and job.plans_by_size
+    # Against a public roster the count only sharpens a plan, and one round has none.
+    counting = Rounds(
+        int(counts and common.hides_sizes), int(counts and (common.hides_sizes or own.usual > 1))
+    )
+    rows = Rounds(0, _rounds_for_rows(common, whole))
+    return own.plus(counting).plus(rows).plus(_asks_if_usable(job, common))
+
+
+def _rounds_for_rows(common: Common, whole: Allowance) -> int:
+    return rounds_for_rows(whole) * (common.relies_on_rows and whole.setting.rows_per_unit is None)
 
 
 def check_rounds(limit: float, needed: Rounds) -> None:
@@ -98,8 +104,7 @@ def _course(
     ):
         check_range()
     stages = []
-    # Against a public roster the count only sharpens the plan, so it takes no round of the job's.
-    can_count = common.hides_sizes or whole.rounds > needed.usual
+    can_count = common.hides_sizes or whole.rounds > needed.usual + _rounds_for_rows(common, whole)
     if whole.setting.counted and job.plans_by_size and can_count:
         next(job.estimate(whole), None)
         rest = yield from with_sizes(whole)
