@@ -1,31 +1,43 @@
-"""Finding a tight range for a density: a rough one, a centre in it, and a reach on each side."""
+"""Tightening a searched range for a density, whose basis spreads its detail over all of it.
+
+The search gives a rough range that holds 0. A centre is found in it, and then each side's tail.
+"""
 
 import math
 
 import numpy as np
 
-from dpcli.core.bounds import Bounds
+from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.models import Model
-from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage
+from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking, together
+from dpcli.estimators.density import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.ball_search import share_for
-from dpcli.estimators.primitives.distances import probe, survey
 from dpcli.estimators.primitives.exact import exact_quantiles
 from dpcli.estimators.primitives.locate import locate
 from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
-from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search, search_range
+from dpcli.estimators.primitives.range_search import (
+    ASSUMED_RANGE,
+    MOST_OUTSIDE,
+    can_search,
+    search_range,
+)
+from dpcli.estimators.primitives.tails import EachRow, Sizes, measure_sides, measure_tails
 from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, ask_above
-from dpcli.privacy.steps.basic import GridCell, Norm, Rescale
+from dpcli.privacy.steps.basic import Excess, GridCell, Norm, Rescale
 from dpcli.privacy.steps.density import RowQuantiles
+from dpcli.privacy.steps.step import Summary
 
-# A unit speaks for its rows but this share at each end.
+# A local user speaks for its rows but this share at each end.
 OWN_TAIL = 0.01
 ENDS = (OWN_TAIL, 1 - OWN_TAIL)
 MIDDLE = (RowQuantiles((0.5,)),)
-# A side passes the ends of all but this share of the units, times √T: the more rows a unit has,
-# the fewer of them lie near its end. It then goes on by a margin.
-LEFT_OUT, MOST_LEFT_OUT, MARGIN = 0.025, 0.08, 1.2
+# A side goes this many times as far as the last rows that are seen. Under a local model those are
+# the ends of all but this share of the users on that side.
+MARGIN, LOCAL_MARGIN, LOCAL_LEFT_OUT = 2.0, 1.5, 0.1
+# A side that holds nothing has this share of the other.
+LEAST_SIDE = 0.05
 CELLS = 2**16
 # Without privacy, at most this share lies beyond each end.
 EXACT_TAIL = 0.001
@@ -35,6 +47,8 @@ CENTRE_COST, SIDE_COST = 3.0, 1.9
 CENTRE_ROUNDS, CENTRE_POINTS = 10, [0.2, 0.5, 0.8]
 # Central and federated search: the share by which the median may miss, and a side's information.
 CENTRE_ERROR, SIDE_INFORMATION, LEAST_SHARE = 0.45, 900, 0.02
+# The information for the rough range, which need not see the tails, within these shares.
+ROUGH_INFORMATION, ROUGH_SHARES = 2000, (0.04, 0.35)
 # Of the whole allowance, the most for the centre and both sides.
 MOST_SHARE = 0.45
 
@@ -43,25 +57,6 @@ def can_find_range(allowance: Allowance) -> bool:
     """Depends on public numbers alone."""
     centre, side = _shares(allowance)
     return can_search(allowance) and centre + 2 * side <= MOST_SHARE
-
-
-def find_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, Stage]]:
-    """A range that holds nearly all rows, what is left of `allowance`, and the step taken."""
-    sizes, rest = yield from search_range(allowance, (RowQuantiles(ENDS), Norm()))
-    rough = Bounds(-sizes.bounds.hi, sizes.bounds.hi)
-    centre_share, side_share = _shares(rest)
-    search, rest = rest.take(min(centre_share + 2 * side_share, 0.65))
-    for_centre, for_sides = search.take(centre_share / (centre_share + 2 * side_share))
-    centre = yield from _centre(for_centre, rough)
-    below, above = yield from together(
-        [
-            _reach(part, centre, side, end, rough.width)
-            for part, side, end in zip(for_sides.divide(2), (-1.0, 1.0), ENDS, strict=True)
-        ]
-    )
-    found = _rounded(centre - below, centre + above)
-    step = allowance.less(rest).stage(f"found the range {found.lo:.10g} to {found.hi:.10g}")
-    return found, rest, step
 
 
 def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Stage], Note]]:
@@ -74,8 +69,15 @@ def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Sta
         return (yield from exact_range(allowance)), allowance, [], Note("range-exact", text)
     if not can_find_range(allowance):
         return ASSUMED_RANGE, allowance, [], RANGE_ASSUMED
-    found, rest, stage = yield from find_range(allowance)
-    return found, rest, [stage], RANGE_SEARCHED
+    rough, rest = yield from _rough_range(allowance)
+    centre_share, side_share = _shares(rest)
+    search, rest = rest.take(min(centre_share + 2 * side_share, 0.65))
+    for_centre, for_sides = search.take(centre_share / (centre_share + 2 * side_share))
+    centre = yield from _centre(for_centre, rough)
+    (below, above), note = yield from _reaches(for_sides, centre, rough.width)
+    found = _rounded(centre - below, centre + above)
+    stage = allowance.less(rest).stage(f"found the range {found.lo:.10g} to {found.hi:.10g}")
+    return found, rest, [stage], note
 
 
 def exact_range(allowance: Allowance) -> Asking[Bounds]:
@@ -96,6 +98,15 @@ def _shares(allowance: Allowance) -> tuple[float, float]:
     return max(centre, LEAST_SHARE), max(share_for(allowance, SIDE_INFORMATION), LEAST_SHARE)
 
 
+def _rough_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance]]:
+    if allowance.model.is_local or allowance.setting.format_1:
+        found, rest = yield from search_range(allowance, (RowQuantiles(ENDS), Norm()))
+    else:
+        share = float(np.clip(share_for(allowance, ROUGH_INFORMATION), *ROUGH_SHARES))
+        found, rest = yield from search_range(allowance, EachRow(0), share)
+    return found.bounds, rest
+
+
 def _centre(allowance: Allowance, rough: Bounds) -> Asking[float]:
     if not allowance.model.is_local:
         grid = GridCell(rough.lo, rough.width / CELLS, CELLS)
@@ -108,15 +119,36 @@ def _centre(allowance: Allowance, rough: Bounds) -> Asking[float]:
     return locate(counts, rough).centre
 
 
-def _reach(
-    allowance: Allowance, centre: float, side: float, end: float, greatest: float
-) -> Asking[float]:
-    distance = (RowQuantiles((end,)), Rescale((centre,), (side,)))
-    first, second = allowance.take(0.65)
-    distances = yield from survey(first, distance, greatest / CELLS, greatest / 2, greatest)
-    distances = yield from probe(second, distances, distances.holding(0.88))
-    left_out = LEFT_OUT * math.sqrt(allowance.setting.rows_per_unit or 1)
-    return MARGIN * distances.holding(1 - min(left_out, MOST_LEFT_OUT))
+def _reaches(allowance: Allowance, centre: float, width: float) -> Asking[tuple[list[float], Note]]:
+    """How far to go below the centre and above it, and what to say of that."""
+    cell, ends = width / CELLS, list(zip(allowance.divide(2), _past(centre), strict=True))
+    if allowance.setting.format_1:
+        return (yield from together([format_1.reach(*end, width) for end in ends])), RANGE_SEARCHED
+    sizes = Sizes(4 * cell, width / 32, width)
+    if allowance.model.is_local:
+        beyond = Excess(-LARGEST_BOUND, 0.0)
+        sides = yield from together(
+            [measure_tails(part, (*end, beyond), sizes) for part, end in ends]
+        )
+        reaches = [LOCAL_MARGIN * side.passed_by(LOCAL_LEFT_OUT * side.units) for side in sides]
+    else:
+        # From the top of the centre's cell, a tie there is on neither side and hides no tail.
+        rows, far = EachRow(0, centre + cell / 2), width * CELLS
+        sides = yield from measure_sides(allowance, rows, sizes._replace(most=far, per_doubling=2))
+        reaches = [MARGIN * side.last_seen * side.any_seen for side in sides]
+    outside = min(sides[0].unseen / allowance.setting.party_sizes.sum(), 1)
+    # Where many units could hide, a side that seems empty may not be.
+    empty = (max(reaches) or width / 2) * (1 if outside > MOST_OUTSIDE else LEAST_SIDE)
+    note = RANGE_SEARCHED if any(side.seen for side in sides) else range_doubtful(outside)
+    return [max(reach or empty, LEAST_SIDE * max(reaches)) for reach in reaches], note
+
+
+def _past(centre: float) -> list[Summary]:
+    """How far a unit's own lower end lies below the centre, and its upper end above."""
+    return [
+        (RowQuantiles((end,)), Rescale((centre,), (side,)))
+        for end, side in zip(ENDS, (-1.0, 1.0), strict=True)
+    ]
 
 
 def _rounded(lo: float, hi: float) -> Bounds:

@@ -16,7 +16,7 @@ from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.caps import Cap, best_cap, cap_at
-from dpcli.estimators.primitives.tails import Sizes, Tails, measure_sides, measure_tails
+from dpcli.estimators.primitives.tails import EachRow, Sizes, Tails, measure_sides, measure_tails
 from dpcli.privacy.steps.basic import Cell, Norm
 from dpcli.privacy.steps.step import Summary
 
@@ -84,14 +84,16 @@ def can_search(allowance: Allowance) -> bool:
 
 
 def search_range(
-    allowance: Allowance, number: Summary, share: float | None = None
+    allowance: Allowance, number: Summary | EachRow, share: float | None = None
 ) -> Asking[tuple[Range, Allowance]]:
     """A range that holds 0 and nearly every unit's number, and what is left to spend.
 
     A caller that only needs to know roughly where the units lie may name the share to spend.
     """
     search, rest = allowance.take(share or _share(allowance))
-    if allowance.setting.format_1:
+    if isinstance(number, EachRow):
+        found = yield from _count_units(search, rest, number)
+    elif allowance.setting.format_1:
         reach, usual, rest = yield from format_1.search_reach(allowance, number)
         found = Range(
             Bounds(-reach, reach), Bounds(-usual, usual), (0, 0), format_1.MOST_OUTSIDE, True
@@ -113,7 +115,7 @@ def _share(allowance: Allowance) -> float:
     return float(np.clip(cost / allowance.information, *LOCAL_SHARES))
 
 
-def _count_units(search: Allowance, rest: Allowance, number: Summary) -> Asking[Range]:
+def _count_units(search: Allowance, rest: Allowance, number: Summary | EachRow) -> Asking[Range]:
     search, _ = search.take_parties(MOST_SITES)
     sizes = ANY_SIZE._replace(per_doubling=_by_information(RESOLUTIONS, search))
     sides = yield from measure_sides(search, number, sizes)

@@ -22,7 +22,8 @@ from dpcli.estimators.primitives.threshold_questions import (
     weighted_quantiles,
 )
 from dpcli.privacy.steps.basic import Cell, OneHot
-from dpcli.privacy.steps.step import Summary
+from dpcli.privacy.steps.regression import RowCells
+from dpcli.privacy.steps.step import Summary, as_tuple
 
 CELLS_PER_DOUBLING = 3
 # Runs of this many cells are tested for holding somebody.
@@ -86,6 +87,14 @@ class Sizes(NamedTuple):
 
 
 @dataclass(frozen=True)
+class EachRow:
+    """In place of one number a unit: its rows, less `centre`, which share its weight. Not local."""
+
+    column: int
+    centre: float = 0.0
+
+
+@dataclass(frozen=True)
 class Tails:
     sizes: Floats  # ascending
     beyond: Floats  # (laws, sizes): the units that are larger
@@ -126,7 +135,9 @@ def measure_tails(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[T
     return _read(counts[1:], noise, sites, sizes)
 
 
-def measure_sides(allowance: Allowance, number: Summary, sizes: Sizes) -> Asking[list[Tails]]:
+def measure_sides(
+    allowance: Allowance, number: Summary | EachRow, sizes: Sizes
+) -> Asking[list[Tails]]:
     """The tails of the units below 0, and of those above. Not local."""
     grid = sizes.grid
     edges = np.concatenate([-grid[::-1], [-grid[0] / 2, 0], grid])
@@ -136,11 +147,15 @@ def measure_sides(allowance: Allowance, number: Summary, sizes: Sizes) -> Asking
 
 
 def _count(
-    allowance: Allowance, number: Summary, edges: Floats
+    allowance: Allowance, number: Summary | EachRow, edges: Floats
 ) -> Asking[tuple[Floats, float, int]]:
     """The noisy count in each cell, its standard error, and the sites that answered."""
     mechanism = allowance.noisy_sum(len(edges) + 1, "l1", for_mean=False)
-    cells = (*number, Cell(tuple(edges.tolist())), OneHot(len(edges) + 1))
+    if isinstance(number, EachRow):  # that step's cells hold their lower edge
+        above = np.nextafter(number.centre + edges, np.inf)
+        cells: Summary = (RowCells(number.column, as_tuple(above)),)
+    else:
+        cells = (*number, Cell(as_tuple(edges)), OneHot(len(edges) + 1))
     (report,) = yield [allowance.query(cells, mechanism)]
     sites = max(len(report.parties), 1)
     counts = mechanism.read(report.values)[0].sum(axis=0)
@@ -182,9 +197,11 @@ def _occupied(
     run, bulk = np.unravel_index(np.argmax(evidence), evidence.shape)
     last = peak = int(bulk + np.argmax(scores[0, bulk : bulk + RUNS[run]]))
     for start in range(peak + 1, scores.shape[1]):
+        if start <= last:
+            continue
         chance = NEAR_FALSE_ALARM * 8 ** ((last - start) / per_doubling)
         passed = scores[:, start] > _needed(sites, max(chance, LEAST_FALSE_ALARM))
-        if passed.any() and start > last:
+        if passed.any():
             last = start + int(np.argmax(scores[0, start : start + RUNS[np.argmax(passed)]]))
     return max(peak - READ_BELOW, 0), last, evidence[run, bulk] >= LEAST_EVIDENCE
 
