@@ -60,3 +60,15 @@ def test_a_study_needs_declared_keys(trial):
     outcome = trial.try_open(f"count {SITES} --by g --alpha 1 --delta 1e-6", [0, 1])
     assert outcome.status == 2
     assert "--by" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("model", "column", "parties"),
+    [(SITES, "site", 2), pytest.param("--model user-ldp", "id", USERS, marks=pytest.mark.slow)],
+)
+def test_a_study_compares_groups(trial, table, model, column, parties):
+    options = f"mean --value-col x --bounds 0:10 {model} {SELECTION} --population --baseline a"
+    trial.open(options, range(parties), "--alpha 8")
+    other = trial.finish(table, f"--party-col {column}")["estimates"][1]
+    assert 0 < other["difference_interval"][0] < 6 < other["difference_interval"][1]
+    assert (other["p_value"] < 0.01, trial.spent()) == (True, 8)
