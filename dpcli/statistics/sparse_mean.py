@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from dpcli.core.bounds import Bounds, parse_bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage, warning
+from dpcli.core.notes import RANGE_ASSUMED, Note, Stage, warning
 from dpcli.core.numbers import whole
 from dpcli.core.options import DATA, METHOD, Names, as_names, of_type, option
 from dpcli.core.queries import Asking
@@ -31,17 +31,12 @@ if TYPE_CHECKING:
 # A file with one key a line, or the keys themselves.
 Keys = str | os.PathLike[str] | Sequence[str | int] | None
 SHARES = Bounds(0.0, 1.0)
-# A range that was found to be this small only says that nearly every unit holds zeros.
-EMPTY_RANGE = 2.0**-24
 # The table is for reading. The other formats carry every entry.
 MOST_SHOWN = 50
 
 SELECTION = Note(
     "selection",
     "The error bars are for the listed entries, and leave out the error of selecting them.",
-)
-NO_RANGE = warning(
-    "range-lost", "nearly all values are 0, so no range could be found. Give --bounds."
 )
 BLIND = warning(
     "noise-dominates",
@@ -149,9 +144,10 @@ class _Entries:
         )
         notes = [RANGE_ASSUMED] if None in self.request.bounds else []
         if searched:
-            notes = [RANGE_SEARCHED if searched.hi > EMPTY_RANGE else NO_RANGE]
+            notes = [searched.note]
         reach = float(space.reach.max())
-        notes += found.notes or fit_notes(self.common, list(found.fits.values()))
+        of_fits = found.notes or fit_notes(self.common, list(found.fits.values()))
+        notes += [note for note in of_fits if note not in notes]
         if found.missed >= reach and not found.fits and not found.notes:
             notes.append(BLIND)
         estimates = [fit.as_estimate(self.names[index]) for index, fit in found.fits.items()]

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
 from dpcli.core.request import Request
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.fit import in_range
 from dpcli.estimators.primitives.levels import level_variance
-from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search
+from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, Range, can_search
 from dpcli.estimators.primitives.vector_averages import noise_of
 from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
 from dpcli.estimators.sparse.listing import list_entries, sampling_limits
@@ -47,21 +47,26 @@ USUALLY_HELD, USUALLY_HELD_IF_TRUSTED = 0.55, 0.75
 
 def sparse_table_mean(
     allowance: Allowance, request: Request, sparsity: int | None, method: str
-) -> Asking[tuple[Found, Space, Bounds | None]]:
+) -> Asking[tuple[Found, Space, Range | None]]:
     """The entries, their space, and the range that was searched for, if one was."""
-    searched: Bounds | None = None
-    steps: tuple[Stage, ...] = ()
+    searched: Range | None = None
     space = Space.of(request, ASSUMED_RANGE)
     if method == "vote" and sparsity:
         check_cover(allowance, space, sparsity)
     if None in request.bounds and can_search(allowance):
-        searched, allowance, steps = yield from shared_range(allowance, request.bounds, space.long)
-        space = Space.of(request, searched)
+        searched, allowance = yield from shared_range(allowance, request.bounds, space.long)
+        space = replace(Space.of(request, searched.bounds), loose=not allowance.setting.format_1)
     if method == "vote" and sparsity:
         found = yield from sparse_vote(allowance, space, sparsity)
     else:
         found = yield from sparse_mean(allowance, space, sparsity, method)
-    return replace(found, steps=(*steps, *found.steps)), space, searched
+    if searched is None:
+        return found, space, None
+    fits = {
+        index: in_range(fit, searched) if space.long or not request.bounds[index] else fit
+        for index, fit in found.fits.items()
+    }
+    return replace(found, fits=fits, steps=(searched.stage, *found.steps)), space, searched
 
 
 def sparse_mean(
@@ -103,6 +108,8 @@ def estimates_all(allowance: Allowance, space: Space, sparsity: int | None) -> b
         return not local or rows < FEWEST_ROWS_TO_MARK or local_key_variance(allowance) < QUIET_KEYS
     if space.count <= FEWEST_PER_ENTRY * (sparsity or USUAL_SPARSITY):
         return True
+    if space.loose:  # noise on every coordinate grows with the range, and marks do not
+        return False
     if local:
         # With a declared sparsity, selecting keeps its gain however many users there are.
         needed = MANY_USERS * space.count * math.log(math.e * space.count)

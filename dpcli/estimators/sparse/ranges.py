@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
-from dpcli.core.queries import Asking, together
+from dpcli.core.queries import Asking
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
-from dpcli.estimators.primitives.range_search import search_range
+from dpcli.estimators.primitives.range_search import Range, search_range
+from dpcli.estimators.sparse import format_1
 from dpcli.estimators.sparse.space import Space
 from dpcli.privacy.steps.basic import Cell, Columns, Norm, Power
 from dpcli.privacy.steps.sparse import DEVIATION_PER_SIZE, Subset
@@ -22,13 +24,6 @@ from dpcli.privacy.steps.step import Summary
 SIZES = tuple(2.0 ** (np.arange(-15, 1) * 2 / 3))
 # A quantile that may miss by more than this share of the units says too little.
 MOST_OUTSIDE = 0.3
-
-# A search leaves room for a long tail. These shares of its range are tried as tighter ones.
-TIGHTER = (1 / 16, 1 / 8, 1 / 4)
-# The standard error wanted of the share of units above each, and the least and most spent on it.
-TIGHTEN_ERROR, TIGHTEN_SHARES = 0.05, (0.03, 0.12)
-# A range holds if that share is within this many standard errors of 0. It then gets a margin.
-TIGHTEN_DOUBT, TIGHTEN_MARGIN = 2.0, 1.5
 
 # The units' noise is measured on a logarithmic scale of this many steps, up to the reach.
 NOISE_STEPS = 32
@@ -75,31 +70,19 @@ def share_held(allowance: Allowance, indices: Ints) -> Asking[tuple[float, Allow
 
 def shared_range(
     allowance: Allowance, declared: Sequence[Bounds | None], long: bool
-) -> Asking[tuple[Bounds, Allowance, tuple[Stage, Stage]]]:
-    """One range for all that have no bounds, what is left to spend, and the steps taken."""
+) -> Asking[tuple[Range, Allowance]]:
+    """One range for all that have no bounds, found from each unit's largest, and what is left."""
     bounded = tuple(index for index, each in enumerate(declared) if each is not None)
     size: Summary = (
         *([Subset(bounded, drop=True)] if bounded else []),
         Norm("l1" if long else "max"),
     )
     found, rest = yield from search_range(allowance, size)
-    loose, step = found.bounds, found.stage
-    asked, rest = rest.take(_share_for(rest, TIGHTEN_ERROR / len(TIGHTER), TIGHTEN_SHARES))
-    thresholds = [loose.hi * share for share in TIGHTER]
-    above = yield from together(
-        [
-            average(part, (*size, Cell((threshold,))), Bounds(0, 1))
-            for part, threshold in zip(asked.divide(len(TIGHTER)), thresholds, strict=True)
-        ]
-    )
-    holding = [
-        TIGHTEN_MARGIN * threshold
-        for threshold, share in zip(thresholds, above, strict=True)
-        if share.value <= min(TIGHTEN_DOUBT * math.sqrt(share.variance), MOST_OUTSIDE)
-    ]
-    reach = min(holding, default=loose.hi)
-    outcome = f"narrowed it to ±{reach:g}" if holding else "found no narrower one"
-    return Bounds(-reach, reach), rest, (step, asked.stage(outcome))
+    reach = found.bounds.hi
+    if allowance.setting.format_1:
+        reach, rest = yield from format_1.narrowed(rest, size, reach)
+    stage = allowance.less(rest).stage(f"found the range ±{reach:g}")
+    return replace(found, bounds=Bounds(-reach, reach), cut=(found.cut[1],) * 2, stage=stage), rest
 
 
 def _share_for(allowance: Allowance, error: float, limits: tuple[float, float]) -> float:

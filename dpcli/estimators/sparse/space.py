@@ -24,6 +24,8 @@ class Space:
     long: bool = False
     # Every entry of a row is 0 or 1.
     counts: bool = False
+    # The bounds were searched for, and leave room for a tail far beyond most values.
+    loose: bool = False
 
     @classmethod
     def of(cls, request: Request, undeclared: Bounds) -> "Space":
