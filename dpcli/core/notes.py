@@ -57,10 +57,11 @@ SWAMPED = warning(
 )
 
 
-def range_doubtful(outside: float) -> Note:
+def range_doubtful(outside: float, columns: str = "") -> Note:
+    found = f"found for {columns}" if columns else "found"
     return warning(
         "range-doubtful",
-        f"about {percent(outside)} of the units could lie beyond the range that was found, too few "
+        f"about {percent(outside)} of the units could lie beyond the range that was {found}, too few "
         "for this budget to see. They count as its edge, so if they lie far out the true figure "
         "is outside the interval. Give --bounds.",
     )

@@ -256,13 +256,13 @@ class _Means:
 
 
 def _transfer(common: Common, request: Request, target: str, whole: Allowance) -> Asking[Draft]:
-    from dpcli.estimators.primitives.column_ranges import find_ranges
+    from dpcli.estimators.primitives.column_ranges import tight_ranges
     from dpcli.estimators.primitives.intervals import LAPLACE_95
     from dpcli.estimators.primitives.range_notes import looking_stages, range_notes
     from dpcli.estimators.transfer_mean import transfer_estimates, transfer_mean
 
     setting, site = whole.setting, find_target(common, whole.setting, target)
-    ranges, rest = yield from find_ranges(whole, request.bounds, wanted=())
+    ranges, rest = yield from tight_ranges(whole, request.bounds)
     bounds = [each.bounds for each in ranges]
     fit = yield from transfer_mean(rest, bounds, site)
     estimates = transfer_estimates(request.columns, bounds, fit)

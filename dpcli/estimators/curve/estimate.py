@@ -20,7 +20,12 @@ from dpcli.estimators.curve.smoothing import smooth
 from dpcli.estimators.curve.times import Gram, denoised, overlapping
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.column_ranges import ColumnRange, find_ranges, scaled_rows
-from dpcli.estimators.primitives.exact import exact_moments, exact_products, exact_scales
+from dpcli.estimators.primitives.exact import (
+    exact_moments,
+    exact_products,
+    exact_quantiles,
+    exact_scales,
+)
 from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.estimators.primitives.noisy_means import Means, mean_of_sums, product_blocks, unit_noise
 from dpcli.estimators.primitives.norm_bins import BinnedMeans, Reach, binned_means
@@ -79,8 +84,8 @@ def table_curve(
     """The curve and, in a private run, the ranges of the times and the values."""
     declared = request.bounds
     if whole.model == Model.NONE:
-        (times,), _ = yield from find_ranges(whole, declared[:1], wanted=())
-        return (yield from exact_curve(whole, times.seen, terms, smoothness)), []
+        span = declared[0] or (yield from _exact_span(whole))
+        return (yield from exact_curve(whole, span, terms, smoothness)), []
     (times, values), rest = yield from find_ranges(whole, declared, wanted=[1], at_least=[1])
     fit = yield from private_curve(rest, times.seen, values, terms, smoothness)
     found = range_stages(request.columns[1:], declared[1:], [values])
@@ -137,6 +142,12 @@ def exact_curve(
     covariance = fit.covariance + (dependence if units > terms else 0)
     steps = (Stage(f"A smoothed fit on {terms} splines was computed exactly"),)
     return Curve(times, values, fit.coefficients, covariance, False, steps)
+
+
+def _exact_span(allowance: Allowance) -> Asking[Bounds]:
+    """From the first time to the last."""
+    first, last = (yield from exact_quantiles(allowance, (0, 1))).tolist()
+    return Bounds(first, last) if first < last else Bounds(first, first + max(abs(first) / 1e6, 1))
 
 
 def _rows(times: Bounds, values: ColumnRange, terms: int) -> Summary:

@@ -1,6 +1,7 @@
 """Where a column's rows lie: inside its bounds, or anywhere if it has none.
 
-A noisy histogram shows the occupied cells. While they are few, another one looks inside them.
+The range search gives such a column its bounds. A noisy histogram then shows the occupied
+cells. While they are few, another one looks inside them.
 """
 
 import math
@@ -10,23 +11,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.models import Model
 from dpcli.core.queries import Asking, together
 from dpcli.core.units import Floats
+from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.noisy_means import mean_of_sums, unit_noise
-from dpcli.estimators.primitives.range_search import ASSUMED_RANGE
+from dpcli.estimators.primitives.range_search import (
+    ASSUMED_RANGE,
+    MOST_OUTSIDE,
+    Range,
+    search_range,
+)
 from dpcli.estimators.primitives.selection import errors_to_stand_out
+from dpcli.estimators.primitives.tails import EachRow
 from dpcli.privacy.steps.regression import RowCells, Standardise
 from dpcli.privacy.steps.step import as_tuple
 
-# The edges of the first histogram of a column without bounds. 0 has a cell of its own.
-POWERS = 4.0 ** np.arange(-15, 33)
-MAGNITUDES = np.concatenate([-POWERS[::-1], POWERS])
-# The chance that some empty cell passes for an occupied one. Among the magnitudes, that would put
-# the range out by many powers of ten.
-FALSE_ALARM, MAGNITUDE_FALSE_ALARM = 0.01, 0.001
+# The chance that some empty cell passes for an occupied one.
+FALSE_ALARM = 0.01
+# A search for a range tests about this many cells, where a false alarm costs far more.
+SEARCHED_CELLS, SEARCH_FALSE_ALARM = 96, 0.001
+# The searches aim to see this share of the rows, at a cost of at least that share of the budget.
+SEARCH_VISIBLE, LEAST_SEARCH = 0.005, 0.1
 
 # A look aims to see cells that hold this share of the rows, at a cost within these shares of the
 # budget. It may cost up to the dearest share if it would otherwise miss cells with the coarsest.
@@ -37,7 +43,7 @@ DEAREST_WANTED = 0.23
 # The number of cells, by the least share that can be seen: an even spread must still show.
 CELLS = ((0.008, 64), (0.02, 32), (0.05, 16), (math.inf, 8))
 # Another look follows while the rows fill at most this part of the last one.
-CROWDED, CROWDED_WHEN_FREE = 1 / 8, 0.9
+CROWDED = 1 / 8
 MOST_LOOKS = 4
 # Looks after the first stop when less than this share of the budget is left.
 LEAST_LEFT = 0.6
@@ -48,7 +54,7 @@ LUMP = 0.9
 # A column is scaled so that what was seen of it reaches no farther than this. Otherwise a rare
 # event would set the noise for all columns.
 LONGEST_REACH = 3.0
-# A range that was searched for is this many times as wide as the rows that were seen.
+# A column lies far from 0 if a range this many times as wide as what was seen of it leaves 0 out.
 SEARCHED_MARGIN = 4.0
 
 
@@ -59,7 +65,7 @@ class ColumnRange:
     mean: float
     spread: float  # roughly the standard deviation
     lump: bool = False  # nearly all rows share one value, so the others make the fit
-    lost: bool = False  # the search for a range saw too little to go by
+    searched: Range | None = None  # where the bounds were not declared
 
     @classmethod
     def filling(cls, bounds: Bounds) -> "ColumnRange":
@@ -75,13 +81,18 @@ class ColumnRange:
         """The largest size of a value, once it is centred and scaled."""
         return self._farthest(self.bounds) / self.scale
 
+    @property
+    def around_seen(self) -> Bounds:
+        ends = (self.mean + SEARCHED_MARGIN * (end - self.mean) for end in self.seen)
+        return self.bounds.narrowed(*ends)
+
     def _farthest(self, ends: Bounds) -> float:
         return max(abs(end - self.mean) for end in ends)
 
 
 def can_find_ranges(allowance: Allowance, bounds: Sequence[Bounds | None]) -> bool:
     """Whether the columns without bounds can be found. Depends on public numbers alone."""
-    visible = _least_visible(allowance, len(MAGNITUDES), MAGNITUDE_FALSE_ALARM)
+    visible = _least_visible(allowance, SEARCHED_CELLS, SEARCH_FALSE_ALARM)
     return visible * list(bounds).count(None) / DEAREST_LOOK <= COARSEST_VISIBLE
 
 
@@ -101,9 +112,8 @@ def find_ranges(
     searched = [index for index, each in enumerate(bounds) if each is None]
     searched = searched if can_find_ranges(allowance, bounds) else []
     if searched:
-        visible = _least_visible(allowance, len(MAGNITUDES), MAGNITUDE_FALSE_ALARM)
-        parts, allowance = _pay(allowance, visible, len(searched))
-        found = yield from together(list(map(_magnitude, parts, searched)))
+        search = _search_as_format_1 if allowance.setting.format_1 else _search
+        found, allowance = yield from search(allowance, list(map(EachRow, searched)))
         for index, each in zip(searched, found, strict=True):
             ranges[index] = each
     pending = searched
@@ -119,9 +129,60 @@ def find_ranges(
         for index, (column_range, _) in zip(pending, looks, strict=True):
             ranges[index] = column_range
         pending = [index for index, (_, crowded) in zip(pending, looks, strict=True) if crowded]
-    return [
-        _settled(column_range, index in searched) for index, column_range in enumerate(ranges)
-    ], allowance
+    return [_settled(each, allowance.setting.format_1) for each in ranges], allowance
+
+
+def tight_ranges(
+    allowance: Allowance, bounds: Sequence[Bounds | None]
+) -> Asking[tuple[list[ColumnRange], Allowance]]:
+    """For a mean whose noise grows with its bounds. A column far from 0 is searched for again."""
+    ranges, rest = yield from find_ranges(allowance, bounds, wanted=())
+    far = [
+        EachRow(index, each.mean)
+        for index, each in enumerate(ranges)
+        if each.searched and not rest.setting.format_1 and each.around_seen.clip(0) != 0
+    ]
+    if far:
+        found, rest = yield from _search(rest, far)
+        for rows, each in zip(far, found, strict=True):
+            ranges[rows.column] = each
+    return ranges, rest
+
+
+def _search(
+    allowance: Allowance, columns: Sequence[EachRow]
+) -> Asking[tuple[list[ColumnRange], Allowance]]:
+    visible = _least_visible(allowance, SEARCHED_CELLS, SEARCH_FALSE_ALARM) * len(columns)
+    share = float(np.clip(visible / SEARCH_VISIBLE, LEAST_SEARCH, DEAREST_LOOK))
+    parts = zip(allowance.divide(len(columns)), columns, strict=True)
+    found = yield from together([search_range(part, rows, share) for part, rows in parts])
+    ranges = [
+        replace(
+            ColumnRange.filling(Bounds(*np.add(each.bounds, rows.centre).tolist())), searched=each
+        )
+        for rows, (each, _) in zip(columns, found, strict=True)
+    ]
+    return ranges, allowance.take(share)[1]
+
+
+def _search_as_format_1(
+    allowance: Allowance, columns: Sequence[EachRow]
+) -> Asking[tuple[list[ColumnRange], Allowance]]:
+    visible = _least_visible(allowance, SEARCHED_CELLS, SEARCH_FALSE_ALARM)
+    parts, rest = _pay(allowance, visible, len(columns))
+    found = yield from together(
+        [
+            _histogram(part, rows.column, format_1.MAGNITUDES, SEARCH_FALSE_ALARM)
+            for part, rows in zip(parts, columns, strict=True)
+        ]
+    )
+    ranges = []
+    for seen in map(format_1.occupied_magnitudes, found):
+        reach = max(map(abs, seen or ASSUMED_RANGE))
+        whole = Bounds(-reach, reach)
+        searched = Range(whole, whole, (0, 0), MOST_OUTSIDE, seen is not None)
+        ranges.append(replace(ColumnRange.filling(seen or whole), bounds=whole, searched=searched))
+    return ranges, rest
 
 
 def _worth_a_look(allowance: Allowance, columns: int, most: float) -> bool:
@@ -137,8 +198,6 @@ def _pay(allowance: Allowance, visible: float, columns: int) -> tuple[list[Allow
 
 def _least_visible(allowance: Allowance, cells: int, false_alarm: float = FALSE_ALARM) -> float:
     """The share that a cell needs to stand out, in a histogram bought with all of `allowance`."""
-    if allowance.model == Model.NONE:
-        return 0.0
     return unit_noise(allowance) * errors_to_stand_out(len(allowance.parties), false_alarm / cells)
 
 
@@ -147,24 +206,9 @@ def _histogram(
 ) -> Asking[Floats]:
     """The share of the rows in each cell; 0 where it does not stand out of the noise."""
     summary, cells = (RowCells(column, as_tuple(edges)),), len(edges) + 1
-    if allowance.model == Model.NONE:
-        shares, _ = yield from exact_moments(allowance, summary)
-        return shares
     found = yield from mean_of_sums(allowance, summary, allowance.noisy_sum(cells, "l1"))
     errors = errors_to_stand_out(len(allowance.parties), false_alarm / cells)
     return np.where(found.values > errors * np.sqrt(found.variances), found.values, 0)[0]
-
-
-def _magnitude(allowance: Allowance, column: int) -> Asking[ColumnRange]:
-    shares = yield from _histogram(allowance, column, MAGNITUDES, MAGNITUDE_FALSE_ALARM)
-    cells = np.flatnonzero(shares)
-    if not len(cells) or set(cells) == {len(POWERS)}:
-        return replace(ColumnRange.filling(ASSUMED_RANGE), lost=True)
-    # One more cell on each side, for rows too scarce to be seen here.
-    edges = np.pad(MAGNITUDES, 2, mode="edge")
-    seen = Bounds(float(edges[cells[0]]), float(edges[cells[-1] + 3]))
-    reach = max(-seen.lo, seen.hi)
-    return replace(ColumnRange.filling(seen), bounds=Bounds(-reach, reach))
 
 
 def _look(
@@ -191,21 +235,17 @@ def _look(
         column_range.seen.lo + step * mean,
         step * float(spread),
         lump,
-        column_range.lost,
+        column_range.searched,
     )
-    crowded = CROWDED_WHEN_FREE if allowance.model == Model.NONE else CROWDED
-    return column_range, last + 1 - first <= max(crowded, lump / 2) * cells
+    return column_range, last + 1 - first <= max(CROWDED, lump / 2) * cells
 
 
-def _settled(column_range: ColumnRange, searched: bool) -> ColumnRange:
+def _settled(column_range: ColumnRange, as_format_1: bool) -> ColumnRange:
     if column_range.lump:
-        return replace(column_range, seen=column_range.bounds, lost=searched)
-    if not searched:
-        return column_range
-    ends = (
-        column_range.mean + SEARCHED_MARGIN * (end - column_range.mean) for end in column_range.seen
-    )
-    return replace(column_range, bounds=column_range.bounds.narrowed(*ends))
+        return replace(column_range, seen=column_range.bounds)
+    if as_format_1 and column_range.searched:
+        return replace(column_range, bounds=column_range.around_seen)
+    return column_range
 
 
 def scaled_rows(ranges: Sequence[ColumnRange], columns: Sequence[int]) -> Standardise:

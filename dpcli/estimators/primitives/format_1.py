@@ -8,7 +8,9 @@ import math
 
 import numpy as np
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
+from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
 from dpcli.estimators.primitives.shared_value import mostly_at
@@ -48,6 +50,10 @@ MOST_OUTSIDE = 0.3
 # Where nearly all units are 0 the quantile is 0 too. The others are then taken to be small counts.
 RARE_EVENTS_REACH = 1.0
 
+# The edges of the histogram by which `regress`, `curve` and `mean --target` searched.
+FOURS = 4.0 ** np.arange(-15, 33)
+MAGNITUDES = np.concatenate([-FOURS[::-1], FOURS])
+
 
 def can_search(allowance: Allowance) -> bool:
     """Whether there is enough to search with. Depends on public numbers alone."""
@@ -74,6 +80,14 @@ def search_reach(allowance: Allowance, number: Summary) -> Asking[tuple[float, f
             mostly_zero = yield from mostly_at(check, size, 0, 1)
             reach = RARE_EVENTS_REACH if mostly_zero else reach
     return reach, reach * 1.5 / 2**LOCAL_MARGIN, rest
+
+
+def occupied_magnitudes(shares: Floats) -> Bounds | None:
+    """The cells that stood out and one more on each side, unless only that of 0 did."""
+    cells, edges = np.flatnonzero(shares), np.pad(MAGNITUDES, 2, mode="edge")
+    if set(cells) <= {len(FOURS)}:
+        return None
+    return Bounds(float(edges[cells[0]]), float(edges[cells[-1] + 3]))
 
 
 def _trusted_reach(allowance: Allowance, size: Summary) -> Asking[float]:

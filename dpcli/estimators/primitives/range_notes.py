@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
-from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage, warning
+from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.wording import listed
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.column_ranges import ColumnRange, can_find_ranges
@@ -23,12 +23,14 @@ def range_notes(
         return []
     if not can_find_ranges(allowance, declared):
         return [RANGE_ASSUMED]
-    lost = [name for name, each in zip(columns, ranges, strict=True) if each.lost]
-    text = (
-        f"the search for a range saw too little of {listed(lost, MOST_COLUMNS_NAMED)}, so values "
-        "that matter may have been clipped. Give --bounds."
-    )
-    return [warning("range-lost", text) if lost else RANGE_SEARCHED]
+    doubtful = {
+        name: each.searched.outside
+        for name, each in zip(columns, ranges, strict=True)
+        if each.searched and each.searched.doubtful
+    }
+    if not doubtful:
+        return [RANGE_SEARCHED]
+    return [range_doubtful(max(doubtful.values()), listed(list(doubtful), MOST_COLUMNS_NAMED))]
 
 
 def looking_stages(whole: Allowance, rest: Allowance) -> list[Stage]:
