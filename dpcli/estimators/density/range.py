@@ -20,6 +20,7 @@ from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
 from dpcli.estimators.primitives.range_search import (
     ASSUMED_RANGE,
     MOST_OUTSIDE,
+    Range,
     can_search,
     search_range,
 )
@@ -73,8 +74,8 @@ def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Sta
     centre_share, side_share = _shares(rest)
     search, rest = rest.take(min(centre_share + 2 * side_share, 0.65))
     for_centre, for_sides = search.take(centre_share / (centre_share + 2 * side_share))
-    centre = yield from _centre(for_centre, rough)
-    (below, above), note = yield from _reaches(for_sides, centre, rough.width)
+    centre = yield from _centre(for_centre, rough.bounds)
+    (below, above), note = yield from _reaches(for_sides, centre, rough)
     found = _rounded(centre - below, centre + above)
     stage = allowance.less(rest).stage(f"found the range {found.lo:.10g} to {found.hi:.10g}")
     return found, rest, [stage], note
@@ -98,13 +99,11 @@ def _shares(allowance: Allowance) -> tuple[float, float]:
     return max(centre, LEAST_SHARE), max(share_for(allowance, SIDE_INFORMATION), LEAST_SHARE)
 
 
-def _rough_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance]]:
+def _rough_range(allowance: Allowance) -> Asking[tuple[Range, Allowance]]:
     if allowance.model.is_local or allowance.setting.format_1:
-        found, rest = yield from search_range(allowance, (RowQuantiles(ENDS), Norm()))
-    else:
-        share = float(np.clip(share_for(allowance, ROUGH_INFORMATION), *ROUGH_SHARES))
-        found, rest = yield from search_range(allowance, EachRow(0), share)
-    return found.bounds, rest
+        return search_range(allowance, (RowQuantiles(ENDS), Norm()))
+    share = float(np.clip(share_for(allowance, ROUGH_INFORMATION), *ROUGH_SHARES))
+    return search_range(allowance, EachRow(0), share)
 
 
 def _centre(allowance: Allowance, rough: Bounds) -> Asking[float]:
@@ -119,8 +118,9 @@ def _centre(allowance: Allowance, rough: Bounds) -> Asking[float]:
     return locate(counts, rough).centre
 
 
-def _reaches(allowance: Allowance, centre: float, width: float) -> Asking[tuple[list[float], Note]]:
+def _reaches(allowance: Allowance, centre: float, rough: Range) -> Asking[tuple[list[float], Note]]:
     """How far to go below the centre and above it, and what to say of that."""
+    width, seen = rough.bounds.width, rough.seen
     cell, ends = width / CELLS, list(zip(allowance.divide(2), _past(centre), strict=True))
     if allowance.setting.format_1:
         return (yield from together([format_1.reach(*end, width) for end in ends])), RANGE_SEARCHED
@@ -136,10 +136,11 @@ def _reaches(allowance: Allowance, centre: float, width: float) -> Asking[tuple[
         rows, far = EachRow(0, centre + cell / 2), width * CELLS
         sides = yield from measure_sides(allowance, rows, sizes._replace(most=far, per_doubling=2))
         reaches = [MARGIN * side.last_seen * side.any_seen for side in sides]
+        seen = seen or any(side.seen for side in sides)
     outside = min(sides[0].unseen / allowance.setting.party_sizes.sum(), 1)
     # Where many units could hide, a side that seems empty may not be.
     empty = (max(reaches) or width / 2) * (1 if outside > MOST_OUTSIDE else LEAST_SIDE)
-    note = RANGE_SEARCHED if any(side.seen for side in sides) else range_doubtful(outside)
+    note = RANGE_SEARCHED if seen else range_doubtful(outside, seen)
     return [max(reach or empty, LEAST_SIDE * max(reaches)) for reach in reaches], note
 
 

@@ -32,7 +32,7 @@ FALSE_ALARM = 0.01
 # A search for a range tests about this many cells, where a false alarm costs far more.
 SEARCHED_CELLS, SEARCH_FALSE_ALARM = 96, 0.001
 # The searches aim to see this share of the rows, at a cost of at least that share of the budget.
-SEARCH_VISIBLE, LEAST_SEARCH = 0.005, 0.1
+SEARCH_VISIBLE, LEAST_SEARCH = 0.0075, 0.05
 
 # A look aims to see cells that hold this share of the rows, at a cost within these shares of the
 # budget. It may cost up to the dearest share if it would otherwise miss cells with the coarsest.
@@ -116,6 +116,7 @@ def find_ranges(
         found, allowance = yield from search(allowance, list(map(EachRow, searched)))
         for index, each in zip(searched, found, strict=True):
             ranges[index] = each
+        least_left = least_left if allowance.setting.format_1 else LEAST_LEFT * allowance.alpha
     pending = searched
     for others, most in ((at_least, DEAREST_LOOK), (wanted, DEAREST_WANTED)):
         if _worth_a_look(allowance, len({*searched, *others}), most):
@@ -156,13 +157,14 @@ def _search(
     share = float(np.clip(visible / SEARCH_VISIBLE, LEAST_SEARCH, DEAREST_LOOK))
     parts = zip(allowance.divide(len(columns)), columns, strict=True)
     found = yield from together([search_range(part, rows, share) for part, rows in parts])
-    ranges = [
-        replace(
-            ColumnRange.filling(Bounds(*np.add(each.bounds, rows.centre).tolist())), searched=each
-        )
-        for rows, (each, _) in zip(columns, found, strict=True)
-    ]
+    ranges = [_within(each, rows.centre) for rows, (each, _) in zip(columns, found, strict=True)]
     return ranges, allowance.take(share)[1]
+
+
+def _within(found: Range, centre: float) -> ColumnRange:
+    bounds = Bounds(centre + found.bounds.lo, centre + found.bounds.hi)
+    seen = bounds.narrowed(centre + found.likely.lo, centre + found.likely.hi)
+    return replace(ColumnRange.filling(seen), bounds=bounds, searched=found)
 
 
 def _search_as_format_1(
@@ -180,8 +182,7 @@ def _search_as_format_1(
     for seen in map(format_1.occupied_magnitudes, found):
         reach = max(map(abs, seen or ASSUMED_RANGE))
         whole = Bounds(-reach, reach)
-        searched = Range(whole, whole, (0, 0), MOST_OUTSIDE, seen is not None)
-        ranges.append(replace(ColumnRange.filling(seen or whole), bounds=whole, searched=searched))
+        ranges.append(_within(Range(whole, seen or whole, (0, 0), MOST_OUTSIDE, bool(seen)), 0))
     return ranges, rest
 
 

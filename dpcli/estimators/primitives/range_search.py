@@ -43,12 +43,14 @@ CHECK_SHARE = 0.1
 LEAST_INFORMATION = 2_900
 SHARES = {30_000: 0.45, math.inf: 0.3}
 # Cells to a doubling, by the most information that is spent on them.
-RESOLUTIONS = {2_000: 0.5, 20_000: 1, math.inf: 3}
-# Each site sends hundreds of counts, so a sample of this many stands in for more.
+RESOLUTIONS = {2_000: 0.5, math.inf: 1}
+# Each site sends some two hundred counts, so a sample of this many stands in for more.
 MOST_SITES = 20_000
 # The range passes the last units seen by a factor within these, and each side has at least this
 # share of the other.
 MARGINS, LEAST_SIDE = (2, 8), 0.25
+# Units lie far from 0 if their sizes differ by less than this factor.
+FAR_FROM_ZERO = 20
 # A tail is long if it reaches this many times the median. It then has stragglers: this share of
 # the units that could hide is taken to pass the range by its own length.
 LONG_TAIL, STRAGGLERS = 6, 0.35
@@ -72,7 +74,7 @@ class Range:
 
     @property
     def note(self) -> Note:
-        return range_doubtful(self.outside) if self.doubtful else RANGE_SEARCHED
+        return range_doubtful(self.outside, self.seen) if self.doubtful else RANGE_SEARCHED
 
 
 def can_search(allowance: Allowance) -> bool:
@@ -127,9 +129,22 @@ def _count_units(search: Allowance, rest: Allowance, number: Summary | EachRow) 
     cut = (caps[0].most_cut / search.units, caps[1].most_cut / search.units)
     open_ended = not fuller.bounded or any(side.any_seen and side.suspect for side in sides)
     bounds = Bounds(-_round_up(below), _round_up(above))
+    likely = _occupied(sides, sizes, search.units) or bounds
     return Range(
-        bounds, bounds, cut, min(sides[0].unseen / search.units, 1), longest > 0, open_ended
+        bounds, likely, cut, min(sides[0].unseen / search.units, 1), longest > 0, open_ended
     )
+
+
+def _occupied(sides: list[Tails], sizes: Sizes, units: int) -> Bounds | None:
+    """The cells in which units were seen. They hold 0 unless nearly all lie far to one side."""
+    cell = 2 ** (1 / sizes.per_doubling)
+    below, above = (side.last_seen * cell * side.any_seen for side in sides)
+    if not below and not above:
+        return None
+    side = sides[above > 0]
+    inner = side.passed_by(units - side.unseen)
+    inner *= side.units > units - side.unseen and inner * FAR_FROM_ZERO > below + above
+    return Bounds(-below or inner, above or -inner)
 
 
 def _cap(side: Tails, noise: float) -> Cap:
