@@ -115,6 +115,8 @@ def private_curve(
         fit = smooth(gram, anchor, score, units, smoothness)
         steps.append(rest.stage("corrected it from the residuals"))
     covariance = fit.covariance - SHARED_ERROR * fit.exact_covariance
+    if values.searched:  # the splines add up to 1, so this moves every height alike
+        covariance = covariance + (max(values.searched.cut) / values.scale / NORMAL_95) ** 2
     trimmed = score.whole is not None
     return Curve(times, values, fit.coefficients, covariance, trimmed, tuple(steps))
 

@@ -138,12 +138,13 @@ def _count_units(search: Allowance, rest: Allowance, number: Summary | EachRow) 
 def _occupied(sides: list[Tails], sizes: Sizes, units: int) -> Bounds | None:
     """The cells in which units were seen. They hold 0 unless nearly all lie far to one side."""
     cell = 2 ** (1 / sizes.per_doubling)
-    below, above = (side.last_seen * cell * side.any_seen for side in sides)
+    below, above = (side.last_seen * cell if side.any_seen else 0.0 for side in sides)
     if not below and not above:
         return None
     side = sides[above > 0]
     inner = side.passed_by(units - side.unseen)
-    inner *= side.units > units - side.unseen and inner * FAR_FROM_ZERO > below + above
+    if side.units < units - side.unseen or FAR_FROM_ZERO * inner < below + above:
+        inner = 0.0
     return Bounds(-below or inner, above or -inner)
 
 
