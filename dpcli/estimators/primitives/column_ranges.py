@@ -82,6 +82,13 @@ class ColumnRange:
         return self._farthest(self.bounds) / self.scale
 
     @property
+    def stretch(self) -> float:
+        """How far out rows are known to lie, once scaled, though they may be too few to show."""
+        if self.lump:
+            return math.inf
+        return self._farthest(self.searched.likely) / self.scale if self.searched else 0
+
+    @property
     def around_seen(self) -> Bounds:
         ends = (self.mean + SEARCHED_MARGIN * (end - self.mean) for end in self.seen)
         return self.bounds.narrowed(*ends)
