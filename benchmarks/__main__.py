@@ -12,7 +12,13 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 TABLES = (
     *("accuracy_mean", "accuracy_vectors", "accuracy_sparse", "accuracy_density"),
     *("accuracy_tails", "accuracy_columns"),
-    *("accuracy_groups", "accuracy_quantile", "accuracy_sites", "accuracy_evidence"),
+    *(
+        "accuracy_groups",
+        "accuracy_quantile",
+        "accuracy_sites",
+        "accuracy_ranges",
+        "accuracy_evidence",
+    ),
     *(
         "speed",
         "grouped_speed",

@@ -178,6 +178,5 @@ def _score(
     residual = values.extreme + float(np.abs(anchor).max())
     # A subject's points touch more splines than one point does, though far from all alike.
     touched = min(SPLINES_A_POINT * (allowance.setting.rows_per_unit or 1), len(anchor) / 2 + 0.5)
-    stretch = values.stretch
-    reach = Reach(np.full(len(anchor), residual), math.sqrt(touched), residual, stretch)
+    reach = Reach(np.full(len(anchor), residual), math.sqrt(touched), residual, values.stretch)
     return (yield from binned_means(allowance, (*rows, Scores(as_tuple(anchor))), reach, False))

@@ -66,6 +66,7 @@ class ColumnRange:
     spread: float  # roughly the standard deviation
     lump: bool = False  # nearly all rows share one value, so the others make the fit
     searched: Range | None = None  # where the bounds were not declared
+    stretch: float = 0  # rows are known to lie so many scales out, though a bin may not show them
 
     @classmethod
     def filling(cls, bounds: Bounds) -> "ColumnRange":
@@ -74,26 +75,19 @@ class ColumnRange:
 
     @property
     def scale(self) -> float:
-        return max(self.spread, self._farthest(self.seen) / LONGEST_REACH)
+        return max(self.spread, self.farthest(self.seen) / LONGEST_REACH)
 
     @property
     def extreme(self) -> float:
         """The largest size of a value, once it is centred and scaled."""
-        return self._farthest(self.bounds) / self.scale
-
-    @property
-    def stretch(self) -> float:
-        """How far out rows are known to lie, once scaled, though they may be too few to show."""
-        if self.lump:
-            return math.inf
-        return self._farthest(self.searched.likely) / self.scale if self.searched else 0
+        return self.farthest(self.bounds) / self.scale
 
     @property
     def around_seen(self) -> Bounds:
         ends = (self.mean + SEARCHED_MARGIN * (end - self.mean) for end in self.seen)
         return self.bounds.narrowed(*ends)
 
-    def _farthest(self, ends: Bounds) -> float:
+    def farthest(self, ends: Bounds) -> float:
         return max(abs(end - self.mean) for end in ends)
 
 
@@ -250,10 +244,15 @@ def _look(
 
 def _settled(column_range: ColumnRange, as_format_1: bool) -> ColumnRange:
     if column_range.lump:
-        return replace(column_range, seen=column_range.bounds)
-    if as_format_1 and column_range.searched:
+        return replace(column_range, seen=column_range.bounds, stretch=math.inf)
+    if column_range.searched is None:
+        return column_range
+    if as_format_1:
         return replace(column_range, bounds=column_range.around_seen)
-    return column_range
+    reach = column_range.farthest(column_range.searched.likely)
+    return replace(
+        column_range, stretch=reach / column_range.scale * column_range.searched.long_tail
+    )
 
 
 def scaled_rows(ranges: Sequence[ColumnRange], columns: Sequence[int]) -> Standardise:

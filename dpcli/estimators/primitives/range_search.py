@@ -66,6 +66,7 @@ class Range:
     outside: float  # about this share of the units could lie beyond it, at any distance
     seen: bool  # whether the units that are not 0 stood out of the noise
     open_ended: bool = False  # a tail is so long that `cut` is only a guess
+    long_tail: bool = False  # the last units seen lie many times as far out as the median one
     stage: Stage = Stage("")
 
     @property
@@ -130,9 +131,9 @@ def _count_units(search: Allowance, rest: Allowance, number: Summary | EachRow) 
     open_ended = not fuller.bounded or any(side.any_seen and side.suspect for side in sides)
     bounds = Bounds(-_round_up(below), _round_up(above))
     likely = _occupied(sides, sizes, search.units) or bounds
-    return Range(
-        bounds, likely, cut, min(sides[0].unseen / search.units, 1), longest > 0, open_ended
-    )
+    outside = min(sides[0].unseen / search.units, 1)
+    long_tail = any(side.any_seen and _tail_length(side) > LONG_TAIL / 2 for side in sides)
+    return Range(bounds, likely, cut, outside, longest > 0, open_ended, long_tail)
 
 
 def _occupied(sides: list[Tails], sizes: Sizes, units: int) -> Bounds | None:
@@ -148,8 +149,12 @@ def _occupied(sides: list[Tails], sizes: Sizes, units: int) -> Bounds | None:
     return Bounds(-below or inner, above or -inner)
 
 
+def _tail_length(side: Tails) -> float:
+    return max(side.last_seen / side.passed_by(side.units / 2), 1)
+
+
 def _cap(side: Tails, noise: float) -> Cap:
-    reach = max(side.last_seen / side.passed_by(side.units / 2), 1)
+    reach = _tail_length(side)
     length = min(math.log(reach, LONG_TAIL), 1)
     least, most = (margin * side.last_seen for margin in MARGINS)
     size = best_cap(side, noise, BIAS_WEIGHT, least=least * (1 + min(length, 1))).size

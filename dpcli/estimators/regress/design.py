@@ -23,6 +23,7 @@ class Design:
     lumps: Floats  # 1 for each of those that has one value in nearly all rows, else 0
     longest: float = math.inf  # a limit on the features' ℓ₂ norm, beside that from `extremes`
     weighted: bool = False  # whether some row inside the bounds may lose weight
+    stretch: float = 0  # the response's
 
     @property
     def size(self) -> int:
@@ -36,7 +37,8 @@ class Design:
         if radius >= self.radius:
             return self
         extremes = np.append(np.minimum(self.extremes[:-1], radius), self.extremes[-1])
-        return Design((*self.rows, Downweight(radius)), extremes, self.lumps, radius, True)
+        rows = (*self.rows, Downweight(radius))
+        return replace(self, rows=rows, extremes=extremes, longest=radius, weighted=True)
 
     def mixed(self, matrix: Floats) -> "Design":
         """The same problem with `matrix` times the terms in their place."""
@@ -62,7 +64,8 @@ def linear_design(ranges: Sequence[ColumnRange], columns: Sequence[int]) -> Desi
     """An intercept, and then these columns."""
     extremes = np.array([1, *(ranges[index].extreme for index in columns)])
     lumps = np.array([0.0, *(ranges[index].lump for index in columns)])
-    return Design((scaled_rows(ranges, columns),), extremes, lumps)
+    rows, response = (scaled_rows(ranges, columns),), ranges[columns[-1]]
+    return Design(rows, extremes, lumps, stretch=response.stretch)
 
 
 def to_data_units(step: Standardise) -> tuple[Floats, Floats]:

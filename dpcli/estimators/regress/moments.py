@@ -79,7 +79,7 @@ def measure_score(
     if can_see_bins(allowance):
         return (yield from binned_means(allowance, summary, design.score_reach(anchor), by_site))
     terms, largest = _terms_envelope(design), design.largest_residual(anchor)
-    residual = largest if design.lumps[-1] else min(largest, USUAL_RESIDUAL)
+    residual = min(largest, max(design.stretch, USUAL_RESIDUAL))
     envelope = Envelope(design.size, terms.l1_norm * residual, terms.l2_norm * residual)
     found = yield from noisy_means(allowance, summary, envelope, by_site)
     # All that is known of the mean without clipping is how large it can be.

@@ -1,0 +1,57 @@
+"""Every statistic that searches for a range keeps a long tail, or says what it may have cut."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import dpcli
+from benchmarks.accuracy_ranges import COMMANDS, outcome
+
+USERS = 20_000
+
+
+def doubts(release):
+    warnings = release.to_dict()["warnings"]
+    return [each["text"] for each in warnings if each["code"] == "range-doubtful"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_long_tail_lies_in_the_interval_and_a_bell_draws_no_warning(command):
+    random = np.random.default_rng(0)
+    skewed = (random.random(USERS) < 0.3) * random.lognormal(4.2, 1, USERS)
+    assert outcome(command, skewed, 5)[0] >= 0.8
+    assert outcome(command, random.normal(3, 1, USERS), 2)[2] == 0
+
+
+@pytest.mark.parametrize(
+    ("statistic", "options"),
+    [
+        (dpcli.density, {"value_col": "y"}),
+        (dpcli.sparse_mean, {"value_col": "y"}),
+        (dpcli.regress, {"value_col": "y", "bounds": "t=0:1"}),
+        (dpcli.curve, {"time_col": "t", "bounds": "t=0:1"}),
+    ],
+)
+def test_a_minority_too_small_to_see_draws_a_warning_with_its_share(statistic, options):
+    table = pl.DataFrame({"t": np.linspace(0, 1, 3000), "y": 500.0 * (np.arange(3000) < 5)})
+    (text,) = doubts(statistic(table, model="item-cdp", alpha=1, seed=0, **options))
+    assert 5 / 3000 < float(text.partition("%")[0].split()[-1]) / 100 < 0.3
+
+
+def test_the_range_holds_the_rows_and_not_only_the_users_means():
+    times = np.tile([0.1, 0.9], 5000)
+    table = pl.DataFrame({"id": np.arange(10_000) // 2, "t": times, "y": 1000 * (times - 0.5)})
+    options = {"model": "user-cdp", "user_col": "id", "value_col": "y", "alpha": 2, "seed": 0}
+    assert dpcli.regress(table, **options).estimates[1].estimate == pytest.approx(1000, rel=0.05)
+
+
+@pytest.mark.slow
+def test_a_density_keeps_the_tail_beyond_a_tie():
+    random = np.random.default_rng(0)
+    waits = 100 + (random.random(USERS) < 0.08) * random.lognormal(4, 1, USERS)
+    options = {"model": "item-cdp", "alpha": 1, "quantile": 0.98, "seed": 0}
+    release = dpcli.density(pl.DataFrame({"x": waits}), **options)
+    (found,) = release.quantiles
+    assert found.interval[0] < np.quantile(waits, 0.98) < found.interval[1] < release.bounds[1]
+    assert release.bounds[0] > 0
