@@ -20,7 +20,7 @@ def doubts(release):
 def test_a_long_tail_lies_in_the_interval_and_a_bell_draws_no_warning(command):
     random = np.random.default_rng(0)
     skewed = (random.random(USERS) < 0.3) * random.lognormal(4.2, 1, USERS)
-    assert outcome(command, skewed, 5)[0] >= 0.8
+    assert outcome(command, skewed, 12)[0] >= 0.8
     assert outcome(command, random.normal(3, 1, USERS), 2)[2] == 0
 
 
