@@ -26,6 +26,7 @@ class Common:
     sites_by_default: bool = False  # the statistic is `federated` unless told otherwise
     where: tuple[Condition, ...] = ()
     by: tuple[Grouping, ...] = ()
+    rounds: int | None = None  # the most that the parties may be asked
     in_report: bool = (
         False  # local units are then shared out, from a roster that is the same for all
     )
@@ -59,6 +60,11 @@ class Common:
         """Whether the protected unit is a user, not a row."""
         by_row = self.model in (Model.ITEM_LDP, Model.ITEM_CDP) or self.users_are_sites
         return self.user_col is not None and not by_row
+
+    @property
+    def has_own_bounds(self) -> bool:
+        """Whether some were declared for this statistic, which must then have a use for them."""
+        return not self.shares_bounds and bool(self.bounds.default or self.bounds.by_column)
 
     @property
     def roles(self) -> list[str]:

@@ -20,7 +20,12 @@ from dpcli.estimators.curve.smoothing import smooth
 from dpcli.estimators.curve.times import Gram, denoised, overlapping
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.column_ranges import ColumnRange, find_ranges, scaled_rows
-from dpcli.estimators.primitives.exact import exact_moments, exact_products, exact_scales
+from dpcli.estimators.primitives.exact import (
+    exact_moments,
+    exact_products,
+    exact_quantiles,
+    exact_scales,
+)
 from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.estimators.primitives.noisy_means import Means, mean_of_sums, product_blocks, unit_noise
 from dpcli.estimators.primitives.norm_bins import BinnedMeans, Reach, binned_means
@@ -79,8 +84,8 @@ def table_curve(
     """The curve and, in a private run, the ranges of the times and the values."""
     declared = request.bounds
     if whole.model == Model.NONE:
-        (times,), _ = yield from find_ranges(whole, declared[:1], wanted=())
-        return (yield from exact_curve(whole, times.seen, terms, smoothness)), []
+        span = declared[0] or (yield from _exact_span(whole))
+        return (yield from exact_curve(whole, span, terms, smoothness)), []
     (times, values), rest = yield from find_ranges(whole, declared, wanted=[1], at_least=[1])
     fit = yield from private_curve(rest, times.seen, values, terms, smoothness)
     found = range_stages(request.columns[1:], declared[1:], [values])
@@ -110,6 +115,8 @@ def private_curve(
         fit = smooth(gram, anchor, score, units, smoothness)
         steps.append(rest.stage("corrected it from the residuals"))
     covariance = fit.covariance - SHARED_ERROR * fit.exact_covariance
+    if values.searched:  # the splines add up to 1, so this moves every height alike
+        covariance = covariance + (max(values.searched.cut) / values.scale / NORMAL_95) ** 2
     trimmed = score.whole is not None
     return Curve(times, values, fit.coefficients, covariance, trimmed, tuple(steps))
 
@@ -139,6 +146,12 @@ def exact_curve(
     return Curve(times, values, fit.coefficients, covariance, False, steps)
 
 
+def _exact_span(allowance: Allowance) -> Asking[Bounds]:
+    """From the first time to the last."""
+    first, last = (yield from exact_quantiles(allowance, (0, 1))).tolist()
+    return Bounds(first, last) if first < last else Bounds(first, first + max(abs(first) / 1e6, 1))
+
+
 def _rows(times: Bounds, values: ColumnRange, terms: int) -> Summary:
     onto_unit_range = ColumnRange(times, times, times.centre, times.width / 2)
     return scaled_rows([onto_unit_range, values], (0, 1)), Splines(terms)
@@ -165,6 +178,5 @@ def _score(
     residual = values.extreme + float(np.abs(anchor).max())
     # A subject's points touch more splines than one point does, though far from all alike.
     touched = min(SPLINES_A_POINT * (allowance.setting.rows_per_unit or 1), len(anchor) / 2 + 0.5)
-    stretch = math.inf if values.lump else 0
-    reach = Reach(np.full(len(anchor), residual), math.sqrt(touched), residual, stretch)
+    reach = Reach(np.full(len(anchor), residual), math.sqrt(touched), residual, values.stretch)
     return (yield from binned_means(allowance, (*rows, Scores(as_tuple(anchor))), reach, False))
