@@ -55,3 +55,11 @@ def test_a_density_keeps_the_tail_beyond_a_tie():
     (found,) = release.quantiles
     assert found.interval[0] < np.quantile(waits, 0.98) < found.interval[1] < release.bounds[1]
     assert release.bounds[0] > 0
+
+
+@pytest.mark.slow
+def test_a_curve_spans_a_long_tail_of_times():
+    times = np.random.default_rng(0).lognormal(3, 1, 5000)
+    table = pl.DataFrame({"t": times, "y": np.log1p(times)})
+    release = dpcli.curve(table, model="item-cdp", time_col="t", bounds="y=0:8", alpha=1, seed=0)
+    assert np.mean(times > release.points[-1].x) < 0.02

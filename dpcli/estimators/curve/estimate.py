@@ -87,7 +87,9 @@ def table_curve(
         span = declared[0] or (yield from _exact_span(whole))
         return (yield from exact_curve(whole, span, terms, smoothness)), []
     (times, values), rest = yield from find_ranges(whole, declared, wanted=[1], at_least=[1])
-    fit = yield from private_curve(rest, times.seen, values, terms, smoothness)
+    # Scarce times in a long tail would otherwise all count at the end, and bend the curve there.
+    span = times.searched.likely if times.searched and times.searched.long_tail else times.seen
+    fit = yield from private_curve(rest, span, values, terms, smoothness)
     found = range_stages(request.columns[1:], declared[1:], [values])
     return replace(fit, steps=(*looking_stages(whole, rest), *found, *fit.steps)), [times, values]
 
