@@ -27,9 +27,7 @@ class Common:
     where: tuple[Condition, ...] = ()
     by: tuple[Grouping, ...] = ()
     rounds: int | None = None  # the most that the parties may be asked
-    in_report: bool = (
-        False  # local units are then shared out, from a roster that is the same for all
-    )
+    in_report: bool = False  # local units are then shared out, from one roster for all entries
     shares_bounds: bool = False  # they are a whole report's, and may name the others' columns
 
     def __post_init__(self) -> None:
