@@ -234,6 +234,7 @@ def quantile(
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     value_col: str | Sequence[str] | None = None,
+    public_data: Any = None,
     quantile: float | Sequence[float] | None = None,
     of: str | None = None,
     method: str | None = None,
@@ -262,6 +263,7 @@ def quantile(
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     value_col: One, or a list. Default: every other numeric column.
+    public_data: A like table that needs no protection, to steer by.
     quantile: One, or a list. Default: 0.5, the median.
     of: Whether each row (default) or each user weighs the same.
     method: Only auto.
@@ -418,6 +420,7 @@ def density(
     seed: int | None = None,
     rounds: int | None = None,
     value_col: str | Sequence[str] | None = None,
+    public_data: Any = None,
     smoothness: float | None = None,
     terms: int | None = None,
     quantile: float | Sequence[float] | None = None,
@@ -447,6 +450,7 @@ def density(
     seed: One, or a list output for tests. Not private.
     rounds: Ask the parties at most R times.
     value_col: Default: the one other numeric column.
+    public_data: A like table that needs no protection, to steer by.
     smoothness: Sobolev order. Default: learnt.
     terms: Cosines in the basis. Default: learnt.
     quantile: Such as 0.5, at no further cost. One, or a list.

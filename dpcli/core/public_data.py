@@ -11,6 +11,8 @@ FEWEST_UNITS = 5
 LEAST_SIDE = 0.3
 # Without bounds, the range reaches this many times as far as a side.
 STAND_IN_REACH = 30
+# Nearly all lie within so many sides, and within so many times the reach of the outer quantiles.
+SUPPORT_REACH, OUTER_REACH = 3, 1.8
 
 
 class PublicColumn(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,6 +40,18 @@ class PublicColumn(Struct, frozen=True, forbid_unknown_fields=True):
             reach * max(side * max(side / even, 1), LEAST_SIDE * 2 * even) for side in sides
         )
         return Bounds(max(median - below, -LARGEST_BOUND), min(median + above, LARGEST_BOUND))
+
+    @property
+    def support(self) -> Bounds:
+        """Where nearly all lie."""
+        (lo, hi), (first, *_, last) = self.window(SUPPORT_REACH), self.quantiles
+        below, above = (self.median + OUTER_REACH * (end - self.median) for end in (first, last))
+        return Bounds(max(min(lo, below), -LARGEST_BOUND), min(max(hi, above), LARGEST_BOUND))
+
+    @property
+    def spread(self) -> float:
+        """A little over the standard deviation, for a bell shape."""
+        return self.window(1).width / 2
 
     @property
     def stand_in(self) -> Bounds:

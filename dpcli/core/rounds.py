@@ -16,6 +16,9 @@ class Rounds(NamedTuple):
         return Rounds(self.least + least, self.usual + usual)
 
 
+ONE_ROUND = Rounds(1, 1)
+
+
 @dataclass
 class Clock:
     """The rounds that a run has left. Its estimators read it, and its course counts it down."""

@@ -114,9 +114,11 @@ def _course(
         rest = yield from with_usable_share(whole)
         stages = [whole.less(rest).stage("said whether they have a row that passes")]
     wants_rows = common.relies_on_rows or (common.hides_sizes and job.has_rate)
-    spare = rest.rounds - (needed.least if common.relies_on_rows else needed.usual)
+    # A density asks of T only whether to look for a ball, which takes rounds of its own.
+    roughly = common.command == "density"
+    spare = rest.rounds - (needed.least if common.relies_on_rows and not roughly else needed.usual)
     if whole.setting.rows_per_unit is None and wants_rows and spare >= rounds_for_rows(rest):
-        rest = yield from with_rows(rest, common.command == "density", common.relies_on_rows)
+        rest = yield from with_rows(rest, roughly, common.relies_on_rows)
     setting = rest.setting
     if common.budget is not None and job.assumes_range(rest):
         setting = _with_assumed_range(job, common, setting, check_range)

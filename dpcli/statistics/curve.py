@@ -159,6 +159,7 @@ class MeanCurve(Statistic[CurveRelease]):
         return True
 
     def plan(self, common: Common, header: Header) -> Job:
+        from dpcli.estimators.curve.estimate import curve_rounds
         from dpcli.estimators.primitives.column_ranges import can_find_ranges
 
         if self.time_col is None:
@@ -181,7 +182,8 @@ class MeanCurve(Statistic[CurveRelease]):
                 )
             return enough
 
-        return Job(request, partial(self._estimate, common, request, dated), can_search)
+        estimate = partial(self._estimate, common, request, dated)
+        return Job(request, estimate, can_search, lambda _: curve_rounds(request))
 
     def _estimate(
         self, common: Common, request: Request, dated: bool, whole: Allowance

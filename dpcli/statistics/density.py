@@ -8,11 +8,13 @@ from dataclasses import astuple, dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import SWAMPED, Note, Stage, warning
+from dpcli.core.notes import SWAMPED, Note, warning
 from dpcli.core.numbers import Number, positive, whole
 from dpcli.core.options import METHOD, OUTPUT, Names, option
+from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
 from dpcli.core.release import Range, Release
 from dpcli.core.request import AsBins, AsRows, Request
@@ -21,7 +23,8 @@ from dpcli.core.wording import listed
 from dpcli.estimators.density import BINS, MOST_TERMS
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
-from dpcli.statistics.draft import Draft, rate_beside
+from dpcli.statistics.draft import MISLED, Draft, rate_beside
+from dpcli.statistics.informed import Informed, public_note
 from dpcli.statistics.job import (
     Header,
     Job,
@@ -29,9 +32,10 @@ from dpcli.statistics.job import (
     one_column,
     value_columns,
 )
-from dpcli.statistics.statistic import Statistic, columns_option, sole_method_option
+from dpcli.statistics.statistic import columns_option, sole_method_option
 
 if TYPE_CHECKING:
+    from dpcli.estimators.density.estimate import Series
     from dpcli.estimators.density.quantiles import Reading
     from dpcli.estimators.primitives.allowance import Allowance
 
@@ -114,7 +118,7 @@ def _body(release: DensityRelease) -> list[Section]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Density(Statistic[DensityRelease]):
+class Density(Informed[DensityRelease]):
     """Estimate a column's density, distribution function and quantiles.
 
     Example: dpcli density data.csv --user-col id --alpha 1 --bounds 0:100 --quantile 0.5
@@ -123,6 +127,7 @@ class Density(Statistic[DensityRelease]):
     name = "density"
     summary = "Density, distribution function and quantiles of a column."
     record = DensityRelease
+    searches_rows = True
     view = View(
         body=_body,
         csv=lambda release: ([each.name for each in fields(Point)], map(astuple, release.points)),
@@ -154,6 +159,7 @@ class Density(Statistic[DensityRelease]):
 
     def plan(self, common: Common, header: Header) -> Job:
         from dpcli.estimators.density.range import can_find_range
+        from dpcli.estimators.density.ranged import density_rounds
 
         names = [one_column(self.name, value_columns(common, header, self.value_col))]
         if self.smoothness and self.terms and common.model.is_trusted:
@@ -162,32 +168,49 @@ class Density(Statistic[DensityRelease]):
                 "--smoothness only helps to choose what --terms fixes. Give one of them."
             )
         request = make_request(common, names, AsRows())
-        # Exact quantiles need the rows themselves.
-        if request.bounds[0] and not (common.model == Model.NONE and self.quantile):
+        public = next(iter(self.public_columns(names) or ()), None)
+        # Exact quantiles need the rows themselves, and so does a range within the bounds.
+        if request.bounds[0] and not public and not (common.model == Model.NONE and self.quantile):
             request = replace(request, layout=AsBins(BINS))
-        return Job(request, partial(self._estimate, common, request), can_find_range)
+        return Job(
+            request,
+            partial(self._estimate, common, request, public),
+            lambda whole: public is not None or can_find_range(whole),
+            partial(density_rounds, bounded=None not in request.bounds, informed=bool(public)),
+        )
 
-    def _estimate(self, common: Common, request: Request, whole: Allowance) -> Asking[Draft]:
-        from dpcli.estimators.density import estimate, quantiles, shape
-        from dpcli.estimators.density.range import some_range
+    def _series(self, request: Request, allowance: Allowance, bounds: Bounds) -> Asking[Series]:
+        from dpcli.estimators.density.estimate import density_series
         from dpcli.privacy.steps.density import Bins
 
-        (bounds,), rest, notes = request.bounds, whole, []
-        stages: list[Stage] = []
-        if bounds is None:
-            bounds, rest, stages, note = yield from some_range(whole)
-            notes = [note]
         bins = () if isinstance(request.layout, AsBins) else (Bins(*bounds, BINS),)
-        series = yield from estimate.density_series(rest, bins, self.terms, self.smoothness)
+        return density_series(allowance, bins, self.terms, self.smoothness)
+
+    def _estimate(
+        self, common: Common, request: Request, public: PublicColumn | None, whole: Allowance
+    ) -> Asking[Draft]:
+        from dpcli.estimators.density import quantiles, shape
+        from dpcli.estimators.density.ranged import informed_series, ranged_series
+
+        (declared,), series_in = request.bounds, partial(self._series, request)
+        ranged = yield from (
+            informed_series(whole, declared, public, series_in)
+            if public
+            else ranged_series(whole, declared, series_in)
+        )
+        bounds, series, span = ranged.bounds, ranged.series, declared or ranged.bounds
+        notes = [*ranged.notes, *([public_note([public])] if public else [])]
+        notes += [MISLED[ranged.misled]] if ranged.misled else []
         found, terms = shape.Curves(series), len(series.values)
-        points = self.points or USUAL_GAPS * math.ceil(2 * terms / USUAL_GAPS) + 1
+        gaps = USUAL_GAPS * math.ceil(2 * terms * (span.width / bounds.width) / USUAL_GAPS)
+        points = self.points or min(gaps + 1, MOST_POINTS)
         swamped = common.budget is not None and found.rank_error(0.5) >= SWAMPED_CDF_ERROR
         shares = cast("Sequence[float]", self.quantile or ())
         if common.model == Model.NONE:
-            readings = yield from quantiles.exact_readings(rest, shares)
+            readings = yield from quantiles.exact_readings(whole, shares)
         else:
             readings = quantiles.read_quantiles(found, bounds, shares)
-        if stages:  # only a range that was searched for cuts off what the estimand holds
+        if ranged.stages and bounds != declared:  # declared bounds are part of the estimand
             notes += _cut_off(shares, readings)
         notes += [SWAMPED] * swamped + [SPIKY] * series.spiky
         own = "average of the users' own distributions"
@@ -199,14 +222,14 @@ class Density(Statistic[DensityRelease]):
             minimax=rate_beside(
                 "density", common, whole.setting, 2 / bounds.width, smoothness=order
             ),
-            stages=[*stages, *series.steps],
+            stages=[*ranged.stages, *series.steps],
             notes=[*notes, SMOOTHING, *[CLIPPED] * series.clipped],
             record=partial(
                 DensityRelease,
                 column=request.columns[0],
-                bounds=bounds,
+                bounds=span,
                 terms=terms,
-                points=[Point(*each) for each in shape.tabulated(found, bounds, points)],
+                points=[Point(*each) for each in shape.tabulated(found, bounds, span, points)],
                 quantiles=list(map(_quantile, shares, readings)),
             ),
         )

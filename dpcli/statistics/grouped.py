@@ -12,9 +12,11 @@ from dpcli.core.models import Model
 from dpcli.core.notes import Note, Stage, warning
 from dpcli.core.options import DATA, option
 from dpcli.core.protection import Neighbours
+from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking, together
 from dpcli.core.release import Estimate, Release
 from dpcli.core.request import Request
+from dpcli.core.rounds import Rounds
 from dpcli.core.selection import (
     MOST_GROUPS,
     Group,
@@ -26,6 +28,7 @@ from dpcli.core.selection import (
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, fit_notes
 from dpcli.statistics.inference import Inference
+from dpcli.statistics.informed import steering_notes
 from dpcli.statistics.job import Job
 from dpcli.statistics.statistic import EVERY_MODEL, Statistic
 
@@ -97,6 +100,7 @@ class Question:
     request: Request
     names: Sequence[str]
     estimator: Estimator
+    rounds: Callable[[Allowance], Rounds]  # of the estimator
     method: str
     estimand: str
     # What tells a group's estimates apart, as fields of each: its quantile, or its bin.
@@ -105,6 +109,7 @@ class Question:
     sampled: bool = False  # without privacy, the interval is for sampling error
     keys_share: float = 0.4  # of the budget, for choosing the groups
     inference: Inference | None = None
+    public: Sequence[PublicColumn] | None = None  # for each name
     # Notes from the number of units, each column's figures and the estimates.
     advice: Callable[[int, Sequence[Figures], Sequence[Estimate]], list[Note]] | None = None
 
@@ -127,8 +132,16 @@ class Question:
             )
         # The only use for the number of units is to tell whether δ is too large for it.
         return Job(
-            self.request, self._estimate, lambda _: True, plans_by_size=has_delta, has_rate=False
+            self.request,
+            self._estimate,
+            lambda _: True,
+            self._rounds,
+            plans_by_size=has_delta,
+            has_rate=False,
         )
+
+    def _rounds(self, whole: Allowance) -> Rounds:
+        return self.rounds(whole).plus(not is_declared(self.common.by))
 
     def _estimate(self, whole: Allowance) -> Asking[Draft]:
         from dpcli.estimators.primitives.groups import find_groups
@@ -157,6 +170,7 @@ class Question:
             stages=[*found.stages, *stages],
             notes=[
                 *self._group_notes(found, estimates),
+                *(steering_notes(self.public, self.names, estimates) if self.public else ()),
                 *self._cap_notes([each.cap for each in every if each.cap]),
                 *(note for note in fit_notes(self.common, fits) if note.is_warning),
                 *(self.advice(whole.units, every, estimates) if self.advice else ()),

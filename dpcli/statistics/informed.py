@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from dpcli.core.notes import Note
+from dpcli.core.notes import Note, warning
 from dpcli.core.options import METHOD, Names, as_given, option
 from dpcli.core.public_data import PublicColumn, column_of
-from dpcli.core.release import Record
+from dpcli.core.release import Estimate, Record
 from dpcli.statistics.statistic import Statistic
+
+FAR_FROM_PUBLIC = warning(
+    "public-mismatch",
+    "the private answers do not match --public-data, so the search began in the wrong place. The "
+    "interval allows for that, but dropping it would give a smaller error.",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,3 +39,15 @@ def public_note(columns: Sequence[PublicColumn]) -> Note:
         f"The {max(each.units for each in columns):,} units of --public-data were treated as "
         "public, and are not protected. They steered the search, and are no part of the estimate.",
     )
+
+
+def steering_notes(
+    columns: Sequence[PublicColumn], names: Sequence[str], estimates: Sequence[Estimate]
+) -> list[Note]:
+    """For a search that public data only starts, and does not confine."""
+    supports = {name: each.support for name, each in zip(names, columns, strict=True)}
+    near = {
+        each.name for each in estimates if supports[each.name].clip(each.estimate) == each.estimate
+    }
+    misled = any(each.name not in near for each in estimates)
+    return [public_note(columns), *[FAR_FROM_PUBLIC] * misled]

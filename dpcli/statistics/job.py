@@ -46,10 +46,10 @@ class Job:
     estimate: Callable[["Allowance"], Asking[Draft]]
     # Whether there is enough to search for the range of the columns without bounds.
     can_search: Callable[["Allowance"], bool]
+    # From public facts that hold before anybody is asked, so not from the sites' sizes.
+    rounds: Callable[["Allowance"], Rounds]
     plans_by_size: bool = True  # whether its choices depend on how many units are usable
     has_rate: bool = True  # whether a minimax rate is printed, which needs T
-    # From public facts that hold before anybody is asked, so not from the sites' sizes.
-    rounds: Callable[["Allowance"], Rounds] = lambda _: Rounds(40, 40)
 
     def assumes_range(self, allowance: "Allowance") -> bool:
         """Whether some column is taken to lie in [-1, 1]."""

@@ -19,7 +19,7 @@ from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
 from dpcli.core.release import Minimax, Release
 from dpcli.core.request import AsCells, AsMeans, Request
-from dpcli.core.rounds import Rounds
+from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.core.view import EstimateTable, estimates_csv, grouped_csv, grouped_view, with_population
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
@@ -104,7 +104,7 @@ class Mean(Informed[Release], Grouped):
         check_of(common, self.of)
         inference, public = self._inference(common), self._public(common, names)
         if common.by or (self.of == "rows" and common.by_user):
-            return self._plan_groups(common, names, inference)
+            return self._plan_groups(common, names, inference, public)
         if self.target is not None:
             return self._plan_transfer(common, names, self.target)
         self._check_ball(common)
@@ -122,12 +122,10 @@ class Mean(Informed[Release], Grouped):
         def rounds(whole: Allowance) -> Rounds:
             return means.rounds(whole).plus(inference is not None)
 
-        return Job(request, estimate, can_search, plans, rounds=rounds)
+        return Job(request, estimate, can_search, rounds, plans)
 
     def _public(self, common: Common, names: list[str]) -> list[PublicColumn] | None:
         others = {
-            "--by": common.by,
-            "--of rows": self.of == "rows" and common.by_user,
             "--ball": self.ball,
             "--target": self.target,
             f"--method {self.method}": self.method not in ("auto", "adaptive"),
@@ -151,7 +149,13 @@ class Mean(Informed[Release], Grouped):
             )
         return inference
 
-    def _plan_groups(self, common: Common, names: list[str], inference: Inference | None) -> Job:
+    def _plan_groups(
+        self,
+        common: Common,
+        names: list[str],
+        inference: Inference | None,
+        public: list[PublicColumn] | None,
+    ) -> Job:
         unused = {
             "--method": self.method != "auto",
             "--ball": self.ball,
@@ -170,8 +174,23 @@ class Mean(Informed[Release], Grouped):
             overall, bounds = OverallMean(of, column), request.bounds[column]
             design = inference.design(found.groups) if inference else None
             return group_means(
-                part, found.cells, len(found.groups), overall, bounds, common.by_user, design
+                part,
+                found.cells,
+                len(found.groups),
+                overall,
+                bounds,
+                common.by_user,
+                design,
+                public[column] if public else None,
             )
+
+        def rounds(whole: Allowance) -> Rounds:
+            from dpcli.estimators.grouped.means import group_means_rounds
+
+            limited = of == "users" or not common.by_user
+            own = group_means_rounds(whole, None not in request.bounds, limited, bool(public))
+            compares = self.baseline is not None and common.model.is_local and not public
+            return own.plus(inference is not None).plus(Rounds(0, compares))
 
         estimand = "mean of the rows" if of == "rows" else mean_estimand(common)
         return Question(
@@ -179,11 +198,13 @@ class Mean(Informed[Release], Grouped):
             request,
             names,
             estimator,
+            rounds,
             "residuals",
             estimand,
             numbers=2,
             sampled=True,
             inference=inference,
+            public=public,
             advice=partial(groups_note, common),
         ).job()
 
@@ -196,7 +217,7 @@ class Mean(Informed[Release], Grouped):
             raise UsageError("--ball l2 needs --radius, the longest that a row may be: --radius 1.")
 
     def _plan_transfer(self, common: Common, names: list[str], target: str) -> Job:
-        from dpcli.estimators.primitives.column_ranges import can_find_ranges
+        from dpcli.estimators.primitives.column_ranges import can_find_ranges, ranges_rounds
 
         if self.ball is not None or self.radius is not None:
             raise UsageError("--target takes --bounds. Drop --ball and --radius.")
@@ -208,7 +229,9 @@ class Mean(Informed[Release], Grouped):
         request = make_request(common, names, AsMeans())
         estimate = partial(_transfer, common, request, target)
         plans = None in request.bounds or common.hides_sizes
-        return Job(request, estimate, partial(can_find_ranges, bounds=request.bounds), plans)
+        looking = ranges_rounds(request.bounds) if None in request.bounds else 0
+        can_search = partial(can_find_ranges, bounds=request.bounds)
+        return Job(request, estimate, can_search, lambda _: ONE_ROUND.plus(looking), plans)
 
 
 @dataclass(frozen=True)
@@ -221,9 +244,10 @@ class _Means:
     public: Sequence[PublicColumn] | None
 
     def rounds(self, whole: Allowance) -> Rounds:
-        from dpcli.estimators.scalar.mean import mean_rounds
+        from dpcli.estimators.vector.mean import vector_rounds
 
-        own = mean_rounds(whole, None not in self.bounds, self.method)
+        width = 1 if self.public else len(self.names)
+        own = vector_rounds(whole, width, None not in self.bounds, self.method)
         # One round tries the window, and the others serve if that fails.
         return Rounds(1, own.usual + 1) if self.public else own
 
@@ -290,7 +314,8 @@ def _transfer(common: Common, request: Request, target: str, whole: Allowance) -
     from dpcli.estimators.transfer_mean import transfer_estimates, transfer_mean
 
     setting, site = whole.setting, find_target(common, whole.setting, target)
-    ranges, rest = yield from tight_ranges(whole, request.bounds)
+    ranges, rest = yield from tight_ranges(whole.before(1), request.bounds)
+    rest = rest.until(whole)
     bounds = [each.bounds for each in ranges]
     fit = yield from transfer_mean(rest, bounds, site)
     estimates = transfer_estimates(request.columns, bounds, fit)

@@ -88,6 +88,7 @@ class Regress(Statistic[Release]):
 
     def plan(self, common: Common, header: Header) -> Job:
         from dpcli.estimators.primitives.column_ranges import can_find_ranges
+        from dpcli.estimators.regress.table import regression_rounds
 
         if len(as_names(self.value_col)) != 1:
             raise UsageError("regress needs one response. Name it with --value-col.")
@@ -110,6 +111,7 @@ class Regress(Statistic[Release]):
             replace(request, by=chosen.categories),
             partial(self._estimate, common, fitted, chosen),
             partial(can_find_ranges, bounds=bounds),
+            lambda _: regression_rounds(fitted, self.sparsity),
         )
 
     def _estimate(

@@ -90,6 +90,7 @@ class SparseMean(Statistic[SparseRelease]):
 
     def plan(self, common: Common, header: Header) -> Job:
         from dpcli.estimators.primitives.range_search import can_search
+        from dpcli.estimators.sparse.mean import sparse_rounds
 
         check_method(common.model, self.method)
         if self.method == "vote" and self.sparsity is None:
@@ -101,7 +102,10 @@ class SparseMean(Statistic[SparseRelease]):
             entries = self._of_keys(common, header)
         whole(1, most=len(entries.names)).check("--sparsity", self.sparsity or 1)
         estimate = entries.exact if common.model == Model.NONE else entries.private
-        return Job(entries.request, estimate, can_search)
+        rounds = partial(
+            sparse_rounds, request=entries.request, sparsity=self.sparsity, method=self.method
+        )
+        return Job(entries.request, estimate, can_search, rounds)
 
     def _of_keys(self, common: Common, header: Header) -> _Entries:
         if self.key_col is None:

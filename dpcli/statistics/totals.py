@@ -15,6 +15,8 @@ from dpcli.core.options import METHOD, OUTPUT, Names, option
 from dpcli.core.queries import Asking
 from dpcli.core.release import Range
 from dpcli.core.request import AsCells, Request
+from dpcli.core.rounds import Rounds
+from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared
 from dpcli.core.view import grouped_view
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
     from dpcli.estimators.primitives.figures import Figures
     from dpcli.estimators.primitives.groups import FoundGroups
+    from dpcli.estimators.primitives.totals import Contributions
+    from dpcli.privacy.steps.step import Summary
 
 DEFAULT_BINS, MOST_BINS = 10, 1000
 # A group that is large enough to be chosen has a clear count of users on the little that is left.
@@ -67,23 +71,33 @@ class _Total(Grouped):
             )
             raise UsageError(f"--cap has no use: {why}. Drop it.")
 
-        def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
-            from dpcli.estimators.total import contributions, group_totals
+        def held_in(cells: Summary, groups: int, column: int) -> Contributions:
+            from dpcli.estimators.total import contributions
             from dpcli.privacy.steps.groups import Amounts
 
-            width, bounds = (
-                len(found.groups) * max(len(bins), 1),
-                request.bounds[column] if of == "sums" else None,
-            )
-            held = contributions(
-                found.cells, Amounts(cast("Any", of), column), width, bounds, common.by_user
-            )
+            amounts, width = Amounts(cast("Any", of), column), groups * max(len(bins), 1)
+            bounds = request.bounds[column] if of == "sums" else None
+            return contributions(cells, amounts, width, bounds, common.by_user)
+
+        def rounds(whole: Allowance) -> Rounds:
+            from dpcli.estimators.primitives.totals import totals_rounds
+
+            groups = count_groups(common.by) if is_declared(common.by) else MOST_GROUPS
+            columns = (held_in((), groups, at) for at in range(len(names)))
+            return max(totals_rounds(whole, held, self.cap) for held in columns)
+
+        def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
+            from dpcli.estimators.total import group_totals
+
+            held = held_in(found.cells, len(found.groups), column)
             figures = yield from group_totals(part, held, self.cap)
             whole_numbers = common.budget is None and of != "sums"
             return figures.rounded() if whole_numbers else figures
 
         parts = [{"bin": each} for each in bins] or [{}]
-        question = Question(common, request, names, estimator, "capped totals", estimand, parts)
+        question = Question(
+            common, request, names, estimator, rounds, "capped totals", estimand, parts
+        )
         if of == "users" and not bins:
             question = replace(question, keys_share=USERS_KEYS_SHARE)
         return question.job()

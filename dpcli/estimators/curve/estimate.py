@@ -15,11 +15,17 @@ from dpcli.core.models import Model
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking, together
 from dpcli.core.request import Request
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.curve.smoothing import smooth
 from dpcli.estimators.curve.times import Gram, denoised, overlapping
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.column_ranges import ColumnRange, find_ranges, scaled_rows
+from dpcli.estimators.primitives.column_ranges import (
+    ColumnRange,
+    find_ranges,
+    ranges_rounds,
+    scaled_rows,
+)
 from dpcli.estimators.primitives.exact import (
     exact_moments,
     exact_products,
@@ -46,6 +52,9 @@ GRAM_SHARE, LONE_GRAM_SHARE = 0.55, 0.4
 SHARED_ERROR = 0.7
 # A point touches about this many splines, in the sense of (ℓ₁ norm / ℓ₂ norm)².
 SPLINES_A_POINT = 2.1
+FIT_ROUNDS = Rounds(1, 2)
+# Times such as dates lie far from 0, and the curve spans whatever the looks leave of their range.
+TIME_ROUNDS = Rounds(4, 5)
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,14 @@ def default_terms(points: float, smoothness: float) -> int:
     return min(round(points ** (1 / (2 * smoothness + 1))) + SPARE_TERMS, MOST_DEFAULT_TERMS)
 
 
+def curve_rounds(request: Request) -> Rounds:
+    return _looking_rounds(request).plus(FIT_ROUNDS)
+
+
+def _looking_rounds(request: Request) -> Rounds:
+    return ranges_rounds(request.bounds) if request.bounds[0] else TIME_ROUNDS
+
+
 def table_curve(
     whole: Allowance, request: Request, terms: int, smoothness: float
 ) -> Asking[tuple[Curve, list[ColumnRange]]]:
@@ -86,7 +103,9 @@ def table_curve(
     if whole.model == Model.NONE:
         span = declared[0] or (yield from _exact_span(whole))
         return (yield from exact_curve(whole, span, terms, smoothness)), []
-    (times, values), rest = yield from find_ranges(whole, declared, wanted=[1], at_least=[1])
+    first = whole.sharing(_looking_rounds(request), FIT_ROUNDS)
+    (times, values), rest = yield from find_ranges(first, declared, wanted=[1], at_least=[1])
+    rest = rest.until(whole)
     # Scarce times in a long tail would otherwise all count at the end, and bend the curve there.
     span = times.searched.likely if times.searched and times.searched.long_tail else times.seen
     fit = yield from private_curve(rest, span, values, terms, smoothness)
@@ -101,7 +120,7 @@ def private_curve(
     rows, units, anchor = _rows(times, values, terms), allowance.units, np.zeros(terms)
     error = unit_noise(allowance) * terms / GRAM_SHARE
     share = float(np.clip(error / WANTED_WEIGHT_ERROR, *FIRST_SHARES))
-    alone = error / share > WORST_WEIGHT_ERROR
+    alone = error / share > WORST_WEIGHT_ERROR or allowance.rounds < 2
     first, rest = (allowance, None) if alone else allowance.take(share)
     for_gram, for_score = first.take(LONE_GRAM_SHARE if alone else GRAM_SHARE)
     asking: list[Asking[Any]] = [

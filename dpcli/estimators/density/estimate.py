@@ -12,6 +12,7 @@ import numpy as np
 from dpcli.core.models import Model
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.density import MOST_TERMS
 from dpcli.estimators.density.spectrum import UNMEASURED, Spectrum, Terms, damped, fit_spectrum
@@ -45,6 +46,7 @@ PILOT_HOLDS = 0.85
 USUAL_SPREAD = 2.0
 # A ball's squared radius over the median squared distance, to predict its noise.
 LOCAL_MARGIN, TRUSTED_MARGIN = 2.2, 5.0
+LOCAL_ROUNDS, TRUSTED_ROUNDS = Rounds(1, 8), Rounds(1, 4)
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,19 @@ class _Knowledge:
         return Search(summary, whole, rival, self.rest, self.rest, centre.values, offset)
 
 
+def series_rounds(allowance: Allowance) -> Rounds:
+    if allowance.model in (
+        Model.ITEM_LDP,
+        Model.ITEM_CDP,
+    ):  # a pilot or two, but rows are too unlike for a ball
+        return Rounds(1, 1 + len(_pilots(allowance)))
+    return LOCAL_ROUNDS if allowance.model.is_local else TRUSTED_ROUNDS
+
+
+def _pilots(allowance: Allowance) -> tuple[float, ...]:
+    return LOCAL_PILOTS if allowance.model.is_local else TRUSTED_PILOTS
+
+
 def density_series(
     allowance: Allowance, bins: Summary, terms: int | None, smoothness: float | None
 ) -> Asking[Series]:
@@ -129,8 +144,8 @@ def density_series(
 def _choose_size(known: _Knowledge, size: int) -> Asking[tuple[_Knowledge, int]]:
     local = known.rest.model.is_local
     least = LOCAL_PILOT_INFORMATION if local else TRUSTED_PILOT_INFORMATION
-    for share in LOCAL_PILOTS if local else TRUSTED_PILOTS:
-        if share_for(known.rest, least) > share:
+    for share in _pilots(known.rest):
+        if share_for(known.rest, least) > share or known.rest.rounds < 2:
             break
         measured, fewest = min(size, MOST_PILOT_TERMS), min(size, FEW_TERMS)
         known = yield from _pilot(known, measured, share)
@@ -142,7 +157,7 @@ def _choose_size(known: _Knowledge, size: int) -> Asking[tuple[_Knowledge, int]]
 
 def _pilot(known: _Knowledge, size: int, share: float) -> Asking[_Knowledge]:
     ball, rest = None, known.rest
-    if rest.model.is_local and known.ball_may_pay(size):
+    if rest.model.is_local and known.ball_may_pay(size) and rest.rounds >= LOCAL_ROUNDS.usual:
         search, distances = yield from measure(known.search(size))
         radius, rest = distances.holding(PILOT_HOLDS), search.rest
         ball = Ball(search.centre, radius) if search.gains(search.noise * radius**2) else None

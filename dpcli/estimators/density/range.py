@@ -11,20 +11,28 @@ from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.models import Model
 from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking, together
+from dpcli.core.rounds import Rounds
 from dpcli.estimators.density import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.ball_search import share_for
 from dpcli.estimators.primitives.exact import exact_quantiles
 from dpcli.estimators.primitives.locate import locate
-from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
+from dpcli.estimators.primitives.quantiles import quantile_cell, quantile_rounds, rank_error
 from dpcli.estimators.primitives.range_search import (
     ASSUMED_RANGE,
     MOST_OUTSIDE,
     Range,
     can_search,
     search_range,
+    search_rounds,
 )
-from dpcli.estimators.primitives.tails import EachRow, Sizes, measure_sides, measure_tails
+from dpcli.estimators.primitives.tails import (
+    EachRow,
+    Sizes,
+    measure_sides,
+    measure_tails,
+    tails_rounds,
+)
 from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, ask_above
 from dpcli.privacy.steps.basic import Excess, GridCell, Norm, Rescale
 from dpcli.privacy.steps.density import RowQuantiles
@@ -46,6 +54,7 @@ EXACT_TAIL = 0.001
 # Local search: the information that the centre and each side take, over the root of all there is.
 CENTRE_COST, SIDE_COST = 3.0, 1.9
 CENTRE_ROUNDS, CENTRE_POINTS = 10, [0.2, 0.5, 0.8]
+BRIEF_CENTRE = Rounds(3, 5)
 # Central and federated search: the share by which the median may miss, and a side's information.
 CENTRE_ERROR, SIDE_INFORMATION, LEAST_SHARE = 0.45, 900, 0.02
 # The information for the rough range, which need not see the tails, within these shares.
@@ -60,6 +69,21 @@ def can_find_range(allowance: Allowance) -> bool:
     return can_search(allowance) and centre + 2 * side <= MOST_SHARE
 
 
+def range_rounds(allowance: Allowance) -> Rounds:
+    if allowance.model.is_local and not can_find_range(allowance):
+        return Rounds(0, 0)
+    return search_rounds(allowance).plus(_centre_rounds(allowance)).plus(_sides_rounds(allowance))
+
+
+def _centre_rounds(allowance: Allowance) -> Rounds:
+    rounds = quantile_rounds(allowance, CELLS)
+    return BRIEF_CENTRE if allowance.model.is_local else Rounds(rounds, rounds)
+
+
+def _sides_rounds(allowance: Allowance) -> Rounds:
+    return tails_rounds(allowance, Sizes(1, 1, CELLS))
+
+
 def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Stage], Note]]:
     """For a column without bounds: the best range that the model and the budget allow."""
     if allowance.model == Model.NONE:
@@ -70,11 +94,14 @@ def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Sta
         return (yield from exact_range(allowance)), allowance, [], Note("range-exact", text)
     if not can_find_range(allowance):
         return ASSUMED_RANGE, allowance, [], RANGE_ASSUMED
-    rough, rest = yield from _rough_range(allowance)
+    of_centre, of_sides = _centre_rounds(allowance), _sides_rounds(allowance)
+    first = allowance.sharing(search_rounds(allowance), of_centre.plus(of_sides))
+    rough, rest = yield from _rough_range(first)
+    rest = rest.until(allowance)
     centre_share, side_share = _shares(rest)
     search, rest = rest.take(min(centre_share + 2 * side_share, 0.65))
     for_centre, for_sides = search.take(centre_share / (centre_share + 2 * side_share))
-    centre = yield from _centre(for_centre, rough.bounds)
+    centre = yield from _centre(for_centre.sharing(of_centre, of_sides), rough.bounds)
     (below, above), note = yield from _reaches(for_sides, centre, rough)
     found = _rounded(centre - below, centre + above)
     stage = allowance.less(rest).stage(f"found the range {found.lo:.10g} to {found.hi:.10g}")
@@ -112,8 +139,12 @@ def _centre(allowance: Allowance, rough: Bounds) -> Asking[float]:
         cell = yield from quantile_cell(allowance, (*MIDDLE, grid), CELLS, 0.5)
         return rough.lo + (cell + 0.5) * grid.width
     counts = ThresholdCounts.empty()
-    for group in allowance.divide(CENTRE_ROUNDS):
-        thresholds = np.clip(locate(counts, rough).predictive(CENTRE_POINTS), *rough)
+    rounds, count = allowance.turns(CENTRE_ROUNDS, len(CENTRE_POINTS))
+    points = (
+        CENTRE_POINTS if rounds == CENTRE_ROUNDS else [(at + 0.5) / count for at in range(count)]
+    )
+    for group in allowance.divide(rounds):
+        thresholds = np.clip(locate(counts, rough).predictive(points), *rough)
         counts += yield from ask_above(group, MIDDLE, thresholds.tolist())
     return locate(counts, rough).centre
 

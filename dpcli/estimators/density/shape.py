@@ -99,13 +99,18 @@ def _nearest_distribution(waves: Floats) -> Floats:
     return np.gradient(inside, GRID)
 
 
-def tabulated(density: Curves, bounds: Bounds, count: int) -> list[list[float]]:
-    """At even places: x, the density and its error, the distribution function and its error."""
-    places = np.linspace(0, 1, count)
+def tabulated(density: Curves, bounds: Bounds, span: Bounds, count: int) -> list[list[float]]:
+    """At even places of `span`: x, the density and its error, the distribution function and its.
+
+    Outside the series' own `bounds` the density is 0.
+    """
+    first, last = ((end - bounds.lo) / bounds.width for end in span)
+    places = np.linspace(first, last, count)
+    inside, places = (places >= 0) & (places <= 1), places.clip(0, 1)
     columns = (
-        np.linspace(*bounds, count),
-        density.density(places) / bounds.width,
-        density.density_error(places) / bounds.width,
+        np.linspace(*span, count),
+        inside * density.density(places) / bounds.width,
+        inside * density.density_error(places) / bounds.width,
         density.cdf(places),
         density.cdf_error(places),
     )

@@ -12,7 +12,9 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
+from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.grouped.two_groups import (
     are_large,
@@ -25,7 +27,7 @@ from dpcli.estimators.primitives.caps import Cap
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.intervals import student_95
-from dpcli.estimators.primitives.middle import Middle, find_middle
+from dpcli.estimators.primitives.middle import Middle, find_middle, middle_rounds
 from dpcli.estimators.primitives.sampling import (
     MEASURED,
     Design,
@@ -34,7 +36,7 @@ from dpcli.estimators.primitives.sampling import (
     set_aside,
 )
 from dpcli.estimators.primitives.tails import Sizes
-from dpcli.estimators.primitives.totals import Contributions, Totals, capped_totals
+from dpcli.estimators.primitives.totals import Contributions, Totals, cap_rounds, capped_totals
 from dpcli.privacy.steps.groups import OverallMean, Residuals, Scatter
 from dpcli.privacy.steps.step import Summary, as_tuple
 
@@ -49,6 +51,20 @@ LEANING = 3
 # Local units that are too few to show are taken to pass the cap by this many times its size,
 # and to add at most this share to what was kept.
 UNSEEN_REACH, MOST_UNSEEN = 2.2, 0.2
+# Of a unit's residuals and rows, in usual residuals.
+SIZES = Sizes(1, 4, 2.0**32)
+
+
+def group_means_rounds(
+    allowance: Allowance, bounded: bool, equal_weights: bool, informed: bool = False
+) -> Rounds:
+    """Without the round that measures sampling."""
+    totals = _totals_rounds(allowance, bounded, equal_weights)
+    return totals if informed else totals.plus(middle_rounds(allowance, bounded))
+
+
+def _totals_rounds(allowance: Allowance, bounded: bool, equal_weights: bool) -> Rounds:
+    return cap_rounds(allowance, SIZES, bounded and equal_weights).plus(1)
 
 
 def group_means(
@@ -59,6 +75,7 @@ def group_means(
     bounds: Bounds | None,
     by_user: bool,
     design: Design | None = None,
+    public: PublicColumn | None = None,
 ) -> Asking[Figures]:
     """`overall` names the column, and whether rows or users weigh the same.
 
@@ -66,11 +83,14 @@ def group_means(
     """
     if allowance.model == Model.NONE:
         return (yield from _exact_means(allowance, cells, overall, design or Design()))
-    compared = design and design.baseline is not None and groups == 2
+    compared = design and design.baseline is not None and groups == 2 and not public
     equal_weights = overall.of == "users" or not by_user
-    if not (design and compared and equal_weights and can_compare(allowance)):
+    spare = allowance.rounds - 1 - group_means_rounds(allowance, bool(bounds), equal_weights).least
+    if not (design and compared and equal_weights and can_compare(allowance) and spare > 0):
         return (
-            yield from _capped_means(allowance, cells, groups, overall, bounds, by_user, design)
+            yield from _capped_means(
+                allowance, cells, groups, overall, bounds, by_user, design, public
+            )
         )
     shares, rest = yield from group_shares(allowance, cells)
     figures = yield from (
@@ -90,23 +110,25 @@ def _capped_means(
     bounds: Bounds | None,
     by_user: bool,
     design: Design | None,
+    public: PublicColumn | None = None,
 ) -> Asking[Figures]:
-    middle, rest = yield from find_middle(allowance, cells, overall, bounds)
-    looked = [allowance.less(rest).stage("found the centre and the spread")] * (
-        rest is not allowance
-    )
+    later = _totals_rounds(allowance, bool(bounds), overall.of == "users" or not by_user)
+    first = allowance.sharing(middle_rounds(allowance, bool(bounds)), later.plus(bool(design)))
+    middle, rest = yield from find_middle(first, cells, overall, bounds, public)
+    looked = [allowance.less(rest).stage("found the centre and the spread")] * (rest is not first)
+    rest = rest.until(allowance)
     aside, rest = set_aside(rest) if design else (rest, rest)
     centre, scale = middle.centre, middle.spread
     summary = (*cells, Residuals(overall.of, overall.column, (centre,), scale))
     rows = (math.inf if overall.of == "rows" else groups) if by_user else 1
     farthest = max(centre - bounds.lo, bounds.hi - centre) if bounds else math.inf
     limits = rows * (farthest + scale), math.sqrt(rows) * math.hypot(farthest, scale)
-    sizes = Sizes(scale, 4 * scale, scale * 2.0**32)
+    sizes = Sizes(scale * SIZES.least, scale * SIZES.usual, scale * SIZES.most)
     held = Contributions(summary, 2 * groups, sizes, True, limits, CUT_DIFFERS**2)
     # Where the few make the mean, a cap must leave at least one row of theirs whole.
     if middle.tied and bounds:
         held = replace(held, least_caps=(farthest + scale, math.hypot(farthest, scale)))
-    found = yield from capped_totals(rest, held)
+    found = yield from capped_totals(rest.before(bool(design)), held)
     if allowance.model.is_local:
         found = replace(found, cap=_with_unseen(found.cap, held.limit(found.power)))
     if (searched := middle.searched) and (middle.tied or searched.open_ended or not searched.seen):

@@ -19,10 +19,10 @@ from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average, average
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.fit import Fit
-from dpcli.estimators.primitives.middle import find_middle
+from dpcli.estimators.primitives.middle import find_middle, middle_rounds
 from dpcli.estimators.primitives.range_search import can_search
 from dpcli.estimators.primitives.sampling import MEASURED, Design, group_sampling, set_aside
-from dpcli.estimators.scalar.mean import scalar_mean
+from dpcli.estimators.scalar.mean import mean_rounds, scalar_mean
 from dpcli.privacy.steps.basic import Columns
 from dpcli.privacy.steps.groups import Amounts, OverallMean, Residuals, Scatter
 from dpcli.privacy.steps.regression import Mix
@@ -62,8 +62,13 @@ def two_group_means(
 ) -> Asking[Figures]:
     """For units that weigh 1 in each group that they are in."""
     aside, rest = set_aside(allowance)
-    for_middle, for_gap = rest.take(max(LEVEL_SHARE, LEVEL_INFORMATION / rest.information))
-    middle, for_level = yield from find_middle(for_middle, cells, overall, bounds)
+    for_middle, for_gap = rest.before(1).take(
+        max(LEVEL_SHARE, LEVEL_INFORMATION / rest.information)
+    )
+    later = mean_rounds(for_gap, bool(bounds), "auto")
+    first = for_middle.sharing(middle_rounds(for_middle, bool(bounds)), later)
+    middle, for_level = yield from find_middle(first, cells, overall, bounds)
+    for_level = for_level.until(for_middle)
     centre, weights = middle.centre, 1 / np.minimum([each.value for each in shares], 1)
     signs = np.where(np.arange(2) == design.baseline, -1.0, 1.0)
     residuals = (*cells, Residuals(overall.of, overall.column, (centre,), 0.0), Columns((0, 2)))

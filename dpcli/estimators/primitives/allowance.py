@@ -1,5 +1,6 @@
 """What an estimator has left to spend: parties to ask, and a budget for each."""
 
+import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -10,6 +11,7 @@ from dpcli.core.models import Model
 from dpcli.core.notes import Stage
 from dpcli.core.public_random import child_seed, words
 from dpcli.core.queries import Query, Setting
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Ints
 from dpcli.privacy.clipping import Shape
 from dpcli.privacy.mechanisms.exact import ExactMoments
@@ -60,6 +62,24 @@ class Allowance:
     def before(self, rounds: float) -> "Allowance":
         """The same, for a stage that this many rounds will follow."""
         return replace(self, later_rounds=self.later_rounds + rounds)
+
+    def sharing(self, own: Rounds, later: Rounds) -> "Allowance":
+        """For a stage that others follow. Spare rounds are divided as each side usually asks."""
+        if self.rounds == math.inf:
+            return self
+        spare = self.rounds - own.least - later.least
+        wanted, by_later = own.usual - own.least, later.usual - later.least
+        return self.before(later.least + int(spare * by_later / max(wanted + by_later, 1)))
+
+    def until(self, other: "Allowance") -> "Allowance":
+        """What a stage has left over, with the rounds of `other` again."""
+        same = self.later_rounds == other.later_rounds
+        return self if same else replace(self, later_rounds=other.later_rounds)
+
+    def turns(self, rounds: int, questions: int = 1) -> tuple[int, int]:
+        """So many rounds of so many questions, or as many questions in the rounds that fit."""
+        fitting = int(max(min(rounds, self.rounds), 1))
+        return fitting, math.ceil(questions * rounds / fitting)
 
     @property
     def units(self) -> int:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.distances import Distances, probe, survey
@@ -30,6 +31,9 @@ FIRST_OFFSET = 0.8
 # The first survey looks for a median down to this part of the greatest distance.
 SMALLEST_MEDIAN = 2.0**-11
 
+# Under a limit on rounds, a survey takes one of each so many that are left.
+ROUNDS_PER_SURVEY = 5
+
 PROBES = 2
 # A ball has a bias and a wider worst case, so it must cut the squared error to this part.
 CLEAR_GAIN = 0.75
@@ -48,10 +52,11 @@ class Costs:
     # The most that a search may spend while the ball shows no gain, and once it does.
     on_trial: float
     in_all: float
+    rounds: Rounds  # with the mean that follows
 
 
-LOCAL_COSTS = Costs(1, 24, 0.01, 0.035, 0.36, 0.6)
-TRUSTED_COSTS = Costs(2, 400, 0.03, 0.03, 0.2, 0.45)
+LOCAL_COSTS = Costs(1, 24, 0.01, 0.035, 0.36, 0.6, Rounds(4, 12))
+TRUSTED_COSTS = Costs(2, 400, 0.03, 0.03, 0.2, 0.45, Rounds(3, 8))
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,9 @@ def survey_share(allowance: Allowance) -> float:
 
 def can_shrink(allowance: Allowance, eager: bool = False) -> bool:
     """Whether looking for a ball is worth its cost. Depends on public numbers alone."""
-    return survey_share(allowance) <= costs_of(allowance).on_trial * (1 if eager else AUTO_SURVEY)
+    costs = costs_of(allowance)
+    affordable = survey_share(allowance) <= costs.on_trial * (1 if eager else AUTO_SURVEY)
+    return affordable and allowance.rounds >= costs.rounds.least
 
 
 def find_centre(search: Search) -> Asking[tuple[Search, Distances]]:
@@ -123,17 +130,22 @@ def find_centre(search: Search) -> Asking[tuple[Search, Distances]]:
         share = min(_share_to_shrink(search), search.costs.on_trial / 2)
         search = yield from _move(search, share, search.whole.radius)
     search, distances = yield from measure(search)
-    while search.moves < MOST_MOVES and (share := _share_worth_moving(search, distances)):
+    while _can_move(search) and (share := _share_worth_moving(search, distances)):
         radius = distances.holding(MOVE_HOLDS)
         search = yield from _move(search, share, radius)
         search, distances = yield from measure(search, 1.5 * radius)
     return search, distances
 
 
+def _can_move(search: Search) -> bool:
+    """A move and its survey take two rounds, and must leave one for the mean."""
+    return search.moves < MOST_MOVES and search.rest.rounds > 2
+
+
 def find_radius(search: Search, distances: Distances) -> Asking[tuple[Search, Ball | None, float]]:
     """The ball, if there is one worth using, and the squared ℓ₂ bias that it is expected to add."""
     offset = math.inf if search.offset is None else math.sqrt(search.offset)
-    for _ in range(PROBES):
+    for _ in range(int(min(PROBES, search.rest.rounds - 1))):
         radius, _ = distances.best_radius(search.noise, offset)
         hoped_for = min(radius, 1.5 * distances.holding(MOVE_HOLDS))
         if not search.gains(search.noise * hoped_for**2):
@@ -149,6 +161,8 @@ def find_radius(search: Search, distances: Distances) -> Asking[tuple[Search, Ba
 def measure(search: Search, most: float = math.inf) -> Asking[tuple[Search, Distances]]:
     """Survey the distances from the centre, whose median is at most `most`."""
     group, search = search.take(survey_share(search.start))
+    if group.rounds < math.inf:
+        group = group.before(group.rounds - max(group.rounds // ROUNDS_PER_SURVEY, 1))
     most = min(most, search.greatest)
     # The units cannot lie much nearer to the centre than their mean does.
     least = min(max(math.sqrt(search.offset or 0) / 3, SMALLEST_MEDIAN * most), most / 4)

@@ -12,6 +12,7 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
@@ -45,6 +46,8 @@ CELLS = ((0.008, 64), (0.02, 32), (0.05, 16), (math.inf, 8))
 # Another look follows while the rows fill at most this part of the last one.
 CROWDED = 1 / 8
 MOST_LOOKS = 4
+# With bounds, and without: a search comes first, and what it finds is loose.
+LOOK_ROUNDS, SEARCH_ROUNDS = Rounds(0, 2), Rounds(1, 4)
 # Looks after the first stop when less than this share of the budget is left.
 LEAST_LEFT = 0.6
 # With fewer rows than this in cells that stand out, a look has not seen the column.
@@ -97,6 +100,10 @@ def can_find_ranges(allowance: Allowance, bounds: Sequence[Bounds | None]) -> bo
     return visible * list(bounds).count(None) / DEAREST_LOOK <= COARSEST_VISIBLE
 
 
+def ranges_rounds(bounds: Sequence[Bounds | None]) -> Rounds:
+    return SEARCH_ROUNDS if None in bounds else LOOK_ROUNDS
+
+
 def find_ranges(
     allowance: Allowance,
     bounds: Sequence[Bounds | None],
@@ -123,7 +130,7 @@ def find_ranges(
         if _worth_a_look(allowance, len({*searched, *others}), most):
             pending = sorted({*pending, *others})
     for look in range(MOST_LOOKS):
-        if not pending or (look and allowance.alpha < least_left):
+        if not pending or allowance.rounds < 1 or (look and allowance.alpha < least_left):
             break
         parts, allowance = _pay(allowance, _least_visible(allowance, 16), len(pending))
         before = [ranges[index] for index in pending]
@@ -138,13 +145,15 @@ def tight_ranges(
     allowance: Allowance, bounds: Sequence[Bounds | None]
 ) -> Asking[tuple[list[ColumnRange], Allowance]]:
     """For a mean whose noise grows with its bounds. A column far from 0 is searched for again."""
-    ranges, rest = yield from find_ranges(allowance, bounds, wanted=())
+    looking = allowance.before(allowance.rounds > 2)
+    ranges, rest = yield from find_ranges(looking, bounds, wanted=())
+    rest = rest.until(allowance)
     far = [
         EachRow(index, each.mean)
         for index, each in enumerate(ranges)
         if each.searched and not rest.setting.format_1 and each.around_seen.clip(0) != 0
     ]
-    if far:
+    if far and rest.rounds >= 1:
         found, rest = yield from _search(rest, far)
         for rows, each in zip(far, found, strict=True):
             ranges[rows.column] = each

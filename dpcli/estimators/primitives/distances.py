@@ -38,6 +38,8 @@ SKEWED_STEEPNESS, LOPSIDED_POWER = 2.2, 1.3
 # Local users answer in rounds, each of which narrows the median's range about this many times,
 # on a logarithmic scale.
 NARROWING = 2.2
+# Each asks at the radii that are expected to hold these shares.
+ASKED_WITHIN = (0.35, 0.72)
 # A histogram has two cells for each doubling of the distance.
 CELLS_PER_DOUBLING, MOST_CELLS = 2, 32
 # No law is exact: a cell's share may miss it by this part of itself.
@@ -103,9 +105,12 @@ def survey(
         top = min(4 * most, greatest)
         cells = min(math.ceil(CELLS_PER_DOUBLING * math.log2(top / least)), MOST_CELLS)
         return (yield from _count(allowance, distances, np.geomspace(least, top, cells + 1)[:-1]))
-    for group in allowance.divide(math.ceil(math.log(4 * doublings, NARROWING))):
-        thresholds = [distances.holding(0.35), distances.holding(0.72)]
-        distances = yield from _ask(group, distances, thresholds)
+    rounds, count = allowance.turns(
+        math.ceil(math.log(4 * doublings, NARROWING)), len(ASKED_WITHIN)
+    )
+    shares = ASKED_WITHIN if count == len(ASKED_WITHIN) else np.arange(1, count + 1) / (count + 0.7)
+    for group in allowance.divide(rounds):
+        distances = yield from _ask(group, distances, list(map(distances.holding, shares)))
     return distances
 
 

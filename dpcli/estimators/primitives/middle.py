@@ -7,12 +7,14 @@ import numpy as np
 from msgspec import structs
 
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
+from dpcli.core.public_data import PublicColumn
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.locate import locate
-from dpcli.estimators.primitives.range_search import Range, search_range
+from dpcli.estimators.primitives.range_search import Range, search_range, search_rounds
 from dpcli.estimators.primitives.shared_value import mostly_at, usual_value_near
 from dpcli.estimators.primitives.tails import Sizes
 from dpcli.estimators.primitives.threshold_questions import ThresholdCounts, ask_above
@@ -32,6 +34,8 @@ AT_A_BOUND = 1.4
 LOCAL_COST, LOCAL_SHARE, LOCAL_ROUNDS, LEAST_INFORMATION = 7.0, 0.3, 6, 200
 # This share of them first says whether they are in any group.
 PRESENCE_SHARE = 0.04
+# With fewer rounds than the least of these, the middle of the range must do.
+BY_SUMS, BY_QUESTIONS = Rounds(2, 2), Rounds(3, 5)
 
 
 @dataclass(frozen=True)
@@ -42,16 +46,40 @@ class Middle:
     tied: bool = False  # most units lie at one value, so that the few others make the mean
     searched: Range | None = None
 
+    @classmethod
+    def unknown(cls, ends: Bounds) -> "Middle":
+        return cls(ends, ends.centre, ends.width / 4)
+
+
+def middle_rounds(allowance: Allowance, bounded: bool) -> Rounds:
+    own = Rounds(0, _asking_rounds(allowance).usual)
+    return own if bounded else own.plus(search_rounds(allowance))
+
+
+def _asking_rounds(allowance: Allowance) -> Rounds:
+    return BY_QUESTIONS if allowance.model.is_local else BY_SUMS
+
 
 def find_middle(
-    allowance: Allowance, cells: Summary, overall: OverallMean, bounds: Bounds | None
+    allowance: Allowance,
+    cells: Summary,
+    overall: OverallMean,
+    bounds: Bounds | None,
+    public: PublicColumn | None = None,
 ) -> Asking[tuple[Middle, Allowance]]:
     """The middle, and what is left to spend."""
+    if public is not None:
+        ends = bounds or public.stand_in
+        centre, spread = ends.clip(public.median), min(public.spread, ends.width / 4)
+        return Middle(ends, centre, spread, _is_at_a_bound(centre, spread, ends)), allowance
     rest, local, found = allowance, allowance.model.is_local, None
     if bounds is None:
         number = (*cells, overall, Filled())
-        found, rest = yield from search_range(rest, number, RANGE_SHARE * (1 + local))
-        bounds = found.bounds
+        search = rest.sharing(search_rounds(rest), middle_rounds(rest, True))
+        found, rest = yield from search_range(search, number, RANGE_SHARE * (1 + local))
+        bounds, rest = found.bounds, rest.until(allowance)
+    if rest.rounds < _asking_rounds(rest).least:
+        return replace(Middle.unknown(bounds), searched=found), rest
     middle, rest = yield from (
         _by_questions(rest, (*cells, overall), bounds)
         if local
@@ -70,8 +98,12 @@ def _by_sums(
     logarithms = Sides(math.log(LEAST_SPREAD * ends.width), math.log(ends.width), log=True)
     # Too small a spread costs far more than too large a one.
     spread = yield from _rough_mean(spent, distance, logarithms, expected=0.75)
-    at_bound = min(centre - ends.lo, ends.hi - centre) <= AT_A_BOUND * math.exp(spread)
+    at_bound = _is_at_a_bound(centre, math.exp(spread), ends)
     return Middle(ends, centre, math.exp(spread), at_bound), rest
+
+
+def _is_at_a_bound(centre: float, spread: float, ends: Bounds) -> bool:
+    return min(centre - ends.lo, ends.hi - centre) <= AT_A_BOUND * spread
 
 
 def _rough_mean(
@@ -89,7 +121,7 @@ def _by_questions(
     allowance: Allowance, mean: Summary, ends: Bounds
 ) -> Asking[tuple[Middle, Allowance]]:
     """A unit in no group answers by a coin, which only weakens the others' signal."""
-    unknown = Middle(ends, ends.centre, ends.width / 4)
+    unknown = Middle.unknown(ends)
     if allowance.information < LEAST_INFORMATION:
         return unknown, allowance
     asked, rest = allowance.take(PRESENCE_SHARE)
@@ -98,13 +130,13 @@ def _by_questions(
     if share < 0 or (information := allowance.information * share**2) < LEAST_INFORMATION:
         return unknown, rest
     asked, rest = rest.take(min(LOCAL_COST / math.sqrt(information), LOCAL_SHARE))
-    last, *groups = replace(asked, setting=replace(asked.setting, usable_share=share)).divide(
-        LOCAL_ROUNDS + 1
-    )
+    asked = replace(asked, setting=replace(asked.setting, usable_share=share))
+    rounds, count = asked.before(1).turns(LOCAL_ROUNDS, 2)
+    last, *groups = asked.divide(rounds + 1)
     filled = (*mean, Filled(LARGEST_BOUND, child_seed(allowance.seed, "coin")))
     counts = ThresholdCounts.empty()
     for group in groups:
-        counts += yield from ask_above(group, filled, locate(counts, ends).questions(2, ends))
+        counts += yield from ask_above(group, filled, locate(counts, ends).questions(count, ends))
     location = locate(counts, ends)
     lo, hi = location.predictive([0.15, 0.85])
     value = usual_value_near(location.centre, hi - lo, ends)

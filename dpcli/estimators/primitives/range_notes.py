@@ -37,7 +37,8 @@ def range_notes(
 
 def looking_stages(whole: Allowance, rest: Allowance) -> list[Stage]:
     """What it cost to look at the columns, if anything."""
-    return [] if rest is whole else [whole.less(rest).stage("found where the data lie")]
+    looked = rest.budget != whole.budget
+    return [whole.less(rest).stage("found where the data lie")] if looked else []
 
 
 def range_stages(

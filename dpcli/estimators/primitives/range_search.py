@@ -12,7 +12,7 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking
-from dpcli.core.rounds import Rounds
+from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
@@ -89,7 +89,7 @@ def can_search(allowance: Allowance) -> bool:
 
 
 def search_rounds(allowance: Allowance) -> Rounds:
-    return LOCAL_ROUNDS if allowance.model.is_local else Rounds(1, 1)
+    return LOCAL_ROUNDS if allowance.model.is_local else ONE_ROUND
 
 
 def search_range(
@@ -174,19 +174,12 @@ def _ask_users(
     search: Allowance, rest: Allowance, number: Summary
 ) -> Asking[tuple[Range, Allowance]]:
     size, users = (*number, Norm()), len(search.setting.party_sizes)
-    # A limit on rounds is shared with the search for a window that follows.
-    later = (
-        0
-        if search.rounds == math.inf
-        else min(search.rounds // 2, search.rounds - LOCAL_ROUNDS.least)
-    )
-    tails = yield from measure_tails(search.before(later), size, ANY_SIZE)
+    can_check = rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1
+    check_later = can_check and search.rounds >= 2 * LOCAL_ROUNDS.least
+    tails = yield from measure_tails(search.before(check_later), size, ANY_SIZE)
     reach, cut = _local_reach(tails, users, users / math.sqrt(rest.information))
     outside = tails.unseen / users
-    if (
-        rest.rounds > LOCAL_ROUNDS.least
-        and rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1
-    ):
+    if check_later:
         check, rest = rest.take(CHECK_SHARE)
         beyond = yield from average(check, (*size, Cell((reach,))), Bounds(0, 1))
         outside = max(beyond.value, 0) + beyond.margin

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.selection import errors_to_stand_out
@@ -63,6 +64,7 @@ LONG_SHARES, LONG_STEEPNESS = {0.0: 0.5, 0.4: 0.5}, 1.8
 ASKED_BEYOND = (0.5, 0.5, 0.5, 0.5, 0.3, 0.2, 0.12, 0.08)
 # One more round asks at the median for each so many doublings that the sizes span.
 DOUBLINGS_PER_ROUND = 40
+LOCAL_ROUNDS = Rounds(2, 4)
 # The share of the users that one round would miss, times the root of all rounds' information.
 LOCAL_UNSEEN = 2.0
 # The units are not seen while their median is in doubt by more than this factor.
@@ -125,6 +127,16 @@ class Tails:
     @cached_property
     def _expected(self) -> Floats:
         return self.weights @ self.beyond
+
+
+def tails_rounds(allowance: Allowance, sizes: Sizes) -> Rounds:
+    return (
+        LOCAL_ROUNDS.plus(Rounds(0, _more_turns(sizes))) if allowance.model.is_local else ONE_ROUND
+    )
+
+
+def _more_turns(sizes: Sizes) -> int:
+    return int(math.log2(sizes.most / sizes.least) / DOUBLINGS_PER_ROUND)
 
 
 def measure_tails(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[Tails]:
@@ -286,9 +298,8 @@ def _ask_users(allowance: Allowance, size: Summary, sizes: Sizes) -> Asking[Tail
         of_long = np.maximum(long / beyond - 1, 0) ** (1 / LONG_STEEPNESS)
         return median * np.maximum((1 / beyond - 1) ** (1 / steepness), of_long)
 
-    more = int(math.log2(sizes.most / sizes.least) / DOUBLINGS_PER_ROUND)
-    turns = (0, *[0.5] * more, *ASKED_BEYOND)
-    rounds = np.array_split(turns, int(np.clip(allowance.rounds, 1, len(turns))))
+    turns = (0, *[0.5] * _more_turns(sizes), *ASKED_BEYOND)
+    rounds = np.array_split(turns, allowance.turns(len(turns))[0])
     weights = normalised(log_weights)
     for group, shares in zip(allowance.divide(len(rounds)), rounds, strict=True):
         likely = weights > NEGLIGIBLE * weights.max()

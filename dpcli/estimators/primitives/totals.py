@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking, together
+from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.caps import Cap, best_cap, cap_at
 from dpcli.estimators.primitives.fit import final_step
 from dpcli.estimators.primitives.intervals import NORMAL_95, reach_95
-from dpcli.estimators.primitives.tails import Sizes, measure_tails
+from dpcli.estimators.primitives.tails import Sizes, measure_tails, tails_rounds
 from dpcli.estimators.primitives.vector_averages import Ball, ball_averages, noise_of
 from dpcli.privacy.steps.basic import Columns, Norm, Rescale, Shrink
 from dpcli.privacy.steps.step import Summary
@@ -33,6 +35,7 @@ WORTH_A_SEARCH = 2
 GAUSSIAN_GAIN = 1.2
 # The most noisy numbers from all sites, and the most groups that a local user answers about.
 MOST_NUMBERS, MOST_LOCAL_WIDTH = 2**24, 2**12
+CHECKED = "measured what a cap cuts off"
 
 
 @dataclass(frozen=True)
@@ -96,15 +99,31 @@ def check_width(allowance: Allowance, width: int) -> None:
         )
 
 
+def cap_rounds(allowance: Allowance, sizes: Sizes, limited: bool) -> Rounds:
+    """For finding a cap. Where units are `limited` in size, that limit can serve instead."""
+    least, usual = tails_rounds(allowance, sizes)
+    return Rounds(0 if limited else least, usual)
+
+
+def totals_rounds(allowance: Allowance, held: Contributions, declared: float | None) -> Rounds:
+    if not _may_exceed(held, declared):
+        return ONE_ROUND
+    if declared:
+        return Rounds(1, tails_rounds(allowance, held.sizes).usual)
+    return cap_rounds(allowance, held.sizes, held.limit(1) < math.inf).plus(1)
+
+
 def capped_totals(
     allowance: Allowance, held: Contributions, declared: float | None = None
 ) -> Asking[Totals]:
     """`declared` is a cap on the ℓ₁ norm. Without one, the cap with the least error is found."""
+    if declared and allowance.rounds < math.inf and _may_exceed(held, declared):
+        return (yield from _checked_meanwhile(allowance, held, declared))
     powers = _powers(allowance, held.width) if declared is None else [1]
     power, cap, rest = powers[0], Cap(held.limit(powers[0])), allowance
     if _worth_measuring(allowance, held, declared):
         search, rest = allowance.take(_search_share(allowance, powers, declared))
-        parts = zip(search.divide(len(powers)), powers, strict=True)
+        parts = zip(search.before(1).divide(len(powers)), powers, strict=True)
         found = yield from together(
             [measure_tails(part, held.norm(each), held.sizes) for part, each in parts]
         )
@@ -122,11 +141,26 @@ def capped_totals(
         power = min(powers, key=lambda each: caps[each].risk(noises[each], weights[each]))
         cap = caps[power]
     values, errors, reach = yield from totals_under(rest, held, cap.size, power)
-    how = "measured what a cap cuts off" if declared else "found a cap"
+    how = CHECKED if declared else "found a cap"
     norm = " in ℓ₂" * (power == 2 and held.width > 1)
     stages = [allowance.less(rest).stage(how)] * (rest is not allowance)
     stages.append(final_step(rest, f"under {cap}{norm}", "totals"))
     return Totals(values, errors, reach, cap, power, tuple(stages))
+
+
+def _checked_meanwhile(allowance: Allowance, held: Contributions, cap: float) -> Asking[Totals]:
+    """The totals need not wait to hear what a declared cap cuts off."""
+    check, rest = allowance.take(_search_share(allowance, [1], cap))
+    # With few rounds, the questions must start near the cap.
+    sizes = held.sizes._replace(usual=cap) if allowance.model.is_local else held.sizes
+    asking: list[Asking[Any]] = [
+        measure_tails(check, held.norm(1), sizes),
+        totals_under(rest, held, cap, 1),
+    ]
+    tails, (values, errors, reach) = yield from together(asking)
+    found = cap_at(tails, cap, held.limit(1))
+    stages = check.stage(CHECKED), final_step(rest, f"under {found}", "totals")
+    return Totals(values, errors, reach, found, 1, stages)
 
 
 def totals_under(
@@ -154,8 +188,13 @@ def totals_under(
 
 def _worth_measuring(allowance: Allowance, held: Contributions, declared: float | None) -> bool:
     blind = allowance.model.is_local and allowance.information < LEAST_INFORMATION
-    if declared is None and blind:
+    hurried = allowance.rounds <= tails_rounds(allowance, held.sizes).least
+    if declared is None and (blind or hurried):
         return held.limit(1) == math.inf
+    return _may_exceed(held, declared)
+
+
+def _may_exceed(held: Contributions, declared: float | None) -> bool:
     return held.limit(1) > (declared or WORTH_A_SEARCH * held.sizes.least)
 
 

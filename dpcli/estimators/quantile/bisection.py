@@ -11,6 +11,7 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
@@ -24,6 +25,8 @@ from dpcli.privacy.steps.ranks import Ranks
 from dpcli.privacy.steps.step import as_tuple
 
 ROUGH_ROUNDS, FINAL_ROUNDS = 4, 5
+# Under a limit.
+ROUGH, FINAL = Rounds(2, 3), Rounds(1, 4)
 # Points in a round. More make each noisier, and pay only where the rounds limit the precision.
 LEAST_POINTS, MOST_POINTS, POINTS_COST = 2, 12, 2.0
 # Beyond this many standard errors, evidence grows in proportion, as it does under Laplace noise.
@@ -85,7 +88,10 @@ def _surely_negative(totals: Floats, margins: Floats) -> np.ndarray:
 
 def _bisect(allowance: Allowance, search: Search, grid: Grid, rounds: int) -> Asking[_Answers]:
     groups = search.column.groups
-    count, nothing = _points(allowance, groups), np.zeros((groups, 0))
+    (rounds, count), nothing = (
+        allowance.turns(rounds, _points(allowance, groups)),
+        np.zeros((groups, 0)),
+    )
     answers = _Answers(nothing.astype(np.int64), nothing, nothing, 0)
     for part in allowance.divide(rounds):
         cells = _dividing(_belief(grid, answers), count)

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dpcli.core.public_data import SHARES
 from dpcli.core.queries import Asking, together
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.quantile import bisection, selection
@@ -38,15 +40,30 @@ def probe_shares(allowance: Allowance, shares: Floats) -> list[float]:
     return [0.5 if abs(probe - 0.5) < NEAR_MEDIAN else probe for probe in probes]
 
 
+def rough_rounds(allowance: Allowance, lone_median: bool, needed: bool) -> Rounds:
+    least, usual = _pass_rounds(allowance)
+    return Rounds(least * needed, usual * (1 if lone_median else 2))
+
+
 def rough_guesses(
     allowance: Allowance, column: Column, shares: Floats, probes: Sequence[float]
 ) -> Asking[tuple[list[Guess], Allowance]]:
     """A guess that is centred on each probe, and what is left to spend."""
     pooled, bounds = column.pooled(), column.bounds
-    (middle,), rest = yield from _pass(allowance, [Search(pooled, 0.5, Guess.blind(bounds))])
-    near = Guess.near(middle, bounds)
-    if column.groups == 1 and shares.tolist() == [0.5]:
-        return [near], rest
+    if public := column.public:
+        # The prior keeps its long tails, so that private answers can lead the search away.
+        places = np.interp(probes, SHARES, public.quantiles).clip(*bounds or (-math.inf, math.inf))
+        spread = min(public.spread, bounds.width if bounds else math.inf)
+        return [Guess(centre, spread, bounds) for centre in places.tolist()], allowance
+    blind, each = Guess.blind(bounds), _pass_rounds(allowance)
+    if allowance.rounds < each.least:
+        return [blind] * len(probes), allowance
+    if allowance.rounds < 2 * each.least or (column.groups == 1 and shares.tolist() == [0.5]):
+        distinct = sorted(set(probes))
+        values, rest = yield from _pass(allowance, [Search(pooled, at, blind) for at in distinct])
+        return [Guess.near(values[distinct.index(probe)], bounds) for probe in probes], rest
+    (middle,), rest = yield from _pass(allowance.sharing(each, each), [Search(pooled, 0.5, blind)])
+    near, rest = Guess.near(middle, bounds), rest.until(allowance)
     apart, outer = pooled.distances(middle), sorted(set(probes) - {0.5})
     searches = [Search(pooled, probe, near) for probe in outer]
     searches.append(Search(apart, 0.5, Guess(0.0, near.spread, apart.bounds)))
@@ -59,6 +76,10 @@ def rough_guesses(
         return Guess(centre, max(SPREAD * distance, abs(centre - middle)), bounds, MEASURED)
 
     return [guess(centres[probe]) for probe in probes], rest
+
+
+def _pass_rounds(allowance: Allowance) -> Rounds:
+    return selection.ROUGH if allowance.model.is_central else bisection.ROUGH
 
 
 def _pass(

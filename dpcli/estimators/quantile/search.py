@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.public_data import PublicColumn
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.caps import Cap
 from dpcli.estimators.quantile.grid import Grid, Guess
@@ -28,6 +29,7 @@ class Column:
     bounds: Bounds | None
     by_user: bool
     figures: int  # of the whole run, which share its memory
+    public: PublicColumn | None = None
 
     def pooled(self) -> "Column":
         """All groups as one, in which each unit weighs the same and so needs no cap."""

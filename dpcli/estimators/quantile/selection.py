@@ -6,6 +6,7 @@ import numpy as np
 
 from dpcli.core.budget import Budget
 from dpcli.core.queries import Asking, together
+from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.quantile.grid import just_below
@@ -23,6 +24,7 @@ RUNGS = np.append(0, np.outer(10.0 ** np.arange(-4, 3), [1, 1.5, 2, 3, 5, 7]))
 END_SCALES = 6.0
 # Of one cap, for the rounding of ranks, which is all the noise that a vast α leaves.
 ROUNDING = 0.01
+ROUGH, FINAL = ONE_ROUND, Rounds(2, 2)
 
 
 def noise(allowance: Allowance) -> float:

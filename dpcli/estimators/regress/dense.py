@@ -8,6 +8,7 @@ import numpy as np
 
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.column_ranges import ColumnRange, scaled_rows
@@ -30,6 +31,7 @@ ROUGH_GRAM_ERROR, EARLY_SHARE = 0.15, 0.45
 # The last step is made by the same noise in the Gram matrix that then distorts it. The square of
 # that noise has this many times the variance of a product of two independent ones.
 REUSED_NOISE = 3.0
+DENSE_ROUNDS = Rounds(1, 3)
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,8 @@ def _rounds(
 def _can_divide(allowance: Allowance, share: float, design: Design) -> bool:
     """Whether this share buys a usable Gram matrix, and the rest a look at the residuals."""
     spent, rest = allowance.take(share)
-    return gram_error(spent, design) <= WORST_GRAM_ERROR and can_see_bins(rest)
+    affordable = gram_error(spent, design) <= WORST_GRAM_ERROR and can_see_bins(rest)
+    return affordable and allowance.rounds >= 2
 
 
 def _corrected(
@@ -164,7 +167,8 @@ def _corrected(
 ) -> Asking[Equations]:
     """Each step on the residuals leaves the Gram matrix's relative error of what it corrects."""
     by_site, (early, late) = target is not None, allowance.take(EARLY_SHARE)
-    twice = _relative_error(gram, allowance, by_site) > ROUGH_GRAM_ERROR and can_see_bins(early)
+    rough = _relative_error(gram, allowance, by_site) > ROUGH_GRAM_ERROR
+    twice = rough and can_see_bins(early) and allowance.rounds >= 2
     gram = Means(gram.values, REUSED_NOISE * gram.variances)
     if twice:
         score = yield from measure_score(early, design, anchor, by_site)

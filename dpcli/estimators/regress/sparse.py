@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.column_ranges import ColumnRange, scaled_rows
 from dpcli.estimators.primitives.noisy_means import Envelope, noisy_means
-from dpcli.estimators.regress.dense import Regression, dense_regression
+from dpcli.estimators.regress.dense import DENSE_ROUNDS, Regression, dense_regression
 from dpcli.estimators.regress.design import linear_design
 from dpcli.estimators.regress.moments import measure, with_weights
 from dpcli.estimators.regress.screening import least_visible, screen
@@ -36,6 +37,8 @@ FIT_SHARE, THINNING_SHARE = 0.14, 0.35
 SPARE_CANDIDATES = 3
 # The features' means are not worth their share with more noise than this, in half-widths.
 CENTRE_SHARE, COARSEST_CENTRE = 0.06, 0.3
+# One screening at the least. Usually two, with the centres, the fit between and the thinning.
+SCREENING_ROUNDS = Rounds(1, 5)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ class _Guess:
         return self.coefficients[_terms(features)]
 
 
+def sparse_rounds(features: int, sparsity: int) -> Rounds:
+    return DENSE_ROUNDS.plus(SCREENING_ROUNDS if _are_many(features, sparsity) else 0)
+
+
+def _are_many(features: int, sparsity: int) -> bool:
+    return features > 2 * sparsity + SPARE_CANDIDATES
+
+
 def sparse_regression(
     allowance: Allowance, ranges: Sequence[ColumnRange], sparsity: int, target: int | None
 ) -> Asking[Regression]:
@@ -57,9 +68,10 @@ def sparse_regression(
     features, whole = len(ranges) - 1, allowance
     guess = _Guess([], np.zeros(features + 1), whole.parties)
     found, blind = list(range(features)), False
-    if features > 2 * sparsity + SPARE_CANDIDATES:
+    if _are_many(features, sparsity):
+        allowance = allowance.sharing(SCREENING_ROUNDS, DENSE_ROUNDS)
         for_centres, rest = allowance.take(CENTRE_SHARE)
-        if _centres_noise(for_centres, ranges) <= COARSEST_CENTRE:
+        if _centres_noise(for_centres, ranges) <= COARSEST_CENTRE and allowance.rounds >= 2:
             ranges, allowance = (yield from _centred(for_centres, ranges)), rest
         allowance = _screeners(allowance, features, sparsity, target)
         guess = replace(guess, sites=allowance.parties)
@@ -72,10 +84,11 @@ def sparse_regression(
                 guess = yield from _prune(spent, ranges, guess, found, sparsity, target)
             spent, allowance = allowance.take(each / allowance.alpha)
             found = yield from _screen(spent, ranges, guess, sparsity, target)
+        allowance = allowance.until(whole)
     chosen = sorted({*guess.features, *found})
     # Spare candidates would blur the test of which sites agree with a target.
     spare = SPARE_CANDIDATES if target is None else 0
-    if len(chosen) > sparsity + spare:
+    if len(chosen) > sparsity + spare and allowance.rounds > 2:
         spent, allowance = allowance.take(THINNING_SHARE)
         guess = yield from _prune(spent, ranges, guess, chosen, sparsity + min(spare, 1), target)
         chosen = guess.features
@@ -99,9 +112,11 @@ def _plan(allowance: Allowance, features: int, sparsity: int) -> tuple[int, floa
     """How many screenings there are, and the share of the budget for each."""
     visible = least_visible(allowance, features, sparsity) * math.sqrt(sparsity)
     needed = max(visible / WANTED_LEANING, LEAST_SCREEN_SHARE)
-    if needed <= MOST_SCREEN_SHARES[3]:
+    # A fit stands between two screenings.
+    if needed <= MOST_SCREEN_SHARES[3] and allowance.rounds >= 5:
         return 3, needed
-    screenings = 2 if visible / MOST_SCREEN_SHARES[2] <= COARSEST_LEANING else 1
+    twice = visible / MOST_SCREEN_SHARES[2] <= COARSEST_LEANING and allowance.rounds >= 3
+    screenings = 2 if twice else 1
     return screenings, min(needed, MOST_SCREEN_SHARES[screenings])
 
 

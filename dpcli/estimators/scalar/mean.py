@@ -6,7 +6,7 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
 from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
-from dpcli.core.rounds import Rounds
+from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.fit import Fit, in_range
 from dpcli.estimators.primitives.range_search import (
@@ -49,9 +49,9 @@ def scalar_mean(
         return (yield from from_public(allowance, summary, bounds, public, without))
     if bounds is not None or not can_search(allowance):
         return (yield from _within(allowance, summary, bounds or ASSUMED_RANGE, method))
-    later = method_rounds(allowance, method).least
-    found, rest = yield from search_range(allowance.before(later), summary)
-    fit = yield from _within(rest.before(-later), summary, found.bounds, method, found.likely)
+    search = allowance.sharing(search_rounds(allowance), method_rounds(allowance, method))
+    found, rest = yield from search_range(search, summary)
+    fit = yield from _within(rest.until(allowance), summary, found.bounds, method, found.likely)
     return in_range(fit, found)
 
 
@@ -62,17 +62,17 @@ def mean_rounds(allowance: Allowance, bounded: bool, method: str) -> Rounds:
     if not bounded:
         return own.plus(search_rounds(allowance))
     few_sites = not allowance.model.is_local and len(allowance.parties) < FEW_SITES
-    return Rounds(1, 1) if few_sites and method == "auto" else own
+    return ONE_ROUND if few_sites and method == "auto" else own
 
 
 def method_rounds(allowance: Allowance, method: str) -> Rounds:
     local = allowance.model.is_local
     if method in ("direct", "vote"):
-        return Rounds(1, 1)
+        return ONE_ROUND
     if method == "two-stage":
         return Rounds(2, 2 if local else 3)
     if local and allowance.information < LEAST_INFORMATION:
-        return Rounds(1, 1)
+        return ONE_ROUND
     adaptive = LOCAL_ROUNDS if local else window_rounds(allowance)
     return adaptive if method == "adaptive" else Rounds(1, adaptive.usual)
 

@@ -64,7 +64,7 @@ def sampling_limits(
     limits = bonferroni_threshold(space.count) * widest
     strict = bonferroni_threshold(len(indices), measured.laplace_share) * measured.errors
     small = (limits > 0) & (sizes <= np.hypot(limits, strict))
-    if small.any():
+    if small.any() and allowance.rounds >= 1:
         squares = (*space.scaled(indices[small]), Power(2))
         shape: Shape = "l1" if space.long else "box"
         found = yield from summed_averages(allowance, squares, int(small.sum()), shape)

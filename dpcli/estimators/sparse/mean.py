@@ -8,11 +8,12 @@ import numpy as np
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
 from dpcli.core.request import Request
+from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.fit import in_range
 from dpcli.estimators.primitives.levels import level_variance
-from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, Range, can_search
+from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, Range, can_search, search_rounds
 from dpcli.estimators.primitives.vector_averages import noise_of
 from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
 from dpcli.estimators.sparse.listing import list_entries, sampling_limits
@@ -21,7 +22,7 @@ from dpcli.estimators.sparse.ranges import share_held, shared_range, zeros_noise
 from dpcli.estimators.sparse.screen import screen
 from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
 from dpcli.estimators.sparse.vote import check_cover, sparse_vote
-from dpcli.estimators.vector.mean import vector_mean
+from dpcli.estimators.vector.mean import vector_mean, vector_rounds
 from dpcli.privacy.steps.basic import Columns
 
 # The published half of the users selects.
@@ -43,6 +44,46 @@ MOST_DENSE_KEYS = 64
 # A coordinate that is 0 for most units gets its mean from a minority, whom a window would cut off.
 # So a window needs this share of the values not to be 0, and more where the noise is small.
 USUALLY_HELD, USUALLY_HELD_IF_TRUSTED = 0.55, 0.75
+# The usual ones measure the zeros, and then ask for marks or make choices.
+SELECTING_ROUNDS = 5
+
+
+def sparse_rounds(
+    allowance: Allowance, request: Request, sparsity: int | None, method: str
+) -> Rounds:
+    own = _rounds_in_range(allowance, Space.of(request, ASSUMED_RANGE), sparsity, method)
+    searches = None in request.bounds and (can_search(allowance) or not allowance.model.is_local)
+    return own.plus(search_rounds(allowance) if searches else 0)
+
+
+def _rounds_in_range(
+    allowance: Allowance, space: Space, sparsity: int | None, method: str
+) -> Rounds:
+    if method == "vote":
+        return ONE_ROUND
+    selecting = _selecting_rounds(allowance, space, sparsity, method)
+    return selecting.plus(_measuring_rounds(allowance, space, method))
+
+
+def _selecting_rounds(
+    allowance: Allowance, space: Space, sparsity: int | None, method: str
+) -> Rounds:
+    chosen = method not in ("auto", "direct")
+    if space.long and not allowance.model.is_local:
+        needed = int(chosen or not fits_at_once(allowance, space))
+        return Rounds(needed, needed)
+    if method == "direct" or (method == "auto" and _are_few(space, sparsity)):
+        return Rounds(0, 0)
+    return Rounds(int(chosen), SELECTING_ROUNDS)
+
+
+def _measuring_rounds(allowance: Allowance, space: Space, method: str) -> Rounds:
+    """With a look at how many values are 0 before, and at the units' spread after."""
+    local = allowance.model.is_local
+    method = "direct" if method == "auto" and space.long and not local else method
+    own = vector_rounds(allowance, 1, True, method)
+    looks = (method == "auto" and own.usual > 1) + bool(not local and space.signed.any())
+    return own.plus(Rounds(0, looks))
 
 
 def sparse_table_mean(
@@ -54,7 +95,10 @@ def sparse_table_mean(
     if method == "vote" and sparsity:
         check_cover(allowance, space, sparsity)
     if None in request.bounds and can_search(allowance):
-        searched, allowance = yield from shared_range(allowance, request.bounds, space.long)
+        later = _rounds_in_range(allowance, space, sparsity, method)
+        search = allowance.sharing(search_rounds(allowance), later)
+        searched, rest = yield from shared_range(search, request.bounds, space.long)
+        allowance = rest.until(allowance)
         space = replace(Space.of(request, searched.bounds), loose=not allowance.setting.format_1)
     if method == "vote" and sparsity:
         found = yield from sparse_vote(allowance, space, sparsity)
@@ -78,16 +122,21 @@ def sparse_mean(
     ample = allowance.setting.rows_per_unit == 1 and _is_quiet(allowance, space)
     if every and (space.long or ample):
         method = "direct"
-    shortlist = yield from _shortlist(allowance, space, sparsity, every)
+    later = _measuring_rounds(allowance, space, method)
+    # A trusted selection cannot be spread over fewer rounds, and gains more than a window does.
+    later = later if allowance.model.is_local else Rounds(later.least, later.least)
+    first = allowance.sharing(Rounds(1, SELECTING_ROUNDS), later)
+    shortlist = yield from _shortlist(first, space, sparsity, every)
     unmeasured = min(shortlist.missed, 1) * np.delete(space.reach, shortlist.indices).max(initial=0)
     if not len(shortlist.indices):
         name = "adaptive" if method == "auto" else method
         return Found(
             name, {}, float(unmeasured), (*shortlist.steps, Stage("None was worth estimating"))
         )
-    rest, for_spread = shortlist.rest, None
+    rest, for_spread = shortlist.rest.until(allowance), None
     if not allowance.model.is_local and space.signed.any():
         for_spread, rest = rest.take(SPREAD_SHARE)
+        rest = rest.before(rest.rounds > later.least)
     measured = yield from _measure(rest, space, shortlist.indices, method)
     sampling = yield from sampling_limits(for_spread, measured, space, allowance.units)
     listing = list_entries(measured, space, sparsity, sampling, selected=not every)
@@ -104,10 +153,10 @@ def sparse_mean(
 def estimates_all(allowance: Allowance, space: Space, sparsity: int | None) -> bool:
     """Whether to estimate every coordinate, and not select first. From public numbers alone."""
     rows, local = allowance.setting.rows_per_unit or 1, allowance.model.is_local
+    if allowance.rounds < 2 or _are_few(space, sparsity):
+        return True
     if space.long:
         return not local or rows < FEWEST_ROWS_TO_MARK or local_key_variance(allowance) < QUIET_KEYS
-    if space.count <= FEWEST_PER_ENTRY * (sparsity or USUAL_SPARSITY):
-        return True
     if space.loose:  # noise on every coordinate grows with the range, and marks do not
         return False
     if local:
@@ -115,6 +164,10 @@ def estimates_all(allowance: Allowance, space: Space, sparsity: int | None) -> b
         needed = MANY_USERS * space.count * math.log(math.e * space.count)
         return sparsity is None and allowance.information >= needed
     return _is_quiet(allowance, space)
+
+
+def _are_few(space: Space, sparsity: int | None) -> bool:
+    return not space.long and space.count <= FEWEST_PER_ENTRY * (sparsity or USUAL_SPARSITY)
 
 
 def _is_quiet(allowance: Allowance, space: Space) -> bool:
@@ -134,8 +187,11 @@ def _shortlist(
     if space.long:
         most = None if every else sparsity or MOST_DENSE_KEYS
         return (yield from shortlist_keys(allowance, space, most))
+    select = _screen_half if local else nominate
+    if allowance.rounds < 3:  # the zeros are then taken to be as noisy as they can be
+        return (yield from select(allowance, space, sparsity, 1))
     noise, rest, step = yield from zeros_noise(allowance, space)
-    found = yield from (_screen_half if local else nominate)(rest, space, sparsity, noise)
+    found = yield from select(rest, space, sparsity, noise)
     return replace(found, steps=(step, *found.steps))
 
 
@@ -153,14 +209,17 @@ def _measure(allowance: Allowance, space: Space, indices: Ints, method: str) -> 
         return (yield from key_means(allowance, space, indices))
     if method != "auto":
         return (yield from _by_column(allowance, space, indices, method))
-    held, rest, step = yield from share_held(allowance, indices)
+    held, rest, steps = 0.0, allowance, []
+    if allowance.rounds > 2:  # with fewer, no window could follow
+        held, rest, step = yield from share_held(allowance, indices)
+        steps = [step]
     if held >= (USUALLY_HELD if rest.model.is_local else USUALLY_HELD_IF_TRUSTED):
         found = yield from _by_column(rest, space, indices, "auto")
     elif space.long and local_key_variance(rest) < len(indices) * level_variance(rest.budget) / 4:
         found = yield from key_means(rest, space, indices)
     else:
         found = yield from _by_column(rest, space, indices, "direct")
-    return replace(found, steps=(step, *found.steps))
+    return replace(found, steps=(*steps, *found.steps))
 
 
 def _by_column(allowance: Allowance, space: Space, indices: Ints, method: str) -> Asking[Measured]:

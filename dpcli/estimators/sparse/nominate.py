@@ -21,7 +21,7 @@ from dpcli.estimators.primitives.selection import (
 from dpcli.estimators.primitives.vector_averages import noise_of, summed_averages
 from dpcli.estimators.sparse.screen import screen
 from dpcli.estimators.sparse.space import Shortlist, Space
-from dpcli.estimators.sparse.top_k import can_select, select_top_k
+from dpcli.estimators.sparse.top_k import CHOICE_ROUNDS, can_select, select_top_k
 from dpcli.privacy.steps.sparse import Marks
 
 # From this many sites on, each sends a few hashed sums in place of one for every coordinate.
@@ -45,27 +45,29 @@ def nominate(
     """`noise` is the standard deviation of a unit's zeros, as a share of the reach."""
     clear = noise * (math.sqrt(2 * math.log(space.count)) + 2)
     nothing = space.everything[:0]
-    if clear > 1 and can_select(allowance):
+    if clear > 1 and can_select(allowance) and allowance.rounds >= CHOICE_ROUNDS:
         return (
             yield from select_top_k(Shortlist(nothing, 1, allowance, ()), space, sparsity, noise)
         )
     share = _marks_share(allowance, space)
     for_marks, rest = allowance.take(share)
     if len(allowance.parties) >= MANY_SITES:
-        marked = yield from screen(for_marks, space, sparsity, noise)
+        marked = yield from screen(
+            for_marks.before(CHOICE_ROUNDS * (share < MARKS_SHARES[1])), space, sparsity, noise
+        )
     else:
         marked = yield from _sum_marks(for_marks, space, sparsity, clear)
     marked = replace(marked, rest=rest)
     # Choices find entries that are not clear, and take about half of what is left to estimate with.
     error = 2 * math.sqrt(noise_of(rest, len(marked.indices) + 1, "box"))
     starved = share == MARKS_SHARES[1] or (len(marked.indices) and STARVED * error > clear)
-    if starved or len(marked.indices) >= (sparsity or space.count):
+    if starved or rest.rounds < CHOICE_ROUNDS or len(marked.indices) >= (sparsity or space.count):
         return marked
     return (yield from select_top_k(marked, space, sparsity, noise))
 
 
 def _marks_share(allowance: Allowance, space: Space) -> float:
-    if not can_select(allowance):
+    if not can_select(allowance) or allowance.rounds <= CHOICE_ROUNDS:
         return MARKS_SHARES[1]
     if len(allowance.parties) >= MANY_SITES:
         return HASHED_MARKS_SHARE

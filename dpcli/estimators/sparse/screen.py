@@ -61,8 +61,9 @@ def screen(
     sums, variances, scores = np.zeros((3, space.count))
     active, found = space.everything, space.everything[:0]
     rounds: list[RoundScore] = []
-    for turn, share in enumerate(ROUND_SHARES):
-        size = round(len(unasked.parties) * share / sum(ROUND_SHARES[turn:]))
+    shares = ROUND_SHARES[: allowance.turns(len(ROUND_SHARES))[0]]
+    for turn, share in enumerate(shares):
+        size = round(len(unasked.parties) * share / sum(shares[turn:]))
         group, unasked = unasked.take_parties(size)
         marks = (*space.scaled(active), Marks(MARK_POWER))
         heard = yield from ask_sketch(group, marks, len(active), buckets, loud=True)

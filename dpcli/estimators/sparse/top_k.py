@@ -36,6 +36,8 @@ CHECK_ERROR = 0.12
 AGAIN = 3
 # Choices are drawn one at a time, so this many over all parties keeps a run quick.
 MOST_VOTES = 1200
+# For the scale, the choices and their check.
+CHOICE_ROUNDS = 3
 
 
 def can_select(allowance: Allowance) -> bool:
@@ -81,7 +83,8 @@ def select_top_k(
     # several parties may miss those more often.
     size = min(unchecked, 1) * math.sqrt(len(voters.parties))
     more = min(AGAIN * count, int(_affordable(voters, len(others), size) / AGAIN))
-    if len(real) >= count and len(indices) < (sparsity or space.count) and more >= count:
+    unfinished = len(real) >= count and len(indices) < (sparsity or space.count)
+    if unfinished and more >= count and rest.rounds >= CHOICE_ROUNDS:
         return (yield from select_top_k(longer, space, sparsity, noise, more))
     return longer
 

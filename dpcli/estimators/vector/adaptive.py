@@ -6,11 +6,12 @@ Numbers are scaled so that each column's bounds are [-1, 1].
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.queries import Asking
+from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average, average
 from dpcli.estimators.primitives.ball_search import Search, find_centre, find_radius
@@ -70,7 +71,7 @@ def _narrow_columns(search: Search, spread: float) -> Asking[tuple[Search, list[
     width = search.whole.width
     noise = noise_of(search.start, width, "box") / 4
     share = max((noise / COMPARISON_ERROR**2) ** (1 / search.costs.power), COMPARISON_SHARES[0])
-    if share > COMPARISON_SHARES[1] or not columns_can_adapt(search.rest, width):
+    if share > COMPARISON_SHARES[1] or not columns_can_adapt(search.rest.before(1), width):
         return search, []
     group, search = search.take(share)
     near = Ball(search.centre, NARROW_DISTANCE * spread)
@@ -91,13 +92,22 @@ def _mean_in_ball(
     on_ball: bool,
 ) -> Asking[list[Fit]]:
     check, rest = search.rest.take(CHECK_SHARE)
-    cut = yield from _cut_off(check, search.summary, ball)
+    asking: list[Asking[Any]] = [
+        _cut_off(check, search.summary, ball),
+        ball_averages(rest, search.summary, ball),
+    ]
     measured = "measured what lies outside it"
-    if cut.value > CHECK_ALARM * math.sqrt(cut.variance) and not search.gains(cut.value**2 / 4):
-        fits = yield from direct_vector(rest, summary, bounds, on_ball)
-        return with_steps(fits, check.stage(f"{measured}: too much to leave out"))
-    found = yield from ball_averages(rest, search.summary, ball)
-    found = replace(found, variances=found.variances + BIAS_WEIGHT * squared_bias / ball.width)
+    if rest.rounds < 2:
+        cut, found = yield from together(asking)
+    else:
+        cut = yield from asking[0]
+        if _is_too_much(cut, search):
+            fits = yield from direct_vector(rest, summary, bounds, on_ball)
+            return with_steps(fits, check.stage(f"{measured}: too much to leave out"))
+        found = yield from asking[1]
+    # With no round left to give up the ball, the error bar must own what it cut off.
+    bias = BIAS_WEIGHT * squared_bias + _is_too_much(cut, search) * cut.value**2
+    found = replace(found, variances=found.variances + bias / ball.width)
     most_cut = max(cut.value, 0) + cut.margin
     fits = []
     for ends, mean, centre in zip(bounds, found.each(bounds), ball.centre.tolist(), strict=True):
@@ -106,6 +116,10 @@ def _mean_in_ball(
         window = ends.narrowed(middle - reach, middle + reach)
         fits.append(Fit("adaptive", mean, ends, window, (-half * most_cut, half * most_cut)))
     return with_steps(fits, check.stage(measured), final_step(rest, "inside it"))
+
+
+def _is_too_much(cut: Average, search: Search) -> bool:
+    return cut.value > CHECK_ALARM * math.sqrt(cut.variance) and not search.gains(cut.value**2 / 4)
 
 
 def _cut_off(allowance: Allowance, summary: Summary, ball: Ball) -> Asking[Average]:

@@ -7,12 +7,18 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
 from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.ball_search import can_shrink
+from dpcli.estimators.primitives.ball_search import can_shrink, costs_of
 from dpcli.estimators.primitives.fit import Fit, in_range, with_steps
-from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, can_search, search_range
+from dpcli.estimators.primitives.range_search import (
+    ASSUMED_RANGE,
+    can_search,
+    search_range,
+    search_rounds,
+)
 from dpcli.estimators.primitives.vector_averages import column_allowances
-from dpcli.estimators.scalar.mean import scalar_mean
+from dpcli.estimators.scalar.mean import mean_rounds, method_rounds, scalar_mean
 from dpcli.estimators.vector.adaptive import adaptive_vector
 from dpcli.estimators.vector.columns import column_by_column, columns_can_adapt, rotated_two_stage
 from dpcli.estimators.vector.direct import direct_vector
@@ -59,6 +65,16 @@ def vector_mean(
     return fits
 
 
+def vector_rounds(allowance: Allowance, width: int, bounded: bool, method: str) -> Rounds:
+    """Those of a window for each column or, where a ball may serve, its own if they are more."""
+    windows = mean_rounds(allowance, bounded, method)
+    if width <= FEW_COLUMNS or method not in ("auto", "adaptive") or windows.usual == 1:
+        return windows
+    own, ball = method_rounds(allowance, method), costs_of(allowance).rounds
+    more = max(ball.least - own.least, 0) * (method == "adaptive"), max(ball.usual - own.usual, 0)
+    return windows.plus(Rounds(*more))
+
+
 def range_plan(allowance: Allowance, width: int, method: str) -> str:
     """How columns without bounds get a range: "each" their own, one "joint" one, or "assumed"."""
     if width == 1:
@@ -79,7 +95,10 @@ def searched_vector_mean(
         assumed = [ends or ASSUMED_RANGE for ends in bounds]
         return (yield from vector_mean(allowance, summary, assumed, method))
     unbounded = Columns(tuple(index for index, ends in enumerate(bounds) if ends is None))
-    found, rest = yield from search_range(allowance, (*summary, unbounded, Norm()))
+    later = vector_rounds(allowance, len(bounds), True, method)
+    search = allowance.sharing(search_rounds(allowance), later)
+    found, rest = yield from search_range(search, (*summary, unbounded, Norm()))
+    rest = rest.until(allowance)
     shared = Bounds(-found.bounds.hi, found.bounds.hi)
     found = replace(found, cut=(found.cut[1],) * 2)
     method = "adaptive" if method == "auto" else method
@@ -115,4 +134,5 @@ def column_means(
 
 def _windows_are_best(allowance: Allowance, width: int) -> bool:
     ample = allowance.model.is_local and allowance.alpha >= AMPLE_ALPHA * width
-    return (width <= FEW_COLUMNS or ample) and columns_can_adapt(allowance, width)
+    hurried = allowance.rounds < costs_of(allowance).rounds.least
+    return (width <= FEW_COLUMNS or ample or hurried) and columns_can_adapt(allowance, width)
