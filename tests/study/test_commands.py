@@ -134,6 +134,21 @@ def test_density_finds_the_median_and_draws_its_figure(trial, write_table):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("repeatable")
+@pytest.mark.parametrize("command", ["density", "mean --target a", "curve --time-col t"])
+def test_sites_find_a_range_far_from_zero(trial, write_table, command):
+    values = np.random.default_rng(4).normal(1000, 1, 6000)
+    table = write_table({"site": ["a", "b"] * 3000, "t": np.arange(6000), "x": values})
+    trial.open(f"{command} --model federated --value-col x --alpha 4", "ab", "--alpha 4")
+    release = trial.finish(table, "--party-col site")
+    if command == "density":
+        assert release["bounds"] == pytest.approx([1000, 1000], abs=20)
+    else:
+        found = release["estimates"] or release["points"]
+        assert found[len(found) // 2]["estimate"] == pytest.approx(1000, abs=0.5)
+
+
+@pytest.mark.slow
 def test_a_density_gains_from_rows_that_nobody_declared(trial, write_table):
     values = np.random.default_rng(4).beta(3, 6, 3000 * 30).round(4)
     table = write_table({"id": np.arange(len(values)) // 30, "x": values})

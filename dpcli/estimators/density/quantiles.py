@@ -37,11 +37,13 @@ def read_quantiles(curves: Curves, bounds: Bounds, shares: Sequence[float]) -> l
     terms, readings = curves.series.measured, []
     below, above = _limit(terms, -1), _limit(terms, 1)
     for share in shares:
-        value = bounds.clip(bounds.lo + bounds.width * curves.quantile(share))
         first, last = GRID[above < share].max(initial=0), GRID[below >= share].min(initial=1)
         # The terms place every row at the centre of its bin.
-        lo, hi = bounds.lo + bounds.width * np.array([first - 0.5 / BINS, last + 0.5 / BINS])
-        lo, hi = _with_roundings(min(lo, value), max(hi, value), 2 * bounds.width / len(terms))
+        ends = sorted([first - 0.5 / BINS, last + 0.5 / BINS])
+        # The ripples beside a tie can carry the curve's own quantile past the limits.
+        places = np.array([np.clip(curves.quantile(share), *ends), *ends])
+        value, lo, hi = map(bounds.clip, bounds.lo + bounds.width * places)
+        lo, hi = _with_roundings(lo, hi, 2 * bounds.width / len(terms))
         outside = max(above.min() * (first == 0), (1 - below[:-1].max()) * (last == 1))
         readings.append(Reading(value, (bounds.clip(lo), bounds.clip(hi)), float(min(outside, 1))))
     return readings
