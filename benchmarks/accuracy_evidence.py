@@ -1,4 +1,4 @@
-"""The targets of `audit`, `simulate` and `rate --error`."""
+"""The targets of `audit`, `simulate` and the plans of `rate`."""
 
 import time
 from itertools import permutations
@@ -11,6 +11,7 @@ from benchmarks.harness import Row, releases, rmse
 from dpcli.core.budget import parse_budget
 from dpcli.evidence.audit import Verdict, all_cases, audit
 from dpcli.evidence.experiment import parse_experiment
+from dpcli.evidence.populations import ROW_SPREAD
 from dpcli.evidence.simulate import simulate
 
 # Model, what is given, the error, and the spread if the plan is for `adaptive`. Bounds are 0:100.
@@ -22,6 +23,15 @@ PLANS = [
     ("user-ldp", {"users": 3000}, 0.2, 1),
     ("user-cdp", {"alpha": 1}, 0.02, 0.3),
 ]
+# Model, n and T of the studies whose expected error is set beside `simulate`, at α = 1.
+FORECASTS = [
+    ("user-ldp", 2000, 100),
+    ("item-ldp", 200, 20),
+    ("user-cdp", 2000, 100),
+    ("item-cdp", 200, 20),
+    ("federated", 20, 200),
+]
+CORRELATIONS = (0, 0.1, 0.5)
 
 
 def rows(repeats: int):
@@ -29,6 +39,8 @@ def rows(repeats: int):
     yield from _simulation_rows(repeats)
     for plan in PLANS:
         yield _plan_row(*plan, repeats)
+    for forecast in FORECASTS:
+        yield _forecast_row(*forecast, repeats)
 
 
 def _audit_rows():
@@ -85,3 +97,23 @@ def _plan_row(model, given, error, spread, repeats):
     ratio = rmse([release.estimates[0].estimate - values.mean() for release in found]) / error
     case = f"plan for `{report.plan.method}`, `{model}`, n = {users:,}, α = {alpha:g}"
     return Row(f"{case}: RMSE ÷ `--error`", "1 ± 0.25", f"{ratio:.2f}", abs(ratio - 1) <= 0.25)
+
+
+def _forecast_row(model, users, rows, repeats):
+    """For `direct` and `adaptive`, the forecast over what is measured at each correlation."""
+    study = {"users": str(users), "rows_per_user": str(rows), "alpha": "1", "model": model}
+    expected, total = [], []
+    for correlation in CORRELATIONS:
+        options = study | {"correlation": correlation, "method": "direct,adaptive"}
+        report = dpcli.rate(bounds="-1:1", row_spread=ROW_SPREAD, **options)
+        pairs = list(zip(report.cases, _simulated(repeats, **options), strict=True))
+        expected.append([case.expected_error / result.privacy_error for case, result in pairs])
+        total.append([case.plan.total_error / result.mse**0.5 for case, result in pairs])
+    direct, adaptive = (", ".join(f"{x:.2f}" for x in each) for each in np.transpose(expected))
+    return Row(
+        f"`expected_error` ÷ `simulate`, `{model}`, n = {users:,}, T = {rows}, ρ = 0, 0.1, 0.5",
+        "1 ± 0.3",
+        f"`direct` {direct}; `adaptive` {adaptive}; "
+        f"`total_error` {np.min(total):.2f} to {np.max(total):.2f}",
+        np.abs(np.array([expected, total]) - 1).max() <= 0.3,
+    )

@@ -15,7 +15,7 @@ from dpcli.rates.options import PROBLEMS
 if TYPE_CHECKING:
     from dpcli.rates.report import RateReport
 
-STUDY, PROBLEM, PLANNING = "Study", "Problem", "Plan a mean: leave out -n or --alpha"
+STUDY, PROBLEM, PLANNING = "Study", "Problem", "Plan a mean"
 
 
 def text_option(names: str, metavar: str, panel: str, help: str, *choices: str) -> Any:
@@ -23,9 +23,14 @@ def text_option(names: str, metavar: str, panel: str, help: str, *choices: str) 
 
 
 SIZES = {
-    "users": text_option("--users -n", "N", STUDY, "Users, or sites. 1e6 works."),
-    "rows_per_user": text_option("--rows-per-user -T", "T", STUDY, "Rows of each; may be inf."),
-    "alpha": text_option("--alpha --epsilon", "A", PRIVACY, "The budget. Smaller is more private."),
+    "users": text_option("--users -n", "N,...", STUDY, "Users, or sites, such as 1e3,1e4."),
+    "rows_per_user": text_option("--rows-per-user -T", "T,...", STUDY, "Rows of each; may be inf."),
+    "correlation": text_option(
+        "--correlation", "R", STUDY, "Between two rows of a user. Default: 0."
+    ),
+    "alpha": text_option(
+        "--alpha --epsilon", "A,...", PRIVACY, "The budget. Smaller is more private."
+    ),
     "delta": text_option("--delta", "D", PRIVACY, "For vector means. Default: 0."),
     "model": text_option(
         "--model", "M", PRIVACY, f"Only one of {', '.join(Model)}.", *map(str, Model)
@@ -40,9 +45,11 @@ SIZES = {
     "shift": text_option("--shift", "H", PROBLEM, "From sources to target. Default: 0."),
 }
 PLAN = {
-    "error": text_option("--error", "E", PLANNING, "The wanted RMSE, in the column's units."),
-    "bounds": text_option("--bounds", "LO:HI", PLANNING, "The column's range."),
+    "bounds": text_option("--bounds", "LO:HI", PLANNING, "The column's range. Gives the RMSE."),
+    "error": text_option("--error", "E", PLANNING, "The wanted RMSE. Leave out -n or --alpha."),
     "spread": text_option("--spread", "SD", PLANNING, "Of the users' means. Plans for adaptive."),
+    "row_spread": text_option("--row-spread", "SD", PLANNING, "Of one row, in place of --spread."),
+    "method": text_option("--method", "M,...", PLANNING, "auto, direct, adaptive, two-stage."),
 }
 Problem = Annotated[
     str,
@@ -61,7 +68,7 @@ def rate(
     Example: dpcli rate -n 1000 -T 50 --alpha 0.5
     """
     output.check_format(format)
-    slow = options["spread"] is not None
+    slow = options["spread"] is not None or options["row_spread"] is not None
     with output.progress_bar("Simulating") if slow else nullcontext() as progress:
         report = dpcli.rate(problem, progress=progress, **options)
     if plot is not None:
@@ -77,8 +84,6 @@ def rate(
     else:
         if format == "csv":
             output.write_csv(*report.csv())
-        elif report.plan:
-            output.write_plain([[report.plan.value]])
         else:
             _write_plain(report, named=options["model"] is None)
         for note in report.notes:
@@ -86,7 +91,18 @@ def rate(
 
 
 def _write_plain(report: "RateReport", named: bool) -> None:
-    rows = [(row.model.value, row.rate, row.formula) for row in report.rates]
-    rows += [(bound.name, bound.value, bound.formula) for bound in report.bounds]
-    lines = [(name, formula if value is None else value) for name, value, formula in rows]
-    output.write_plain(lines if named or report.bounds else [line[1:] for line in lines])
+    """With lists, each line starts with the values that tell it from the others."""
+    methods = {case.plan.method for case in report.each if case.plan}
+    for case in report.each:
+        keys = [case.study()[name] for name in report.listed]
+        keys += [case.plan.method] if case.plan and len(methods) > 1 else []
+        output.write_plain([*keys, *line] for line in _plain_lines(case, named))
+
+
+def _plain_lines(case: "RateReport", named: bool) -> list[list[Any]]:
+    if case.plan:
+        return [[case.plan.value or case.plan.expected_error]]
+    rows = [(row.model.value, row.rate, row.formula) for row in case.rates]
+    rows += [(bound.name, bound.value, bound.formula) for bound in case.bounds]
+    lines = [[name, formula if value is None else value] for name, value, formula in rows]
+    return lines if named or case.bounds else [line[1:] for line in lines]

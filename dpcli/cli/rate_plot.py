@@ -1,4 +1,4 @@
-"""The figure of `dpcli rate --plot`: error against T, with the phase transition marked.
+"""The figure of `dpcli rate --plot`: error against T, with the bends marked.
 
 Both axes hold powers of ten as plain numbers, since a log axis stops at 1e308.
 """
@@ -7,10 +7,12 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from dpcli.cli.figures import check_plot, figure
-from dpcli.cli.rate_words import from_log10, settings, title
+from dpcli.cli.rate_words import from_log10, settings, size_text, title
+from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
+from dpcli.core.wording import listed
 from dpcli.rates.report import ModelRate, RateReport
-from dpcli.rates.sweep import sweep
+from dpcli.rates.sweep import levels_off, sweep
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,32 +41,38 @@ STYLES: dict[str, dict[str, Any]] = {
 
 def draw(report: RateReport, path: str) -> None:
     check_plot(path)
-    known = [row.log10_boundary for row in report.rates if row.log10_boundary is not None]
-    boundary = known[0] if known else None
-    grids = [[end * step / POINTS for step in range(POINTS + 1)] for end in _ends(report, boundary)]
-    sweeps = [sweep(report, grid) for grid in grids]
-    with figure(path, (5 + 3.5 * len(grids), 4.8)) as drawing:
+    if set(report.listed) - {"rows_per_user"}:
+        raise UsageError("--plot draws against T for one -n and one --alpha. Give one of each.")
+    first = report.each[0]
+    rows = sorted({case.sizes["rows_per_user"] for case in report.each} - {None, math.inf})
+    boundary = next((r.log10_boundary for r in first.rates if r.log10_boundary is not None), None)
+    crossings = _crossings(first)
+    ends = _ends(first, boundary, [*map(math.log10, rows), *crossings.values()])
+    grids = [[end * step / POINTS for step in range(POINTS + 1)] for end in ends]
+    sweeps = [sweep(first, grid) for grid in grids]
+    with figure(path, (5.5 + 3.5 * len(grids), 4.8)) as drawing:
         drawing.suptitle(f"{title(report)}\n{settings(report.problem, report.sizes)}")
         panels = drawing.subplots(1, len(grids), squeeze=False)[0]
         for axes, grid, lines in zip(panels, grids, sweeps, strict=True):
             _draw_lines(axes, grid, lines)
             _label_axes(axes, grid[-1])
-        _mark_rows(panels[0], report)
-        if boundary is not None:
-            _mark_boundary(panels[-1], boundary, grids[-1][-1])
+        _mark_rows(panels[0], rows)
+        _mark_crossings(panels[0], first, crossings)
+        _mark_levelling(panels[-1], first, boundary, ends[-1])
         drawing.legend(
             *panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False
         )
 
 
-def _log10_rows(report: RateReport) -> float | None:
-    rows = report.sizes["rows_per_user"]
-    return None if rows in (None, math.inf) else math.log10(rows)
+def _crossings(report: RateReport) -> dict[Model, float]:
+    """The powers of ten in T from which privacy is free, where that is not from the start."""
+    found = {row.model: row.free_from.rows_per_user for row in report.rates if row.free_from}
+    return {model: math.log10(rows) for model, rows in found.items() if rows and rows > 1}
 
 
-def _ends(report: RateReport, boundary: float | None) -> list[float]:
+def _ends(report: RateReport, boundary: float | None, marks: list[float]) -> list[float]:
     """The largest power of ten in each panel."""
-    usual = max(USUAL_ROWS, (_log10_rows(report) or 0) + 1)
+    usual = max([USUAL_ROWS, *(mark + 1 for mark in marks)])
     if boundary is None or boundary > UNDRAWABLE_BOUNDARY:
         return [usual]
     # The boundary drops a factor of up to d², so the curve may go flat that much later.
@@ -100,16 +108,37 @@ def power_of_ten(exponent: float) -> str:
     return "10" + str(round(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
-def _mark_rows(axes: "Axes", report: RateReport) -> None:
-    if (rows := _log10_rows(report)) is not None:
-        axes.axvline(rows, color="#555555", linewidth=0.8, label=f"T = {from_log10(rows)}")
+def _mark_rows(axes: "Axes", rows: list[float]) -> None:
+    label = f"T = {listed(list(map(size_text, rows)), 3)}"
+    for index, each in enumerate(rows):
+        axes.axvline(
+            math.log10(each), color="#555555", linewidth=0.8, label=None if index else label
+        )
 
 
-def _mark_boundary(axes: "Axes", boundary: float, end: float) -> None:
-    label = f"phase transition of user-ldp: T ≈ {from_log10(boundary)}"
-    if 0 <= boundary <= end:
-        axes.axvline(boundary, color="#c0392b", linewidth=1, linestyle="--")
-        axes.axvspan(boundary, end, color="#c0392b", alpha=0.06, linewidth=0)
+def _mark_crossings(axes: "Axes", report: RateReport, crossings: dict[Model, float]) -> None:
+    for model, at in crossings.items():
+        (height,) = (row.log10_rate for (row,) in sweep(report, [at]) if row.model == model)
+        label = f"{model} is free from\nT = {from_log10(at)} (our result)"
+        style = {"color": STYLES[model]["color"], "markerfacecolor": "white", "zorder": 5}
+        axes.plot(at, height or 0, "o", label=label, **style)
+
+
+def _mark_levelling(axes: "Axes", report: RateReport, boundary: float | None, end: float) -> None:
+    """Where more rows stop helping: at the floor of `user-ldp`, or where they are dependent."""
+    bend = None if boundary is None else levels_off(report, end)
+    if bend is not None:
+        label = f"phase transition of user-ldp: T ≈ {from_log10(bend)}"
+        if not report.sizes["correlation"]:
+            label += f" (published order: {from_log10(boundary)})"
+    elif correlation := report.sizes["correlation"]:
+        bend = -math.log10(correlation)
+        label = f"dependent rows stop helping: T ≈ 1/ρ = {from_log10(bend)} (our result)"
+    elif boundary is not None and boundary > end:
+        label = f"phase transition of user-ldp: T ≈ {from_log10(boundary)}, off the chart"
     else:
-        label += ", off the chart"
+        return
+    if bend is not None and bend <= end:
+        axes.axvline(bend, color="#c0392b", linewidth=1, linestyle="--")
+        axes.axvspan(bend, end, color="#c0392b", alpha=0.06, linewidth=0)
     axes.set_title(label, color="#c0392b", fontsize="medium", loc="right")

@@ -1,20 +1,27 @@
 """The table of `dpcli rate`."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from rich import box
 from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from dpcli.cli.rate_words import from_log10, letter, settings, title
-from dpcli.core.models import Model
+from dpcli.cli.rate_plan import plan_parts
+from dpcli.cli.rate_words import (
+    LETTERS,
+    from_log10,
+    letter,
+    plain_table,
+    settings,
+    size_text,
+    title,
+)
 from dpcli.core.options import flag
-from dpcli.rates.lookup import ABOVE_ONE
-from dpcli.rates.meaning import USER_LEVEL
-from dpcli.rates.options import PROBLEMS, STUDY
-from dpcli.rates.report import ModelRate, Plan, RateReport
+from dpcli.rates.options import PROBLEMS
+from dpcli.rates.report import ModelRate, RateReport
 
 MEANINGS = {
     "users": "users or sites",
@@ -28,25 +35,27 @@ MEANINGS = {
 }
 SCALE = "Orders of magnitude for data in [-1, 1], with constants and logarithms dropped."
 COVER = "N(r) balls of radius r cover the space, whose diameter is D. Each bound takes its best r."
+FREE = "Privacy costs nothing once its noise is below the sampling error:"
+OURS = "These crossings are our result, not the papers'."
 
 
 def parts(report: RateReport) -> Iterator[RenderableType]:
-    if report.plan:
-        yield from _plan(report, report.plan)
+    if report.each[0].plan:
+        yield from plan_parts(report)
         return
     yield Text(title(report), style="bold")
     if sizes := settings(report.problem, report.sizes):
         yield sizes
     yield _rates(report) if report.rates else _bounds(report)
-    for row in report.rates:
-        if row.boundary_formula:
-            yield _boundary(row)
+    if any(row.free_from for row in report.rates):
+        yield from (FREE, _crossings(report), OURS)
+    yield from (f"{line}." for line in _by_case(report, _boundary, but="rows_per_user"))
     yield SCALE if report.rates else COVER
     if report.meaning:
         yield report.meaning
     for note in report.notes:
         yield f"Note: {note}"
-    values = [row.rate for row in report.rates] + [bound.value for bound in report.bounds]
+    values = [row.rate for row in report.rates] + [each.value for each in report.each[0].bounds]
     if None in values:
         yield _legend(report)
         yield f"For numbers, give {', '.join(map(flag, report.missing))}."
@@ -54,47 +63,69 @@ def parts(report: RateReport) -> Iterator[RenderableType]:
         yield f"Other problems: {', '.join(name for name in PROBLEMS if name != 'mean')}."
 
 
-def _plan(report: RateReport, plan: Plan) -> Iterator[RenderableType]:
-    (row,) = report.rates
-    holders = "sites" if row.model == Model.FEDERATED else "users"
-    users, rows, alpha = (report.sizes[name] for name in STUDY)
-    people = f"{users:,} {holders[:-1] if users == 1 else holders}"
-    if row.model not in USER_LEVEL:
-        people += f" with {rows:,g} row{'s' * (rows != 1)} each"
-    need = (
-        f"{people} at α = {alpha:g}" if plan.unknown == "users" else f"α = {alpha:g} with {people}"
-    )
-    yield Text(f"You need {need}.", style="bold")
-    facts = Table.grid(padding=(0, 2))
-    facts.add_row("RMSE", f"{plan.expected_error:.3g} from the non-private mean")
-    facts.add_row("bounds", "{:g} to {:g}".format(*plan.bounds))
-    facts.add_row("model", row.model.value)
-    spread = "" if plan.spread is None else f", simulated with a spread of {plan.spread:g}"
-    facts.add_row("method", plan.method + spread)
-    yield Padding(facts, (1, 1))
-    yield report.meaning or ""
-    yield from (f"Note: {note}" for note in report.notes if note != ABOVE_ONE)
-
-
-def _table(first: str, numbers: list[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column(first, no_wrap=True)
-    table.add_column("formula", overflow="fold")
+def _table(report: RateReport, first: str, numbers: list[str]) -> Table:
+    """With lists, their values stand in place of the formula, if there are numbers to show."""
+    table = plain_table(first)
+    if report.cases and numbers:
+        numbers = [*(LETTERS[name] for name in report.listed), *numbers]
+    else:
+        table.add_column("formula", overflow="fold")
     for name in numbers:
         table.add_column(name, justify="left" if name == "regime" else "right", no_wrap=True)
     return table
 
 
+def _values(report: RateReport, case: RateReport) -> list[str]:
+    return [size_text(case.sizes[name]) for name in report.listed]
+
+
 def _rates(report: RateReport) -> Table:
     has_numbers = any(row.rate is not None for row in report.rates)
-    table = _table("model", ["rate", "√rate", "regime"] if has_numbers else [])
-    for row in report.rates:
-        numbers = [] if row.rate is None else [*_with_root(row.log10_rate), row.regime or ""]
-        table.add_row(row.model.value, _formula(row), *numbers)
-        for figure in row.beside:
-            numbers = [] if figure.value is None else _with_root(figure.log10)
-            table.add_row(" " + figure.name.replace("_", " "), figure.formula, *numbers)
+    table = _table(report, "model", ["rate", "√rate", "regime"] if has_numbers else [])
+    for place in range(len(report.each[0].rates)):
+        for case in report.each if has_numbers else report.each[:1]:
+            row, values = case.rates[place], _values(report, case) * has_numbers
+            numbers = [] if row.rate is None else [*_with_root(row.log10_rate), row.regime or ""]
+            middle: Sequence[RenderableType] = values or [_formula(row)]
+            table.add_row(row.model.value, *middle, *numbers)
+            for figure in () if values else row.beside:
+                numbers = [] if figure.value is None else _with_root(figure.log10)
+                table.add_row(" " + figure.name.replace("_", " "), figure.formula, *numbers)
     return table
+
+
+def _crossings(report: RateReport) -> Padding:
+    table = Table.grid(padding=(0, 2))
+    for place, row in enumerate(report.each[0].rates):
+        if row.free_from:
+            sizes = [
+                f"{LETTERS[name]} = {value}"
+                for name in ("rows_per_user", "users")
+                for value in _by_case(report, partial(_free_size, place, name), but=name)
+            ]
+            found = "from " * bool(sizes) + ("\n  or " if report.cases else ", or ").join(sizes)
+            table.add_row(row.model.value, f"surely if {row.free_from.formula}", found)
+    return Padding(table, (0, 1))
+
+
+def _free_size(place: int, name: str, case: RateReport) -> str:
+    size = getattr(case.rates[place].free_from, name)
+    return "" if size is None else from_log10(math.log10(size))
+
+
+def _by_case(report: RateReport, words: Callable[[RateReport], str], but: str) -> list[str]:
+    """The words for each case once, with the listed sizes that they depend on."""
+    names = [name for name in report.listed if name != but]
+    for name in list(names):
+        others = [each for each in names if each != name]
+        keys = [tuple(case.sizes[each] for each in others) for case in report.each]
+        if len(set(keys)) == len(set(zip(keys, map(words, report.each), strict=True))):
+            names = others
+    lines = []
+    for case in filter(words, report.each):
+        given = settings(report.problem, {name: case.sizes[name] for name in names})
+        lines.append(words(case) + f" at {given}" * bool(given))
+    return list(dict.fromkeys(lines))
 
 
 def _formula(row: ModelRate) -> Text:
@@ -112,16 +143,24 @@ def _with_root(exponent: float | None) -> list[str]:
 
 
 def _bounds(report: RateReport) -> Table:
-    table = _table("bound", [] if report.lower is None else ["value", "at r"])
-    for bound in report.bounds:
-        numbers = [] if bound.value is None else [bound.log10, bound.log10_radius]
-        table.add_row(bound.name, bound.formula, *map(from_log10, numbers))
+    has_numbers = report.each[0].lower is not None
+    table = _table(report, "bound", ["value", "at r"] * has_numbers)
+    for case in report.each if has_numbers else report.each[:1]:
+        for bound in case.bounds:
+            numbers = [] if bound.value is None else [bound.log10, bound.log10_radius]
+            values = _values(report, case) * has_numbers
+            table.add_row(bound.name, *values or [bound.formula], *map(from_log10, numbers))
     return table
 
 
-def _boundary(row: ModelRate) -> str:
-    value = "" if row.log10_boundary is None else f" = {from_log10(row.log10_boundary)}"
-    return f"Under {row.model}, more rows stop helping near T = {row.boundary_formula}{value}."
+def _boundary(case: RateReport) -> str:
+    for row in case.rates:
+        if row.boundary_formula:
+            value = "" if row.log10_boundary is None else f" = {from_log10(row.log10_boundary)}"
+            return (
+                f"Under {row.model}, more rows stop helping near T = {row.boundary_formula}{value}"
+            )
+    return ""
 
 
 def _legend(report: RateReport) -> str:

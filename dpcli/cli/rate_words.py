@@ -1,7 +1,10 @@
-"""The wording and the numbers that the table and the plot of `rate` share."""
+"""The wording and the numbers that the tables and the plot of `rate` share."""
 
 import math
 from typing import Any
+
+from rich import box
+from rich.table import Table
 
 from dpcli.rates.report import RateReport
 
@@ -25,6 +28,7 @@ LETTERS = {
     "smoothness": "β",
     "points_per_curve": "m",
     "shift": "h",
+    "correlation": "ρ",
 }
 SPACES = {"l2": "ℓ₂ ball", "box": "box"}
 # Beyond this, the digits before the exponent would be rounding error.
@@ -41,14 +45,21 @@ def title(report: RateReport) -> str:
 
 def settings(problem: str, given: dict[str, Any]) -> str:
     """The sizes in force, defaults included, such as "n = 1,000, T = 50, α = 0.5"."""
-    sizes = {name: size for name, size in given.items() if size is not None}
-    if not sizes.get("delta"):
-        sizes.pop("delta", None)
+    sizes = {name: size for name, size in given.items() if not isinstance(size, list | None)}
+    for name in ("delta", "correlation"):
+        if not sizes.get(name):
+            sizes.pop(name, None)
     if sizes.get("dim") == 1:
         sizes.pop("ball", None)
     space = [SPACES[sizes.pop("ball")]] if "ball" in sizes else []
     numbers = [f"{letter(problem, name)} = {size_text(size)}" for name, size in sizes.items()]
     return ", ".join(numbers + space)
+
+
+def plain_table(first: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column(first, no_wrap=True)
+    return table
 
 
 def from_log10(exponent: float | None) -> str:

@@ -7,7 +7,7 @@ import typer
 from dpcli.cli import output
 from dpcli.cli.figures import check_plot
 from dpcli.cli.options import Format, Plot, flags, read_seed, with_options
-from dpcli.cli.rate import PROBLEM, SIZES, STUDY, text_option
+from dpcli.cli.rate import PROBLEM, SIZES, text_option
 from dpcli.core.models import METHODS, Model
 from dpcli.core.numbers import whole
 from dpcli.core.options import METHOD, PRIVACY
@@ -15,8 +15,6 @@ from dpcli.rates.options import PROBLEMS
 
 SIMULATED = [name for name in PROBLEMS if name != "cover"]
 LISTS = {
-    "users": text_option("--users -n", "N,...", STUDY, "Users, or sites, such as 1e3,1e4."),
-    "rows_per_user": text_option("--rows-per-user -T", "T,...", STUDY, "Rows of each."),
     "alpha": text_option("--alpha --epsilon", "A,...", PRIVACY, "The budget. Default: 1."),
     "delta": text_option("--delta", "D", PRIVACY, "Allow Gaussian noise. Default: 0."),
     "model": text_option(
@@ -38,7 +36,7 @@ Problem = Annotated[
 def simulate(
     problem: Problem = "mean",
     method: Annotated[
-        str, flags("--method", "M", METHOD, f"{', '.join(METHODS)}.", METHODS)
+        str, flags("--method", "M,...", METHOD, f"{', '.join(METHODS)}.", METHODS)
     ] = "auto",
     repeats: Annotated[str, flags("--repeats", "R", METHOD, "Runs for each result.")] = "20",
     seed: Annotated[str | None, flags("--seed", "N", METHOD, "Repeatable output.")] = None,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dpcli.cli.figures import figure
 from dpcli.cli.rate_plot import STYLES, power_of_ten
 from dpcli.cli.rate_words import LETTERS, size_text
-from dpcli.cli.simulate_views import heading, varying
+from dpcli.cli.simulate_views import compares_methods, heading, varying
 from dpcli.evidence.simulate import MOST_ROWS_A_USER, Result, Simulation
 
 if TYPE_CHECKING:
@@ -28,7 +28,8 @@ def draw(simulation: Simulation, path: str) -> None:
     lines: dict[str, list[Result]] = defaultdict(list)
     for each in sorted(simulation.results, key=lambda each: getattr(each, along)):
         others = [f"{LETTERS[n]} = {size_text(getattr(each, n))}" for n in lists if n != along]
-        lines[", ".join([each.model, *others])].append(each)
+        method = [each.asked_method] * compares_methods(simulation)
+        lines[", ".join([each.model, *method, *others])].append(each)
     one_a_model = len(lines) == len({each.model for each in simulation.results})
     with figure(path, (8.5, 4.8)) as drawing:
         drawing.suptitle("\n".join(heading(simulation)))

@@ -10,6 +10,8 @@ from rich.text import Text
 
 from dpcli.cli import output
 from dpcli.cli.rate_words import LETTERS, SUBJECTS, from_log10, settings, size_text
+from dpcli.core.models import Model
+from dpcli.evidence.populations import ROW_SPREAD
 from dpcli.evidence.simulate import Result, Simulation
 from dpcli.rates.options import STUDY
 
@@ -17,18 +19,26 @@ LEGEND = (
     "mse: squared error from the population's value, for data in [-1, 1]; ±: its standard error. "
     "The rate drops constants and logarithms, so look for a steady ratio, not a ratio of 1."
 )
+PRIVACY_LEGEND = (
+    "privacy: the RMSE from the non-private mean. For its forecast, give dpcli rate the same "
+    f"options and --bounds -1:1 --row-spread {ROW_SPREAD:.2f}."
+)
 
 
 def show(simulation: Simulation, format: str) -> None:
     rows = [each.to_dict() for each in simulation.results]
+    extra = ["asked_method"] * compares_methods(simulation)
     if format == "table":
         output.write_rich(*_parts(simulation))
     elif format == "json":
         output.write_json(simulation.to_dict())
     elif format == "csv":
-        output.write_csv(list(rows[0]), (list(row.values()) for row in rows))
+        # Released columns stay as they are.
+        header = [name for name in rows[0] if name not in ("asked_method", "privacy_error")]
+        header += extra
+        output.write_csv(header, ([row[name] for name in header] for row in rows))
     else:
-        names = ("model", *STUDY, "mse", "rate")
+        names = ("model", *STUDY, "mse", "rate", *extra)
         output.write_plain(["" if row[n] is None else row[n] for n in names] for row in rows)
         for note in approximations(simulation):
             output.complain(f"Note: {note}")
@@ -37,6 +47,10 @@ def show(simulation: Simulation, format: str) -> None:
 def varying(simulation: Simulation) -> list[str]:
     """Those of n, T and α that take several values."""
     return [name for name in STUDY if len({getattr(each, name) for each in simulation.results}) > 1]
+
+
+def compares_methods(simulation: Simulation) -> bool:
+    return len({each.asked_method for each in simulation.results if each.model != Model.NONE}) > 1
 
 
 def heading(simulation: Simulation) -> tuple[str, str]:
@@ -62,14 +76,20 @@ def _parts(simulation: Simulation) -> Iterator[RenderableType]:
     yield sizes
     lists = varying(simulation)
     table = Table("model", "method", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name in (*(LETTERS[name] for name in lists), "mse", "±", "rate", "ratio"):
+    # The column is left out where it would push the table beyond 80 columns.
+    apart = simulation.results[0].privacy_error is not None and len(lists) < len(STUDY)
+    names = ["mse", "±", "rate", "ratio", *["privacy"] * apart]
+    for name in (*(LETTERS[name] for name in lists), *names):
         table.add_column(name, justify="right", overflow="fold")
     for each in simulation.results:
         values = [size_text(getattr(each, name)) for name in lists]
-        table.add_row(each.model, each.method, *values, *_figures(each))
+        method = each.asked_method if compares_methods(simulation) else each.method
+        table.add_row(each.model, method, *values, *_figures(each)[: len(names)])
     yield table
     yield from (f"* {note}" for note in approximations(simulation))
     yield LEGEND
+    if apart:
+        yield PRIVACY_LEGEND
 
 
 def _figures(result: Result) -> list[str]:
@@ -79,6 +99,7 @@ def _figures(result: Result) -> list[str]:
         f"{error / mse:.0%}" if error and mse else "",
         "" if rate is None else _short(rate),
         _short(mse / rate) if rate and mse / rate < math.inf else "",
+        "" if result.model == Model.NONE else _short(result.privacy_error or 0),
     ]
 
 

@@ -33,6 +33,8 @@ class Scenario:
     rows: float  # of each; 1 where a user is the protected unit
     alpha: float
     delta: float = 0
+    rows_per_unit: float = 1
+    method: str = "direct"
 
     @property
     def units(self) -> int:
@@ -51,16 +53,18 @@ def direct_error(scenario: Scenario) -> float:
     return math.sqrt(noises * least_noisy_sum(scenario.budget).variance) / scenario.units
 
 
-def adaptive_squares(scenario: Scenario, spread: float, seeds: range) -> Floats:
-    """The squared errors of `adaptive`, on units whose means are normal with this spread."""
+def simulated_squares(scenario: Scenario, spread: float, seeds: range) -> Floats:
+    """The squared errors of the real method, on units whose means are normal with this spread."""
     small = _affordable(scenario)
     squares = np.array([_squared_error(small, spread, seed) for seed in seeds])
     return squares * (direct_error(scenario) / direct_error(small)) ** 2
 
 
 def adapts(scenario: Scenario) -> bool:
-    """Whether `adaptive` looks for a window. If not, it does as `direct` does."""
-    return can_adapt(_allowance(_affordable(scenario), 0), eager=True)
+    """Whether the method may look for a window. If not, it does as `direct` does."""
+    if scenario.method in ("direct", "two-stage"):
+        return scenario.method != "direct"
+    return can_adapt(_allowance(_affordable(scenario), 0), eager=scenario.method == "adaptive")
 
 
 def _affordable(scenario: Scenario) -> Scenario:
@@ -82,7 +86,8 @@ def _squared_error(scenario: Scenario, spread: float, seed: int) -> float:
     means = np.clip(generator.normal(centre, spread, (scenario.units, 1)), *UNIT_RANGE)
     allowance = _allowance(scenario, seed)
     parties = Parties(means, allowance.setting.party_sizes, scenario.budget, Entropy(seed))
-    fit = drive(scalar_mean(allowance, (Columns((0,)),), UNIT_RANGE, "adaptive"), parties.answer)
+    estimator = scalar_mean(allowance, (Columns((0,)),), UNIT_RANGE, scenario.method)
+    fit = drive(estimator, parties.answer)
     if scenario.model.is_local:
         return float(fit.as_estimate("").estimate - means.mean()) ** 2
     # Laplace noise has long tails, so its known variance is far steadier than one draw of it.
@@ -92,4 +97,6 @@ def _squared_error(scenario: Scenario, spread: float, seed: int) -> float:
 
 def _allowance(scenario: Scenario, seed: int) -> Allowance:
     sizes = np.full(scenario.users, round(scenario.rows))
-    return Allowance.whole(Setting(scenario.model, scenario.budget, sizes, seed))
+    return Allowance.whole(
+        Setting(scenario.model, scenario.budget, sizes, seed, scenario.rows_per_unit)
+    )

@@ -1,10 +1,10 @@
 """The options of `simulate`, checked, with a default for each that is left out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 from dpcli.core.budget import parse_budget
 from dpcli.core.errors import UsageError, check_choice
@@ -12,9 +12,7 @@ from dpcli.core.models import METHODS, Model, parse_model
 from dpcli.core.options import flag
 from dpcli.evidence.problems import PROBLEMS
 from dpcli.rates import Sizes, minimax_rate
-from dpcli.rates.options import STUDY, parse_number, parse_sizes
-
-Item = TypeVar("Item")
+from dpcli.rates.options import STUDY, parse_list, parse_number, parse_sizes
 
 # Beyond these, a population's own table would fill the memory.
 LIMITS = {"users": 10**12, "dim": 20_000, "points_per_curve": 1000}
@@ -24,7 +22,7 @@ MOST_FEATURES = 1000
 @dataclass(frozen=True)
 class Experiment:
     problem: str
-    method: str
+    methods: list[str]
     models: list[Model]
     fixed: dict[str, Any]  # the sizes that are the same throughout
     grid: list[Sizes]
@@ -36,10 +34,13 @@ def parse_experiment(
     if problem == "cover":
         raise UsageError("cover is a bound and has no estimator. Try: simulate mean --method vote")
     chosen = PROBLEMS[check_choice("PROBLEM", problem, PROBLEMS)]
-    if check_choice("--method", method, METHODS) != "auto" and not chosen.has_methods:
+    methods = parse_list(method, partial(check_choice, "--method", known=METHODS))
+    if methods != ["auto"] and not chosen.has_methods:
         raise UsageError(f"{problem} has only one method. Drop --method.")
     given = _with_defaults({k: v for k, v in typed.items() if v is not None}, chosen.defaults)
-    users, rows, alphas = (_listed(given.pop(name), partial(parse_number, name)) for name in STUDY)
+    users, rows, alphas = (
+        parse_list(given.pop(name), partial(parse_number, name)) for name in STUDY
+    )
     # Any estimator with a curator or sites can use δ, even where its rate does not show it.
     delta = parse_number("delta", given.pop("delta", 0))
     fixed: dict[str, Any] = parse_sizes(problem, given | {"users": 1}) | {"delta": delta}
@@ -49,7 +50,7 @@ def parse_experiment(
     ]
     for sizes in grid:
         _check_sizes(problem, sizes)
-    return Experiment(problem, method, _models(problem, model, method, grid[0]), fixed, grid)
+    return Experiment(problem, methods, _models(problem, model, methods, grid[0]), fixed, grid)
 
 
 def _with_defaults(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
@@ -60,10 +61,6 @@ def _with_defaults(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str,
     elif "sparsity" in defaults and "dim" not in given:
         sizes["dim"] = max(sizes["dim"], 4 * parse_number("sparsity", sizes["sparsity"]))
     return sizes
-
-
-def _listed(text: str, parse: Callable[[str], Item]) -> list[Item]:
-    return list(dict.fromkeys(parse(item.strip()) for item in text.split(",")))
 
 
 def _check_sizes(problem: str, sizes: Sizes) -> None:
@@ -77,16 +74,16 @@ def _check_sizes(problem: str, sizes: Sizes) -> None:
             raise UsageError(f"simulate draws whole rows. Give {flag(name)} a whole number.")
 
 
-def _models(problem: str, typed: str | None, method: str, sizes: Sizes) -> list[Model]:
+def _models(problem: str, typed: str | None, methods: list[str], sizes: Sizes) -> list[Model]:
     """By default, those that have a rate."""
     if typed is None:
         models = [model for model in Model if minimax_rate(problem, model, sizes)]
     else:
-        models = _listed(typed, parse_model)
+        models = parse_list(typed, parse_model)
     if PROBLEMS[problem].across_sites and models != [Model.FEDERATED]:
         raise UsageError(f"{problem} is simulated across sites. Use --model federated, or drop it.")
-    if models == [Model.NONE] and method not in ("auto", "direct"):
-        raise UsageError(f"--model none adds no noise, so --method {method} has no use. Drop it.")
+    if models == [Model.NONE] and methods not in (["auto"], ["direct"]):
+        raise UsageError("--model none adds no noise, so --method has no use. Drop it.")
     if sizes.delta and all(model.is_local or model == Model.NONE for model in models):
         raise UsageError("Only central and federated models use --delta. Name one, or drop it.")
     return models

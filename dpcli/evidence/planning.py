@@ -1,4 +1,4 @@
-"""The least number of users, or the least α, at which `mean` reaches a wanted error."""
+"""The error that `mean` will have, or the least users or α at which it reaches a wanted one."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,13 @@ from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.progress import Progress
 from dpcli.core.units import Floats
-from dpcli.evidence.expected_error import MOST_LOCAL_UNITS, adaptive_squares, adapts, direct_error
+from dpcli.evidence.expected_error import (
+    MOST_LOCAL_UNITS,
+    Scenario,
+    adapts,
+    direct_error,
+    simulated_squares,
+)
 from dpcli.evidence.goal import MOST_USERS, Goal
 from dpcli.rates.meaning import USER_LEVEL
 from dpcli.rates.report import Plan
@@ -39,31 +45,81 @@ WORST_MISS = 5.0
 STEEPER, LEAST_SLOPE = 1.4, 0.35
 
 
-def plan_study(goal: Goal, progress: Progress | None = None) -> tuple[Plan, list[str]]:
+def plan_study(goal: Goal, progress: Progress) -> tuple[Plan, list[str]]:
     """The plan, and notes on it."""
-    least, most = RANGES[goal.unknown]
-    plain = _least(lambda size: _direct(goal, size) <= goal.error, least, most)
-    size, error = plain, _direct(goal, plain)
-    windowed = goal.spread is not None and adapts(goal.scenario(plain))
-    if windowed:
-        size, error = _search(goal, min(MOST_LOSS * plain, most), progress)
-    if error > goal.error * (CLOSE_ENOUGH if windowed else 1):
-        raise UsageError(_why_not(goal, error))
-    value = _rounded_up(goal, size)
+    notes: list[str]
+    if goal.error is None:
+        value, error, notes = None, _forecast(goal, progress), []
+    else:
+        value, error, notes = _solve(goal, goal.error, progress)
+    scenario = goal.scenario(value)
     plan = Plan(
         unknown=goal.unknown,
         value=value,
-        method="direct" if goal.spread is None else "adaptive",
+        method=scenario.method,
         error=goal.error,
-        expected_error=error * _direct(goal, value) / _direct(goal, size),
+        expected_error=error,
         bounds=goal.bounds,
         spread=goal.spread,
+        row_spread=goal.row_spread,
+        sampling_error=goal.sampling_error(scenario.users),
     )
-    return plan, _notes(goal, plan, windowed, _rounded_up(goal, plain))
+    return plan, [*_notes(goal, scenario), *notes]
 
 
-def _direct(goal: Goal, size: float) -> float:
+def _forecast(goal: Goal, progress: Progress) -> float:
+    """The error of a study whose sizes are all given."""
+    if not adapts(goal.known):
+        return _direct(goal, None)
+    batches = []
+    for batch in range(MOST_BATCHES):
+        batches.append(_squares(goal, None, _seeds(goal, batch)))
+        error, precise = _pooled(batches)
+        if precise:
+            break
+        progress((batch + 1) / MOST_BATCHES)
+    return error
+
+
+def _solve(goal: Goal, wanted: float, progress: Progress) -> tuple[float, float, list[str]]:
+    """The least size that reaches the wanted error, the error there, and notes."""
+    least, most = RANGES[goal.unknown or ""]
+    plain = _least(lambda size: _direct(goal, size) <= wanted, least, most)
+    size, error = plain, _direct(goal, plain)
+    if windowed := adapts(goal.scenario(plain)):
+        size, error = _search(goal, wanted, least, min(MOST_LOSS * plain, most), progress)
+    if error > wanted * (CLOSE_ENOUGH if windowed else 1):
+        raise UsageError(_why_not(goal, error, size))
+    value, plain = _rounded_up(goal, size), _rounded_up(goal, plain)
+    error *= _direct(goal, value) / _direct(goal, size)
+    notes = []
+    if plain < value:
+        notes.append(f"--method direct needs less here: {goal.unknown} = {plain:,}.")
+    if error < wanted / CLOSE_ENOUGH:
+        notes.append("The error is below the one asked for, but any smaller study would miss it.")
+    return value, error, notes
+
+
+def _direct(goal: Goal, size: float | None) -> float:
     return goal.unit * direct_error(goal.scenario(size))
+
+
+def _squares(goal: Goal, size: float | None, seeds: range) -> Floats:
+    spread = (goal.spread or 0) / goal.unit
+    return goal.unit**2 * simulated_squares(goal.scenario(size), spread, seeds)
+
+
+def _seeds(goal: Goal, batch: int) -> range:
+    runs = LOCAL_BATCH if goal.known.model.is_local else TRUSTED_BATCH
+    return range(batch * runs, (batch + 1) * runs)
+
+
+def _pooled(batches: list[Floats]) -> tuple[float, bool]:
+    """The RMSE of these squared errors, and whether it is precise enough."""
+    pool = np.concatenate(batches)
+    pool = np.minimum(pool, (WORST_MISS * np.quantile(np.sqrt(pool), 0.9)) ** 2)
+    precise = len(batches) > 1 and pool.std() <= 2 * PRECISION * pool.mean() * len(pool) ** 0.5
+    return math.sqrt(pool.mean()), bool(precise)
 
 
 def _least(enough: Callable[[float], bool], low: float, high: float, gap: float = 1e-12) -> float:
@@ -74,35 +130,30 @@ def _least(enough: Callable[[float], bool], low: float, high: float, gap: float 
     return high
 
 
-def _search(goal: Goal, most: float, progress: Progress | None) -> tuple[float, float]:
-    """The size at which simulated runs of `adaptive` reach the goal, and their error there."""
-
-    def squares(size: float, seeds: range) -> Floats:
-        spread = (goal.spread or 0) / goal.unit
-        return goal.unit**2 * adaptive_squares(goal.scenario(size), spread, seeds)
+def _search(
+    goal: Goal, wanted: float, least: float, most: float, progress: Progress
+) -> tuple[float, float]:
+    """The size at which simulated runs reach the wanted error, and their error there."""
 
     def enough(size: float) -> bool:
-        return bool(squares(size, range(ROUGH_RUNS)).mean() <= goal.error**2)
+        return bool(_squares(goal, size, range(ROUGH_RUNS)).mean() <= wanted**2)
 
-    least = _least(lambda size: adapts(goal.scenario(size)), RANGES[goal.unknown][0], most, 1e-6)
+    least = _least(lambda size: adapts(goal.scenario(size)), least, most, 1e-6)
     size = _least(enough, least, most, ROUGH_GAP)
-    runs = LOCAL_BATCH if goal.known.model.is_local else TRUSTED_BATCH
     batches = []
     for batch in range(MOST_BATCHES):
-        batches.append((size, squares(size, range(batch * runs, (batch + 1) * runs))))
+        batches.append((size, _squares(goal, size, _seeds(goal, batch))))
         slope = max(STEEPER * math.log2(_direct(goal, size) / _direct(goal, 2 * size)), LEAST_SLOPE)
         carried = [((at / size) ** slope, found) for at, found in batches]
-        pool = np.concatenate([by**2 * each for by, each in carried if _within(by, POOLED_RATIO)])
-        pool = np.minimum(pool, (WORST_MISS * np.quantile(np.sqrt(pool), 0.9)) ** 2)
-        error = math.sqrt(pool.mean())
-        better = min(max(size * (error / goal.error) ** (1 / slope), least), most)
+        error, precise = _pooled(
+            [by**2 * each for by, each in carried if _within(by, POOLED_RATIO)]
+        )
+        better = min(max(size * (error / wanted) ** (1 / slope), least), most)
         moved = (size / better) ** slope
         size, error = better, error * moved
-        precise = len(pool) > runs and pool.std() <= 2 * PRECISION * pool.mean() * len(pool) ** 0.5
         if precise and _within(moved, CLOSE_ENOUGH):
             break
-        if progress:
-            progress((batch + 1) / MOST_BATCHES)
+        progress((batch + 1) / MOST_BATCHES)
     return size, error
 
 
@@ -117,33 +168,34 @@ def _rounded_up(goal: Goal, size: float) -> float:
     return float(Context(3, ROUND_CEILING).plus(Decimal(size * (1 - 1e-11))))
 
 
-def _why_not(goal: Goal, error: float) -> str:
-    limit, remedy = f"even {MOST_USERS:,} users", "Raise --alpha"
+def _why_not(goal: Goal, error: float, size: float) -> str:
+    limit, remedy = f"even {size:,.0f} users", "Raise --alpha"
     if goal.unknown == "alpha":
-        limit, remedy = f"even α = {MOST_ALPHA:g}, which protects next to nothing,", "Raise -n"
+        weak = ", which protects next to nothing," if size > WEAK_ALPHA else ""
+        limit, remedy = f"even α = {size:.3g}{weak}", "Raise -n"
+    if goal.known.method == "two-stage":
+        remedy = "Try --method adaptive"
     return (
         f"--error {goal.error:g} is out of reach: {limit} would leave an error of {error:.3g}.\n"
         f"{remedy}, narrow --bounds, or choose a --model with more trust."
     )
 
 
-def _notes(goal: Goal, plan: Plan, windowed: bool, plain: float) -> list[str]:
-    model, notes = goal.known.model, ["Sampling error comes on top of this error."]
-    if goal.spread is None and model == Model.USER_LDP:
-        notes.append("If users' means lie close together, adaptive needs less: give --spread.")
-    elif goal.spread is not None and not windowed:
-        notes.append("At this size adaptive has too little budget to use the spread.")
-    elif windowed:
+def _notes(goal: Goal, scenario: Scenario) -> list[str]:
+    model, notes = scenario.model, []
+    if goal.spread is None:
+        notes.append("Sampling error comes on top of this error.")
+        if model == Model.USER_LDP:
+            notes.append("If users' means lie close together, adaptive needs less: give --spread.")
+    elif adapts(scenario):
         whose = "users' means" if model in USER_LEVEL else "rows"
         notes.append(f"The {whose} were taken to be bell-shaped. Long tails need a larger study.")
-        if model.is_local and goal.scenario(plan.value).units > MOST_LOCAL_UNITS:
+        if model.is_local and scenario.units > MOST_LOCAL_UNITS:
             notes.append(
                 f"The plan is carried on from runs of {MOST_LOCAL_UNITS:,}, so it is rough."
             )
-        if plain < plan.value:
-            notes.append(f"--method direct needs less here: {goal.unknown} = {plain:,}.")
-    if plan.expected_error < goal.error / CLOSE_ENOUGH:
-        notes.append("The error is below the one asked for, but any smaller study would miss it.")
-    if goal.scenario(plan.value).alpha > WEAK_ALPHA:
+    elif scenario.method != "direct":
+        notes.append(f"At this size {scenario.method} has too little budget to use the spread.")
+    if scenario.alpha > WEAK_ALPHA:
         notes.append("This α is weak protection. More users would allow a smaller one.")
     return notes

@@ -14,6 +14,8 @@ from dpcli.rates import Sizes
 
 # Means are drawn anew for each repeat within this range, so that no grid of cells is lucky.
 MEAN_REACH = 0.5
+# The standard deviation of a coin of ±1 with such a mean, on average over the repeats.
+ROW_SPREAD = math.sqrt(1 - MEAN_REACH**2 / 3)
 SPARSE_ENTRY = 0.6
 # Kinds of row. Up to 8 coins, that is every kind there is.
 COIN_KINDS = 256
@@ -23,6 +25,8 @@ LEAST_PAIRS, PAIRS_PER_FEATURE = 256, 4
 # A smooth function has this many cosines, and sizes that add up to this.
 COSINES, CURVE_REACH, DENSITY_REACH = 100, 0.5, 0.9
 CURVE_POINTS = 1024
+# Users this alike differ by less than a float can show.
+MOST_CONCENTRATION = 1e40
 
 
 @dataclass(frozen=True)
@@ -33,17 +37,34 @@ class Population:
     shares: Floats  # (kinds,)
     squared_error: Callable[[Any], float]  # of a release
     source_shares: Floats | None = None  # at every site but the first, where they differ
-    # The summaries of so many users with so many rows each, where a user is the unit.
-    draw_users: Callable[[Generator, int, int], UnitData] | None = None
+    # The summaries of units, given the users, the units that each holds and the rows of each unit.
+    draw_units: Callable[[Generator, int, int, int], UnitData] | None = None
+
+
+def own_shares(shares: Floats, correlation: float, users: int, random: Generator) -> Floats:
+    """(users, kinds): each user's chances of the kinds of row, which average to `shares`.
+
+    They follow a Dirichlet law, so that any number computed from a row has this correlation
+    between two rows of one user.
+    """
+    if not correlation:
+        return np.broadcast_to(shares, (users, len(shares)))
+    concentration = min(1 / correlation - 1, MOST_CONCENTRATION)
+    if not concentration:
+        return random.multinomial(1, shares, users).astype(float)
+    return random.dirichlet(concentration * shares, users)
 
 
 def mean(sizes: Sizes, request: Request, random: Generator) -> Population:
     scale = 1 / math.sqrt(sizes.dim) if sizes.ball == "l2" else 1
-    return _coins(random.uniform(-MEAN_REACH, MEAN_REACH, sizes.dim), scale, request, random)
+    means = random.uniform(-MEAN_REACH, MEAN_REACH, sizes.dim)
+    return _coins(means, scale, sizes.correlation, request, random)
 
 
 def sparse_mean(sizes: Sizes, request: Request, random: Generator) -> Population:
-    return _coins(SPARSE_ENTRY * _sparse_signs(sizes, random), 1, request, random)
+    return _coins(
+        SPARSE_ENTRY * _sparse_signs(sizes, random), 1, sizes.correlation, request, random
+    )
 
 
 def transfer_mean(sizes: Sizes, request: Request, random: Generator) -> Population:
@@ -92,27 +113,37 @@ def density(sizes: Sizes, request: Request, random: Generator) -> Population:
     heights = 1 + wave(_midpoints(bins))
     shares = heights / heights.sum()
 
-    def draw_users(random: Generator, users: int, rows: int) -> Entries:
-        if rows == 1:
+    def draw_units(random: Generator, users: int, units: int, rows: int) -> Entries:
+        if units * rows == 1:
             return _in_bins(random.choice(bins, users, p=shares), bins)
-        counts = random.multinomial(rows, shares, users)
+        own = own_shares(shares, sizes.correlation, users, random)
+        counts = random.multinomial(units * rows, own)
+        if rows == 1:
+            return _in_bins(np.tile(np.arange(bins), users).repeat(counts.ravel()), bins)
         unit, key = np.indices(counts.shape, np.int32).reshape(2, -1)
         return Entries(unit, key, counts.ravel() / rows, (users, bins))
 
     error = _integrated(lambda x: 1 + wave(x), "density")
-    return Population(_in_bins(np.arange(bins), bins), shares, error, draw_users=draw_users)
+    return Population(_in_bins(np.arange(bins), bins), shares, error, draw_units=draw_units)
 
 
-def _coins(means: Floats, scale: float, request: Request, random: Generator) -> Population:
+def _coins(
+    means: Floats, scale: float, correlation: float, request: Request, random: Generator
+) -> Population:
     """Each coordinate of a row is ±`scale`."""
 
-    def draw_users(random: Generator, users: int, rows: int) -> Floats:
-        heads = random.binomial(rows, (1 + means) / 2, (users, len(means)))
+    def draw_units(random: Generator, users: int, units: int, rows: int) -> Floats:
+        chances = (1 + means) / 2
+        if correlation:
+            sides = np.column_stack([chances, 1 - chances])
+            own = [own_shares(coin, correlation, users, random)[:, 0] for coin in sides]
+            chances = np.column_stack(own).clip(0, 1).repeat(units, axis=0)
+        heads = random.binomial(rows, chances, (users * units, len(means)))
         return (2 * heads - rows) * (scale / rows)
 
     kinds, shares = _coin_kinds(means, random)
     error = _distance_to(scale * means, request)
-    return Population(scale * kinds, shares, error, draw_users=draw_users)
+    return Population(scale * kinds, shares, error, draw_units=draw_units)
 
 
 def _coin_kinds(means: Floats, random: Generator) -> tuple[Floats, Floats]:

@@ -33,6 +33,7 @@ class Problem:
     defaults: dict[str, Any]
     across_sites: bool = False  # then it is for `federated` alone
     has_methods: bool = False
+    has_plan: bool = False  # in one dimension, `rate` gives its expected error
 
 
 def _mean(sizes: Sizes) -> Call:
@@ -69,7 +70,7 @@ SITES = {"users": "10", "rows_per_user": "1e2,1e3,1e4,1e5", "alpha": "1"}
 SPARSE = {"dim": 64, "sparsity": 4}
 
 PROBLEMS = {
-    "mean": Problem(_mean, populations.mean, USERS, has_methods=True),
+    "mean": Problem(_mean, populations.mean, USERS, has_methods=True, has_plan=True),
     "sparse-mean": Problem(_sparse_mean, populations.sparse_mean, USERS | SPARSE, has_methods=True),
     "density": Problem(_density, populations.density, USERS | {"users": "1000"}),
     "curve": Problem(_curve, populations.curve, SITES | {"points_per_curve": 4}, True),

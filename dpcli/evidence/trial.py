@@ -1,7 +1,7 @@
 """One run of a real estimator on generated data."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,10 +12,10 @@ from dpcli.core.public_random import child_seed
 from dpcli.core.queries import drive
 from dpcli.core.release import Release
 from dpcli.core.request import AsBins
-from dpcli.core.units import Units
+from dpcli.core.units import Floats, Ints, Units
 from dpcli.engine import run_job
 from dpcli.evidence.pooled import Pooled
-from dpcli.evidence.populations import Population
+from dpcli.evidence.populations import Population, own_shares
 from dpcli.evidence.problems import Problem
 from dpcli.evidence.stand_in import plan_job, site_names
 from dpcli.privacy.entropy import Entropy
@@ -29,6 +29,12 @@ from dpcli.statistics.job import Job
 POOLED = (Model.ITEM_CDP, Model.FEDERATED)
 # In one array: 400 MB.
 MOST_NUMBERS = 5 * 10**7
+
+
+class Outcome(NamedTuple):
+    method: str  # the one that ran
+    squared_error: float  # from the population's value
+    privacy_square: float | None  # of one column's mean, from the drawn rows' own
 
 
 @dataclass(frozen=True)
@@ -53,44 +59,61 @@ class Trial:
         layout, width = job.request.layout, sizes.dim
         if isinstance(layout, AsBins) and sizes.rows_per_user > 1:
             width = layout.count
-        if model != Model.ITEM_CDP:
+        if model != Model.ITEM_CDP or sizes.correlation:
             _check_room(sizes.users * width)
         return cls(problem, sizes, job, common)
 
-    def run(self, seed: int) -> tuple[float, str]:
-        """The squared error, and the method that ran. The seed alone decides the true value."""
+    def run(self, seed: int) -> Outcome:
+        """The seed alone decides the true value."""
         random = np.random.default_rng(child_seed(seed, "population"))
         population = self.problem.population(self.sizes, self.job.request, random)
         seed = child_seed(seed, (self.common.model.value, self.sizes))
         draw = self._from_counts if self.common.model in POOLED else self._from_users
-        release = draw(population, np.random.default_rng(child_seed(seed, "data")), seed)
-        return population.squared_error(release), release.method
+        release, exact = draw(population, np.random.default_rng(child_seed(seed, "data")), seed)
+        square = None if exact is None else float(release.estimates[0].estimate - exact) ** 2
+        return Outcome(release.method, population.squared_error(release), square)
 
-    def _from_users(self, population: Population, random: Generator, seed: int) -> Release:
-        assert population.draw_users
-        users, rows = int(self.sizes.users), int(self.sizes.rows_per_user)
-        units = Units(population.draw_users(random, users, rows), np.full(users, rows))
-        return run_job(self.job, replace(self.common, seed=seed), units)
+    def _from_users(
+        self, population: Population, random: Generator, seed: int
+    ) -> tuple[Release, float | None]:
+        assert population.draw_units
+        users, each, rows = int(self.sizes.users), 1, int(self.sizes.rows_per_user)
+        if self.common.model == Model.ITEM_LDP:
+            each, rows = rows, 1
+        data = population.draw_units(random, users, each, rows)
+        units = Units(data, np.full(users * each, rows))
+        return run_job(self.job, replace(self.common, seed=seed), units), self._exact_mean(data)
 
-    def _from_counts(self, population: Population, random: Generator, seed: int) -> Release:
-        model, parties, units = (
-            self.common.model,
-            int(self.sizes.users),
-            int(self.sizes.rows_per_user),
-        )
-        if model == Model.ITEM_CDP:
-            parties, units = 1, parties * units
-        _check_room(parties * len(population.shares))
-        counts = random.multinomial(units, population.shares, parties)
-        if population.source_shares is not None:
-            counts[1:] = random.multinomial(units, population.source_shares, parties - 1)
-        roster, public_seed = np.full(parties, units), child_seed(seed, "public")
-        rows = self.sizes.points_per_curve
-        setting = public_setting(self.common, roster, public_seed, rows, site_names(parties))
+    def _from_counts(
+        self, population: Population, random: Generator, seed: int
+    ) -> tuple[Release, float | None]:
+        counts = self._counts(population, random)
+        roster, public_seed = counts.sum(axis=1), child_seed(seed, "public")
+        rows, names = self.sizes.points_per_curve, site_names(len(counts))
+        setting = public_setting(self.common, roster, public_seed, rows, names)
         pooled = Pooled(population.kinds, counts, Entropy(seed))
-        return make_release(
-            self.common, *drive(conduct(self.job, self.common, setting), pooled.answer)
-        )
+        setting, draft = drive(conduct(self.job, self.common, setting), pooled.answer)
+        exact = self._exact_mean(population.kinds, counts.sum(axis=0, dtype=float))
+        return make_release(self.common, setting, draft), exact
+
+    def _counts(self, population: Population, random: Generator) -> Ints:
+        """(parties, kinds): the rows of each kind that each party holds."""
+        users, rows = int(self.sizes.users), int(self.sizes.rows_per_user)
+        central, correlation = self.common.model == Model.ITEM_CDP, self.sizes.correlation
+        if central and not correlation:
+            users, rows = 1, users * rows
+        _check_room(users * len(population.shares))
+        counts = random.multinomial(rows, own_shares(population.shares, correlation, users, random))
+        if (sources := population.source_shares) is not None:
+            counts[1:] = random.multinomial(
+                rows, own_shares(sources, correlation, users - 1, random)
+            )
+        return counts.sum(axis=0, keepdims=True) if central else counts
+
+    def _exact_mean(self, values: Any, weights: Floats | None = None) -> float | None:
+        if not (self.problem.has_plan and self.sizes.dim == 1):
+            return None
+        return float(np.average(values[:, 0], weights=weights))
 
 
 def _check_room(numbers: float) -> None:

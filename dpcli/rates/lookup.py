@@ -7,11 +7,15 @@ from dpcli.core.errors import check_choice
 from dpcli.core.models import Model
 from dpcli.rates.formulas import GUESSING, THEORIES, Theory, lower_bound_is_unproved
 from dpcli.rates.sizes import Sizes, Symbols, symbols
-from dpcli.rates.terms import ARITHMETIC, UNKNOWN, Term, as_float, overruled
+from dpcli.rates.terms import ARITHMETIC, UNKNOWN, Term, as_float, largest, overruled
 
 ABOVE_ONE = (
     "The rates are proved for α ≤ 1. Above it, local rates take α in place of α² "
     "and never fall below the rate without privacy."
+)
+DEPENDENT = (
+    "T rows of correlation ρ are worth T′ = T/(1 + (T − 1)ρ) independent ones, at most 1/ρ. "
+    "This is our result, not the papers'."
 )
 NO_BETTER_THAN_GUESSING = "The formula exceeds the error of guessing, which is given in its place."
 UNPROVED = (
@@ -81,6 +85,9 @@ def _entry(theory: Theory, model: Model, x: Symbols) -> Entry:
             )
             if term.value < theory.rates[Model.NONE].value:
                 term = overruled(term, theory.rates[Model.NONE])
+        if x.rho and model is Model.ITEM_LDP:
+            # Its noise keeps falling with T, and the sampling error does not.
+            term = largest(theory.rates[Model.NONE], term)
         return overruled(term, theory.guess) if term.value > theory.guess.value else term
 
     rate = limited(theory.rates[model])
@@ -96,12 +103,16 @@ def _entry(theory: Theory, model: Model, x: Symbols) -> Entry:
         notes.append(ABOVE_ONE)
     if rate.regime == GUESSING:
         notes.append(NO_BETTER_THAN_GUESSING)
-    boundary = theory.boundary if user_level else None
+    boundary, log10_boundary = theory.boundary if user_level else None, theory.log10_boundary
+    if x.rho:
+        notes.append(DEPENDENT)
+        if boundary and not log10_boundary < -x.rho.log10():
+            boundary, log10_boundary = "1/ρ", -x.rho.log10()
     return Entry(
         model,
         rate,
         boundary=boundary and x.local_formula(boundary),
-        log10_boundary=theory.log10_boundary if user_level else UNKNOWN,
+        log10_boundary=log10_boundary if user_level else UNKNOWN,
         beside={name: limited(term) for name, term in beside.items() if term},
         notes=tuple(notes),
     )

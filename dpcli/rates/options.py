@@ -1,9 +1,9 @@
 """The options of `rate`: which problem takes which, and what each may be."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, fields
-from typing import Any
+from typing import Any, TypeVar
 
 from dpcli.core.budget import DELTA
 from dpcli.core.errors import UsageError, check_choice
@@ -11,16 +11,18 @@ from dpcli.core.numbers import Number, between, from_zero, positive, whole
 from dpcli.core.options import flag
 from dpcli.rates.sizes import Sizes
 
+Item = TypeVar("Item")
+
 STUDY = ("users", "rows_per_user", "alpha")
 # The sizes that each problem takes, by their names in `Sizes`.
 PROBLEMS = {
-    "mean": (*STUDY, "delta", "dim", "ball"),
-    "sparse-mean": (*STUDY, "dim", "sparsity"),
-    "density": (*STUDY, "smoothness"),
-    "curve": (*STUDY, "points_per_curve", "smoothness"),
-    "transfer-mean": (*STUDY, "shift"),
-    "regress": (*STUDY, "dim", "shift"),
-    "sparse-regress": (*STUDY, "dim", "sparsity", "shift"),
+    "mean": (*STUDY, "delta", "dim", "ball", "correlation"),
+    "sparse-mean": (*STUDY, "dim", "sparsity", "correlation"),
+    "density": (*STUDY, "smoothness", "correlation"),
+    "curve": (*STUDY, "points_per_curve", "smoothness", "correlation"),
+    "transfer-mean": (*STUDY, "shift", "correlation"),
+    "regress": (*STUDY, "dim", "shift", "correlation"),
+    "sparse-regress": (*STUDY, "dim", "sparsity", "shift", "correlation"),
     "cover": (*STUDY, "dim", "ball", "sparsity"),
 }
 
@@ -38,6 +40,8 @@ RULES = {
     "shift": from_zero("0.1"),
     "error": positive("0.5"),
     "spread": from_zero("2"),
+    "row_spread": from_zero("10"),
+    "correlation": between("0", "1", "0.1"),
 }
 
 
@@ -45,6 +49,15 @@ def parse_number(name: str, typed: float | str) -> float:
     """The value of a numeric option. Whole numbers come back as int where that is exact."""
     number = float(RULES[name].read(flag(name), typed))
     return int(number) if number.is_integer() and number < 2**53 else number
+
+
+def parse_list(typed: Any, parse: Callable[[Any], Item]) -> list[Item]:
+    """One value, a list of them, or text with commas between them. Repeats count once."""
+    if isinstance(typed, str):
+        typed = [item.strip() for item in typed.split(",")]
+    # An empty list is refused as any other value that is not a number.
+    items = list(typed) if isinstance(typed, Iterable) else []
+    return list(dict.fromkeys(map(parse, items or [typed])))
 
 
 def parse_sizes(problem: str, typed: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """`rate`: look up minimax rates. Reads no data. Only a plan loads numpy."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 from dpcli.core.bounds import BoundsOption
@@ -10,9 +13,10 @@ from dpcli.core.progress import Progress
 from dpcli.rates.cover import cover_bounds
 from dpcli.rates.lookup import look_up
 from dpcli.rates.meaning import meaning_of_alpha, protected_unit
-from dpcli.rates.options import parse_sizes
+from dpcli.rates.options import STUDY, parse_list, parse_number, parse_sizes
 from dpcli.rates.report import RateReport, bound_figure, model_rate
 from dpcli.rates.sizes import symbols
+from dpcli.rates.transition import free_from
 
 Size = float | str | None
 
@@ -20,10 +24,10 @@ Size = float | str | None
 def rate(
     problem: str = "mean",
     *,
-    users: Size = None,
-    rows_per_user: Size = None,
-    alpha: Size = None,
-    epsilon: Size = None,
+    users: Size | Sequence[float] = None,
+    rows_per_user: Size | Sequence[float] = None,
+    alpha: Size | Sequence[float] = None,
+    epsilon: Size | Sequence[float] = None,
     delta: Size = None,
     dim: Size = None,
     ball: str | None = None,
@@ -31,57 +35,101 @@ def rate(
     smoothness: Size = None,
     points_per_curve: Size = None,
     shift: Size = None,
+    correlation: Size = None,
     model: str | None = None,
     error: Size = None,
     bounds: BoundsOption = None,
     spread: Size = None,
+    row_spread: Size = None,
+    method: str | Sequence[str] | None = None,
     progress: Progress | None = None,
 ) -> RateReport:
     """The minimax rate of each model that has one. A rate that lacks a number is a formula.
 
-    With `error`, also the least `users` or `alpha`, whichever is left out, that reaches it.
+    With `bounds`, also the error that `mean` will have. With `error` too, the least `users` or
+    `alpha`, whichever is left out, that reaches it.
     """
     if alpha is not None and epsilon is not None:
         raise UsageError("alpha and epsilon are two names for one budget. Give one of them.")
-    sizes = parse_sizes(
-        problem,
-        {
-            "users": users,
-            "rows_per_user": rows_per_user,
-            "alpha": epsilon if alpha is None else alpha,
-            "delta": delta,
-            "dim": dim,
-            "ball": ball,
-            "sparsity": sparsity,
-            "smoothness": smoothness,
-            "points_per_curve": points_per_curve,
-            "shift": shift,
-        },
-    )
+    study = zip(STUDY, (users, rows_per_user, epsilon if alpha is None else alpha), strict=True)
+    lists = {
+        name: parse_list(typed, partial(parse_number, name))
+        for name, typed in study
+        if typed is not None
+    }
+    fixed = {
+        "delta": delta,
+        "dim": dim,
+        "ball": ball,
+        "sparsity": sparsity,
+        "smoothness": smoothness,
+        "points_per_curve": points_per_curve,
+        "shift": shift,
+        "correlation": correlation,
+    }
+    grid = [
+        parse_sizes(problem, dict(zip(lists, values, strict=True)) | fixed)
+        for values in product(*lists.values())
+    ]
     chosen = None if model is None else parse_model(model)
-    if error is not None:
-        from dpcli.evidence.goal import parse_goal
-        from dpcli.evidence.planning import plan_study
+    wishes = {"error": error, "bounds": bounds, "spread": spread, "row_spread": row_spread}
+    if method is None and all(wish is None for wish in wishes.values()):
+        cases = [
+            _cover(x, chosen) if problem == "cover" else _rates(problem, x, chosen) for x in grid
+        ]
+    else:
+        cases = _planned(problem, grid, chosen, wishes | {"method": method}, progress)
+    if len(cases) == 1:
+        return cases[0]
+    return _joined(cases, grid[0] | {name: each for name, each in lists.items() if len(each) > 1})
 
-        plan, notes = plan_study(
-            parse_goal(problem, sizes, chosen, error, bounds, spread), progress
-        )
-        rows = sizes["rows_per_user"] or 1
-        report = _rates(problem, sizes | {"rows_per_user": rows, plan.unknown: plan.value}, chosen)
-        return replace(report, plan=plan, notes=(*notes, *report.notes))
-    if bounds is not None or spread is not None:
-        flag = "--spread" if bounds is None else "--bounds"
-        raise UsageError(f"{flag} is for planning a study. Add --error, or drop it.")
-    return _cover(sizes, chosen) if problem == "cover" else _rates(problem, sizes, chosen)
+
+def _planned(
+    problem: str,
+    grid: list[dict[str, Any]],
+    chosen: Model | None,
+    wishes: dict[str, Any],
+    progress: Progress | None,
+) -> list[RateReport]:
+    from dpcli.evidence.goal import parse_goals
+    from dpcli.evidence.planning import plan_study
+
+    goals = [
+        (sizes, goal) for sizes in grid for goal in parse_goals(problem, sizes, chosen, **wishes)
+    ]
+    cases: list[RateReport] = []
+
+    def advance(share: float) -> None:
+        if progress:
+            progress((len(cases) + share) / len(goals))
+
+    for sizes, goal in goals:
+        plan, notes = plan_study(goal, advance)
+        solved = {plan.unknown: plan.value} if plan.unknown else {}
+        report = _rates(problem, sizes | {"rows_per_user": goal.rows_per_user} | solved, chosen)
+        cases.append(replace(report, plan=plan, notes=(*notes, *report.notes)))
+    return cases
+
+
+def _joined(cases: list[RateReport], sizes: dict[str, Any]) -> RateReport:
+    return RateReport(
+        cases[0].problem,
+        sizes,
+        rates=tuple(row for case in cases for row in case.rates),
+        meaning=cases[0].meaning if len({case.meaning for case in cases}) == 1 else None,
+        notes=tuple(dict.fromkeys(note for case in cases for note in case.notes)),
+        cases=tuple(cases),
+    )
 
 
 def _rates(problem: str, sizes: dict[str, Any], chosen: Model | None) -> RateReport:
-    entries = look_up(problem, symbols(**sizes))
+    given = symbols(**sizes)
+    entries, free = look_up(problem, given), free_from(problem, given)
     models = _models(problem, list(entries), chosen)
     return RateReport(
         problem,
         sizes,
-        rates=tuple(model_rate(entries[model]) for model in models),
+        rates=tuple(model_rate(entries[model], free.get(model)) for model in models),
         meaning=_meaning(problem, sizes, models),
         notes=tuple(dict.fromkeys(note for model in models for note in entries[model].notes)),
     )

@@ -23,6 +23,7 @@ class Sizes:
     smoothness: float = DEFAULT_SMOOTHNESS
     points_per_curve: float = 1
     shift: float = 0
+    correlation: float = 0  # between two rows of one user
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Symbols:
     beta: Decimal
     m: Decimal
     h: Decimal
+    rho: Decimal
     on_box: bool
     has_delta: bool
 
@@ -52,6 +54,15 @@ class Symbols:
     def information(self) -> Decimal:
         """What a local protocol has to spend: nα², or nα above α = 1."""
         return self.n * (self.alpha if self.above_one else self.alpha**2)
+
+    @property
+    def worth(self) -> Decimal:
+        """T′, the independent rows that T are worth: T/(1 + (T − 1)ρ), written to hold at T = ∞."""
+        return 1 / (self.rho + (1 - self.rho) / self.T) if self.rho else self.T
+
+    def with_worth(self, formula: str) -> str:
+        """A term in which dependent rows count for less."""
+        return formula.replace("T", "T′") if self.rho else formula
 
     def local_formula(self, formula: str) -> str:
         """A local model's formula as it reads at this α."""
@@ -70,6 +81,7 @@ def symbols(
     smoothness: float | None = None,
     points_per_curve: float | None = None,
     shift: float | None = None,
+    correlation: float | None = None,
 ) -> Symbols:
     """The fields of `Sizes` as symbols; any of them may be left out."""
     return Symbols(
@@ -81,6 +93,7 @@ def symbols(
         beta=as_decimal(smoothness),
         m=as_decimal(points_per_curve),
         h=as_decimal(shift),
+        rho=as_decimal(correlation or 0),
         on_box=ball == "box",
         has_delta=bool(delta),
     )

@@ -6,10 +6,13 @@ from decimal import Decimal
 
 from dpcli.core.errors import UsageError
 from dpcli.core.options import flag
+from dpcli.rates.formulas import LARGE_T
 from dpcli.rates.lookup import look_up
 from dpcli.rates.report import ModelRate, RateReport, model_rate
 from dpcli.rates.sizes import symbols
 from dpcli.rates.terms import ARITHMETIC
+
+SCAN, BISECTIONS = 100, 30
 
 
 def sweep(report: RateReport, log10_rows: Sequence[float]) -> list[list[ModelRate]]:
@@ -26,3 +29,25 @@ def sweep(report: RateReport, log10_rows: Sequence[float]) -> list[list[ModelRat
         needed = [flag(name) for name in report.missing if name != "rows_per_user"]
         raise UsageError(f"--plot needs numbers to draw. Give {' and '.join(needed)}.")
     return lines
+
+
+def levels_off(report: RateReport, end: float) -> float | None:
+    """The power of ten in T, up to `end`, at which `user-ldp` first meets a floor.
+
+    The published boundary drops every factor that is not exponential, so it is not on the bend.
+    """
+
+    def on_floor(exponents: Sequence[float]) -> list[bool]:
+        columns = zip(*sweep(report, exponents), strict=True)
+        return [any(row.regime == LARGE_T for row in column) for column in columns]
+
+    # A sparse mean leaves its first floor again, so that one bisection over all could miss it.
+    grid = [end * step / SCAN for step in range(SCAN + 1)]
+    if True not in (flat := on_floor(grid)):
+        return None
+    first = flat.index(True)
+    low, high = grid[max(first - 1, 0)], grid[first]
+    for _ in range(BISECTIONS):
+        middle = (low + high) / 2
+        low, high = (low, middle) if on_floor([middle])[0] else (middle, high)
+    return high
