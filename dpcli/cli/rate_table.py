@@ -36,7 +36,7 @@ MEANINGS = {
 SCALE = "Orders of magnitude for data in [-1, 1], with constants and logarithms dropped."
 COVER = "N(r) balls of radius r cover the space, whose diameter is D. Each bound takes its best r."
 FREE = "Privacy costs nothing once its noise is below the sampling error:"
-OURS = "These crossings are our result, not the papers'."
+OURS = "These crossings are our result, not the papers'. Real ones come later."
 
 
 def parts(report: RateReport) -> Iterator[RenderableType]:
@@ -81,11 +81,17 @@ def _values(report: RateReport, case: RateReport) -> list[str]:
 
 def _rates(report: RateReport) -> Table:
     has_numbers = any(row.rate is not None for row in report.rates)
-    table = _table(report, "model", ["rate", "√rate", "regime"] if has_numbers else [])
+    # Two lists leave no room for the root.
+    figures = ["rate", "√rate"][: 1 if len(report.listed) > 1 else 2]
+    table = _table(report, "model", [*figures, "regime"] if has_numbers else [])
     for place in range(len(report.each[0].rates)):
         for case in report.each if has_numbers else report.each[:1]:
             row, values = case.rates[place], _values(report, case) * has_numbers
-            numbers = [] if row.rate is None else [*_with_root(row.log10_rate), row.regime or ""]
+            numbers = (
+                []
+                if row.rate is None
+                else [*_with_root(row.log10_rate)[: len(figures)], row.regime or ""]
+            )
             middle: Sequence[RenderableType] = values or [_formula(row)]
             table.add_row(row.model.value, *middle, *numbers)
             for figure in () if values else row.beside:

@@ -12,7 +12,7 @@ from dpcli.cli.options import Explain, Files, Format, flags, flags_of, from_flag
 from dpcli.cli.output import check_format, complain, progress_bar, write_facts, write_record
 from dpcli.cli.release import plot_release, restored, show_stored
 from dpcli.cli.study_open import Directory, open_command
-from dpcli.cli.study_words import announce, outcome_facts, set_aside_lines, show_status
+from dpcli.cli.study_words import outcome_facts, set_aside_lines, show_status
 from dpcli.core.errors import UsageError
 from dpcli.core.options import DATA, METHOD, OUTPUT, PRIVACY
 from dpcli.core.request import ReadOptions
@@ -67,6 +67,7 @@ def answer(
     if party is None and party_col is None:
         raise UsageError("Say who answers: --party ID, or --party-col C for all in the file.")
     pass
+    from dpcli.cli.study_consent import announce
     from dpcli.engine import ledger_path
     from dpcli.study import party as role
     from dpcli.study.folder import Folder
@@ -83,8 +84,11 @@ def answer(
         reading = from_flags(ReadOptions, options, progress=progress)
         offer = role.prepare(folder, files, reading, owner, accounts)
     outcome = role.Outcome()
+    consent: list[str] = []
     if offer is not None:
-        outcome = role.answer(folder, offer, accounts, announce, dry_run)
+        outcome = role.answer(
+            folder, offer, accounts, lambda sent: consent.extend(announce(sent, dry_run)), dry_run
+        )
     if outcome.refusal is not None:
         complain(f"Warning: {outcome.refused:,} left out. {outcome.refusal}")
     record = {
@@ -99,7 +103,7 @@ def answer(
     if format == "table":
         write_facts(outcome_facts(outcome, offer is not None, dry_run))
     else:
-        write_record(record, format)
+        write_record(record | {"consent": consent}, format, json_only=["consent"])
 
 
 @study.command("next", cls=Command)

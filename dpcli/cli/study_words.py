@@ -12,7 +12,7 @@ from dpcli.core.wording import budget_words, listed
 if TYPE_CHECKING:
     from dpcli.study.folder import Folder
     from dpcli.study.messages import Study
-    from dpcli.study.party import Offer, Outcome
+    from dpcli.study.party import Outcome
 
 # Longer lists are cut; the JSON and the folder hold them whole.
 LISTED = 8
@@ -28,7 +28,10 @@ def show_status(folder: "Folder", format: str) -> None:
         return
     budget = budget_words(record["alpha"], record["delta"])
     rows = [
-        ("Study", f"{record['command']}, {_count(record['parties'])}, id {record['study'][:8]}"),
+        (
+            "Study",
+            f"{record['command']}, {count_parties(record['parties'])}, id {record['study'][:8]}",
+        ),
         (
             "Protects",
             f"{record['protects']}, at {budget} ({record['model']}, {record['neighbours']})",
@@ -80,84 +83,24 @@ def opening_warnings(study: "Study") -> Iterator[str]:
         )
 
 
-def announce(offer: "Offer") -> None:
-    """Say what is about to be sent, from the checked messages and not the collector's words."""
-    for line in _offered(offer):
-        output.complain(output.printable(line))
-    for warning in offer.warnings:
-        output.complain(f"Warning: {warning}")
-
-
-def _offered(offer: "Offer") -> Iterator[str]:
-    study, message = offer.study, offer.round
-    if offer.asked:
-        who = _count(len(offer.asked)) if len(offer.asked) > 1 else f"'{next(iter(offer.asked))}'"
-        yield f"Study {study.id[:8]}, round {message.round}, for {who}:"
-        by = "" if study.user_column is None else f", by column '{study.user_column}'"
-        yield f"  Protects: {study.unit.words}{by}"
-        yield f"  Budget: {_budget(study.budget)} for the whole study ({study.neighbours})"
-        yield from _sending(offer)
-
-
-def _sending(offer: "Offer") -> Iterator[str]:
-    message = offer.round
-    if message.reading is not None:
-        columns = [
-            f"'{name}'" + ("" if bounds is None else f" in {bounds.lo:g}:{bounds.hi:g}")
-            for name, bounds in zip(message.reading.columns, message.reading.bounds, strict=True)
-        ]
-        form = "log₂ of the rows" if message.reading.row_counts else _call(message.reading.layout)
-        yield f"  Reads: {listed(columns, LISTED) or 'keys'}, {form}"
-        for condition in message.reading.where:
-            yield f"    of the rows where {condition}"
-        for grouping in message.reading.by:
-            yield f"    by '{grouping.column}': {listed(grouping.keys or (), LISTED)}"
-    if message.asks != "answers":
-        (stated,) = offer.answerer.answer(0, list(offer.asked)[:1]).values()
-        units = "rows" if offer.study.unit == Unit.ROW else "users"
-        what = "column names" if message.asks == "columns" else f"number of {units}"
-        spelled_out = len(offer.asked) == 1 or message.asks == "columns"
-        shown = f": {listed(stated, LISTED)}" if spelled_out else ""
-        yield f"  Sends, without noise, the {what}{shown}"
-        return
-    numbers = sorted({number for each in offer.asked.values() for number in each})
-    for query in (message.queries[number] for number in numbers[:LISTED]):
-        yield f"  Sends, at {_budget(query.mechanism.budget)}, {query.mechanism.consent()}"
-        yield f"    about {' > '.join(map(_call, query.summary)) or 'the values'}"
-    if len(numbers) > LISTED:
-        yield f"  and answers to {len(numbers) - LISTED:,} more queries"
-
-
-def _call(step: Any) -> str:
-    shown = [name for name in step.__struct_fields__ if name != "seed"]
-    values = [_short(getattr(step, name)) for name in shown if getattr(step, name) is not None]
-    return type(step).__name__ + (f"({', '.join(values)})" if values else "")
-
-
-def _short(value: Any) -> str:
-    if isinstance(value, tuple):
-        return _short(value[0]) if len(value) == 1 else f"{len(value):,} items"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-
 def outcome_facts(outcome: "Outcome", is_open: bool, dry_run: bool) -> list[tuple[str, str]]:
     if not outcome.answered:
         why = "not asked in this round" if is_open else "no round is open"
         return [("Answered", f"0 parties: {why}")]
     if dry_run:
-        cost = f"{_count(outcome.answered)} would pay up to {_budget(outcome.cost)}"
+        cost = f"{count_parties(outcome.answered)} would pay up to {short_budget(outcome.cost)}"
         return [("Dry run", f"nothing was sent; {cost}")]
     again = f", {outcome.repeated:,} from the ledger at no cost" if outcome.repeated else ""
     return [
-        ("Answered", _count(outcome.answered) + again),
-        ("Spent", _budget(outcome.cost) + " at most, each" * (outcome.answered > 1)),
+        ("Answered", count_parties(outcome.answered) + again),
+        ("Spent", short_budget(outcome.cost) + " at most, each" * (outcome.answered > 1)),
         ("Report", outcome.report or ""),
     ]
 
 
-def _budget(budget: Budget) -> str:
+def short_budget(budget: Budget) -> str:
     return budget_words(float(f"{float(budget.alpha):.6g}"), float(f"{float(budget.delta):.6g}"))
 
 
-def _count(parties: int) -> str:
+def count_parties(parties: int) -> str:
     return f"{parties:,} {'party' if parties == 1 else 'parties'}"

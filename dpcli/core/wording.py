@@ -3,11 +3,27 @@
 import math
 from collections.abc import Sequence
 
+LONGEST_QUOTE = 60
+
 
 def listed(items: Sequence[object], most: int) -> str:
     """The first `most` items, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + more
+
+
+def quoted(text: str) -> str:
+    """Another's text, which can neither close its own quotes nor fill the screen."""
+    return repr(text[:LONGEST_QUOTE]) + "…" * (len(text) > LONGEST_QUOTE)
+
+
+def plain_number(value: float) -> str:
+    """Six digits, but never fewer than reach to the hundredths."""
+    return f"{round(value, 2):,.15g}" if 1e4 <= abs(value) < 1e13 else f"{value:,.6g}"
+
+
+def roughly(value: float) -> str:
+    return plain_number(float(f"{value:.2g}"))
 
 
 def to_precision(value: float, error: float) -> str:

@@ -89,7 +89,10 @@ def test_a_rate_that_lacks_a_number_is_a_formula(cli):
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
-@pytest.mark.parametrize("study", ["", "-n 30 --alpha 0.5", "-n 1e15 -T inf --alpha 3"])
+@pytest.mark.parametrize(
+    "study",
+    ["", "-n 30 --alpha 0.5", "-n 1e15 -T inf --alpha 3", "-n 1,1e8 -T inf --alpha 0.01,3"],
+)
 def test_every_table_fits_and_every_record_is_finite(cli, problem, study):
     options = PROBLEMS[problem] if study else ""
     table = cli("rate", problem, study, options)
@@ -125,6 +128,10 @@ def test_what_alpha_means(cli, options, words):
         *[(f"-n {typed}", "--users must be") for typed in ("0", "-3", "2.5", "inf", "nan", "x")],
         *[(f"-T {typed}", "--rows-per-user must be") for typed in ("0", "nan", "1e999", "-inf")],
         *[(f"--alpha {typed}", "--alpha must be") for typed in ("0", "-1", "inf", "nan")],
+        ("--correlation 1.5", "--correlation must be"),
+        ("cover --correlation 0.1", "--correlation has no effect"),
+        ("-T 1,,2", "--rows-per-user must be"),
+        ("-n 10,20 --alpha 1 --plot figure.png", "one -n"),
         ("--delta 1", "--delta must be"),
         ("density --smoothness 0", "--smoothness must be"),
         ("regress --shift -1", "--shift must be"),
@@ -157,8 +164,11 @@ def test_usage_errors(cli, options, words, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "texts"),
     [
-        ("-n 40 -T 50 --alpha 0.5", [*MODELS, "phase transition of user-ldp: T ≈ 22,000<"]),
-        ("sparse-mean -n 4000 --alpha 0.5 -d 2000 -s 4", ["lower bound", "T ≈ 3.75e108<"]),
+        # The falling term meets the floor at e^(nα²)/(nα²), and for a sparse mean at s·e^(nα²/s).
+        ("-n 40 -T 50 --alpha 0.5", [*MODELS, "user-ldp: T ≈ 2,200 (published order: 22,000)"]),
+        ("-n 40 -T 5,50 --alpha 0.1", ["T = 5, 50", "T = 100 (our result)", "T = 2.5 (our"]),
+        ("-n 400 --alpha 1 --correlation 0.01", ["T ≈ 1/ρ = 100 (our result)"]),
+        ("sparse-mean -n 4000 --alpha 0.5 -d 2000 -s 4", ["lower bound", "T ≈ 1.50e109 "]),
         ("-n 1e300 -T inf --alpha 1", ["off the chart"]),
         ("regress -n 20 --alpha 1 --shift 0.1", ["federated", "target only", "with sources"]),
     ],
@@ -168,6 +178,26 @@ def test_plot_names_each_line_and_the_transition(cli, tmp_path, options, texts):
     assert cli("rate", options, "--format json --plot", path).json["rates"]
     drawn = path.read_text(encoding="utf-8")
     assert [text for text in texts if text not in drawn] == []
+
+
+def test_lists_give_every_combination_in_every_format(cli):
+    line = "rate -n 10,1000 -T 2,inf --alpha 0.5 --model item-ldp --format"
+    record = cli(line, "json").json
+    assert (record["users"], record["rows_per_user"]) == ([10, 1000], [2, "inf"])
+    wanted = [(10, 2, 0.2), (10, "inf", 0), (1000, 2, 0.002), (1000, "inf", 0)]
+    assert [(row["users"], row["rows_per_user"], row["rate"]) for row in record["rates"]] == wanted
+    assert cli(line, "plain").out.splitlines()[2] == "1000\t2\t0.002"
+    assert cli(line, "csv").out.splitlines()[3].startswith("1000,2,0.5,item-ldp,")
+    lists = {"users": [10, 1000], "rows_per_user": (2, math.inf)}
+    assert dpcli.rate(**lists, alpha=0.5, model="item-ldp").to_dict() == record
+
+
+def test_the_table_says_from_where_privacy_is_free_and_whose_result_that_is(cli):
+    text = prose(cli("rate -n 4,20 -T 10 --alpha 0.1"))
+    assert "federated surely if T ≥ 1/α² from T = 100 These" in text
+    assert "user-cdp surely if n ≥ 1/α² from n = 100" in text
+    assert "from T = 25 at n = 4 or T = 5 at n = 20 or n = 10 " in text
+    assert "our result, not the papers'" in text
 
 
 def test_rate_loads_no_heavy_library():

@@ -1,4 +1,4 @@
-"""`rate --error`: against closed forms, and against studies of the planned size."""
+"""The plans of `rate`: against closed forms, and against studies of the planned size."""
 
 import math
 
@@ -53,6 +53,55 @@ def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
     assert measured == pytest.approx(error, rel=0.25)
 
 
+def test_the_expected_error_of_direct_and_the_sampling_error_on_top(cli):
+    line = f"{PLAN} -n 400 -T 9 --alpha 0.5 --model user-cdp"
+    noise, sampling = math.sqrt(2) * 100 / 0.5 / 400, 12 * math.sqrt((1 + 8 / 4) / 9 / 400)
+    record = cli(line, "--format json").json
+    assert (record["expected_error"], record["total_error"]) == (pytest.approx(noise), None)
+    assert "solved" not in record
+    assert float(cli(line, "--format plain").out) == record["expected_error"]
+    assert "expected_error" in cli(line, "--format csv").out
+    line += " --row-spread 12 --correlation 0.25 --method direct"
+    assert cli(line, "--format json").json["total_error"] == pytest.approx(
+        math.hypot(noise, sampling)
+    )
+    assert cli(line).out.startswith("Expect an RMSE of 0.707 from 400 users with 9 rows each")
+
+
+def test_a_row_spread_is_the_spread_that_it_implies(cli):
+    line = f"{PLAN} -n 2000 --alpha 1 --model user-cdp --format json"
+    # 4·√((1 + 15·0.2)/16) = 2
+    by_rows = cli(line, "-T 16 --row-spread 4 --correlation 0.2").json
+    by_users = cli(line, "--spread 2").json
+    assert by_rows["method"] == "adaptive"
+    for name in ("spread", "expected_error", "total_error"):
+        assert by_rows[name] == pytest.approx(by_users[name])
+
+
+def test_lists_compare_more_users_with_more_rows(cli):
+    line = f"{PLAN} -n 10,20 -T 50,100 --alpha 1 --model federated --row-spread 9"
+    line += " --method direct,auto"
+    record = cli(line, "--format json").json
+    assert record["method"] == ["direct", "auto"] * 4
+    assert record["expected_error"] == [row["expected_error"] for row in record["rates"]]
+    wanted = [100 * math.sqrt(2 / n) / rows for n in (10, 20) for rows in (50, 100)]
+    assert record["expected_error"][::2] == pytest.approx(wanted)
+    assert cli(line, "--format plain").out.startswith("10\t50\tdirect\t0.894")
+    assert " direct  20  100    0.316  0.375\n" in cli(line).out
+    solved = cli(PLAN, "--error 1 -T 10,20 --alpha 1 --model item-cdp --format json").json["solved"]
+    assert solved == [{"users": 15}, {"users": 8}]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("correlation", [0, 0.5])
+def test_the_expected_error_is_what_simulate_measures(cli, correlation):
+    study = f"-n 600 -T 400 --alpha 1 --model user-cdp --correlation {correlation} --format json"
+    plan = cli("rate --bounds -1:1 --row-spread 0.96", study).json
+    (found,) = cli("simulate --method adaptive --repeats 120 --seed 1", study).json["results"]
+    assert plan["expected_error"] == pytest.approx(found["privacy_error"], rel=0.3)
+    assert plan["total_error"] == pytest.approx(found["mse"] ** 0.5, rel=0.3)
+
+
 def test_a_spread_cannot_help_a_study_that_is_too_small_to_adapt(cli):
     line = f"{PLAN} --error 20 --alpha 1 --model user-ldp --format json"
     planned = cli(line, "--spread 1").json
@@ -83,6 +132,12 @@ def test_the_table_gives_the_answer_and_the_meaning_of_alpha(cli):
         ("--error 1 --alpha 1 --model user-ldp -d 3", "one column"),
         ("--error 1 --alpha 1 --model item-cdp -T inf", "up to 1e10"),
         ("--alpha 1", "Add --error"),
+        ("--alpha 1 -n 5", "private --model"),
+        ("--alpha 1 -n 5 --model user-ldp --row-spread 70", "half the width"),
+        ("--alpha 1 -n 5 --model user-ldp --row-spread 7 --spread 1", "Drop one"),
+        ("--alpha 1 -n 5 --model user-ldp --correlation 0.1", "only with --row-spread"),
+        ("--alpha 1 -n 5 --model user-ldp --method direct,adaptive", "Add --spread"),
+        ("--alpha 1 -n 5 --model user-ldp --spread 1 --method vote", "Choose from"),
     ],
 )
 def test_a_plan_that_cannot_be_made_says_why(cli, line, why):

@@ -36,6 +36,33 @@ def test_direct_has_the_error_that_its_formula_gives_under_every_model(results):
     assert found[2]["rate"] == pytest.approx(1 / (users * rows * alpha**2))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("correlation", [0.2, 1])
+def test_dependent_rows_raise_the_sampling_error_under_every_model(results, correlation):
+    sampling = (1 - 1 / 12) * (1 + 29 * correlation) / (20 * 30)
+    line = f"-n 20 -T 30 --alpha 100 --correlation {correlation} --method direct --repeats 100"
+    for each in results(line):
+        assert each["mse"] == pytest.approx(sampling, rel=0.4), each
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "problem", ["density -n 30 --model none", "sparse-mean -d 8 --model none", "regress -d 2"]
+)
+def test_dependent_rows_put_a_floor_under_other_problems(results, problem):
+    line = f"{problem} -T 1e6 --repeats 3 --correlation"
+    (apart,), (alike,) = results(f"{line} 0"), results(f"{line} 0.1")
+    assert alike["mse"] > 100 * apart["mse"]
+
+
+def test_methods_are_compared_side_by_side(cli):
+    line = "simulate -n 3000 -T 1e4 --model none,user-ldp --method direct,two-stage --repeats 5"
+    exact, direct, staged = cli(line, "--seed 1 --format json").json["results"]
+    assert [each["method"] for each in (direct, staged)] == ["direct", "two-stage"]
+    assert exact["privacy_error"] < 1e-9 < staged["privacy_error"] < direct["privacy_error"] / 4
+    assert cli(line, "--format plain").out.splitlines()[2].endswith("\ttwo-stage")
+
+
 def test_user_ldp_error_falls_as_one_over_the_rows(results):
     found = results("-n 5000 -T 10,10000 --model user-ldp --repeats 20")
     assert math.log10(found[1]["mse"] / found[0]["mse"]) / 3 == pytest.approx(-1, abs=0.25)
@@ -80,7 +107,9 @@ def test_each_problem_is_measured_against_its_true_value(results, problem):
 
 @pytest.mark.parametrize("problem", SIMULATED)
 def test_each_problem_runs_at_the_smallest_sizes(results, problem):
-    assert all(0 <= each["mse"] < math.inf for each in results(f"{problem} -n 1 -T 1 --repeats 1"))
+    for rows in ("1", "2 --correlation 0.9"):
+        found = results(f"{problem} -n 1 -T {rows} --repeats 1")
+        assert all(0 <= each["mse"] < math.inf for each in found)
 
 
 def test_sources_that_are_far_off_stop_helping(results):

@@ -88,7 +88,7 @@ class Mechanism(Struct, frozen=True, tag=True, forbid_unknown_fields=True, dict=
 
     @abstractmethod
     def consent(self) -> str:
-        """What is sent, for the party that must agree to it."""
+        """What is sent about the units' results, in words that hold whatever those are."""
 
     @classmethod
     @abstractmethod

@@ -8,6 +8,7 @@ from dpcli.core.budget import Budget
 from dpcli.core.errors import require
 from dpcli.core.protection import Neighbours
 from dpcli.core.units import Floats, Ints, UnitData
+from dpcli.core.wording import roughly
 from dpcli.privacy.calibration import laplace_scale
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.mechanism import FARTHEST_NOISE, Mechanism, WorstCase
@@ -55,7 +56,8 @@ class NoisyCount(Mechanism, frozen=True):
         return abs(numbers[0]) <= units * PARTS + FARTHEST_NOISE * self.scale
 
     def consent(self) -> str:
-        return "the number of usable units, with Laplace noise"
+        noise = f"random Laplace noise of about ±{roughly(self.variance**0.5)}"
+        return f"how many have usable data, with {noise}"
 
     @classmethod
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:

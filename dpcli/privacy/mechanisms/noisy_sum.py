@@ -11,6 +11,7 @@ from dpcli.core.budget import Budget
 from dpcli.core.errors import require
 from dpcli.core.protection import Neighbours, Protection
 from dpcli.core.units import Floats, Ints, UnitData
+from dpcli.core.wording import roughly
 from dpcli.privacy.calibration import ceil_sqrt, gaussian_scale, laplace_scale
 from dpcli.privacy.clipping import Shape, clipped_sums
 from dpcli.privacy.entropy import Entropy
@@ -145,9 +146,13 @@ class NoisySum(Mechanism, frozen=True):
         return max(map(abs, numbers)) <= min(units * most + FARTHEST_NOISE * self.scale, 2**62)
 
     def consent(self) -> str:
-        sums = "a clipped sum" if self.width == 1 else f"{self.width:,} clipped sums"
-        sums += " and a count" * self.counted
-        return f"{sums} with {'Gaussian' if self.budget.delta else 'Laplace'} noise"
+        totals = "the total" if self.width == 1 else f"{self.width:,} totals"
+        return (
+            f"{totals} of the results (each limited to between -1 and 1)"
+            f"{' and a count of them' * self.counted}, with random "
+            f"{'Gaussian' if self.budget.delta else 'Laplace'} noise of about "
+            f"±{roughly(self.variance**0.5)} in {'the' if self.width == 1 else 'each'} total"
+        )
 
     @classmethod
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:

@@ -65,7 +65,13 @@ class RandomisedResponse(Mechanism, frozen=True):
         return 0 <= numbers[0] < self.symbols
 
     def consent(self) -> str:
-        return f"one of {self.symbols:,} symbols by randomised response"
+        answer = (
+            "one yes or no" if self.symbols == 2 else f"one of {self.symbols:,} possible answers"
+        )
+        return (
+            f"{answer}, which follows the result with a chance of {100 * self.truthful:.3g}% and "
+            "is otherwise drawn at random"
+        )
 
     @classmethod
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:

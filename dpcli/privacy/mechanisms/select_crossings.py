@@ -128,8 +128,11 @@ class SelectCrossings(Mechanism, frozen=True):
         return 0 <= min(numbers) <= max(numbers) <= self.edges
 
     def consent(self) -> str:
-        choices = "a noisy choice" if self.paths == 1 else f"{self.paths:,} noisy choices"
-        return f"{choices} of one of {self.edges + 1:,} cells"
+        times = f", {self.paths:,} times" * (self.paths > 1)
+        return (
+            f"one of {self.edges + 1:,} places{times}, drawn at random but likelier where the "
+            "results' total passes a public level"
+        )
 
     @classmethod
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:

@@ -69,7 +69,10 @@ class SelectLargest(Mechanism, frozen=True):
         return len(set(numbers)) == self.count and 0 <= min(numbers) <= max(numbers) < self.width
 
     def consent(self) -> str:
-        return f"a noisy choice of {self.count:,} of {self.width:,} coordinates"
+        return (
+            f"{self.count:,} of {self.width:,} places in a list, drawn at random but likelier "
+            "where the results add up to a large amount"
+        )
 
     @classmethod
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:

@@ -66,7 +66,10 @@ class SelectQuantile(Mechanism, frozen=True):
         return 0 <= numbers[0] < self.cells
 
     def consent(self) -> str:
-        return f"a noisy choice of one of {self.cells:,} cells"
+        return (
+            f"one of {self.cells:,} places, drawn at random but likelier where about "
+            f"{100 * self.share:.3g}% of the results lie up to it"
+        )
 
     @classmethod
     def worst_cases(cls, budget: Budget) -> Iterator[WorstCase]:

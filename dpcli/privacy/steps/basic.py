@@ -7,6 +7,7 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.public_random import uniforms, words
 from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData
+from dpcli.core.wording import plain_number
 from dpcli.privacy.clipping import symbols_of
 from dpcli.privacy.steps.step import Count, Counts, Label, Numbers, Step, require_ascending
 from dpcli.privacy.steps.totals import Vectors, unit_largest, unit_totals, values_of, with_values
@@ -19,6 +20,8 @@ class Columns(Step, frozen=True):
     """The unit's mean in each of these columns, or at each of these keys."""
 
     indices: Counts
+
+    does = "picks some of these numbers, averaged if they come in several rows"
 
     def apply(self, data: Vectors | Rows, owners: Ints) -> Floats:
         indices = list(self.indices)
@@ -42,6 +45,14 @@ class Rescale(Step, frozen=True):
     centre: Numbers
     scale: Numbers
 
+    def consent(self) -> str:
+        if len(self.centre) == len(self.scale) == 1:
+            ends = [self.centre[0] + side * self.scale[0] for side in (-1, 1)]
+            low, high = map(plain_number, ends)
+            if low != high and np.isfinite(ends).all():
+                return f"rescales that so that {low} becomes -1 and {high} becomes 1"
+        return "shifts and rescales that"
+
     def apply(self, data: Vectors, owners: Ints) -> Vectors:
         if not isinstance(data, Entries):
             return (data - np.array(self.centre)) / np.array(self.scale)
@@ -55,6 +66,8 @@ class Shrink(Step, frozen=True):
 
     cap: float
 
+    does = "scales that down if it is too large"
+
     def apply(self, data: Entries, owners: Ints) -> Vectors:
         excess = np.maximum(unit_totals(np.abs(data.value), data) / self.cap, 1)
         return with_values(data, data.value / excess[data.unit])
@@ -64,6 +77,8 @@ class Norm(Step, frozen=True):
     """The length of the unit's vector; for one number, its absolute value."""
 
     order: Literal["l1", "l2", "max"] = "l2"
+
+    does = "takes the size of that"
 
     def apply(self, data: Vectors, owners: Ints) -> Floats:
         sizes = np.abs(values_of(data))
@@ -78,6 +93,8 @@ class Filled(Step, frozen=True):
     value: float = 0
     seed: Label = 0
 
+    does = "puts a public stand-in where that is missing"
+
     def apply(self, data: Floats, owners: Ints) -> Floats:
         filling = np.where(uniforms(self.seed, owners) < 0.5, -self.value, self.value)
         return np.where(np.isnan(data), filling[:, None], data)
@@ -85,6 +102,8 @@ class Filled(Step, frozen=True):
 
 class Present(Step, frozen=True):
     """1, whatever the unit holds."""
+
+    does = "replaces that with the number 1"
 
     def apply(self, data: UnitData, owners: Ints) -> Floats:
         return np.ones((len(owners), 1))
@@ -94,6 +113,9 @@ class Power(Step, frozen=True):
     """|x| to this power, in each coordinate."""
 
     exponent: Literal[1, 2]
+
+    def consent(self) -> str:
+        return "squares that" if self.exponent == 2 else "drops the sign"
 
     def apply(self, data: Vectors, owners: Ints) -> Vectors:
         return with_values(data, np.abs(values_of(data)) ** self.exponent)
@@ -105,6 +127,8 @@ class Excess(Step, frozen=True):
     lo: float
     hi: float
 
+    does = "keeps only what lies beyond a public range"
+
     def apply(self, data: Floats, owners: Ints) -> Floats:
         return data - np.clip(data, self.lo, self.hi)
 
@@ -113,6 +137,11 @@ class Cell(Step, frozen=True):
     """How many of the ascending `edges` lie below the number. With one edge: is it above?"""
 
     edges: Numbers
+
+    def consent(self) -> str:
+        if len(self.edges) == 1:
+            return f"checks whether that is above {plain_number(self.edges[0])}"
+        return f"counts how many of {len(self.edges):,} public thresholds lie below that"
 
     def check(self) -> None:
         require_ascending(self.edges)
@@ -130,6 +159,8 @@ class GridCell(Step, frozen=True):
     width: float
     count: Label
 
+    does = "finds the place of that on a public grid"
+
     def apply(self, data: Floats, owners: Ints) -> Floats:
         return np.clip(np.floor((data - self.start) / self.width), 0, self.count - 1)
 
@@ -144,6 +175,11 @@ class Level(Step, frozen=True):
     symbols: Count
     seed: Label
 
+    def consent(self) -> str:
+        if self.symbols == 2:
+            return "checks whether that is above a public random threshold between -1 and 1"
+        return "rounds that, by public lot, to a level of a public scale"
+
     def apply(self, data: Floats, owners: Ints) -> Floats:
         heights = (np.clip(data, -1, 1) + 1) * ((self.symbols - 1) / 2)
         return np.floor(heights + uniforms(self.seed, owners)[:, None])
@@ -154,6 +190,8 @@ class Parity(Step, frozen=True):
 
     seed: Label
 
+    does = "turns that into a yes or no by a public random rule"
+
     def apply(self, data: Floats, owners: Ints) -> Floats:
         shared = symbols_of(data, MOST_CELLS).astype(np.uint64) & words(self.seed, owners)
         return (np.bitwise_count(shared) % 2).astype(float)[:, None]
@@ -163,6 +201,8 @@ class OneHot(Step, frozen=True):
     """A cell's number as a vector of `count` numbers: 1 at that cell and 0 elsewhere."""
 
     count: Count
+
+    does = "marks that as a vote for one place in a list"
 
     def apply(self, data: Floats, owners: Ints) -> Entries:
         cells = symbols_of(data, self.count)

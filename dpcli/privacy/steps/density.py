@@ -23,6 +23,8 @@ class RowQuantiles(Step, frozen=True):
 
     shares: Numbers
 
+    does = "picks out values of given ranks among its own rows"
+
     def check(self) -> None:
         require(all(0 <= share <= 1 for share in self.shares), "a share is out of range")
 
@@ -45,6 +47,8 @@ class Bins(Step, frozen=True):
     hi: float
     count: Count
 
+    does = "takes the share of its rows in each of several ranges"
+
     def apply(self, data: Rows, owners: Ints) -> Entries:
         if self.count < 1:
             raise ValueError("there must be a bin")
@@ -59,6 +63,8 @@ class Cosines(Step, frozen=True):
     terms: Annotated[int, Meta(ge=0, le=2**10)]
 
     widest_input = 2**14
+
+    does = "sums up the shape of that in smooth waves"
 
     def apply(self, data: Entries, owners: Ints) -> Floats:
         units, bins = data.shape
@@ -86,6 +92,8 @@ class Knots(Step, frozen=True):
     gaps: Count
 
     must_be_last = True
+
+    does = "spreads that over evenly spaced points"
 
     def apply(self, data: Entries, owners: Ints) -> Entries | Floats:
         if self.gaps < 1:

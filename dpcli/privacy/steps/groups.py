@@ -32,6 +32,10 @@ class Amounts(Step, frozen=True):
     of: Literal["rows", "users", "sums"]
     column: Count = 0
 
+    def consent(self) -> str:
+        amount = {"rows": "counts its rows", "users": "notes whether it has any row"}
+        return f"{amount.get(self.of, 'adds up its values')} in each group"
+
     def apply(self, data: Cells, owners: Ints) -> Entries:
         if self.of == "sums":
             return Entries(data.unit, data.key, data.sums[:, self.column], data.shape)
@@ -43,6 +47,8 @@ class WithNegatives(Step, frozen=True):
     """The vector, and one more number: `weight` times the ℓ₂ norm of its negative numbers."""
 
     weight: float
+
+    does = "adds a measure of the negative numbers in that"
 
     def apply(self, data: Entries, owners: Ints) -> Entries:
         units, width = data.shape
@@ -68,6 +74,8 @@ class Residuals(Step, frozen=True):
     centres: Numbers
     scale: float
 
+    does = "counts its rows in each group and measures their distance from a public centre"
+
     def apply(self, data: Cells, owners: Ints) -> Entries:
         rows, sums = _weighted(data, self.of, self.column)
         centres = np.broadcast_to(self.centres, data.shape[1])[data.key]
@@ -87,6 +95,8 @@ class Scatter(Step, frozen=True):
     centres: Numbers
     baseline: Count = 0
 
+    does = "measures how far it lies from a public centre in each group"
+
     def apply(self, data: Cells, owners: Ints) -> Vectors:
         pairs = Residuals(self.of, self.column, self.centres, 0.0).apply(data, owners)
         residuals, in_baseline = pairs.value[::2], data.key == self.baseline
@@ -105,6 +115,8 @@ class OverallMean(Step, frozen=True):
     column: Count
     around: float | None = None
 
+    does = "averages over all groups its values or their distances from a public centre"
+
     def apply(self, data: Cells, owners: Ints) -> Floats:
         rows, sums = _weighted(data, self.of, self.column)
         if self.around is not None:
@@ -122,6 +134,8 @@ class Sides(Step, frozen=True):
     lo: float
     hi: float
     log: bool = False
+
+    does = "measures how near that is to each end of a public range"
 
     def apply(self, data: Floats, owners: Ints) -> Floats:
         share = np.clip(

@@ -23,6 +23,8 @@ MOST_SHARES = 100
 class OneGroup(Step, frozen=True):
     """The rows of all groups as one group."""
 
+    does = "merges the groups"
+
     def apply(self, data: Cells, owners: Ints) -> Cells:
         return replace(data, key=np.zeros_like(data.key), shape=(data.shape[0], 1), names=())
 
@@ -32,6 +34,8 @@ class Distances(Step, frozen=True):
 
     column: Count
     centre: float
+
+    does = "takes its values' distances from a public point"
 
     def apply(self, data: Cells, owners: Ints) -> Cells:
         return replace(data, sums=np.abs(data.sums[:, self.column, None] - self.centre))
@@ -44,6 +48,8 @@ class Ranks(Step, frozen=True):
     column: Count
     share: float
     points: Numbers
+
+    does = "compares with a target how many of its values in each group lie up to a public point"
 
     def apply(self, data: Cells, owners: Ints) -> Entries:
         pairs, points = _Pairs(data, self.of), np.broadcast_to(self.points, data.shape[1])
@@ -64,6 +70,11 @@ class RankPaths(Step, frozen=True):
     edges: Numbers
     count: Count
     cap: float
+
+    does = (
+        "compares with a target how many of its values in each group lie up to each of "
+        "several public points"
+    )
 
     def apply(self, data: Cells, owners: Ints) -> Entries:
         pairs, cells = _Pairs(data, self.of), self._cells(data)
@@ -102,6 +113,8 @@ class RankSize(Step, frozen=True):
     shares: Numbers
     points: Numbers
     sharing: Sharing
+
+    does = "measures how unevenly its values lie around public points"
 
     def check(self) -> None:
         require(len(self.shares) <= MOST_SHARES, "a step has too many quantiles")

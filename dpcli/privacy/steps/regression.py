@@ -28,6 +28,8 @@ class Standardise(Step, frozen=True):
     centre: Numbers
     scale: Numbers
 
+    does = "limits and rescales chosen columns"
+
     def apply(self, data: Rows, owners: Ints) -> Rows:
         # Stored column by column, as the steps that follow read it.
         rows = np.ones((len(data.values), len(self.columns) + 1), order="F")
@@ -44,6 +46,8 @@ class Downweight(Step, frozen=True):
 
     radius: float
 
+    does = "scales down unusually large rows"
+
     def apply(self, data: Rows, owners: Ints) -> Rows:
         lengths = np.linalg.norm(data.values[:, 1:-1], axis=1, keepdims=True)
         return Rows(data.values / np.maximum(lengths / self.radius, 1), data.counts)
@@ -53,6 +57,8 @@ class Splines(Step, frozen=True):
     """A row that holds 1, a time in [-1, 1] and a response, as B-splines and the response."""
 
     terms: Annotated[int, Meta(ge=0, le=256)]
+
+    does = "turns each time into weights on a smooth curve"
 
     def apply(self, data: Rows, owners: Ints) -> Rows:
         basis = spline_basis(data.values[:, 1], self.terms)
@@ -64,6 +70,8 @@ class Products(Step, frozen=True):
 
     left: Counts
     right: Counts
+
+    does = "multiplies chosen pairs of these numbers and averages the products"
 
     def apply(self, data: Rows | Floats, owners: Ints) -> Floats:
         rows = _as_rows(data)
@@ -81,6 +89,8 @@ class Scores(Step, frozen=True):
 
     coefficients: Numbers
 
+    does = "measures how the errors of a public formula vary with these numbers"
+
     def apply(self, data: Rows, owners: Ints) -> Floats:
         residuals = _residuals(data, self.coefficients)
         return _unit_means(data.values[:, :-1] * residuals, _starts(data), data.counts[:, None])
@@ -95,6 +105,8 @@ class Leanings(Step, frozen=True):
     coefficients: Numbers
     left_out: Counts
 
+    does = "measures in which direction the errors of a public formula lean"
+
     def apply(self, data: Rows, owners: Ints) -> Floats:
         signed = data.values[:, 1:-1] * np.sign(_residuals(data, self.coefficients))
         means = _unit_means(signed, _starts(data), data.counts[:, None])
@@ -107,6 +119,8 @@ class Mix(Step, frozen=True):
     """A square matrix, given row after row, times each of the unit's rows, or its vector."""
 
     matrix: Numbers
+
+    does = "combines these numbers with public weights"
 
     def apply(self, data: Rows | Floats, owners: Ints) -> Rows | Floats:
         values = _as_rows(data).values
@@ -124,6 +138,8 @@ class NormBins(Step, frozen=True):
 
     power: Count
     radii: Numbers
+
+    does = "files that under its size"
 
     def check(self) -> None:
         require_ascending(self.radii)
@@ -147,6 +163,8 @@ class RowCells(Step, frozen=True):
     column: Count
     edges: Numbers
 
+    does = "takes the share of these numbers in each of several ranges"
+
     def check(self) -> None:
         require_ascending(self.edges)
 
@@ -158,6 +176,8 @@ class RowCells(Step, frozen=True):
 
 class WithSquares(Step, frozen=True):
     """Each number x, clipped to [-1, 1], and then (1 − x²)/2 for each. A pair's ℓ₁ norm is ≤ 1."""
+
+    does = "limits that and adds a measure of its square"
 
     def apply(self, data: Floats, owners: Ints) -> Floats:
         clipped = np.clip(data, -1, 1)

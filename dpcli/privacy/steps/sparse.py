@@ -25,6 +25,8 @@ class Subset(Step, frozen=True):
     indices: Counts
     drop: bool = False
 
+    does = "keeps some of these numbers"
+
     def apply(self, data: Vectors, owners: Ints) -> Vectors:
         wanted = np.full(data.shape[1], self.drop)
         wanted[list(self.indices)] = not self.drop
@@ -43,6 +45,8 @@ class Marks(Step, frozen=True):
     """
 
     power: Passes
+
+    does = "marks the numbers that stand out"
 
     def apply(self, data: Vectors, owners: Ints) -> Vectors:
         values = values_of(data)
@@ -71,6 +75,8 @@ class Sketch(Step, frozen=True):
 
     seed: Label
     buckets: Count
+
+    does = "folds that into sums with public random signs"
 
     def size(self, coordinates: int) -> int:
         """The number of codes."""
@@ -124,6 +130,8 @@ class Draw(Step, frozen=True):
 
     seed: Label
 
+    does = "draws one of these numbers by public lot and keeps its place and sign"
+
     def apply(self, data: Vectors, owners: Ints) -> Floats:
         """A race of exponential clocks, which each runner wins in proportion to its speed."""
         entries = _as_entries(data)
@@ -148,6 +156,8 @@ class SparseCell(Step, frozen=True):
     levels: Count
     floor: float
     signed: bool
+
+    does = "notes the places and rough sizes of the largest numbers"
 
     @property
     def choices(self) -> int:

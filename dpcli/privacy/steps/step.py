@@ -36,6 +36,8 @@ class Step(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
     widest_input: ClassVar[int] = WIDEST
     # Whether the form of its output depends on the data, which a later step could show.
     must_be_last: ClassVar[bool] = False
+    # For `consent`, where the fields do not change the words.
+    does: ClassVar[str] = "works out new numbers from that alone"
 
     @abstractmethod
     def apply(self, data: Any, owners: Ints) -> UnitData:
@@ -43,6 +45,10 @@ class Step(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
 
     def check(self) -> None:
         """Refuse fields with which one unit's output would depend on another's."""
+
+    def consent(self) -> str:
+        """What is done to one unit's numbers, in words that hold whatever steps came before."""
+        return self.does
 
 
 Summary = tuple[Step, ...]

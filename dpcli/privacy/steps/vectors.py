@@ -17,6 +17,8 @@ class Rotate(Step, frozen=True):
 
     widest_input = 2**12
 
+    does = "combines these numbers with public random weights"
+
     def apply(self, data: Floats, owners: Ints) -> Floats:
         return data @ rotation(self.seed, data.shape[1])
 
@@ -30,6 +32,8 @@ class ProjectionSigns(Step, frozen=True):
 
     count: Passes
     seed: Label
+
+    does = "notes on which side of public random directions that lies"
 
     def apply(self, data: Floats, owners: Ints) -> Floats:
         lengths = np.sqrt(np.einsum("ij,ij->i", data, data))
@@ -47,6 +51,8 @@ class JointCell(Step, frozen=True):
     """One number for a cell of a grid, from its place on each axis of `count` cells."""
 
     count: Label
+
+    does = "joins these numbers into one"
 
     def apply(self, data: Floats, owners: Ints) -> Floats:
         return (data * float(self.count) ** np.arange(data.shape[1])).sum(axis=1, keepdims=True)

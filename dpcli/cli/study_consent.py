@@ -1,0 +1,167 @@
+"""What a party is told before it answers. Every word follows from the checked query.
+
+Names and keys that the collector chose appear only inside quotes.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from textwrap import wrap
+
+from dpcli.cli import output
+from dpcli.cli.study_words import LISTED, count_parties, short_budget
+from dpcli.core.protection import Neighbours, Unit
+from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows
+from dpcli.core.selection import Condition
+from dpcli.core.wording import listed, plain_number, quoted
+from dpcli.privacy.steps.basic import Columns
+from dpcli.rates.meaning import meaning_of_alpha
+from dpcli.study.messages import Question, Reading, Study
+from dpcli.study.party import Offer
+
+COMPARISONS = {
+    "=": "is",
+    "!=": "is none of",
+    "<": "is below",
+    "<=": "is at most",
+    ">": "is above",
+    ">=": "is at least",
+}
+# A dry run cuts no list of columns or queries short, so that nothing can hide at the end of one.
+EVERYTHING = 2**62
+
+
+def announce(offer: Offer, dry_run: bool) -> list[str]:
+    """Say on standard error what is about to be sent, and return those statements."""
+    lines = list(_statements(offer, EVERYTHING if dry_run else LISTED)) if offer.asked else []
+    if lines:
+        parties = list(offer.asked)
+        who = count_parties(len(parties)) if len(parties) > 1 else quoted(parties[0])
+        output.complain(f"Study {offer.study.id[:8]}, round {offer.round.round}, for {who}:")
+    for line in lines:
+        parts = wrap(line, output.WIDTH - 4, break_on_hyphens=False)
+        output.complain("  " + "\n    ".join(parts))
+    for warning in offer.warnings:
+        output.complain(f"Warning: {warning}")
+    return lines
+
+
+def _statements(offer: Offer, most: int) -> Iterator[str]:
+    reading = offer.round.reading
+    if reading is not None:
+        yield f"Reads: {_read(reading, most)}."
+    if reading is not None and offer.round.asks == "answers":
+        yield from _sent(offer, reading, most)
+    else:
+        yield _stated(offer, most)
+    ids = "the party's id" if len(offer.asked) == 1 else "each party's id"
+    yield f"Nothing else leaves this machine but {ids}, which shows that it took part."
+    yield _protected(offer.study)
+
+
+def _read(reading: Reading, most: int) -> str:
+    columns = [
+        quoted(name)
+        + (f" (kept between {plain_number(ends.lo)} and {plain_number(ends.hi)})" if ends else "")
+        for name, ends in zip(reading.columns, reading.bounds, strict=True)
+    ]
+    keyed = [(each.column, each.keys or ()) for each in reading.by]
+    if isinstance(reading.layout, AsKeys):
+        keyed.append((reading.layout.column, reading.layout.keys))
+    parts = [_all_or_cut(columns, most) or "rows"]
+    parts += [f"by {quoted(column)}: {_names(keys)}" for column, keys in keyed]
+    parts += [f"only rows where {_condition(each)}" for each in reading.where]
+    return "; ".join(parts)
+
+
+def _condition(condition: Condition) -> str:
+    values = _names(condition.values)
+    among = " one of" * (condition.operator == "=" and len(condition.values) > 1)
+    return f"{quoted(condition.column)} {COMPARISONS[condition.operator]}{among} {values}"
+
+
+def _stated(offer: Offer, most: int) -> str:
+    (stated,) = offer.answerer.answer(0, list(offer.asked)[:1]).values()
+    if offer.round.asks == "columns":
+        names = _all_or_cut(list(map(quoted, stated)), most)
+        return f"Sends, without noise, the column names: {names or 'none'}."
+    size = f": {stated[0]:,}" if len(offer.asked) == 1 else " of each party"
+    return f"Sends, without noise, the number of {_unit(offer.study)}s{size}."
+
+
+def _sent(offer: Offer, reading: Reading, most: int) -> Iterator[str]:
+    """Queries that read the same are told once."""
+    asked = Counter(number for numbers in offer.asked.values() for number in numbers)
+    alike: dict[tuple[str, str, int], int] = Counter()
+    for number, parties in sorted(asked.items()):
+        query = offer.round.queries[number]
+        sentence = _sentence(query, reading, offer.study)
+        alike[short_budget(query.mechanism.budget), sentence, parties] += 1
+    for (cost, sentence, parties), times in list(alike.items())[:most]:
+        often = f"{times:,} times, each " * (times > 1)
+        who = f"for {count_parties(parties)} " * (len(offer.asked) > 1)
+        yield f"Sends, {often}{who}at {cost}: {sentence}"
+    if rest := sum(list(alike.values())[most:]):
+        yield f"Sends answers to {rest:,} more queries, which --dry-run lists."
+
+
+def _sentence(query: Question, reading: Reading, study: Study) -> str:
+    steps, columns = list(query.summary), reading.columns
+    if steps and isinstance(first := steps[0], Columns) and _holds_means(reading):
+        columns, steps = tuple(columns[index] for index in first.indices), steps[1:]
+    actions = [_start(reading, columns, study.unit), *(step.consent() for step in steps)]
+    return (
+        f"for each {_unit(study)}, this machine {', then '.join(actions)}, and it sends only "
+        f"{query.mechanism.consent()}."
+    )
+
+
+def _holds_means(reading: Reading) -> bool:
+    """Whether a unit's numbers are its columns' own, so that a position stands for a name."""
+    return reading.layout == AsMeans() and not reading.row_counts
+
+
+def _start(reading: Reading, columns: Sequence[str], unit: Unit) -> str:
+    """What a unit holds before the first step."""
+    if reading.row_counts:
+        return "takes the logarithm of its number of usable rows"
+    values = f"values of {_names(columns)}" if columns else "rows"
+    match reading.layout:
+        case AsMeans(radius):
+            shrunk = ", with long rows scaled down" * (radius is not None)
+            amount = "value" if unit == Unit.ROW else "average"
+            return f"takes its {amount} of {_names(columns)}{shrunk}"
+        case AsKeys(column):
+            amount = f"average of {_names(columns)}" if columns else "share of rows"
+            return f"takes its {amount} at each key of {quoted(column)}"
+        case AsBins(count):
+            return f"takes the share of its {values} in each of {count:,} ranges"
+        case AsRows():
+            return f"takes its {values}"
+        case AsCells(edges):
+            groups = f"groups by {len(edges) + 1:,} ranges" if edges else "groups"
+            return (
+                f"sorts its {values} into {groups}"
+                if edges or reading.by
+                else f"takes its {values} as one group"
+            )
+
+
+def _protected(study: Study) -> str:
+    by = "" if study.user_column is None else f", by column {quoted(study.user_column)}"
+    secret = f"what that {_unit(study)}'s data is"
+    if study.neighbours == Neighbours.ADD_REMOVE:
+        secret = f"whether that {_unit(study)} is in the file"
+    meaning = meaning_of_alpha(float(study.budget.alpha), float(study.budget.delta), secret)
+    return f"Protects: {study.unit.words}{by} ({study.neighbours}). For the whole study, {meaning}"
+
+
+def _unit(study: Study) -> str:
+    return "row" if study.unit == Unit.ROW else "user"
+
+
+def _names(names: Sequence[str]) -> str:
+    return listed(list(map(quoted, names)), LISTED) or "no column"
+
+
+def _all_or_cut(items: Sequence[str], most: int) -> str:
+    return listed(items, most) + ", which --dry-run lists" * (len(items) > most)
