@@ -5,7 +5,6 @@ Run `python docs/make_transition.py`. It takes a few minutes, and prints the cro
 
 import math
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ from dpcli.evidence.simulate import simulate
 ALPHAS = (0.1, 0.3, 1)
 # The same estimator at this α stands for no privacy.
 NO_PRIVACY = 1e4
-GROWTH = 3
+GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Case:
     model: str
     along: str  # the size that grows
     sizes: dict
-    repeats: int = 40
+    repeats: int = 20
 
     @property
     def label(self):
@@ -49,20 +48,19 @@ class Case:
         return max(private.mse / free.mse - 1, 0.05)
 
     def path(self, alpha):
-        """Growing sizes and their excess, until it has stayed below 1 twice."""
+        """Growing sizes and their excess, until it is below 1."""
         sizes, excesses = [], []
-        for step in count():
-            sizes.append(round(self.predicted(alpha) * GROWTH**step))
+        while len(sizes) < 2 or excesses[-1] >= 1:
+            sizes.append(round(self.predicted(alpha) * GROWTH ** len(sizes)))
             excesses.append(self.excess(alpha, sizes[-1]))
-            if step > 1 and max(excesses[-2:]) < 1:
-                return sizes, excesses
+        return sizes, excesses
 
 
 CASES = [
-    Case("mean", "federated", "rows_per_user", {"users": 10}, 300),
-    Case("mean", "item-cdp", "rows_per_user", {"users": 1}, 300),
-    Case("mean", "user-cdp", "users", {"rows_per_user": 10}, 150),
-    Case("transfer-mean", "federated", "rows_per_user", {"users": 10}, 150),
+    Case("mean", "federated", "rows_per_user", {"users": 10}, 200),
+    Case("mean", "item-cdp", "rows_per_user", {"users": 1}, 100),
+    Case("mean", "user-cdp", "users", {"rows_per_user": 10}, 100),
+    Case("transfer-mean", "federated", "rows_per_user", {"users": 10}, 60),
     Case("regress", "federated", "rows_per_user", {"users": 10, "dim": 5}),
     Case("sparse-regress", "federated", "rows_per_user", {"users": 10, "dim": 16, "sparsity": 2}),
     Case("curve", "federated", "rows_per_user", {"users": 10, "points_per_curve": 4}),
@@ -70,9 +68,8 @@ CASES = [
 
 
 def crossing(sizes, excesses):
-    """Where the excess passes 1 for the last time, on log scales."""
-    last = max(place for place, excess in enumerate(excesses) if excess >= 1)
-    pair = [last + 1, last]
+    """Where the excess passes 1, on log scales."""
+    pair = [-1, -2]
     return math.exp(np.interp(0, np.log(excesses)[pair], np.log(sizes)[pair]))
 
 

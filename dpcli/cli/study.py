@@ -136,6 +136,11 @@ def next_(
         complain(f"Set aside: {line}")
     if step.unanswered:
         complain("No usable report has come, so the round stays open. --force closes it anyway.")
+    if step.unexpected:
+        complain(
+            "Warning: this dpcli would ask another round, after an upgrade or an edit.\n"
+            "If no party has it yet, delete its file and run this again."
+        )
     if step.release is None:
         show_status(folder, format)
         return

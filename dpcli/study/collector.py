@@ -24,6 +24,7 @@ class Advance:
     release: dict[str, Any] | None = None
     set_aside: tuple[SetAside, ...] = ()
     unanswered: bool = False  # the round stays open, because no usable report has come
+    unexpected: bool = False  # and it is not what this dpcli would ask
 
 
 def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.PathLike[str]) -> Study:
@@ -76,12 +77,11 @@ def advance(folder: Folder, force: bool = False) -> Advance:
         closing = Inbox(study, message, digest).sift(folder.reports(), closed)
         standing = replay(folder, study, history, message)
         expected = standing.asks(message)
-        # A round that another release wrote has been paid for once it is answered.
-        inherited = closing.answers and not edited
-        if not (expected or inherited) or folder.latest_round() > message.round:
+        # A round that another release wrote stands, since parties may have paid for it.
+        if (edited and not expected) or folder.latest_round() > message.round:
             raise unreplayable(folder, message.round)
         if not (force or _has_usable_report(closing)):
-            return Advance(None, closing.set_aside, unanswered=True)
+            return Advance(None, closing.set_aside, unanswered=True, unexpected=not expected)
         # A refusal comes before the round is closed, so that more reports can still mend it.
         if expected:
             standing.hear(study, closing.answers)

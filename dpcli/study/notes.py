@@ -18,8 +18,14 @@ UNCHECKED_RANGE = warning(
 )
 RESTARTED = warning(
     "restarted",
-    "this study was begun by another release of dpcli, which asked other questions. The estimate "
-    "rests on the parties and the budget that were left.",
+    "this study was begun by another release of dpcli or numpy, which asked other questions, or "
+    "its folder was rewritten. The estimate rests on the parties and the budget that were left.",
+)
+UNUSED_ANSWERS = warning(
+    "unused-answers",
+    "some parties were asked other questions than this dpcli would ask, and no budget is left to "
+    "ask again. They count as silent. If the folder was not rewritten, delete its release.json "
+    "and run study next with the dpcli and numpy that wrote its last round.",
 )
 REPORTED_COLUMNS = Note(
     "reported-columns",

@@ -1,15 +1,17 @@
 """Bringing a study's estimator back to where it stood, from the folder alone.
 
-It is given the stored answers, and must ask what the parties were asked. If it would not, because
-another release of dpcli began the study, it starts afresh with what those rounds have left.
+It is given the stored answers, and must ask what the parties were asked, up to rounding. If it
+would not, because another dpcli or numpy began the study, it starts afresh with what those rounds
+have left. If they have left nothing, it ends on the answers to the queries that it does ask.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
+from msgspec import structs
 from numpy.linalg import LinAlgError
 
 from dpcli.core.errors import FileError, MalformedError, UsageError
@@ -18,10 +20,12 @@ from dpcli.study.conversation import Conversation, History, NothingLeftError, co
 from dpcli.study.folder import Folder
 from dpcli.study.limits import check_round
 from dpcli.study.messages import Answers, Closing, Round, Study
-from dpcli.study.notes import Ending
+from dpcli.study.notes import UNUSED_ANSWERS, Ending
 
 # Another numpy or BLAS changes the last bits of a query's numbers, some in single precision.
 TOLERANCE = 1e-6
+# A number that should be 0 is off by the last bits of the larger ones that it came from.
+LAST_BITS = 1e-12
 
 
 @dataclass
@@ -44,37 +48,81 @@ class Standing:
             ) from None
 
     def asks(self, message: Round) -> bool:
-        return isinstance(self.following, Round) and _alike(encode(self.following), encode(message))
+        return isinstance(self.following, Round) and _same_round(self.following, message)
 
 
 def replay(folder: Folder, study: Study, history: History, coming: Round | None = None) -> Standing:
     """Of the ways to go on from `history`, one that asks the `coming` round if any does."""
-    ways = [False] if study.states_rosters else [False, True]
     for start in range(len(history) + 1):
-        found = [
-            standing
-            for format_1 in ways
-            if (
-                standing := _resumed(
-                    study, converse(study, history[:start], format_1), history[start:]
-                )
-            )
-        ]
-        if found:
+        begun = _begun(study, history[:start])
+        if found := [each for each in begun if _follows(study, each, history[start:])]:
             return next((each for each in found if coming and each.asks(coming)), found[0])
-    raise unreplayable(folder, len(history))
+    endings = [
+        (_end_anyhow(study, standing, history[start:]), standing)
+        for start in range(len(history))
+        for standing in _begun(study, history[:start])
+    ]
+    if not endings:
+        raise unreplayable(folder, len(history))
+    return max(endings, key=lambda each: each[0])[1]
 
 
-def _resumed(study: Study, conversation: Conversation, history: History) -> Standing | None:
-    try:
-        standing = Standing(conversation, next(conversation))
-    except (NothingLeftError, StopIteration):
-        return None
+def _begun(study: Study, earlier: History) -> Iterator[Standing]:
+    """The estimator at its first question after these rounds, in each way that it may be run."""
+    for format_1 in [False] if study.states_rosters else [False, True]:
+        conversation = converse(study, earlier, format_1)
+        try:
+            yield Standing(conversation, next(conversation))
+        except (NothingLeftError, StopIteration):
+            continue
+        except UsageError:
+            # What is left may be too little for the study's options.
+            if not earlier:
+                raise
+
+
+def _follows(study: Study, standing: Standing, history: History) -> bool:
     for message, answers in history:
         if not standing.asks(message):
-            return None
+            return False
         standing.hear(study, answers)
-    return standing
+    return True
+
+
+def _end_anyhow(study: Study, standing: Standing, history: History) -> int:
+    """Run to the end without asking anew, and count the parties' answers that were of use.
+
+    An answer to another question would make the error bar false, so it counts as silence.
+    """
+    used, rounds = 0, iter(history)
+    while isinstance(wanted := standing.following, Round):
+        answers = _answers_to(study, wanted, *next(rounds, (wanted, {})))
+        used += len(answers)
+        standing.hear(study, answers)
+    draft = replace(wanted.draft, notes=[UNUSED_ANSWERS, *wanted.draft.notes])
+    standing.following = replace(wanted, draft=draft)
+    return used
+
+
+def _answers_to(study: Study, wanted: Round, sent: Round, answers: Answers) -> Answers:
+    """The answers of the parties that were `sent` the very queries that are `wanted` of them."""
+
+    def only(message: Round, numbers: Sequence[int]) -> Round:
+        queries = [message.queries[number] for number in numbers if message.queries]
+        return structs.replace(
+            message, queries=tuple(structs.replace(each, parties=()) for each in queries)
+        )
+
+    @cache
+    def alike(ours: tuple[int, ...], theirs: tuple[int, ...]) -> bool:
+        return _same_round(only(wanted, ours), only(sent, theirs))
+
+    ours, theirs = wanted.asked(study), sent.asked(study)
+    return {
+        party: answer
+        for party, answer in answers.items()
+        if party in ours and party in theirs and alike(tuple(ours[party]), tuple(theirs[party]))
+    }
 
 
 def history_of(folder: Folder, study: Study, closed: Sequence[Closing]) -> History:
@@ -88,15 +136,36 @@ def history_of(folder: Folder, study: Study, closed: Sequence[Closing]) -> Histo
     return history
 
 
-def _alike(one: Any, other: Any, scale: float = 0) -> bool:
+def _same_round(one: Round, other: Round) -> bool:
+    declared = one.reading.bounds if one.reading else ()
+    width = min((each.width for each in declared if each), default=None)
+    return _alike(encode(one), encode(other), width or 0, width or math.inf)
+
+
+def _alike(one: Any, other: Any, largest: float, width: float) -> bool:
+    """Whether they differ only by rounding, among numbers up to `largest` that span `width`.
+
+    Far from 0, a millionth of a number can be more than its whole window.
+    """
+    if one == other:
+        return True
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_alike(one[key], other[key]) for key in one)
-    if isinstance(one, tuple) and isinstance(other, tuple) and one != other:
-        largest = max((abs(item) for item in one if isinstance(item, float)), default=0)
-        return len(one) == len(other) and all(map(partial(_alike, scale=largest), one, other))
+        if scales := _sizes(one.get("scale")):
+            largest, width = max(largest, min(scales)), min(width, *scales)
+        alike = (_alike(one[key], other[key], largest, width) for key in one)
+        return one.keys() == other.keys() and all(alike)
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        largest = max([largest, *_sizes(one)])
+        alike = (_alike(*pair, largest, width) for pair in zip(one, other, strict=True))
+        return len(one) == len(other) and all(alike)
     if isinstance(one, float) and isinstance(other, float):
-        return math.isclose(one, other, rel_tol=TOLERANCE, abs_tol=TOLERANCE**2 * scale)
-    return one == other
+        slack = TOLERANCE * min(abs(one), width) + LAST_BITS * max(abs(one), largest)
+        return abs(one - other) <= slack
+    return False
+
+
+def _sizes(field: Any) -> list[float]:
+    return [abs(x) for x in field if isinstance(x, float)] if isinstance(field, tuple) else []
 
 
 def sendable(study: Study, message: Round) -> Round:

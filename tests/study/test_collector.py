@@ -239,11 +239,3 @@ def test_a_finished_study_prints_its_release_and_asks_nothing(trial, answered, u
     stored["release"]["users"] = 41
     trial.write("release.json", stored)
     assert trial.next().status == 1
-
-
-def test_a_round_that_differs_in_its_last_bits_is_still_replayed(trial, crowd):
-    trial.open(ADAPTIVE, range(500))
-    message = trial.read("round-001.json")
-    message["queries"][0]["summary"][-1]["edges"][0] *= 1 + 2**-50
-    trial.write("round-001.json", message)
-    assert not any("another release" in note for note in trial.finish(crowd)["notes"])

@@ -34,7 +34,7 @@ def test_asked_again_a_party_repeats_its_answer_for_free(trial, users, write_tab
     again = trial.answer(write_table({"id": ids, "x": [0] * 40}, "other.csv")).json
     assert trial.snapshot() == before
     assert (first.json["alpha"], again["alpha"], again["repeated"], trial.spent()) == (1, 0, 40, 1)
-    assert "randomised response" in first.err
+    assert "randomised response" in " ".join(first.err.split())
 
 
 def test_the_folder_holds_no_data_and_does_not_decide_the_noise(trial, users):
@@ -288,7 +288,7 @@ def test_a_dry_run_and_a_barred_column_send_nothing(trial, users):
     before = trial.ledger.read_bytes()
     dry = trial.answer(table, "--party-col id --dry-run")
     assert (dry.json["answered"], dry.json["alpha"]) == (0, 1)
-    assert "'x' in 0:10" in dry.err
+    assert "'x' (kept between 0 and 10)" in dry.err
     assert trial.answer(table, "--party-col id --allow-col y").status == 2
     assert (trial.ledger.read_bytes(), trial.reports()) == (before, [])
 

@@ -70,7 +70,7 @@ class RandomisedResponse(Mechanism, frozen=True):
         )
         return (
             f"{answer}, which follows the result with a chance of {100 * self.truthful:.3g}% and "
-            "is otherwise drawn at random"
+            "is otherwise drawn at random (randomised response)"
         )
 
     @classmethod
