@@ -10,20 +10,27 @@ from benchmarks.harness import Row
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 TABLES = (
-    *("accuracy_mean", "accuracy_vectors", "accuracy_sparse", "accuracy_density"),
-    *("accuracy_tails", "accuracy_columns"),
-    *("accuracy_groups", "accuracy_quantile", "accuracy_sites", "accuracy_evidence"),
-    *(
-        "speed",
-        "grouped_speed",
-        "reports",
-        "study_speed",
-        "comparison",
-        "everyday",
-        "accuracy_neighbours",
-        "accuracy_inference",
-        "accuracy_group_means",
-    ),
+    "accuracy_mean",
+    "accuracy_vectors",
+    "accuracy_sparse",
+    "accuracy_density",
+    "accuracy_rounds",
+    "accuracy_tails",
+    "accuracy_columns",
+    "accuracy_groups",
+    "accuracy_quantile",
+    "accuracy_sites",
+    "accuracy_evidence",
+    "accuracy_ranges",
+    "speed",
+    "grouped_speed",
+    "reports",
+    "study_speed",
+    "comparison",
+    "everyday",
+    "accuracy_neighbours",
+    "accuracy_inference",
+    "accuracy_group_means",
 )
 
 

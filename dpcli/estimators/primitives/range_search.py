@@ -12,11 +12,12 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.caps import Cap, best_cap, cap_at
-from dpcli.estimators.primitives.tails import Sizes, Tails, measure_sides, measure_tails
+from dpcli.estimators.primitives.tails import EachRow, Sizes, Tails, measure_sides, measure_tails
 from dpcli.privacy.steps.basic import Cell, Norm
 from dpcli.privacy.steps.step import Summary
 
@@ -32,6 +33,7 @@ BIAS_WEIGHT = 4
 LEAST_LOCAL_INFORMATION = 120
 # It spends this times √information but no less than the least, within these shares of the users.
 LOCAL_COST, LEAST_LOCAL_COST, LOCAL_SHARES = 3.5, 52, (0.05, 0.4)
+LOCAL_ROUNDS = Rounds(2, 7)
 # Unless most users are 0, a window will narrow the range again, so a wide margin is cheap.
 LOCAL_MARGIN = 4
 # Where a smaller share of the users is not 0, their size cannot be found.
@@ -49,6 +51,8 @@ MOST_SITES = 20_000
 # The range passes the last units seen by a factor within these, and each side has at least this
 # share of the other.
 MARGINS, LEAST_SIDE = (2, 8), 0.25
+# Units lie far from 0 if their sizes differ by less than this factor.
+FAR_FROM_ZERO = 20
 # A tail is long if it reaches this many times the median. It then has stragglers: this share of
 # the units that could hide is taken to pass the range by its own length.
 LONG_TAIL, STRAGGLERS = 6, 0.35
@@ -64,6 +68,7 @@ class Range:
     outside: float  # about this share of the units could lie beyond it, at any distance
     seen: bool  # whether the units that are not 0 stood out of the noise
     open_ended: bool = False  # a tail is so long that `cut` is only a guess
+    long_tail: bool = False  # the last units seen lie many times as far out as the median one
     stage: Stage = Stage("")
 
     @property
@@ -83,15 +88,21 @@ def can_search(allowance: Allowance) -> bool:
     return allowance.information >= (LEAST_LOCAL_INFORMATION if local else LEAST_INFORMATION)
 
 
+def search_rounds(allowance: Allowance) -> Rounds:
+    return LOCAL_ROUNDS if allowance.model.is_local else Rounds(1, 1)
+
+
 def search_range(
-    allowance: Allowance, number: Summary, share: float | None = None
+    allowance: Allowance, number: Summary | EachRow, share: float | None = None
 ) -> Asking[tuple[Range, Allowance]]:
     """A range that holds 0 and nearly every unit's number, and what is left to spend.
 
     A caller that only needs to know roughly where the units lie may name the share to spend.
     """
     search, rest = allowance.take(share or _share(allowance))
-    if allowance.setting.format_1:
+    if isinstance(number, EachRow):
+        found = yield from _count_units(search, rest, number)
+    elif allowance.setting.format_1:
         reach, usual, rest = yield from format_1.search_reach(allowance, number)
         found = Range(
             Bounds(-reach, reach), Bounds(-usual, usual), (0, 0), format_1.MOST_OUTSIDE, True
@@ -113,7 +124,7 @@ def _share(allowance: Allowance) -> float:
     return float(np.clip(cost / allowance.information, *LOCAL_SHARES))
 
 
-def _count_units(search: Allowance, rest: Allowance, number: Summary) -> Asking[Range]:
+def _count_units(search: Allowance, rest: Allowance, number: Summary | EachRow) -> Asking[Range]:
     search, _ = search.take_parties(MOST_SITES)
     sizes = ANY_SIZE._replace(per_doubling=_by_information(RESOLUTIONS, search))
     sides = yield from measure_sides(search, number, sizes)
@@ -125,13 +136,31 @@ def _count_units(search: Allowance, rest: Allowance, number: Summary) -> Asking[
     cut = (caps[0].most_cut / search.units, caps[1].most_cut / search.units)
     open_ended = not fuller.bounded or any(side.any_seen and side.suspect for side in sides)
     bounds = Bounds(-_round_up(below), _round_up(above))
-    return Range(
-        bounds, bounds, cut, min(sides[0].unseen / search.units, 1), longest > 0, open_ended
-    )
+    likely = _occupied(sides, sizes, search.units) or bounds
+    outside = min(sides[0].unseen / search.units, 1)
+    long_tail = any(side.any_seen and _tail_length(side) > LONG_TAIL / 2 for side in sides)
+    return Range(bounds, likely, cut, outside, longest > 0, open_ended, long_tail)
+
+
+def _occupied(sides: list[Tails], sizes: Sizes, units: int) -> Bounds | None:
+    """The cells in which units were seen. They hold 0 unless nearly all lie far to one side."""
+    cell = 2 ** (1 / sizes.per_doubling)
+    below, above = (side.last_seen * cell if side.any_seen else 0.0 for side in sides)
+    if not below and not above:
+        return None
+    side = sides[above > 0]
+    inner = side.passed_by(units - side.unseen)
+    if side.units < units - side.unseen or FAR_FROM_ZERO * inner < below + above:
+        inner = 0.0
+    return Bounds(-below or inner, above or -inner)
+
+
+def _tail_length(side: Tails) -> float:
+    return max(side.last_seen / side.passed_by(side.units / 2), 1)
 
 
 def _cap(side: Tails, noise: float) -> Cap:
-    reach = max(side.last_seen / side.passed_by(side.units / 2), 1)
+    reach = _tail_length(side)
     length = min(math.log(reach, LONG_TAIL), 1)
     least, most = (margin * side.last_seen for margin in MARGINS)
     size = best_cap(side, noise, BIAS_WEIGHT, least=least * (1 + min(length, 1))).size
@@ -145,10 +174,19 @@ def _ask_users(
     search: Allowance, rest: Allowance, number: Summary
 ) -> Asking[tuple[Range, Allowance]]:
     size, users = (*number, Norm()), len(search.setting.party_sizes)
-    tails = yield from measure_tails(search, size, ANY_SIZE)
+    # A limit on rounds is shared with the search for a window that follows.
+    later = (
+        0
+        if search.rounds == math.inf
+        else min(search.rounds // 2, search.rounds - LOCAL_ROUNDS.least)
+    )
+    tails = yield from measure_tails(search.before(later), size, ANY_SIZE)
     reach, cut = _local_reach(tails, users, users / math.sqrt(rest.information))
     outside = tails.unseen / users
-    if rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1:
+    if (
+        rest.rounds > LOCAL_ROUNDS.least
+        and rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1
+    ):
         check, rest = rest.take(CHECK_SHARE)
         beyond = yield from average(check, (*size, Cell((reach,))), Bounds(0, 1))
         outside = max(beyond.value, 0) + beyond.margin
