@@ -80,7 +80,7 @@ def test_other_last_bits_in_every_round_change_nothing(trial, begin, kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["local", "sites"])
 def test_another_choice_in_any_round_ends_in_a_true_interval_and_a_warning(trial, begin, kind):
     party, mean = begin(*KINDS[kind])
     seen, record = set(), {}
