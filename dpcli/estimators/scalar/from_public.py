@@ -25,7 +25,7 @@ from dpcli.privacy.steps.step import Summary
 
 # A local window reaches this far, plus this times the logarithm of the information, in distances
 # from the public median to its 10% or 90% point. A curator's noise allows a far wider one.
-LOCAL_REACH, REACH_PER_INFORMATION, TRUSTED_REACH = 0.9, 0.2, 10
+LOCAL_REACH, REACH_PER_INFORMATION, TRUSTED_REACH = 0.3, 0.24, 10
 # Local users who try the window first: this much information, but at most this share of them.
 TRIAL_INFORMATION, TRIAL_SHARE = 40, 0.3
 # Nobody has probed the tails, so the interval allows for this many times the usual cut.
@@ -41,7 +41,7 @@ class Limits(NamedTuple):
 
 
 # To overrule the window in error costs far more than to warn in error.
-TO_OVERRULE, TO_WARN = Limits(0.7, 3.5, 0.35), Limits(0.55, 2.8, 0.12)
+TO_OVERRULE, TO_WARN = Limits(0.8, 3.5, 0.4), Limits(0.65, 2.8, 0.2)
 
 Otherwise = Callable[[Allowance], Asking[Fit] | None]
 
