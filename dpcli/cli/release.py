@@ -11,7 +11,7 @@ from dpcli.cli.group_plot import plot_intervals
 from dpcli.cli.group_table import estimate_tables
 from dpcli.cli.output import printable
 from dpcli.core.errors import FileError
-from dpcli.core.notes import DOUBTS, WARNING
+from dpcli.core.notes import DOUBTS, RANGE_SEARCHED, WARNING
 from dpcli.core.release import Estimate, Minimax, Release
 from dpcli.core.view import Chart, EstimateTable, GroupTable, population_lines
 from dpcli.core.wording import span, to_precision
@@ -126,7 +126,7 @@ def _facts(release: Release, explain: bool) -> list[tuple[str, str]]:
         ("Minimax", _minimax(release.minimax, explain)),
         ("Public", public_of(release)),
         ("Data", _sizes(release)),
-        ("Bounds", _bounds(release.estimates)),
+        ("Range" if _was_searched(release) else "Bounds", _bounds(release.estimates)),
         ("Method", release.method),
         *(("", step) for step in release.steps * explain),
     ]
@@ -207,6 +207,11 @@ def _sizes(release: Release) -> str:
     if release.sites is not None:
         parts.append(f"at {release.sites:,} site{'s' * (release.sites != 1)}")
     return ", ".join(parts)
+
+
+def _was_searched(release: Release) -> bool:
+    doubtful = any(each.code == "range-doubtful" for each in release.warnings)
+    return doubtful or RANGE_SEARCHED.text in release.notes
 
 
 def _bounds(estimates: Sequence[Estimate]) -> str:

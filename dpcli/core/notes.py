@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 WARNING = "Warning: "
-# Warnings that doubt the interval, so that the table shows the worst case beside it.
-DOUBTS = {"cap-unbounded", "no-winner", "outside-window", "range-doubtful"}
+# Warnings that doubt the interval, so that the table shows the worst case beside it. Not a range
+# in doubt, since the worst case holds only inside that range.
+DOUBTS = {"cap-unbounded", "no-winner", "outside-window", "public-mismatch"}
 
 
 @dataclass(frozen=True)
