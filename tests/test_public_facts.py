@@ -214,3 +214,11 @@ def test_users_who_stand_in_as_sites_are_never_named(cli, write_table, command):
     assert release.json["sources"] > 0
     for outcome in (release, *(cli(*call, "--target", [name]) for name in ("ann", "bob", "zed"))):
         assert "zed1" not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize("added", ["", "a,1 500\n"])
+def test_no_cell_decides_whether_a_report_counts_blank_rows(tmp_path, added):
+    (table := tmp_path / "t.csv").write_text("g,x\n" + "a,1\n" * 50 + ",\n" * 1000 + added)
+    entries = [{"name": "n", "command": "count"}, {"name": "x", "command": "sum", "bounds": "0:9"}]
+    figures = dpcli.report({"statistic": entries}, table, model="item-cdp", alpha=1000)
+    assert figures["n"].estimates[0].estimate == pytest.approx(50 + bool(added), abs=0.5)

@@ -82,8 +82,11 @@ class Scan:
         watched = {each for column in self.passed_over for each in part.matches(column)}
         watched.difference_update(values, texts)
         wanted = {*values, *watched, *texts} or {0}  # rows may be counted and nothing more
-        numeric = set(values) - texts if styles is None else set()
         blanks = any(map(_lists_blank_rows, self.requests))
+        # Blank rows stay in a block whose numbers are all plain, which any one cell can decide. So
+        # where no id or number rules them out for a request, every block is read as text.
+        takes_any_row = ids == [None, None] and not all(reader.numbers for reader in readers)
+        numeric = set(values) - texts if styles is None and (blanks or not takes_any_row) else set()
         with closing(_read_ahead(part.batches(wanted, numeric, blanks=blanks))) as batches:
             for batch in batches:
                 check_still_text(part, batch, watched)
