@@ -72,9 +72,12 @@ def choose_features(
     taken = [*common.roles, response]
     if typed is None:
         taken += (each.column for each in common.where)
-        left_out = [name for name in header.text_columns() if name not in taken]
-        if left_out and not header.numeric_columns([*common.roles, response]):
-            raise _needs_keys(left_out[0])
+        numeric = header.numeric_columns([*common.roles, response])
+        # Blank columns too, or the warning would tell whether anybody has written in one.
+        used = {*taken, *numeric}
+        left_out = [name for name in header.data_columns() if name not in used]
+        if not numeric and (texts := header.text_columns(left_out)):
+            raise _needs_keys(texts[0])
         return Features(value_columns(common, header, None, FLAG, [response]), left_out)
     typed = [_with_keys(each, header) for each in typed]
     names = [each if isinstance(each, str) else each.column for each in typed]

@@ -30,8 +30,12 @@ class Header(Protocol):
 
     def holds_dates(self, column: str) -> bool | None: ...
 
-    def text_columns(self, among: Collection[str] | None = None) -> list[str]:
-        """Those that are known to hold text or dates."""
+    def data_columns(self) -> list[str]:
+        """All that are known, whatever they hold, but for row numbers."""
+        return []
+
+    def text_columns(self, among: Collection[str]) -> list[str]:
+        """Those that are known to hold text or dates. Only to refuse by: that is not public."""
         return []
 
     def has(self, name: str) -> bool:

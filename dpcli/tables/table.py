@@ -88,9 +88,10 @@ class Table:
         self._passed_over += tuple(column for column in candidates if kinds[column] == Kind.TEXT)
         return [column for column in candidates if kinds[column] in (Kind.NUMBER, Kind.BOOLEAN)]
 
-    def text_columns(self, among: Collection[str] | None = None) -> list[str]:
-        if among is None:
-            among = [each for each in self.columns if each not in self.index_columns]
+    def data_columns(self) -> list[str]:
+        return [each for each in self.columns if each not in self.index_columns]
+
+    def text_columns(self, among: Collection[str]) -> list[str]:
         kinds = sample_kinds(self.parts, among, self.markers)
         return [column for column, kind in kinds.items() if kind in (Kind.TEXT, Kind.DATE)]
 

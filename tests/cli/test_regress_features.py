@@ -46,3 +46,10 @@ def test_a_column_with_an_equals_sign_in_its_name_is_still_a_column(cli, write_t
     table = write_table({"a=1,2": [0, 1, 2], "a": [1, 2, 1], "y": [1, 3, 5]})
     record = cli("regress", table, "--model none --value-col y --feature-col a=1,2 --format json")
     assert terms(record.json) == pytest.approx({"(intercept)": 1, "a=1,2": 2})
+
+
+@pytest.mark.parametrize("note", ["", "ill"])
+def test_the_warning_does_not_tell_a_blank_column_from_text(cli, write_table, note):
+    table = write_table(wards(100) | {"note": [note, *[""] * 99]})
+    outcome = cli("regress", table, SITES, "--alpha 1 --bounds 0:8 --format csv")
+    assert "note" in outcome.err.partition("left out: ")[2].partition(".")[0]
