@@ -88,3 +88,9 @@ def test_two_stage_warns_where_users_are_not_alike():
     options = {"bounds": (0, 100), "method": "two-stage", "rows_per_user": 10_000}
     assert warned(runs(RANDOM.uniform(0, 100, 6000), 3, **options)) == [{"outside-window"}] * 3
     assert warned(runs(40 + BELL / 4, 3, **options)) == [set()] * 3
+
+
+@pytest.mark.slow
+def test_the_noise_in_a_count_never_refuses_a_table_that_is_large_enough():
+    found = runs(BELL[:160], 30, model="user-cdp")
+    assert np.median([run.estimates[0].estimate for run in found]) == pytest.approx(40, abs=2)

@@ -26,8 +26,6 @@ ASSUMED_RANGE = Bounds(-1.0, 1.0)
 ANY_SIZE = Sizes(2.0**-30, 8, 2.0**64)
 # A range is doubtful if a larger share of the units could lie beyond it.
 MOST_OUTSIDE = 0.035
-# A true error bar comes before a small error, so squared bias weighs this many times the noise.
-BIAS_WEIGHT = 4
 
 # Local search: below this n·tanh²(α/2) it goes astray too often.
 LEAST_LOCAL_INFORMATION = 120
@@ -41,16 +39,15 @@ TOO_RARE = 0.1
 # This share of the users says who lies beyond the range, if that can clear it of doubt.
 CHECK_SHARE = 0.1
 
-# Central and federated search: the least information, and the share spent by the most information.
-LEAST_INFORMATION = 2_900
-SHARES = {30_000: 0.45, math.inf: 0.3}
-# Cells to a doubling, by the most information that is spent on them.
-RESOLUTIONS = {2_000: 0.5, math.inf: 1}
+# Central and federated search: the least information, and the share of the budget that it spends.
+LEAST_INFORMATION, SHARE = 2_600, 0.3
+# With less information than this, a cell spans two doublings and not one.
+COARSE_BELOW = 2_000
 # Each site sends some two hundred counts, so a sample of this many stands in for more.
 MOST_SITES = 20_000
-# The range passes the last units seen by a factor within these, and each side has at least this
-# share of the other.
-MARGINS, LEAST_SIDE = (2, 8), 0.25
+# The range passes the last units seen by this factor, and a long tail's by twice that. Each side
+# has at least this share of the other.
+MARGIN, LEAST_SIDE = 2, 0.25
 # Units lie far from 0 if their sizes differ by less than this factor.
 FAR_FROM_ZERO = 20
 # A tail is long if it reaches this many times the median. It then has stragglers: this share of
@@ -84,8 +81,13 @@ def can_search(allowance: Allowance) -> bool:
     """Whether there is enough to search with. Depends on public numbers alone."""
     if allowance.setting.format_1:
         return format_1.can_search(allowance)
-    local = allowance.model.is_local
-    return allowance.information >= (LEAST_LOCAL_INFORMATION if local else LEAST_INFORMATION)
+    if allowance.model.is_local:
+        return allowance.information >= LEAST_LOCAL_INFORMATION
+    # By the roster where that is public, so that the noise in a count never refuses a table.
+    setting = allowance.setting
+    sizes = setting.party_sizes if setting.roster is None else setting.roster
+    listed = replace(allowance, setting=replace(setting, party_sizes=sizes))
+    return listed.information >= LEAST_INFORMATION
 
 
 def search_rounds(allowance: Allowance) -> Rounds:
@@ -101,7 +103,7 @@ def search_range(
     """
     search, rest = allowance.take(share or _share(allowance))
     if isinstance(number, EachRow):
-        found = yield from _count_units(search, rest, number)
+        found = yield from _count_units(search, number)
     elif allowance.setting.format_1:
         reach, usual, rest = yield from format_1.search_reach(allowance, number)
         found = Range(
@@ -110,26 +112,25 @@ def search_range(
     elif allowance.model.is_local:
         found, rest = yield from _ask_users(search, rest, number)
     else:
-        found = yield from _count_units(search, rest, number)
-    lo, hi = found.bounds
-    return replace(
-        found, stage=allowance.less(rest).stage(f"found the range {lo:g} to {hi:g}")
-    ), rest
+        found = yield from _count_units(search, number)
+    stage = allowance.less(rest).stage(
+        f"found the range {found.bounds.lo:g} to {found.bounds.hi:g}"
+    )
+    return replace(found, stage=stage), rest
 
 
 def _share(allowance: Allowance) -> float:
     if not allowance.model.is_local:
-        return _by_information(SHARES, allowance)
+        return SHARE
     cost = max(LOCAL_COST * math.sqrt(allowance.information), LEAST_LOCAL_COST)
     return float(np.clip(cost / allowance.information, *LOCAL_SHARES))
 
 
-def _count_units(search: Allowance, rest: Allowance, number: Summary | EachRow) -> Asking[Range]:
+def _count_units(search: Allowance, number: Summary | EachRow) -> Asking[Range]:
     search, _ = search.take_parties(MOST_SITES)
-    sizes = ANY_SIZE._replace(per_doubling=_by_information(RESOLUTIONS, search))
+    sizes = ANY_SIZE._replace(per_doubling=0.5 if search.information < COARSE_BELOW else 1)
     sides = yield from measure_sides(search, number, sizes)
-    noise = search.units / (2 * math.sqrt(rest.information))
-    caps = [_cap(side, noise) if side.any_seen else Cap(0) for side in sides]
+    caps = [_cap(side) if side.any_seen else Cap(0) for side in sides]
     longest = max(cap.size for cap in caps)
     below, above = (max(cap.size, LEAST_SIDE * longest) or ASSUMED_RANGE.hi for cap in caps)
     fuller = max(caps, key=lambda cap: cap.kept * (cap.size > 0))
@@ -159,12 +160,10 @@ def _tail_length(side: Tails) -> float:
     return max(side.last_seen / side.passed_by(side.units / 2), 1)
 
 
-def _cap(side: Tails, noise: float) -> Cap:
+def _cap(side: Tails) -> Cap:
     reach = _tail_length(side)
     length = min(math.log(reach, LONG_TAIL), 1)
-    least, most = (margin * side.last_seen for margin in MARGINS)
-    size = best_cap(side, noise, BIAS_WEIGHT, least=least * (1 + min(length, 1))).size
-    cap = cap_at(side, min(size, most))
+    cap = cap_at(side, MARGIN * (1 + length) * side.last_seen)
     straggling = STRAGGLERS * length**2 * side.unseen * cap.size
     guessed = reach > VERY_LONG_TAIL and straggling > MOST_STRAGGLING * cap.kept
     return replace(cap, most_cut=max(cap.most_cut, straggling), bounded=cap.bounded and not guessed)
@@ -203,10 +202,6 @@ def _local_reach(tails: Tails, users: int, noise: float) -> tuple[float, float]:
         return ASSUMED_RANGE.hi, math.inf
     cap = best_cap(tails, noise, 1)
     return _round_up(cap.size), cap.most_cut / users
-
-
-def _by_information(choices: dict[float, float], allowance: Allowance) -> float:
-    return next(value for most, value in choices.items() if allowance.information <= most)
 
 
 def _round_up(size: float) -> float:
