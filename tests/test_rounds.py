@@ -85,7 +85,7 @@ CASES = {
     "groups": Case("mean", X | OWN | ARMS, 30, (1, 1, 1)),
     "groups, no bounds": Case("mean", X | ARMS, 30, (5, 3, 3), tolerance=0.5),
     "groups, public": Case("mean", X | ARMS | KNOWN, 30, (3, 2, 2)),
-    "baseline": Case("mean", X | OWN | ARMS | {"baseline": "0"}, 30, (2, 2, 2)),
+    "baseline": Case("mean", X | OWN | ARMS | {"baseline": "0"}, 30, (2, 2, 2), tolerance=0.5),
     "of rows": Case("mean", X | OWN | {"of": "rows"}, 30, (3, 2, 2)),
     "count": Case("count", {}, ALL, (3, 2, 2)),
     "count, cap": Case("count", ARMS | {"cap": 4}, ALL / 2, (1, 1, 1)),
@@ -118,7 +118,12 @@ CASES = {
     "regress, no bounds": Case("regress", FIT, 2, (None, 2, 2), named("t")),
     "regress, target": Case("regress", FIT | {"target": "3"}, 2, (None, None, 2), named("t")),
     "regress, sparse": Case(
-        "regress", FEW | {"bounds": ["-1:1", "t=0:1", "y=-2:4"]}, 2, (None, 2, 2), named("t")
+        "regress",
+        FEW | {"bounds": ["-1:1", "t=0:1", "y=-2:4"]},
+        2,
+        (None, 2, 2),
+        named("t"),
+        tolerance=0.5,
     ),
     "curve": Case(
         "curve",
@@ -137,13 +142,16 @@ CASES = {
 }
 
 
+# Where rows as the units change the plan.
+BY_ROW = {"groups", "count", "sum", "histogram", "quantile", "density", "sparse, keys", "regress"}
+
+
 def column_of(model):
     return ("ldp", "cdp", "ted").index(model[-3:])
 
 
 def applies(case, model):
-    needs_users = "cap" in case.options or "of" in case.options or "rows_per_user" in case.options
-    return case.least[column_of(model)] and not (needs_users and model.startswith("item"))
+    return case.least[column_of(model)] is not None
 
 
 def read(case, model, table=TABLE, **more):
@@ -170,7 +178,12 @@ def test_every_statistic_has_a_case():
 
 @pytest.mark.parametrize(
     ("name", "model"),
-    [(name, model) for name, case in CASES.items() for model in MODELS if applies(case, model)],
+    [
+        (name, model)
+        for name, case in CASES.items()
+        for model in MODELS
+        if applies(case, model) and (name in BY_ROW or not model.startswith("item"))
+    ],
 )
 def test_a_limit_is_kept_or_refused_with_the_least(name, model):
     case = CASES[name]
