@@ -45,9 +45,9 @@ LEAST_INFORMATION, SHARE = 2_600, 0.3
 COARSE_BELOW = 2_000
 # Each site sends some two hundred counts, so a sample of this many stands in for more.
 MOST_SITES = 20_000
-# The range passes the last units seen by this factor, and a long tail's by twice that. Each side
-# has at least this share of the other.
-MARGIN, LEAST_SIDE = 2, 0.25
+# The range passes the last cell with units by this factor, or by one more for a long tail. Each
+# side has at least this share of the other.
+MARGIN, LEAST_SIDE = 1.25, 0.25
 # Units lie far from 0 if their sizes differ by less than this factor.
 FAR_FROM_ZERO = 20
 # A tail is long if it reaches this many times the median. It then has stragglers: this share of
@@ -130,7 +130,7 @@ def _count_units(search: Allowance, number: Summary | EachRow) -> Asking[Range]:
     search, _ = search.take_parties(MOST_SITES)
     sizes = ANY_SIZE._replace(per_doubling=0.5 if search.information < COARSE_BELOW else 1)
     sides = yield from measure_sides(search, number, sizes)
-    caps = [_cap(side) if side.any_seen else Cap(0) for side in sides]
+    caps = [_cap(side, sizes) if side.any_seen else Cap(0) for side in sides]
     longest = max(cap.size for cap in caps)
     below, above = (max(cap.size, LEAST_SIDE * longest) or ASSUMED_RANGE.hi for cap in caps)
     fuller = max(caps, key=lambda cap: cap.kept * (cap.size > 0))
@@ -160,10 +160,10 @@ def _tail_length(side: Tails) -> float:
     return max(side.last_seen / side.passed_by(side.units / 2), 1)
 
 
-def _cap(side: Tails) -> Cap:
+def _cap(side: Tails, sizes: Sizes) -> Cap:
     reach = _tail_length(side)
     length = min(math.log(reach, LONG_TAIL), 1)
-    cap = cap_at(side, MARGIN * (1 + length) * side.last_seen)
+    cap = cap_at(side, (MARGIN + length) * side.last_seen * 2 ** (1 / sizes.per_doubling))
     straggling = STRAGGLERS * length**2 * side.unseen * cap.size
     guessed = reach > VERY_LONG_TAIL and straggling > MOST_STRAGGLING * cap.kept
     return replace(cap, most_cut=max(cap.most_cut, straggling), bounded=cap.bounded and not guessed)
