@@ -19,6 +19,8 @@ ALPHAS = (0.1, 0.3, 1)
 # The same estimator at this α stands for no privacy.
 NO_PRIVACY = 1e4
 GROWTH = 4
+# At the smallest sizes both errors may be near that of guessing, which is no crossing.
+LEAST_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Case:
     def path(self, alpha):
         """Growing sizes and their excess, until it is below 1."""
         sizes, excesses = [], []
-        while len(sizes) < 2 or excesses[-1] >= 1:
+        while len(sizes) < LEAST_STEPS or excesses[-1] >= 1:
             sizes.append(round(self.predicted(alpha) * GROWTH ** len(sizes)))
             excesses.append(self.excess(alpha, sizes[-1]))
         return sizes, excesses
@@ -68,8 +70,11 @@ CASES = [
 
 
 def crossing(sizes, excesses):
-    """Where the excess passes 1, on log scales."""
-    pair = [-1, -2]
+    """Where the excess passes 1 for the last time, on log scales."""
+    last = max((place for place, excess in enumerate(excesses) if excess >= 1), default=None)
+    if last is None:
+        return sizes[0]
+    pair = [last + 1, last]
     return math.exp(np.interp(0, np.log(excesses)[pair], np.log(sizes)[pair]))
 
 

@@ -65,6 +65,8 @@ def rate(
 ) -> None:
     """Look up the least squared error that any method can reach. Without numbers, the formulas.
 
+    With --bounds, plan a mean: the error to expect, or the users or α that an error needs.
+
     Example: dpcli rate -n 1000 -T 50 --alpha 0.5
     """
     output.check_format(format)

@@ -110,7 +110,7 @@ def _crossings(report: RateReport) -> Padding:
                 for value in _by_case(report, partial(_free_size, place, name), but=name)
             ]
             found = "from " * bool(sizes) + ("\n  or " if report.cases else ", or ").join(sizes)
-            table.add_row(row.model.value, f"surely if {row.free_from.formula}", found)
+            table.add_row(row.model.value, f"if {row.free_from.formula}", found)
     return Padding(table, (0, 1))
 
 

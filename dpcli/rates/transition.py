@@ -9,18 +9,21 @@ from typing import Any
 from dpcli.core.models import Model
 from dpcli.rates.formulas import ONE, THEORIES
 from dpcli.rates.sizes import Symbols
-from dpcli.rates.terms import ARITHMETIC, as_float
+from dpcli.rates.terms import ARITHMETIC, UNKNOWN, as_float
 
 # Privacy may be free, then cost again, and then be free for good. So the search walks down from
 # the size that is surely enough, in this many steps, and only then bisects.
 STEPS, BISECTIONS = 48, 36
-HAIR = Decimal("1e-9")
+HAIR, LARGEST = Decimal("1e-9"), Decimal("1e308")
 DIGITS = Context(prec=7, Emax=ARITHMETIC.Emax, traps=[])
 
 
 @dataclass(frozen=True)
 class FreeFrom:
-    """Each size holds with the other as given. None where it does not decide, or lacks a number."""
+    """Each size holds with the other as given.
+
+    It is None where it does not decide, lacks a number, or may be beyond a float.
+    """
 
     formula: str  # a condition that is enough; a shift or a correlation can make less do
     users: float | None
@@ -48,7 +51,9 @@ def free_from(problem: str, x: Symbols) -> dict[Model, FreeFrom]:
 def _least(is_free: Callable[[Decimal], bool], high: Decimal) -> Decimal:
     if high <= 1:
         return ONE
-    if not (high.is_finite() and is_free(high * (1 - HAIR))):
+    if not high < LARGEST:
+        return UNKNOWN
+    if not is_free(high * (1 - HAIR)):
         return DIGITS.plus(high)
     step = high ** (ONE / STEPS)
     for _ in range(STEPS):

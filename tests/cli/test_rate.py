@@ -194,8 +194,8 @@ def test_lists_give_every_combination_in_every_format(cli):
 
 def test_the_table_says_from_where_privacy_is_free_and_whose_result_that_is(cli):
     text = prose(cli("rate -n 4,20 -T 10 --alpha 0.1"))
-    assert "federated surely if T ≥ 1/α² from T = 100 These" in text
-    assert "user-cdp surely if n ≥ 1/α² from n = 100" in text
+    assert "federated if T ≥ 1/α² from T = 100 These" in text
+    assert "user-cdp if n ≥ 1/α² from n = 100" in text
     assert "from T = 25 at n = 4 or T = 5 at n = 20 or n = 10 " in text
     assert "our result, not the papers'" in text
 

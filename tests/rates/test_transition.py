@@ -66,7 +66,7 @@ def test_the_crossings_of_a_mean():
     assert free(alpha=0.1, dim=3, delta=1e-6) == (None, 100)
     assert free(alpha=3) == (None, 1)
     assert free(alpha=0.1, model="user-ldp") is None
-    assert free() == (None, None)
+    assert free() == free(alpha=1e-200) == (None, None)
 
 
 def test_dependent_rows_make_privacy_free_sooner():

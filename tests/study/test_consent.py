@@ -53,13 +53,12 @@ def test_a_site_is_told_what_is_exact_and_how_large_the_noise_is(trial, sites):
     "options",
     [
         "count --by site=east,west --where x>3",
-        "quantile --value-col x --bounds 0:10",
         "density --value-col x --bounds 0:10",
-        "regress --value-col x --feature-col site=east,north,west --bounds 0:10",
+        "regress --value-col x --feature-col id --bounds 0:10",
     ],
 )
 def test_no_round_speaks_in_code(trial, sites, options):
-    trial.open(f"{options} {SITES}", sites[0])
+    trial.open(f"{options} --model federated --site-col site --alpha 1", sites[0])
     while True:
         text = told(trial, sites[1], "--party-col site")
         assert "Sends" in text

@@ -39,18 +39,20 @@ def moved(value, move):
     return move(value) if isinstance(value, float) else value
 
 
-def rewrite(trial, move, sealed=True, queries=slice(None)):
-    """Move every float in the steps of the open round. False if it has none."""
-    name = f"round-{trial.status()['round']:03}.json"
+def seal(message):
+    fields = {key: each for key, each in message.items() if key not in ("format", "checksum")}
+    return message | {"checksum": sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()}
+
+
+def rewrite(trial, move, sealed=True, queries=slice(None), number=None):
+    """Move every float in the steps of a round, by default the open one. False if it has none."""
+    name = f"round-{number or trial.status()['round']:03}.json"
     message = trial.read(name)
     for query in message["queries"][queries]:
         query["summary"] = moved(query["summary"], move)
     if message == trial.read(name):
         return False
-    if sealed:
-        fields = {key: each for key, each in message.items() if key not in ("format", "checksum")}
-        message["checksum"] = sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
-    trial.write(name, message)
+    trial.write(name, seal(message) if sealed else message)
     return True
 
 
@@ -139,3 +141,20 @@ def test_an_edit_by_hand_is_refused(trial, begin, answered):
         trial.answer(*party)
     before, refused = trial.snapshot(), trial.next()
     assert (refused.status, trial.snapshot()) == (1, before)
+
+
+@pytest.mark.slow
+def test_another_choice_in_a_round_long_closed_does_not_strand_the_last(trial, begin):
+    party, mean = begin(*KINDS["local"])
+    while trial.status()["round"] < trial.status()["rounds_at_most"]:
+        trial.answer(*party)
+        assert "schema" not in trial.next().json
+    rewrite(trial, lambda x: x * 1.02, number=2)
+    assert trial.next().status == 1
+    content = (trial.folder / "round-002.json").read_bytes()
+    closing = trial.read("closed-002.json") | {"digest": sha256(content).hexdigest()}
+    trial.write("closed-002.json", seal(closing))
+    release = trial.finish(*party)
+    low, high = release["estimates"][0]["interval"]
+    assert low <= mean <= high
+    assert codes(release) == {"unused-answers"}
