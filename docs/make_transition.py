@@ -81,10 +81,10 @@ def crossing(sizes, excesses):
 def draw_paths(axes, case, paths):
     for index, (alpha, path) in enumerate(paths.items()):
         axes.plot(*path, ".-", color=f"C{index}", label=f"α = {alpha}")
-        axes.plot(case.predicted(alpha), 1, "o", color=f"C{index}", markerfacecolor="white")
+        axes.plot(case.predicted(alpha), 1, "s", color=f"C{index}", markersize=10, fillstyle="none")
         axes.plot(crossing(*path), 1, "o", color=f"C{index}")
     axes.axhline(1, color="gray", linewidth=0.8, zorder=0)
-    axes.plot([], [], "o", color="gray", markerfacecolor="white", label="predicted, 1/α²")
+    axes.plot([], [], "s", color="gray", fillstyle="none", label="predicted, 1/α²")
     axes.plot([], [], "o", color="gray", label="measured")
     axes.set(title="A federated mean of 10 sites", xlabel="T, rows a site")
     axes.set_ylabel("noise ÷ sampling error, both squared")
