@@ -36,7 +36,7 @@ MEANINGS = {
 SCALE = "Orders of magnitude for data in [-1, 1], with constants and logarithms dropped."
 COVER = "N(r) balls of radius r cover the space, whose diameter is D. Each bound takes its best r."
 FREE = "Privacy costs nothing once its noise is below the sampling error:"
-OURS = "These crossings are our result, not the papers'. Real ones come later."
+OURS = "These crossings are our result, not the papers'. Real ones can be far later."
 
 
 def parts(report: RateReport) -> Iterator[RenderableType]:
