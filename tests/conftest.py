@@ -25,6 +25,12 @@ class Outcome:
         return json.loads(self.out)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--refresh", action="store_true", help="Write the manual's outputs and reference again."
+    )
+
+
 @pytest.fixture(autouse=True)
 def _no_ledger_from_the_environment(monkeypatch):
     monkeypatch.delenv("DPCLI_LEDGER", raising=False)

@@ -1,4 +1,7 @@
-"""The docs stay true: their commands run, their links lead somewhere, the reference is current."""
+"""The docs stay true: examples print what is shown, links lead somewhere, the reference is current.
+
+`pytest tests/test_docs.py --refresh` writes the outputs, the figures and the reference again.
+"""
 
 import os
 import re
@@ -11,9 +14,21 @@ from pathlib import Path
 import pytest
 
 from docs.make_reference import STUB, reference, stub
+from tests.fixed_noise import fix_noise
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "sample_data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FIGURES = ROOT / "docs" / "figures"
+# A block of code, with its output if a block of text comes straight after it.
+EXAMPLE = re.compile(
+    r"(?ms)^(?P<before>```(?P<language>sh|python)\n(?P<code>.*?)^```\n(?P<output>\n```text\n)?)"
+    r"(?(output)(?P<shown>.*?)^```\n)"
+)
+WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text(encoding="utf-8"))]
+# The remarks under a table that the manual may leave out. A warning is not among them.
+REMARK = re.compile(
+    r"(?m)^(Protects|Error|Minimax|Public|Data|Bounds|Method|Budget|Note)  .*\n(?:  +.*\n)*"
+)
 
 
 def blocks(page, language):
@@ -22,39 +37,78 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def scratch(tmp_path, monkeypatch):
+def keep(request):
+    """Check that a file holds this text; with --refresh, write it there."""
+
+    def check(path, text):
+        if request.config.getoption("--refresh"):
+            path.write_text(text, encoding="utf-8")
+        assert path.read_text(encoding="utf-8") == text, "run: pytest tests/test_docs.py --refresh"
+
+    return check
+
+
+@pytest.fixture
+def run_example(cli, capsys, tmp_path, monkeypatch):
+    """Run a block of the manual beside the sample tables, and return what it prints."""
     shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    command = tmp_path / "bin" / "dpcli"
+    command.parent.mkdir()
+    python = shlex.quote(sys.executable)
+    command.write_text(f'#!/bin/sh\nexec {python} -m tests.fixed_noise "$@"\n')
+    command.chmod(0o755)
+    monkeypatch.setenv("PATH", str(command.parent), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    names = {}
+
+    def run(language, block):
+        if language == "python":
+            fix_noise([block], monkeypatch.setattr)
+            exec(block, names)
+            return capsys.readouterr().out
+        # The README's one-liners install the package first, which has been done.
+        block = re.sub(r"(?m)^python3 -m venv .* && \.venv/bin/(pytest.*)?", "", block)
+        lines = [line for line in block.replace("\\\n", " ").splitlines() if line[:1] not in "#"]
+        if all(re.fullmatch(r"dpcli [^|<>$;&*]*", line) for line in lines):
+            # Plain commands run in this process, which saves a second of start-up each.
+            return "".join(run_here(shlex.split(line, comments=True)[1:]) for line in lines)
+        done = subprocess.run(["bash", "-eo", "pipefail", "-c", block], capture_output=True)
+        assert done.returncode == 0, f"{block}\n{done.stderr.decode()}"
+        return done.stdout.decode()
+
+    def run_here(words):
+        fix_noise(words, monkeypatch.setattr)
+        outcome = cli(words)
+        assert outcome.status == 0, f"{words}\n{outcome.err}"
+        return outcome.out
+
+    return run
 
 
-def run_block(cli, block):
-    lines = [line for line in block.replace("\\\n", " ").splitlines() if line[:1] not in "#"]
-    if all(re.fullmatch(r"dpcli [^|<>$;&*]*", line) for line in lines):
-        # Plain commands run in this process, which saves a second of start-up each.
-        for line in lines:
-            outcome = cli(shlex.split(line, comments=True)[1:])
-            assert outcome.status == 0, f"{line}\n{outcome.err}"
-    else:
-        result = subprocess.run(["bash", "-eo", "pipefail", "-c", block], capture_output=True)
-        assert result.returncode == 0, f"{block}\n{result.stderr.decode()}"
+def as_shown(printed, shown):
+    """An output that ends in `...` leaves out the remarks whose label it does not show."""
+    if not shown.endswith("...\n"):
+        return printed
+    labels = set(REMARK.findall(shown))
+    kept = REMARK.sub(lambda remark: remark[0] if remark[1] in labels else "", printed)
+    return re.sub(r"\n{3,}", "\n\n", kept).rstrip() + "\n...\n"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.stem)
-def test_every_command_runs(cli, scratch, page):
-    for block in blocks(page, "sh"):
-        # The README's one-liners install the package first, which has been done.
-        block = re.sub(r"^python3 -m venv .* && \.venv/bin/", "", block, flags=re.MULTILINE)
-        if not block.startswith("pytest"):
-            run_block(cli, block)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.stem)
+def test_every_example_runs_and_prints_what_is_shown(run_example, keep, request, page):
+    def renewed(example):
+        printed = run_example(example["language"], example["code"])
+        if example["shown"] is None:
+            return example[0]
+        return f"{example['before']}{as_shown(printed, example['shown'])}```\n"
 
-
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.stem)
-def test_every_python_example_runs(scratch, page):
-    names = {}
-    exec("\n".join(blocks(page, "python")), names)
-    assert "dpcli" in names
+    keep(page, EXAMPLE.sub(renewed, page.read_text(encoding="utf-8")))
+    # Figures differ between versions of matplotlib, so they are renewed but not compared.
+    for figure in Path().glob("*.svg"):
+        if request.config.getoption("--refresh") and (FIGURES / figure).exists():
+            shutil.copy(figure, FIGURES)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -74,13 +128,12 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
-def test_the_command_reference_is_current():
-    stored = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    assert stored == reference(), "run: python docs/make_reference.py"
+def test_the_command_reference_is_current(keep):
+    keep(ROOT / "docs" / "commands.md", reference())
 
 
-def test_the_stub_for_editors_is_current():
-    assert STUB.read_text(encoding="utf-8") == stub(), "run: python docs/make_reference.py"
+def test_the_stub_for_editors_is_current(keep):
+    keep(STUB, stub())
 
 
 @pytest.mark.slow
