@@ -19,6 +19,8 @@ ALPHAS = (0.1, 0.3, 1)
 # The same estimator at this α stands for no privacy.
 NO_PRIVACY = 1e4
 GROWTH = 4
+# At the smallest sizes both errors may be near that of guessing, which is no crossing.
+LEAST_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Case:
     def path(self, alpha):
         """Growing sizes and their excess, until it is below 1."""
         sizes, excesses = [], []
-        while len(sizes) < 2 or excesses[-1] >= 1:
+        while len(sizes) < LEAST_STEPS or excesses[-1] >= 1:
             sizes.append(round(self.predicted(alpha) * GROWTH ** len(sizes)))
             excesses.append(self.excess(alpha, sizes[-1]))
         return sizes, excesses
@@ -68,18 +70,21 @@ CASES = [
 
 
 def crossing(sizes, excesses):
-    """Where the excess passes 1, on log scales."""
-    pair = [-1, -2]
+    """Where the excess passes 1 for the last time, on log scales."""
+    last = max((place for place, excess in enumerate(excesses) if excess >= 1), default=None)
+    if last is None:
+        return sizes[0]
+    pair = [last + 1, last]
     return math.exp(np.interp(0, np.log(excesses)[pair], np.log(sizes)[pair]))
 
 
 def draw_paths(axes, case, paths):
     for index, (alpha, path) in enumerate(paths.items()):
         axes.plot(*path, ".-", color=f"C{index}", label=f"α = {alpha}")
-        axes.plot(case.predicted(alpha), 1, "o", color=f"C{index}", markerfacecolor="white")
+        axes.plot(case.predicted(alpha), 1, "s", color=f"C{index}", markersize=10, fillstyle="none")
         axes.plot(crossing(*path), 1, "o", color=f"C{index}")
     axes.axhline(1, color="gray", linewidth=0.8, zorder=0)
-    axes.plot([], [], "o", color="gray", markerfacecolor="white", label="predicted, 1/α²")
+    axes.plot([], [], "s", color="gray", fillstyle="none", label="predicted, 1/α²")
     axes.plot([], [], "o", color="gray", label="measured")
     axes.set(title="A federated mean of 10 sites", xlabel="T, rows a site")
     axes.set_ylabel("noise ÷ sampling error, both squared")
