@@ -45,7 +45,7 @@ LEAST_INFORMATION, SHARE = 2_600, 0.3
 COARSE_BELOW = 2_000
 # Each site sends some two hundred counts, so a sample of this many stands in for more.
 MOST_SITES = 20_000
-# The range passes the last cell with units by this factor, or by one more for a long tail. Each
+# The range passes the last cell with units by this factor, or thrice that for a long tail. Each
 # side has at least this share of the other.
 MARGIN, LEAST_SIDE = 1.25, 0.25
 # Units lie far from 0 if their sizes differ by less than this factor.
@@ -163,7 +163,7 @@ def _tail_length(side: Tails) -> float:
 def _cap(side: Tails, sizes: Sizes) -> Cap:
     reach = _tail_length(side)
     length = min(math.log(reach, LONG_TAIL), 1)
-    cap = cap_at(side, (MARGIN + length) * side.last_seen * 2 ** (1 / sizes.per_doubling))
+    cap = cap_at(side, MARGIN * 3**length * side.last_seen * 2 ** (1 / sizes.per_doubling))
     straggling = STRAGGLERS * length**2 * side.unseen * cap.size
     guessed = reach > VERY_LONG_TAIL and straggling > MOST_STRAGGLING * cap.kept
     return replace(cap, most_cut=max(cap.most_cut, straggling), bounded=cap.bounded and not guessed)
