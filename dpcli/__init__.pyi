@@ -24,6 +24,11 @@ def mean(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -60,6 +65,11 @@ def mean(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -97,6 +107,11 @@ def count(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -126,6 +141,11 @@ def count(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -156,6 +176,11 @@ def sum(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -185,6 +210,11 @@ def sum(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -215,6 +245,11 @@ def quantile(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -245,6 +280,11 @@ def quantile(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -276,6 +316,11 @@ def histogram(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -307,6 +352,11 @@ def histogram(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -339,6 +389,11 @@ def sparse_mean(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -369,6 +424,11 @@ def sparse_mean(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -400,6 +460,11 @@ def density(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -431,6 +496,11 @@ def density(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -463,6 +533,11 @@ def curve(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -494,6 +569,11 @@ def curve(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -526,6 +606,11 @@ def regress(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -556,6 +641,11 @@ def regress(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -589,6 +679,11 @@ def report(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -616,6 +711,11 @@ def report(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.

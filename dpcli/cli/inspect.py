@@ -105,7 +105,7 @@ def _continued(command: str) -> str:
     """`command` on lines that fit the screen, and that a shell joins again."""
     phrases: list[str] = []  # a flag stays with its value
     for word in map(printable, map(shlex.quote, shlex.split(command))):
-        if phrases and phrases[-1].startswith("--") and " " not in phrases[-1]:
+        if phrases and phrases[-1].startswith("--") and " " not in phrases[-1] and word[:2] != "--":
             phrases[-1] += f" {word}"
         else:
             phrases.append(word)
@@ -166,11 +166,14 @@ def _groups_table(report: "Inspection", groups: Sequence["GroupSize"]) -> "Rende
 def _how_read(file: "FileReport") -> str:
     from dpcli.tables.options import SEPARATOR_NAMES
 
-    if file.header_line is None:
-        return "Parquet"
     separator = file.separator and SEPARATOR_NAMES.get(file.separator, f"'{file.separator}'")
     layout = f"{separator}-separated" if separator else "one column"
-    parts = (file.container, file.encoding, layout, f"header on line {file.header_line}")
+    header = f"header on line {file.header_line}" if file.header_line else "no header"
+    parts = {
+        "text": (file.container, file.encoding, layout, header),
+        "Excel": (file.format, header),
+        "JSON Lines": (file.container, file.format),
+    }.get(file.format, (file.format,))
     return ", ".join(part for part in parts if part)
 
 

@@ -1,5 +1,6 @@
 """Errors meant for the user. A message names the cause and the remedy, and never a cell."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -38,6 +39,11 @@ class MalformedError(Exception):
 def require(holds: object, flaw: str) -> None:
     if not holds:
         raise MalformedError(flaw)
+
+
+def reason(error: OSError) -> str:
+    """The system's words for what went wrong, without the path."""
+    return os.strerror(error.errno or 0).lower()
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:

@@ -66,9 +66,9 @@ def option(metavar: str, panel: str, help: str, default: Any = None, **details: 
     return field(default=default, metadata={Option: Option(metavar, panel, help, **details)})
 
 
-def switch(panel: str, help: str) -> Any:
+def switch(panel: str, help: str, not_in_study: str = "") -> Any:
     """A flag that takes no value."""
-    return option("", panel, help, check=of_type(bool, "True or False"))
+    return option("", panel, help, check=of_type(bool, "True or False"), not_in_study=not_in_study)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,14 +8,15 @@ from msgspec import Struct
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.numbers import whole
-from dpcli.core.options import READING, Names, Options, of_type, option
+from dpcli.core.options import READING, Names, Options, of_type, option, switch
 from dpcli.core.progress import Progress
 from dpcli.core.selection import Condition, Grouping
 
+NO_TABLE = "the collector reads no table. Give it to study answer"
+
 
 def _reading(metavar: str, help: str, **details: Any) -> Any:
-    unused = "the collector reads no table. Give it to study answer"
-    return option(metavar, READING, help, not_in_study=unused, **details)
+    return option(metavar, READING, help, not_in_study=NO_TABLE, **details)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,15 @@ class ReadOptions(Options):
     decimal: str | None = _reading("D", "Decimal mark: . or ,")
     encoding: str | None = _reading("E", "Such as utf-8 or windows-1252.")
     skip_rows: int | None = _reading("N", "Lines above the header.", number=whole(2, least=0))
+    no_header: bool | None = switch(READING, "Columns are named column 1, column 2, ...", NO_TABLE)
+    skip_after_header: int | None = _reading(
+        "N", "Rows of labels below the header.", number=whole(2, least=0, most=1000)
+    )
+    skip_footer: int | None = _reading(
+        "N", "Lines of notes at the end.", number=whole(1, least=0, most=1000)
+    )
+    skip_totals: bool | None = switch(READING, "Drop rows labelled as totals.", NO_TABLE)
+    sheet: str | None = _reading("NAME", "The sheet of an .xlsx workbook.")
     missing: Names = _reading("TEXT", "Marks a missing cell. Repeatable.", repeatable=True)
     cluster: str | None = _reading("ADDRESS", "Read the files on a Dask cluster.")
     progress: Progress | None = None

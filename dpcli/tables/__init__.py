@@ -1,6 +1,7 @@
 """Read tables as people save them, and summarise them per protected unit."""
 
 from dpcli.tables.lines import read_lines
-from dpcli.tables.table import Source, Table, open_table
+from dpcli.tables.opening import Source
+from dpcli.tables.table import Table, open_table
 
 __all__ = ["Source", "Table", "open_table", "read_lines"]

@@ -1,29 +1,36 @@
 """Get at a table's bytes: files, pipes and compressed containers."""
 
+import io
 import os
+import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
-from dpcli.core.errors import FileError
-from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES
+from dpcli.core.errors import FileError, reason
+from dpcli.core.wording import listed
+from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES, MOST_NAMED
+from dpcli.tables.streams import Streams
 
 SIGNATURES = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
-    b"\x50\x2a\x4d\x18": "zstd",  # the frame that parallel zstd writes first
+    **{b"%c\x2a\x4d\x18" % kind: "zstd" for kind in range(0x50, 0x60)},  # skippable frames
     b"\xfd7zXZ\x00": "xz",
     b"PK\x03\x04": "zip",
     b"PK\x05\x06": "zip",
     b"PAR1\x15": "parquet",
     **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
 }
-WORKBOOK = "is a spreadsheet workbook. Save the sheet as CSV, and give that file."
+WORKBOOK = "is a workbook that dpcli cannot read. Save the sheet as .xlsx or as CSV."
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa"}
-TABLE_ENDINGS = (".csv", ".tsv")
+TABLE = re.compile(
+    r"(?i).*\.(csv|tsv|psv|tab|txt|dat|jsonl|ndjson|parquet|xlsx?|gz|bz2|xz|zst|zip)$"
+)
+NOTES = re.compile(r"(?i).*(read.?me|licen[cs]e|notes|codebook|description|citation)[^/]*\.txt$")
 COPY_BYTES = 2**20
 LONGEST_WORD = 2**16  # in bytes
 
@@ -55,13 +62,13 @@ def store(path: str | os.PathLike[str], cleanup: ExitStack) -> Stored:
         if path == "-":
             if sys.stdin is None:
                 raise FileError("Standard input is closed. Name a file instead of '-'.")
-            return _spool(name, sys.stdin.buffer, cleanup)
+            return spool(name, _piped(name, sys.stdin.buffer), cleanup)
         if os.path.isdir(name):
             raise FileError(f"{name} is a folder. Name the files in it.")
         with open(name, "rb") as file:
             facts = os.fstat(file.fileno())
             if not stat.S_ISREG(facts.st_mode):
-                return _spool(name, file, cleanup)
+                return spool(name, _piped(name, file), cleanup)
             return Stored(name, os.path.realpath(name), facts.st_size, _container(file.read(16)))
     except (FileNotFoundError, ValueError):
         remedy = "Download it first." if "://" in name else "Check the path."
@@ -70,21 +77,37 @@ def store(path: str | os.PathLike[str], cleanup: ExitStack) -> Stored:
         raise _unreadable(name, error) from None
 
 
-def _spool(name: str, pipe: IO[bytes], cleanup: ExitStack) -> Stored:
+def spool(name: str, chunks: Iterable[bytes], cleanup: ExitStack) -> Stored:
     from tempfile import TemporaryFile
 
-    # The copy has no name, so not even a killed process leaves raw data behind.
-    copy = cleanup.enter_context(TemporaryFile())  # noqa: SIM115
-    chunk = pipe.read(COPY_BYTES)
-    container, unbroken = _container(chunk), 0
-    while chunk:
-        unbroken = 0 if container or b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
-        if unbroken > MAX_LINE_BYTES:
-            raise FileError(f"{name} has a line over {LINE_LIMIT} long. Check that it is a table.")
-        copy.write(chunk)
+    try:
+        # The copy has no name, so not even a killed process leaves raw data behind.
+        copy = cleanup.enter_context(TemporaryFile(buffering=0))  # noqa: SIM115
+        with open(copy.fileno(), "wb", closefd=False) as writer:
+            writer.writelines(chunks)
+    except OSError as error:
+        raise FileError(
+            f"{name} cannot be copied to a temporary file: {reason(error)}. "
+            "Set TMPDIR to a folder with room."
+        ) from None
+    copy.seek(0)
+    return Stored(name, copy, os.fstat(copy.fileno()).st_size, _container(copy.read(16)))
+
+
+def _piped(name: str, pipe: IO[bytes]) -> Iterator[bytes]:
+    try:
         chunk = pipe.read(COPY_BYTES)
-    copy.flush()
-    return Stored(name, copy, copy.tell(), container)
+        packed, unbroken = _container(chunk), 0
+        while chunk:
+            unbroken = 0 if packed or b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
+            if unbroken > MAX_LINE_BYTES:
+                raise FileError(
+                    f"{name} has a line over {LINE_LIMIT} long. Check that it is a table."
+                )
+            yield chunk
+            chunk = pipe.read(COPY_BYTES)
+    except OSError as error:
+        raise _unreadable(name, error) from None
 
 
 def _container(head: bytes) -> str | None:
@@ -92,10 +115,10 @@ def _container(head: bytes) -> str | None:
 
 
 def _unreadable(name: str, error: OSError) -> FileError:
-    return FileError(f"{name} cannot be read: {os.strerror(error.errno or 0).lower()}.")
+    return FileError(f"{name} cannot be read: {reason(error)}.")
 
 
-def read_chunks(stored: Stored, size: int) -> Iterator[tuple[bytes, float]]:
+def read_chunks(stored: Stored, size: int) -> Generator[tuple[bytes, float], None, None]:
     """The unpacked bytes, each chunk with the share of the file that has been read."""
     try:
         with stored.open() as file, _unpacked(stored, file) as content:
@@ -124,13 +147,13 @@ def _rest_of_letter(content: IO[bytes], chunk: bytes) -> bytes:
 
 @contextmanager
 def _unpacked(stored: Stored, file: IO[bytes]) -> Iterator[Any]:
-    from importlib import import_module
+    if stored.container == "gzip":
+        from gzip import GzipFile
 
-    zstd = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-    modules = {"gzip": "gzip", "bz2": "bz2", "xz": "lzma", "zstd": zstd}
-    if stored.container in modules:
-        with import_module(modules[stored.container]).open(file) as content:
-            yield content
+        with GzipFile(fileobj=file) as unzipped:
+            yield unzipped
+    elif stored.container in ("bz2", "xz", "zstd"):
+        yield io.BufferedReader(Streams(file, stored.container))
     elif stored.container == "zip":
         from zipfile import ZipFile
 
@@ -153,9 +176,12 @@ def _only_table(name: str, members: list[str]) -> str:
         raise FileError(f"{name} {WORKBOOK}")
     # Folders end in a slash, and macOS adds hidden files of its own.
     files = [each for each in members if each.rpartition("/")[2][:1] not in ("", ".")]
-    tables = [each for each in files if each.lower().endswith(TABLE_ENDINGS)] or files
-    if len(tables) != 1:
+    tables = [each for each in files if TABLE.match(each) and not NOTES.match(each)] or files
+    if not tables:
+        raise FileError(f"{name} is an empty zip. Copy it again.")
+    if len(tables) > 1:
         raise FileError(
-            f"{name} is a zip of {len(tables)} files, not of one table. Unpack it, and name them."
+            f"{name} is a zip of {len(tables)} files, not of one table: "
+            f"{listed(tables, MOST_NAMED)}.\nUnpack it, and name the tables."
         )
     return tables[0]

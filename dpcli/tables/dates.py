@@ -15,10 +15,10 @@ MONTH_NUMBERS = {
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 PIECE = r"[0-9]{1,4}|[a-z]{3,9}"
 DATE = rf"(?<first>{PIECE})[-/. ] ?(?<second>{PIECE})(?:[-/.,]? ?\b(?<third>[0-9]{{1,4}}))?"
-TIME = (
-    r"(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:[.,][0-9]+)?))?"
-    r"\s?(?<half>[ap]m)?"
+PAST_THE_HOUR = (
+    r":(?<minute>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:[.,][0-9]+)?))?\s?(?<half>[ap]m)?"
 )
+TIME = rf"(?<hour>[0-9]{{1,2}}){PAST_THE_HOUR}"
 ZONE = r"\s?(?:z|utc|gmt)?(?:(?<side>[-+])(?<ahead>[01][0-9]):?(?<minutes_ahead>[0-5][0-9])?)?"
 MOMENT = rf"^{WEEKDAY}{DATE}(?:(?:t|,?\s+){TIME}{ZONE})?$"
 LAST_SHORT_YEAR = 68  # as in POSIX, 31-Jan-68 is in 2068 and 31-Jan-69 in 1969
@@ -67,15 +67,19 @@ def _time_of_day() -> pl.Expr:
         pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
         for name in ("hour", "minute", "seconds", "ahead", "minutes_ahead")
     )
+    offset = (60 * ahead + minutes_ahead) * pl.when(pl.col("side") == "-").then(-1).otherwise(1)
+    return 60 * (60 * hours_of_day(hour) + minute - offset) + seconds
+
+
+def hours_of_day(hour: pl.Expr) -> pl.Expr:
+    """The hours since midnight, given the column `half`; null if the day has no such hour."""
     half = pl.col("half")
-    hours = (
+    return (
         pl.when(half.is_null() & (hour <= 24))
         .then(hour)
         .when(hour <= 12)
         .then(hour % 12 + 12 * (half == "pm"))
     )
-    offset = (60 * ahead + minutes_ahead) * pl.when(pl.col("side") == "-").then(-1).otherwise(1)
-    return 60 * (60 * hours + minute - offset) + seconds
 
 
 def with_date_forms(cells: pl.DataFrame) -> pl.DataFrame:

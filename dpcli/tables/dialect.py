@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from dpcli.core.errors import EmptyError, FileError
+from dpcli.core.request import ReadOptions
 from dpcli.tables.cells import USUAL_MARKERS, folded, tidy
 from dpcli.tables.limits import MAX_COLUMNS
 from dpcli.tables.numbers import BOOLEANS
@@ -25,7 +26,7 @@ SEPARATOR_LINE = re.compile(r'"?sep=([^"\w\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    header_line: int
+    header_line: int  # without a header, the first row's
     lines_before_rows: int
     names: tuple[str, ...]  # "" for a column that has none; no empty ones at the end
     fields: int  # in a row, counting the empty cells that trailing separators leave
@@ -34,26 +35,30 @@ class Dialect:
     doubtful: bool
 
 
-def sniff(name: str, head: str, line: int, separator: str | None, at_header: bool) -> Dialect:
+def sniff(name: str, head: str, line: int, options: ReadOptions) -> Dialect:
     """The dialect of a table whose text from `line` on begins with `head`."""
+    separator, at_header = options.separator, options.skip_rows is not None
     if stated := SEPARATOR_LINE.match(head):
         head, line, separator = head[stated.end() :], line + 1, separator or stated[1]
     if separator is None:
-        separator = _guess_separator(head, line, at_header)
+        separator = _guess_separator(head, line, at_header or bool(options.no_header))
     if not separator.isascii():
         raise FileError(f"{name} has a separator that is not ASCII. Save it with commas or tabs.")
     records = _sample(head, separator, line)
     if not records:
         with_quote = ", or its header opens a quote that is never closed" if '"' in head else ""
         raise EmptyError(f"{name} is empty{with_quote}. A table needs a header line and rows.")
-    index, doubtful = (0, False) if at_header else _find_header(records)
+    index, doubtful = (0, False) if at_header or options.no_header else _find_header(records)
     header, rows = records[index], records[index + 1 :]
     if len(header.cells) > MAX_COLUMNS:
         raise FileError(f"{name} has over {MAX_COLUMNS:,} columns. Keep those that you need.")
     if any(re.search(r"[\0-\x08]", tidy(cell)) for cell in header.cells):
         raise FileError(f"{name} is not a text table. Save it as CSV, or name its --encoding.")
-    names = _names(header)
     header_fields = fields = len(header.cells)
+    if options.no_header:
+        numbered = tuple(f"column {place + 1}" for place in range(fields))
+        return Dialect(separator, header.line, header.line - 1, numbered, fields, fields, False)
+    names, rows = _names(header), rows[options.skip_after_header or 0 :]
     if _has_row_names(head, header, rows, separator):
         # Otherwise a user whose id is 1 could shift everybody's cells into other columns.
         if re.search(rf"{re.escape(separator)} *\r?\n", head):

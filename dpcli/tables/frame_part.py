@@ -1,29 +1,39 @@
 """Read a polars frame or a Parquet file."""
 
+import os
 from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import polars as pl
 
 from dpcli.core.errors import FileError
+from dpcli.core.options import as_names
 from dpcli.core.request import ReadOptions
+from dpcli.tables.cells import missing_markers
+from dpcli.tables.checksums import pages_are_sound
 from dpcli.tables.containers import Stored
 from dpcli.tables.limits import MAX_COLUMNS
 from dpcli.tables.part import SMALL_BATCH_DIVISOR, Batch, Part
 
 BATCH_CELLS = 2**20
 LEAST_BATCH_ROWS = 2**10
+MOST_DIGITS = 38  # of a decimal that polars can read
 
 
 class FramePart(Part):
-    """Columns of lists, structs and objects are left out: no statistic can use them."""
+    """Columns of lists, structs, objects and 256-bit decimals are left out."""
+
+    form, counted_in = "a frame", "row"
 
     def __init__(self, source: Stored | pl.DataFrame | pl.LazyFrame, options: ReadOptions) -> None:
         self._source, self._decimal = source, options.decimal or "."
         self.name, self.size = "the frame", 1
         if isinstance(source, Stored):
             self.name, self.size, self.container = source.name, source.size, source.container
-            self.path = source.path
+            self.path, self.form = source.path, "Parquet"
+        self._missing = missing_markers(as_names(options.missing)).numbers
+        self._checked: set[str] = set()
         with self._scan() as frame:
             schema = frame.collect_schema()
         if len(schema) > MAX_COLUMNS:
@@ -31,7 +41,7 @@ class FramePart(Part):
         self._columns = [
             (index, name, kind)
             for index, (name, kind) in enumerate(schema.items())
-            if not kind.is_nested() and not kind.is_object()
+            if _is_readable(_stored_as(kind))
         ]
         self.names = tuple(name for _, name, _ in self._columns)
 
@@ -39,6 +49,8 @@ class FramePart(Part):
     def _scan(self) -> Iterator[pl.LazyFrame]:
         try:
             if isinstance(self._source, Stored):
+                # Otherwise a zone such as +05:30 makes polars panic, in any column.
+                os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
                 # An open file cannot be taken for a pattern or a URL.
                 with self._source.open() as file:
                     yield pl.scan_parquet(file)
@@ -46,8 +58,19 @@ class FramePart(Part):
                 yield self._source.lazy()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             if isinstance(self._source, Stored):
-                raise FileError(f"{self.name} is a damaged Parquet file. Copy it again.") from None
+                raise self._damaged() from None
             raise FileError("The frame's query fails. Run its collect() to see why.") from None
+
+    def _damaged(self) -> FileError:
+        return FileError(f"{self.name} is a damaged Parquet file. Copy it again.")
+
+    def _check_pages(self, wanted: Collection[int]) -> None:
+        unchecked = {self.names[position] for position in wanted} - self._checked
+        if unchecked and isinstance(self._source, Stored):
+            with self._source.open() as file:
+                if not pages_are_sound(file, unchecked):
+                    raise self._damaged()
+            self._checked |= unchecked
 
     def batches(
         self,
@@ -61,6 +84,7 @@ class FramePart(Part):
         size = max(BATCH_CELLS // max(len(cells), 1), LEAST_BATCH_ROWS)
         size //= SMALL_BATCH_DIVISOR if small else 1
         with self._scan() as frame:
+            self._check_pages(wanted)
             # Counting would run a lazy frame's query twice, so its progress is not known.
             lazy = isinstance(self._source, pl.LazyFrame)
             total, done = 0 if lazy else frame.select(pl.len()).collect().item(), 0
@@ -74,6 +98,13 @@ class FramePart(Part):
     def _cells(self, position: int, as_floats: bool) -> pl.Expr:
         index, _, kind = self._columns[position]
         cells = pl.nth(index)
+        if isinstance(kind, pl.BaseExtension):
+            cells, kind = cells.ext.storage(), _stored_as(kind)
+        if kind.is_float() and self._missing:  # -99.9 is another number at each precision
+            markers = pl.Series(self._missing).cast(kind)
+            cells = pl.when(~cells.is_in(markers.filter(markers.is_finite()).implode())).then(cells)
+        if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
+            cells = cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
         if as_floats and (kind.is_numeric() or kind == pl.Boolean):
             return cells.cast(pl.Float64)
         if kind.is_float() or kind.is_decimal():
@@ -84,3 +115,13 @@ class FramePart(Part):
         if kind == pl.Duration:
             return cells.dt.to_string()
         return cells.cast(pl.String)
+
+
+def _stored_as(kind: pl.DataType) -> Any:
+    """An extension, such as JSON, is a name for one of the usual types."""
+    return kind.ext_storage() if isinstance(kind, pl.BaseExtension) else kind
+
+
+def _is_readable(kind: pl.DataType) -> bool:
+    too_wide = isinstance(kind, pl.Decimal) and kind.precision > MOST_DIGITS
+    return not (kind.is_nested() or kind.is_object() or too_wide)

@@ -11,17 +11,19 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds, BoundsOption, parse_bounds
 from dpcli.core.errors import FileError, UsageError
-from dpcli.core.options import as_names
+from dpcli.core.options import flag
 from dpcli.core.request import ReadOptions
 from dpcli.core.selection import Condition, Grouping
 from dpcli.core.units import Ints
 from dpcli.core.wording import listed
 from dpcli.tables import Table, open_table
 from dpcli.tables.group_sizes import GroupSize
+from dpcli.tables.limits import MOST_NAMED
 from dpcli.tables.profile import ColumnFacts, Profile, profile
 
 NOT_PRIVATE = "These figures are exact and not private. They are not for publication."
 MOST_KEYS_NAMED = 10
+MAY_BE_TOTAL = "equals the sum of the rows above it. If it is a total, remove it."
 KEYS_NOTE = "Take keys, like bounds, from what you know of the subject, never from the data."
 # Gives the conditions and the groupings, with each column named as the table spells it.
 Selector = Callable[[Table], tuple[Sequence[Condition], Sequence[Grouping]]]
@@ -30,6 +32,7 @@ Selector = Callable[[Table], tuple[Sequence[Condition], Sequence[Grouping]]]
 @dataclass(frozen=True)
 class FileReport:
     name: str
+    format: str
     container: str | None
     encoding: str | None
     separator: str | None
@@ -102,7 +105,9 @@ def inspect_table(
         raise FileError(f"{table.parts[0].name} has a header and no rows.")
     columns = [_column(name, facts, found.rows) for name, facts in found.columns.items()]
     reports = [
-        FileReport(part.name, part.container, part.encoding, part.separator, part.header_line)
+        FileReport(
+            part.name, part.form, part.container, part.encoding, part.separator, part.header_line
+        )
         for part in table.parts
     ]
     return Inspection(
@@ -116,6 +121,7 @@ def inspect_table(
         next_command=_next_command(files, user, columns, table, where),
         notes=[
             *_notes(table, user, columns),
+            *(f"{place} {MAY_BE_TOTAL}" for place in found.sums[:MOST_NAMED]),
             *_absent_keys(found, by),
             *_selection_notes(found, user, where),
         ],
@@ -176,15 +182,13 @@ def _as_typed(condition: Condition) -> str:
     return f"{condition.column}{condition.operator}{keys.getvalue()[:-2]}"
 
 
-def _reading_flags(options: ReadOptions) -> list[str]:
-    given = [
-        ("--separator", "tab" if options.separator == "\t" else options.separator),
-        ("--decimal", options.decimal),
-        ("--encoding", options.encoding),
-        ("--skip-rows", options.skip_rows),
-        *(("--missing", marker) for marker in as_names(options.missing)),
-    ]
-    return [word for flag, value in given if value is not None for word in (flag, str(value))]
+def _reading_flags(options: ReadOptions) -> Iterator[str]:
+    for name, value in options.given().items():
+        for each in value if isinstance(value, tuple) else [value]:
+            if each is True:
+                yield flag(name)
+            elif each is not False:
+                yield from (flag(name), "tab" if each == "\t" else str(each))
 
 
 def _notes(table: Table, user: str | None, columns: Sequence[ColumnReport]) -> list[str]:
@@ -192,7 +196,7 @@ def _notes(table: Table, user: str | None, columns: Sequence[ColumnReport]) -> l
     if table.header_in_doubt:
         notes.append(
             f"Line {table.parts[0].header_line} may be a row, not the names of the columns. "
-            "Add a header, or point at it with --skip-rows."
+            "Add --no-header, or point at the header with --skip-rows."
         )
     if user is None:
         notes.append("If people have several rows each, add --user-col to protect all of them.")

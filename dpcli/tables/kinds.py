@@ -9,10 +9,9 @@ from enum import StrEnum
 import polars as pl
 
 from dpcli.tables.cells import Markers
-from dpcli.tables.dates import with_date_forms
-from dpcli.tables.numbers import NUMBER_FORMS, Form, classify
+from dpcli.tables.numbers import NUMBER_FORMS, Form
 from dpcli.tables.part import Batch, Part
-from dpcli.tables.survey import DATE_FORMS, stacked
+from dpcli.tables.survey import DATE_FORMS, DURATION_FORMS, stacked, with_forms
 
 SAMPLE_CELLS = 128  # a column, spread over a batch
 # Up to this many cells may be flukes: stray words, or codes that happen to hold only digits.
@@ -23,23 +22,25 @@ class Kind(StrEnum):
     NUMBER = "number"
     BOOLEAN = "boolean"
     DATE = "date"
+    DURATION = "duration"
     TEXT = "text"
     EMPTY = "empty"
 
 
 def kind_of(counts: Mapping[Form, int], one_word: bool = False) -> Kind:
     """A column's kind. Stray words do not change it: they are reported when it is read."""
-    numbers, dates = (
-        sum(counts.get(form, 0) for form in forms) for forms in (NUMBER_FORMS, DATE_FORMS)
+    numbers, dates, durations = (
+        sum(counts.get(form, 0) for form in forms)
+        for forms in (NUMBER_FORMS, DATE_FORMS, DURATION_FORMS)
     )
-    booleans, words = counts.get(Form.BOOLEAN, 0), counts.get(Form.WORD, 0)
+    booleans, words = counts.get(Form.BOOLEAN, 0), counts.get(Form.WORD, 0) + durations
     if not numbers + dates + booleans + words:
         return Kind.EMPTY
     if dates > numbers and dates >= words:
         return Kind.DATE
     if numbers + booleans >= words + dates or (numbers and one_word):
         return Kind.BOOLEAN if booleans > numbers else Kind.NUMBER
-    return Kind.TEXT
+    return Kind.DURATION if 2 * durations > words + dates else Kind.TEXT
 
 
 @dataclass
@@ -92,13 +93,13 @@ def _note(cells: pl.DataFrame, samples: Mapping[int, _Sample], markers: Markers)
     if plain.all():
         return
     groups = (
-        with_date_forms(classify(cells.filter(~plain), markers))
+        with_forms(cells.filter(~plain), markers)
         .group_by("position", "form")
         .agg(pl.len(), first=pl.min("text"), last=pl.max("text"))
     )
     for position, form, count, *texts in groups.iter_rows():
         samples[position].counts[Form(form)] += count
-        if form == Form.WORD:
+        if form in (Form.WORD, *DURATION_FORMS):
             samples[position].words.update(texts)
 
 

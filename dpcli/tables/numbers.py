@@ -24,13 +24,16 @@ class Form(StrEnum):
     DAY_FIRST = "day first"  # 31/01/2024
     MONTH_FIRST = "month first"
     EITHER_FIRST = "either first"  # 01/02/2024
+    DURATION = "duration"  # 1:30:00, 2:30 PM, PT90M
+    SHORT_DURATION = "short duration"  # 1:30, of hours or of minutes
     WORD = "word"
 
 
 NUMBER_FORMS = (Form.BIT, Form.WHOLE, Form.POINT, Form.COMMA, Form.LONE_POINT, Form.LONE_COMMA)
 BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 SPACERS = " '’\u00a0\u2009\u202f"  # between thousands, under either decimal mark
-SIGN = r"(?:[A-Z]{0,2}\$|\p{Sc}|%)"
+CURRENCY = r"(?:[A-Z]{0,2}\$|\p{Sc})"
+SIGN = rf"(?:{CURRENCY}|%)"
 SIMPLE = r"^-?[0-9]+([.,][0-9]+)?$"
 NOT_A_NUMBER = r"^[-+]?(?i:nan)$"
 
@@ -51,8 +54,10 @@ def _bare(text: pl.Expr) -> pl.Expr:
     """Trimmed text without its currency or percent sign, and with an ordinary minus."""
     return (
         text.str.replace_many(["−", "–", "∞"], ["-", "-", "inf"])
+        .str.replace(rf"^(?:{CURRENCY}\s*-|-\s*{CURRENCY})$", "0")  # an accountant's zero
         .str.replace(rf"^([-+(]?){SIGN}\s*|\s*{SIGN}(\)?)$", "${1}${2}")
         .str.replace(r"^\(([0-9.,].*)\)$", "-${1}")
+        .str.replace(r"^((?:[0-9.,].*)?[0-9])-$", "-${1}")  # but 5,- is a price of 5
     )
 
 

@@ -25,10 +25,18 @@ class Batch(NamedTuple):
         lines = self.lines
         return np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
 
+    def without(self, rows: Sequence[int] | Ints) -> "Batch":
+        if not len(rows):
+            return self
+        kept = np.delete(np.arange(len(self.lines)), rows)
+        columns = {position: column.gather(kept) for position, column in self.columns.items()}
+        return Batch(columns, self.line_array[kept], self.share)
+
 
 class Part(ABC):
     """`names` has one entry a column, and "" for a column that has no name."""
 
+    form: str  # what the format is called
     name: str
     names: tuple[str, ...]
     size: int
@@ -38,6 +46,8 @@ class Part(ABC):
     separator: str | None = None
     header_line: int | None = None
     doubtful = False  # whether the names may be a row of data
+    counted_in = "line"
+    skips_totals, refuses_totals = False, True
 
     @abstractmethod
     def batches(
@@ -81,7 +91,7 @@ class Part(ABC):
         return found[0]
 
     def place(self, line: int) -> str:
-        return f"{'row' if self.header_line is None else 'line'} {line}"
+        return f"{self.counted_in} {line}"
 
     def fault(self, line: int, position: int, complaint: str) -> FileError:
         """An error about one cell, which says where it is and not what it holds."""

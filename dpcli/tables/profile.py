@@ -16,11 +16,13 @@ from dpcli.tables.filters import Filter
 from dpcli.tables.group_sizes import GroupSize, GroupSizes
 from dpcli.tables.index import ABSENT, Codes, Labels, grown
 from dpcli.tables.kinds import Kind, kind_of
+from dpcli.tables.limits import MOST_NAMED
 from dpcli.tables.numbers import Form, classify
 from dpcli.tables.part import Batch, Part
 from dpcli.tables.scan import mark_in_keys, read_values
 from dpcli.tables.survey import Findings, Style, settle, stacked, survey
 from dpcli.tables.table import Table
+from dpcli.tables.totals import RunningSums, unit_batches
 
 SURVEY_SHARE = 0.7  # of the time, for the progress bar
 Mask = NDArray[np.bool_]
@@ -52,6 +54,7 @@ class Profile:
     columns: Mapping[str, ColumnFacts]
     rows_by_user: Ints  # empty without a user column
     groups: list[GroupSize] | None
+    sums: list[str]  # the places of rows that equal the sum of those above them
 
 
 def profile(
@@ -78,6 +81,7 @@ def profile(
         {each: facts.get(each, ids) for each in columns},
         counts.by_user[counts.by_user > 0],
         sizes.listed(has_users=user_column is not None) if by else None,
+        counts.sums,
     )
 
 
@@ -96,6 +100,7 @@ class _Counts:
         self._where, self._by = where, by
         self._users = Labels(table.markers.labels)
         self.rows, self.all_rows, self.by_user = 0, 0, np.zeros(0, np.int64)
+        self.sums: list[str] = []
 
     def add(self, part: Part, found: Mapping[str, Findings]) -> GroupSizes:
         markers, decimal = self._table.markers, self._table.options.decimal
@@ -111,9 +116,13 @@ class _Counts:
         grouped = [part.position(each.column) for each in self._by]
         user = 0 if self._user_column is None else part.position(self._user_column)
         wanted = {user, *map(part.position, styles), *texts, *compared, *where.matched, *grouped}
-        for batch in part.batches(wanted):
+        amounts = [self._facts[column].kind == Kind.NUMBER for column in styles]
+        running = RunningSums(sum(amounts))
+        for batch in unit_batches(part, wanted, [None if self._user_column is None else user]):
             passed = where.passes(batch, read_values(batch, where.compared, compared, markers))
-            self._count_values(part, batch, passed, styles)
+            values = self._count_values(part, batch, passed, styles)
+            lines = batch.line_array[running.matches(values[:, np.array(amounts, bool)])]
+            self.sums += (f"{part.name}, {part.place(line)}" for line in lines[:MOST_NAMED])
             self._count_texts(batch, passed, texts)
             users = self._count_rows(batch.columns[user], passed)
             if grouped:
@@ -135,11 +144,12 @@ class _Counts:
 
     def _count_values(
         self, part: Part, batch: Batch, passed: Mask, styles: Mapping[str, Style]
-    ) -> None:
+    ) -> Floats:
         by_position = {part.position(column): style for column, style in styles.items()}
         values = read_values(batch, list(by_position), by_position, self._table.markers)
         for column, column_values in zip(styles, values.T, strict=True):
             self._facts[column].count(column_values[passed])
+        return values
 
     def _count_texts(self, batch: Batch, passed: Mask, texts: Mapping[int, ColumnFacts]) -> None:
         for position, facts in texts.items():
@@ -190,7 +200,7 @@ def _first_facts(
         if column in found:
             forms.update({form: seen.count for form, seen in found[column].forms.items()})
     kind = kind_of(forms)
-    suited = (Kind.DATE,) if None in declared.dated else (Kind.NUMBER, Kind.BOOLEAN)
+    suited = (Kind.DATE,) if None in declared.dated else (Kind.NUMBER, Kind.BOOLEAN, Kind.DURATION)
     default = declared.default if kind in suited else None
     return ColumnFacts(kind, declared.by_column.get(column, default))
 
@@ -204,7 +214,7 @@ def _styles(
         try:
             position = part.position(column)
             if each.kind != Kind.TEXT or each.bounds is not None:
-                dates = each.kind == Kind.DATE
+                dates = each.kind in (Kind.DATE, Kind.DURATION)
                 styles[column] = settle(part, position, found[column], decimal, dates)
         except FileError as error:
             each.problem = each.problem or str(error)

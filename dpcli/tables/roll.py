@@ -59,6 +59,11 @@ class Roll:
         self.rows = with_counts(self.rows, ours, other.rows[theirs])
         return theirs, ours
 
+    @property
+    def met(self) -> tuple[pl.Series, pl.Series]:
+        """The users and the sites so far, in the order of meeting."""
+        return self._users.texts, self._sites.texts
+
     @cached_property
     def sorted(self) -> Sorted:
         """Nothing can be added afterwards."""

@@ -17,6 +17,7 @@ from dpcli.core.selection import Grouping
 from dpcli.core.units import Floats
 from dpcli.tables.cells import Markers, tidy_all, trim_all
 from dpcli.tables.dates import to_seconds
+from dpcli.tables.durations import to_durations
 from dpcli.tables.filters import Filter
 from dpcli.tables.index import Codes, Labels
 from dpcli.tables.kinds import check_still_text
@@ -25,6 +26,7 @@ from dpcli.tables.part import Batch, Part
 from dpcli.tables.roll import Listed
 from dpcli.tables.survey import Style, settle, survey
 from dpcli.tables.tally import Parsed, Tallies, Tally
+from dpcli.tables.totals import unit_batches
 
 Item = TypeVar("Item")
 
@@ -81,10 +83,12 @@ class Scan:
         values = list(dict.fromkeys(at for reader in readers for at in reader.numbers))
         watched = {each for column in self.passed_over for each in part.matches(column)}
         watched.difference_update(values, texts)
-        wanted = {*values, *watched, *texts} or {0}  # rows may be counted and nothing more
+        wanted = {*values, *watched, *texts}
         numeric = set(values) - texts if styles is None else set()
         blanks = any(map(_lists_blank_rows, self.requests))
-        with closing(_read_ahead(part.batches(wanted, numeric, blanks=blanks))) as batches:
+        roster = any(each.keep_blanks and not each.may_be_empty for each in self.requests)
+        rows = unit_batches(part, wanted, ids, numeric, blanks=blanks, roster=roster)
+        with closing(_read_ahead(rows)) as batches:
             for batch in batches:
                 check_still_text(part, batch, watched)
                 users, sites = (None if at is None else batch.columns[at] for at in ids)
@@ -174,6 +178,8 @@ def read_values(
             texts = texts.set(trim_all(texts).is_in(markers.declared), None)
         if style and style.dates:
             numbers = to_seconds(texts, style.day_first)
+        elif style and style.durations:
+            numbers = to_durations(texts)
         else:
             numbers = to_numbers(texts, style.decimal if style else None, markers)
         values[indices] = numbers.reshape(len(indices), -1)

@@ -16,11 +16,15 @@ import polars as pl
 from dpcli.core.progress import Progress
 from dpcli.tables.cells import Markers
 from dpcli.tables.dates import with_date_forms
+from dpcli.tables.durations import with_duration_forms
 from dpcli.tables.index import ABSENT, Labels
 from dpcli.tables.numbers import NUMBER_FORMS, Form, classify
 from dpcli.tables.part import Part
+from dpcli.tables.totals import unit_batches
 
 DATE_FORMS = (Form.DATE, Form.DAY_FIRST, Form.MONTH_FIRST, Form.EITHER_FIRST)
+DURATION_FORMS = (Form.DURATION, Form.SHORT_DURATION)
+FOOTER_LINES = 5  # a stray this near the end may be a note
 MANY_COLUMNS = 32  # past this, the work on a whole batch takes too much memory
 MEND = "Mend it, or name its text with --missing."
 NAME_THE_MARK = "Say which with --decimal . or --decimal ,"
@@ -48,6 +52,7 @@ class Findings:
 
     forms: dict[Form, Seen] = field(default_factory=dict)
     signs: dict[str, Seen] = field(default_factory=dict)  # of its numbers; "" for none
+    last_line: int = 0
 
     def count(self, *forms: Form) -> int:
         return sum(self.forms[form].count for form in forms if form in self.forms)
@@ -61,17 +66,23 @@ class Findings:
 
 
 class Style(NamedTuple):
-    """How to read a column: as numbers with this decimal mark, or as dates."""
+    """How to read a column: as numbers with this decimal mark, as dates or as durations."""
 
     decimal: str = "."
     dates: bool = False
     day_first: bool = False
+    durations: bool = False
 
 
 def stacked(columns: Mapping[int, pl.Series]) -> pl.DataFrame:
     """The columns end to end, as `text` beside `position`, so that a wide table is one job."""
     positions = np.repeat(list(columns), [len(column) for column in columns.values()])
     return pl.DataFrame({"position": positions, "text": pl.concat(columns.values(), rechunk=True)})
+
+
+def with_forms(cells: pl.DataFrame, markers: Markers) -> pl.DataFrame:
+    """`cells` in some order, with the `form` and the `sign` of each one's `text`."""
+    return with_duration_forms(with_date_forms(classify(cells, markers)))
 
 
 def survey(
@@ -82,8 +93,7 @@ def survey(
     if not positions:
         return findings
     users = Labels(markers.labels)
-    wanted = {*positions} if user is None else {*positions, user}
-    for batch in part.batches(wanted, small=len(positions) > MANY_COLUMNS):
+    for batch in unit_batches(part, positions, [user], small=len(positions) > MANY_COLUMNS):
         lines = batch.line_array
         owners = lines if user is None else users.add(batch.columns[user])
         cells = stacked({position: batch.columns[position] for position in positions})
@@ -92,13 +102,14 @@ def survey(
         )
         owner = pl.when(pl.col("owner") != ABSENT).then("owner")
         groups = (
-            with_date_forms(classify(cells, markers))
+            with_forms(cells, markers)
             .with_columns(owner)
             .group_by("position", "form", "sign")
             .agg(pl.len(), pl.min("line"), low=pl.min("owner"), high=pl.max("owner"))
         )
         for position, form, sign, *facts in groups.iter_rows():
             findings[position].forms.setdefault(Form(form), Seen()).note(*facts)
+            findings[position].last_line = int(lines[-1])
             if form in NUMBER_FORMS:
                 findings[position].signs.setdefault(sign, Seen()).note(*facts)
         progress(batch.share)
@@ -110,24 +121,51 @@ def settle(
 ) -> Style:
     """The one way to read the column; else an error that names a line."""
     dates = may_be_dates and found.count(*DATE_FORMS) > found.count(*NUMBER_FORMS)
-    if may_be_dates and not found.count(*DATE_FORMS, *NUMBER_FORMS) and Form.WORD in found.forms:
+    durations = found.count(*DURATION_FORMS) > found.count(*NUMBER_FORMS, *DATE_FORMS)
+    readable = found.count(*DATE_FORMS, *NUMBER_FORMS, *DURATION_FORMS)
+    if may_be_dates and not readable and Form.WORD in found.forms:
         complaint = f"the cell is neither a number nor a date with a full year. {WRITE_ISO}"
         raise part.fault(found.line(Form.WORD), position, complaint)
-    flaws = _date_flaws(part, found) if dates else _number_flaws(part, found, decimal)
+    if durations:
+        flaws = _duration_flaws(part, found, is_time=may_be_dates)
+    else:
+        flaws = _date_flaws(part, found) if dates else _number_flaws(part, found, decimal)
     for line, complaint in flaws:
         if line:
             raise part.fault(line, position, complaint)
+    if durations:
+        return Style(durations=True)
     if dates:
         return Style(dates=True, day_first=Form.DAY_FIRST in found.forms)
     return Style(decimal or ("," if Form.COMMA in found.forms else "."))
 
 
+def _stray(part: Part, found: Findings, forms: Sequence[Form], wanted: str) -> tuple[int, str]:
+    """The first cell of these forms, with the flag that suits its place."""
+    line, remedy = found.line(*forms), MEND
+    if part.header_line is not None and line == found.line(*Form):
+        remedy += "\nIf rows of labels follow the header, drop them with --skip-after-header N."
+    elif part.header_line is not None and found.last_line - line < FOOTER_LINES:
+        remedy += "\nIf lines of notes end the file, drop them with --skip-footer N."
+    return line, f"the cell is not {wanted}. {remedy}"
+
+
+def _duration_flaws(part: Part, found: Findings, is_time: bool) -> Sequence[tuple[int, str]]:
+    strays = (Form.WORD, Form.BOOLEAN, *NUMBER_FORMS, *DATE_FORMS)
+    unclear = (
+        "a cell such as 1:30 may be in hours or in minutes. "
+        "Save all three parts, as 1:30:00 or 0:01:30."
+    )
+    short = 0 if is_time else found.line(Form.SHORT_DURATION)
+    return [_stray(part, found, strays, "a duration or a time of day"), (short, unclear)]
+
+
 def _number_flaws(part: Part, found: Findings, decimal: str | None) -> Sequence[tuple[int, str]]:
     """Each possible flaw's line, which is 0 if the column is free of it."""
-    strays = [Form.WORD, *DATE_FORMS]
+    strays = [Form.WORD, *DATE_FORMS, *DURATION_FORMS]
     if found.count(*NUMBER_FORMS) > found.count(Form.BIT):
         strays.append(Form.BOOLEAN)  # among amounts, "no" need not mean 0
-    flaws = [(found.line(*strays), f"the cell is not a number. {MEND}")]
+    flaws = [_stray(part, found, strays, "a number")]
     if len(found.signs) > 1:
         rarest = min(found.signs.values(), key=lambda seen: (seen.count, -seen.line))
         complaint = (
@@ -159,7 +197,7 @@ def _date_flaws(part: Part, found: Findings) -> Sequence[tuple[int, str]]:
     mixed = f"day and month stand in another order than on {part.place(earlier)}. {WRITE_ISO}"
     unclear = f"the table does not show whether the day or the month comes first. {WRITE_ISO}"
     return [
-        (found.line(Form.WORD, Form.BOOLEAN, *NUMBER_FORMS), f"the cell is not a date. {MEND}"),
+        _stray(part, found, (Form.WORD, Form.BOOLEAN, *NUMBER_FORMS, *DURATION_FORMS), "a date"),
         (earlier and later, mixed),
         (0 if proved else found.line(Form.EITHER_FIRST), unclear),
     ]

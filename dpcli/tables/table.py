@@ -1,34 +1,31 @@
 """An open table: its columns, and its summaries per unit."""
 
-import os
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
 from itertools import accumulate
-
-import polars as pl
 
 from dpcli.core.errors import FileError, UsageError, did_you_mean
 from dpcli.core.options import as_names
 from dpcli.core.request import ReadOptions, Request
 from dpcli.core.units import Units
 from dpcli.tables.cells import missing_markers
-from dpcli.tables.containers import Stored, store
-from dpcli.tables.frame_part import FramePart
-from dpcli.tables.frames import PandasFrame, from_pandas
 from dpcli.tables.kinds import Kind, sample_kinds
+from dpcli.tables.limits import MOST_NAMED
+from dpcli.tables.opening import Source, open_parts
 from dpcli.tables.options import checked
 from dpcli.tables.part import Part
 from dpcli.tables.scan import Scan
+from dpcli.tables.spellings import check_spellings
 from dpcli.tables.tally import Tallies
-from dpcli.tables.text_part import BLOCK_BYTES, TextPart
-
-FilePath = str | os.PathLike[str]
-Source = FilePath | pl.DataFrame | pl.LazyFrame | PandasFrame | Sequence[FilePath]
+from dpcli.tables.text_part import BLOCK_BYTES
 
 # What pandas and R call the row numbers once a table with an unnamed index is saved again.
 INDEX_NAMES = ("Unnamed: 0", "...1", "__index_level_0__")
-MOST_NAMES_LISTED = 5
+NAME_THE_ENCODING = (
+    "\nIts names may be misread. Give --encoding, such as gbk or big5 (Chinese), cp932 (Japanese), "
+    "cp949 (Korean) or cp1251 (Cyrillic)."
+)
 
 
 class Table:
@@ -49,7 +46,8 @@ class Table:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        self._require_header("")
+        if self.header_in_doubt:
+            raise FileError(self._doubt())
         return tuple(dict.fromkeys(self.parts[0].columns))
 
     @property
@@ -64,19 +62,22 @@ class Table:
             self.header_in_doubt = False
             return first.columns[first.position(name)]
         absent = f"{flag}: {first.name} has no column '{name}'."
-        self._require_header(f"{absent}\n")
-        hint = did_you_mean(name, self.columns)
+        hint = "" if self.header_in_doubt else did_you_mean(name, self.columns)
+        guessed = first.encoding and not self.options.encoding
+        if not hint and guessed and not name.isascii() and not "".join(first.names).isascii():
+            hint = NAME_THE_ENCODING
+        elif self.header_in_doubt:
+            hint = f"\n{self._doubt()}"
         remedy = "\nSee its columns with dpcli inspect; --skip-rows and --separator mend a misread."
         raise UsageError(absent + (hint or remedy))
 
-    def _require_header(self, context: str) -> None:
-        """Stop before names are shown that may be somebody's row."""
+    def _doubt(self) -> str:
+        """Said before names are shown that may be somebody's row."""
         first = self.parts[0]
-        if self.header_in_doubt:
-            raise FileError(
-                f"{context}{first.name}, line {first.header_line} may be a row, not the names of "
-                "the columns. Add a header, point at it with --skip-rows, or name a column of it."
-            )
+        return (
+            f"{first.name}, line {first.header_line} may be a row, not the names of the columns. "
+            "Add --no-header, point at the header with --skip-rows, or name a column of it."
+        )
 
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
         """The default value columns. One with a stray word is included, and refused when read."""
@@ -92,7 +93,11 @@ class Table:
         if among is None:
             among = [each for each in self.columns if each not in self.index_columns]
         kinds = sample_kinds(self.parts, among, self.markers)
-        return [column for column, kind in kinds.items() if kind in (Kind.TEXT, Kind.DATE)]
+        return [
+            column
+            for column, kind in kinds.items()
+            if kind in (Kind.TEXT, Kind.DATE, Kind.DURATION)
+        ]
 
     def has(self, name: str) -> bool:
         return bool(self.parts[0].matches(name))
@@ -113,16 +118,33 @@ class Table:
         self._progress = 0.0
         with closing(self._tallies(scan)) as tallies:
             total = next(tallies)
+            sizes = [[*map(len, total.roll.met)]]
             for each in tallies:
                 total.merge(each)
+                sizes.append([*map(len, total.roll.met)])
+        self._check_ids(requests[0], total, sizes[-len(self.parts) :])
         return cache(partial(self._finish, total))
+
+    def _check_ids(self, request: Request, total: Tallies, sizes: list[list[int]]) -> None:
+        """`sizes` has the numbers of users and of sites that had been met after each file."""
+        columns, files = (request.user_column, request.site_column), [p.name for p in self.parts]
+        for column, ids, *ends in zip(columns, total.roll.met, *sizes, strict=True):
+            if column is not None and len(files) > 1:
+                check_spellings(column, ids, ends, files)
 
     def _finish(self, tallies: Tallies, request: Request) -> Units:
         tally = tallies.of.pop(request)
         if tally.lacks_units:
             if request.where and not request.keep_blanks:
                 raise FileError("No row with a value passes --where. Try it with dpcli inspect.")
-            raise self._no_rows([request.user_column, request.site_column, *request.columns])
+            needed = [request.user_column, request.site_column, *request.columns]
+            if len(request.columns) > 1 and tallies.roll.rows.any():
+                every = "both" if len(request.columns) == 2 else "all of them"
+                raise self._no_rows(
+                    needed,
+                    f"\nIf no row has {every}, ask for each column alone, or in one dpcli report.",
+                )
+            raise self._no_rows(needed)
         return tally.finish()
 
     def _tallies(self, scan: Scan) -> Generator[Tallies, None, None]:
@@ -147,12 +169,14 @@ class Table:
             self._progress = max(self._progress, done)  # a part may be started again
             self.options.progress(self._progress)
 
-    def _no_rows(self, needed: Sequence[str | None]) -> FileError:
+    def _no_rows(self, needed: Sequence[str | None], more: str = "") -> FileError:
         name = self.parts[0].name if len(self.parts) == 1 else "The table"
         columns = [f"'{column}'" for column in dict.fromkeys(needed) if column is not None]
-        listed = ", ".join(columns) if len(columns) <= MOST_NAMES_LISTED else "every chosen column"
+        listed = ", ".join(columns) if len(columns) <= MOST_NAMED else "every chosen column"
         detail = f"with a value in {listed}" if columns else "with values"
-        return FileError(f"{name} has no rows {detail}. See what it holds with dpcli inspect.")
+        return FileError(
+            f"{name} has no rows {detail}. See what it holds with dpcli inspect.{more}"
+        )
 
 
 @contextmanager
@@ -161,35 +185,8 @@ def open_table(
 ) -> Iterator[Table]:
     """Open files or a frame as one table. "-" is standard input."""
     options = checked(options)
-    if isinstance(source, PandasFrame):
-        source = from_pandas(source)
     with ExitStack() as cleanup:
-        if isinstance(source, pl.DataFrame | pl.LazyFrame):
-            parts: list[Part] = [FramePart(source, options)]
-        else:
-            parts = [
-                FramePart(stored, options)
-                if stored.container == "parquet"
-                else TextPart(stored, options, block_bytes, refuse_totals)
-                for stored in _store_all(source, cleanup)
-            ]
-        if not parts[0].names:
-            raise FileError(f"{parts[0].name} has no column of numbers, dates or text.")
-        if options.cluster is not None and not all(part.path for part in parts):
-            raise UsageError(
-                "--cluster reads files that its workers can open, not pipes or frames."
-            )
+        parts = open_parts(source, options, block_bytes, cleanup)
+        for part in parts:
+            part.skips_totals, part.refuses_totals = bool(options.skip_totals), refuse_totals
         yield Table(parts, options)
-
-
-def _store_all(source: FilePath | Sequence[FilePath], cleanup: ExitStack) -> list[Stored]:
-    paths = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
-    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise UsageError("The table must be a path, a list of paths, or a polars or pandas frame.")
-    seen = set()
-    for path in paths:
-        # Rows that count twice would be protected only half as well.
-        if (real := path if path == "-" else os.path.realpath(path)) in seen:
-            raise UsageError(f"{os.fspath(path)} is given twice. Name each file once.")
-        seen.add(real)
-    return [store(path, cleanup) for path in paths]

@@ -10,7 +10,7 @@ import numpy as np
 
 from dpcli.core.errors import FileError
 from dpcli.tables.containers import WORKBOOK, Stored, read_chunks
-from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES
+from dpcli.tables.limits import LINE_LIMIT, MAX_BLANK_LINES, MAX_LINE_BYTES
 
 # Given all of these at once, the library misnames one short table in fifty. The likelier is first.
 NARROW = ["utf_8", "cp1252"]
@@ -20,6 +20,7 @@ NOT_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 WINDOWS = "windows-1252"
 SPELLINGS = {"utf-8-sig": "utf-8", "cp1252": WINDOWS}
 LF, CR = 10, 13
+BLANK = b' \t\r\n,;|"'  # all that a row of empty cells holds
 EXPORT = "not a table that dpcli reads. Export it as CSV or Parquet."
 OTHER_FORMATS = {
     rb"\xd0\xcf\x11\xe0": WORKBOOK,
@@ -27,7 +28,7 @@ OTHER_FORMATS = {
     rb"SQLite format 3": f"is an SQLite database, {EXPORT}",
     rb"ARROW1\x00": f"is an Arrow file, {EXPORT}",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": f"is HTML or XML, {EXPORT}",
-    rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:': f"is JSON, {EXPORT}",
+    rb'\s*\[\s*\{\s*"[^"\n]*"\s*:': "is a JSON array. Write one object a line, or export CSV.",
     rb"(?s).{257}ustar[\x00 ]": "is a tar archive. Unpack it, and name the tables.",
     rb"\x1f\x8b|PK\x03\x04|PAR1\x15|7z\xbc\xaf|Rar!\x1a": "is still packed. Unpack it first.",
 }
@@ -52,7 +53,7 @@ def count_byte(data: bytes, byte: int) -> int:
 
 def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Block]:
     """Blocks of about `size` bytes."""
-    transcoder, line = _Transcoder(stored.name, declared), 1
+    transcoder, line, last_filled = _Transcoder(stored.name, declared), 1, 0
     for data, share in _whole_lines(transcoder.as_utf8(read_chunks(stored, size))):
         if not data:
             raise FileError(
@@ -61,9 +62,22 @@ def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Blo
             )
         data = _plain_line_ends(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data)
         lines = count_byte(data, LF)
+        if end := _end_of_text(data):
+            last_filled = line + lines - data.count(b"\n", end)
+        if line + lines - 1 - last_filled > MAX_BLANK_LINES:
+            raise FileError(
+                f"{stored.name}, line {last_filled + 1}: over {MAX_BLANK_LINES:,} blank lines "
+                "start here. Remove them."
+            )
         yield Block(data, line, lines, share, transcoder.encoding or "utf-8")
         line += lines
         transcoder.line = line
+
+
+def _end_of_text(data: bytes) -> int:
+    """Where the last cell that is not blank ends, or 0."""
+    start = max(len(data) - 256, 0)  # nearly always far enough back, and spares a copy
+    return start + near if (near := len(data[start:].rstrip(BLANK))) else len(data.rstrip(BLANK))
 
 
 class _Transcoder:
@@ -142,6 +156,19 @@ def skip_lines(blocks: Iterable[Block], count: int) -> Iterator[Block]:
         elif excess < block.lines:
             data = block.data.split(b"\n", excess)[-1]
             yield block._replace(data=data, first_line=count + 1, lines=block.lines - excess)
+
+
+def skip_last_lines(blocks: Iterable[Block], count: int) -> Iterator[Block]:
+    """The blocks without the file's last `count` lines, nor the blank ones below those."""
+    held = b""
+    for block in blocks:
+        data, first_line = held + block.data, block.first_line - held.count(b"\n")
+        end = _end_of_text(data)
+        for _ in range(count):
+            end = data.rfind(b"\n", 0, max(end, 0))
+        data, held = data[: end + 1], data[end + 1 :]
+        if data:
+            yield block._replace(data=data, first_line=first_line, lines=count_byte(data, LF))
 
 
 def _whole_lines(chunks: Chunks) -> Chunks:

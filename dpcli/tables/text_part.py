@@ -1,8 +1,8 @@
 """Read a text table: polars takes the blocks that are plain grids, and `records` the others."""
 
 import math
-import re
 from collections.abc import Collection, Generator, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -17,39 +17,35 @@ from dpcli.tables.limits import MAX_LINE_BYTES
 from dpcli.tables.part import SMALL_BATCH_DIVISOR, Batch, Part
 from dpcli.tables.records import OpenQuoteError, Record, split_records
 from dpcli.tables.regular import count_separators, has_even_rows
-from dpcli.tables.text import Block, read_blocks, skip_lines
+from dpcli.tables.text import Block, read_blocks, skip_last_lines, skip_lines
 
 HEAD_BYTES = 2**16
 HEAD_LIMIT = 2**19  # past this, a few long lines are sample enough
 BLOCK_BYTES = 2**22  # smaller blocks keep polars' threads idle; larger ones fall out of the cache
 COLUMNS_PER_BLOCK = 256  # more get a larger block, since each column of a block has a fixed cost
-TOTAL = re.compile(rb'[ "]*((?:grand |sub)?totals?|sum|average)[ :"]*', re.IGNORECASE)
 
 
 class TextPart(Part):
+    form = "text"
+
     def __init__(
-        self,
-        stored: Stored,
-        options: ReadOptions,
-        block_bytes: int = BLOCK_BYTES,
-        refuse_totals: bool = True,
+        self, stored: Stored, options: ReadOptions, block_bytes: int = BLOCK_BYTES
     ) -> None:
-        self._block_bytes, self._refuses_totals = block_bytes, refuse_totals
+        self._block_bytes, self._footer_lines = block_bytes, options.skip_footer
         self._stored, self._declared_encoding, self.path = stored, options.encoding, stored.path
         self.name, self.size, self.container = stored.name, stored.size, stored.container
         skipped = options.skip_rows or 0
-        at_header = options.skip_rows is not None
-        self._dialect = dialect = sniff(
-            self.name, self._head(skipped), skipped + 1, options.separator, at_header
-        )
+        self._dialect = dialect = sniff(self.name, self._head(skipped), skipped + 1, options)
+        self._lines_before_rows = self._past_labels(options.skip_after_header or 0)
         self.names, self.doubtful = dialect.names, dialect.doubtful
-        self.header_line = dialect.header_line
+        self.header_line = None if options.no_header else dialect.header_line
         self.separator = None if dialect.separator == NO_SEPARATOR else dialect.separator
         self._markers = [*filter(None, map(tidy, as_names(options.missing))), *USUAL_MARKERS]
         self._marker: str | None = None  # polars takes one missing marker at no cost
 
     def _blocks(self, skipped: int, size: int) -> Iterator[Block]:
-        for block in skip_lines(read_blocks(self._stored, self._declared_encoding, size), skipped):
+        blocks = skip_lines(read_blocks(self._stored, self._declared_encoding, size), skipped)
+        for block in skip_last_lines(blocks, self._footer_lines) if self._footer_lines else blocks:
             self.encoding = block.encoding
             yield block
 
@@ -60,6 +56,19 @@ class TextPart(Part):
             if lines > SAMPLE_RECORDS or (len(head) > HEAD_LIMIT and lines > 1):
                 break
         return head.decode()
+
+    def _past_labels(self, rows: int) -> int:
+        """The last line of this many rows below the header. A survey's question may span lines."""
+        line = self._dialect.lines_before_rows
+        while rows and (text := self._head(line)):
+            start = line
+            try:
+                for record in islice(split_records(text, self._dialect.separator, line + 1), rows):
+                    line, rows = record.last_line, rows - 1
+            except OpenQuoteError as error:
+                if line == start:
+                    raise self._open_quote(error.line) from None
+        return line
 
     def batches(
         self,
@@ -76,32 +85,14 @@ class TextPart(Part):
         )
         size //= SMALL_BATCH_DIVISOR if small else 1
         unfinished: OpenQuoteError | None = None
-        last = None
-        for block in self._blocks(self._dialect.lines_before_rows, size):
+        for block in self._blocks(self._lines_before_rows, size):
             batch = None if unfinished else self._read_grid(block, wanted, numeric, blanks)
             if batch is None:
                 batch, unfinished = self._read_records(block, unfinished, blanks)
-            if re.search(rb"\w", block.data):
-                last = block
             if len(batch.lines):
                 yield batch._replace(columns={each: batch.columns[each] for each in wanted})
         if unfinished:
             raise self._open_quote(unfinished.line)
-        if last and self._refuses_totals:
-            self._refuse_total(last)
-
-    def _refuse_total(self, block: Block) -> None:
-        """A spreadsheet's total would count as a user, and holds everybody's values."""
-        data, separator = block.data, self._dialect.separator.encode()
-        end = len(data.rstrip(b' \r\n"' + separator))
-        start = data.rfind(b"\n", 0, end) + 1
-        label = data[start:end].partition(separator)[0]
-        if TOTAL.fullmatch(label) and (b"\n" + data).count(b"\n" + label + separator) == 1:
-            line = block.first_line + data.count(b"\n", 0, start)
-            raise FileError(
-                f"{self.name}, line {line}: the last row is labelled as a total or an average. "
-                "Remove it, or move it up if it is an ordinary row."
-            )
 
     def _read_grid(
         self, block: Block, wanted: Collection[int], numeric: Collection[int], blanks: bool
@@ -201,10 +192,12 @@ class TextPart(Part):
             return False
         more = len(cells) > width
         remedy = "Quote any cell that holds the separator" if more else "Mend or remove the line"
+        first = record.line == self._lines_before_rows + 1
+        skip = "labels with --skip-after-header N" if first else "end notes with --skip-footer N"
         raise FileError(
             f"{self.name}, line {record.line}: the row has {'more' if more else 'fewer'} cells "
-            f"than the {width} that line {dialect.header_line} names.\n"
-            f"{remedy}, or set --separator or --skip-rows."
+            f"than the {width} of line {dialect.header_line}.\n"
+            f"{remedy}, set --separator or --skip-rows, or drop {skip}."
         )
 
     def _swallows_rows(self, record: Record) -> bool:
@@ -234,11 +227,7 @@ def _without_filler(batch: Batch, names: Sequence[str], blanks: bool) -> Batch:
             cells = trim_all(batch.columns[position].gather(rows))
             rows = rows.filter(cells.is_in(_letter_cases(texts[position])))
         filler += rows.to_list()
-    if not filler:
-        return batch
-    kept = np.delete(np.arange(len(batch.lines)), filler)
-    columns = {position: column.gather(kept) for position, column in batch.columns.items()}
-    return Batch(columns, batch.line_array[kept], batch.share)
+    return batch.without(filler)
 
 
 def _letter_cases(text: str) -> list[str]:

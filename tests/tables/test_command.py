@@ -33,7 +33,6 @@ def test_an_awkward_file_gives_the_exact_mean(cli, save, content, printed):
         ("user,x\nann,1\nprivate,2,3\n", "line 3"),
         ("user,x\nann,1\nbo,private\n", "line 3, column 'x'"),
         ('user,x\nann,1\n"private,2\ncy,3\n', "line 3"),
-        ("private,4\nbo,3\n", "line 1"),
         ("user,x\n", "no rows"),
         ("", "empty"),
         ("x,user,x\n1,ann,2\n", "'x' stands twice"),

@@ -4,9 +4,11 @@ import bz2
 import gzip
 import io
 import lzma
+import struct
 import sys
 import zipfile
 from decimal import Decimal
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -14,7 +16,7 @@ import pytest
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.request import ReadOptions
 from dpcli.tables import open_table, read_lines
-from dpcli.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from dpcli.tables.limits import MAX_BLANK_LINES, MAX_COLUMNS, MAX_LINE_BYTES
 
 CLEAN = b"user,x\nann,1\nbo,3\n"
 FRAME = pl.DataFrame({"user": ["ann", "bo"], "x": [1, 3]})
@@ -58,17 +60,60 @@ def test_a_cut_container_is_refused(means, kind):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""}), "workbook. Save the sheet"),
+        (zipped({"[Content_Types].xml": "", "xl/workbook.bin": ""}), "workbook.* Save the sheet"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "workbook"),
-        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "zip of 2 files"),
+        (zipped({"a.csv": CLEAN, "b.txt": CLEAN}), "zip of 2 files.*a.csv, b.txt"),
         (b'[{"user": "ann", "x": 1}]', "JSON"),
         (b"<!DOCTYPE html><title>Sign in</title>", "HTML"),
     ],
-    ids=["xlsx", "xls", "two tables", "json", "html"],
+    ids=["xlsb", "xls", "two tables", "json", "html"],
 )
 def test_another_format_is_named(means, content, message):
     with pytest.raises(FileError, match=message):
         means(content)
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress])
+def test_every_stream_is_read_or_refused(means, pack):
+    first, second = pack(CLEAN[:13]), pack(CLEAN[13:])
+    assert means(first + bytes(4) + second + bytes(4)) == {"ann": 1, "bo": 3}
+    with pytest.raises(FileError, match="damaged"):
+        means(first + b"?" + second[1:])
+
+
+def test_zstd_may_have_a_long_window_and_skippable_frames(means):
+    skippable = b"\x5a\x2a\x4d\x18\x02\0\0\0??"
+    # A window of 1 GiB, and one last block that is not compressed.
+    frame = b"\x28\xb5\x2f\xfd\0\xa0" + (len(CLEAN) << 3 | 1).to_bytes(3, "little") + CLEAN
+    assert means(skippable + frame + skippable) == {"ann": 1, "bo": 3}
+
+
+# Written with pyarrow, with checksums: FRAME, and a JSON, a decimal256 and a +05:30 column.
+ARROW = Path(__file__).with_name("arrow.parquet")
+
+
+def test_odd_parquet_columns_do_no_harm(cli):
+    columns = cli("inspect", ARROW, "--format json").json["columns"]
+    assert [each["type"] for each in columns] == ["text", "number", "text", "date"]
+
+
+def test_a_parquet_page_must_match_its_checksum(means):
+    assert means(ARROW) == {"ann": 1, "bo": 3}
+    with pytest.raises(FileError, match="damaged"):
+        means(ARROW.read_bytes().replace(struct.pack("<d", 3), struct.pack("<d", 7)))
+
+
+def test_a_marker_matches_at_the_columns_precision(means):
+    frame = pl.DataFrame({"user": ["ann"] * 2, "x": pl.Series([1, -99.9], dtype=pl.Float32)})
+    assert means(frame, missing="-99.9") == {"ann": 1}
+
+
+@pytest.mark.parametrize("same", [100000.0, Decimal("100000.00"), "1e+05"])
+def test_files_must_write_an_id_alike(means, save, same):
+    other = save(written(pl.DataFrame({"user": [same], "x": [1]}).write_parquet), "b.parquet")
+    assert len(means([save("user,x\n7,1\n"), other])) == 2
+    with pytest.raises(FileError, match=r"table.csv and .*b.parquet write the same id"):
+        means([save("user,x\n100000,1\n"), save(CLEAN, "c.csv"), other])
 
 
 def test_only_local_files_are_opened(means, tmp_path):
@@ -90,8 +135,10 @@ def test_every_file_needs_the_columns(means, save):
 
 
 def test_a_file_given_twice_is_refused(means, save, tmp_path):
-    with pytest.raises(UsageError, match="twice"):
-        means([save(CLEAN), f"{tmp_path}/./table.csv"])
+    (tmp_path / "link.csv").hardlink_to(save(CLEAN))
+    for name in ("./table.csv", "link.csv"):
+        with pytest.raises(UsageError, match="twice"):
+            means([tmp_path / "table.csv", f"{tmp_path}/{name}"])
 
 
 @pytest.mark.parametrize(
@@ -143,6 +190,8 @@ def test_a_bad_list_is_refused(save, content, message):
 def test_input_past_a_limit_is_refused(means):
     with pytest.raises(FileError, match="line 4: the line is over 16 MiB"):
         means(gzip.compress(CLEAN + b"a" * (MAX_LINE_BYTES + 1), 1))
+    with pytest.raises(FileError, match="line 4: over 2,000,000 blank lines"):
+        means(gzip.compress(CLEAN + b"\n" * (MAX_BLANK_LINES + 1), 1))
     with pytest.raises(FileError, match="over 65,536 columns"):
         means("a," * MAX_COLUMNS + "a\n")
 

@@ -72,6 +72,10 @@ def test_numbers_are_times_too(times):
     assert times(["2024", "2024.5"]) == (False, [2024, 2024.5])
 
 
+def test_a_time_of_day_counts_from_midnight(times):
+    assert times(["0:30", "14:30"]) == (False, [1800, 52_200])
+
+
 def test_a_frame_keeps_its_time_zone():
     moments = pl.Series([datetime(2024, 3, 5, 13)]).dt.replace_time_zone("Europe/Paris")
     assert read(pl.DataFrame({"user": [1], "t": moments})) == (True, [seconds(2024, 3, 5, 12)])

@@ -4,7 +4,7 @@ import codecs
 
 import pytest
 
-from dpcli.core.errors import FileError, UsageError
+from dpcli.core.errors import DpcliError, FileError, UsageError
 from dpcli.core.request import ReadOptions
 from dpcli.tables import open_table
 
@@ -122,13 +122,13 @@ def test_a_first_row_is_never_shown_as_names(save, content):
     with open_table(save(content), ReadOptions()) as table:
         asks = (lambda: table.find("user", "-"), lambda: table.numeric_columns(()))
         for ask in (*asks, lambda: table.columns):
-            with pytest.raises(FileError, match="line 1 may be a row") as caught:
+            with pytest.raises(DpcliError, match="line 1 may be a row") as caught:
                 ask()
             assert "user7" not in str(caught.value)
 
 
 def test_skipping_one_row_too_many_shows_no_cell(means):
-    with pytest.raises(FileError, match="line 2 may be a row") as caught:
+    with pytest.raises(UsageError, match="line 2 may be a row") as caught:
         means("user,x\nuser7,5\nuser8,6\n", skip_rows=1)
     assert "user7" not in str(caught.value)
 

@@ -1,0 +1,80 @@
+"""Read JSON Lines: one object a line, whose keys name the columns.
+
+Cells are kept as they are written. A reader that infers types would let one row's 1.5 turn
+another's long id into a float.
+"""
+
+import codecs
+import json
+import re
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dpcli.core.errors import FileError
+from dpcli.core.request import ReadOptions
+from dpcli.tables.containers import Stored, read_chunks
+from dpcli.tables.limits import MAX_COLUMNS
+from dpcli.tables.part import Batch, Part
+from dpcli.tables.text import Block, read_blocks
+
+BLOCK_BYTES = 2**19  # Python's objects take many times the room of their text
+START = re.compile(rb'\s*\{\s*"[^"\n]*"\s*:')
+DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+
+
+def is_json_lines(stored: Stored) -> bool:
+    with closing(read_chunks(stored, 1024)) as chunks:
+        return bool(START.match(next(chunks, (b"",))[0].removeprefix(codecs.BOM_UTF8)))
+
+
+class JsonPart(Part):
+    form = "JSON Lines"
+
+    def __init__(self, stored: Stored, options: ReadOptions) -> None:
+        self._stored, self.path = stored, stored.path
+        self.name, self.size, self.container = stored.name, stored.size, stored.container
+        self.encoding = options.encoding or "utf-8"  # the format knows no other
+        keys: dict[str, Any] = {}
+        for block in self._blocks():  # any row may bring a new key
+            for _, row in self._rows(block):
+                keys |= row
+            if len(keys) > MAX_COLUMNS:
+                raise FileError(f"{self.name} has over {MAX_COLUMNS:,} keys. Keep fewer.")
+        self.names = tuple(keys)
+
+    def batches(
+        self,
+        wanted: Collection[int],
+        numeric: Collection[int] = (),
+        small: bool = False,
+        blanks: bool = False,
+    ) -> Generator[Batch, None, None]:
+        for block in self._blocks():
+            if rows := dict(self._rows(block)):
+                cells = {at: [row.get(self.names[at]) for row in rows.values()] for at in wanted}
+                columns = {at: pl.Series(map(_text, cells[at]), dtype=pl.String) for at in wanted}
+                yield Batch(columns, np.array(list(rows)), block.share)
+
+    def _blocks(self) -> Iterator[Block]:
+        return read_blocks(self._stored, self.encoding, BLOCK_BYTES)
+
+    def _rows(self, block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
+        for line, text in enumerate(block.data.decode().split("\n"), block.first_line):
+            try:
+                if text.strip():
+                    yield line, {**DECODER.decode(text)}
+            except (ValueError, TypeError, RecursionError):
+                raise FileError(
+                    f"{self.name}, line {line}: the line is not one JSON object. "
+                    "Write one object a line, or export the table as CSV."
+                ) from None
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, str):
+        return cell.encode(errors="backslashreplace").decode()  # JSON can spell half of a letter
+    return None if cell is None else json.dumps(cell, sort_keys=True)
