@@ -12,7 +12,7 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking
-from dpcli.core.rounds import Rounds
+from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
@@ -45,7 +45,7 @@ LEAST_INFORMATION, SHARE = 2_600, 0.3
 COARSE_BELOW = 2_000
 # Each site sends some two hundred counts, so a sample of this many stands in for more.
 MOST_SITES = 20_000
-# The range passes the last cell with units by this factor, or by one more for a long tail. Each
+# The range passes the last cell with units by this factor, or thrice that for a long tail. Each
 # side has at least this share of the other.
 MARGIN, LEAST_SIDE = 1.25, 0.25
 # Units lie far from 0 if their sizes differ by less than this factor.
@@ -91,7 +91,7 @@ def can_search(allowance: Allowance) -> bool:
 
 
 def search_rounds(allowance: Allowance) -> Rounds:
-    return LOCAL_ROUNDS if allowance.model.is_local else Rounds(1, 1)
+    return LOCAL_ROUNDS if allowance.model.is_local else ONE_ROUND
 
 
 def search_range(
@@ -163,7 +163,7 @@ def _tail_length(side: Tails) -> float:
 def _cap(side: Tails, sizes: Sizes) -> Cap:
     reach = _tail_length(side)
     length = min(math.log(reach, LONG_TAIL), 1)
-    cap = cap_at(side, (MARGIN + length) * side.last_seen * 2 ** (1 / sizes.per_doubling))
+    cap = cap_at(side, MARGIN * 3**length * side.last_seen * 2 ** (1 / sizes.per_doubling))
     straggling = STRAGGLERS * length**2 * side.unseen * cap.size
     guessed = reach > VERY_LONG_TAIL and straggling > MOST_STRAGGLING * cap.kept
     return replace(cap, most_cut=max(cap.most_cut, straggling), bounded=cap.bounded and not guessed)
@@ -173,19 +173,12 @@ def _ask_users(
     search: Allowance, rest: Allowance, number: Summary
 ) -> Asking[tuple[Range, Allowance]]:
     size, users = (*number, Norm()), len(search.setting.party_sizes)
-    # A limit on rounds is shared with the search for a window that follows.
-    later = (
-        0
-        if search.rounds == math.inf
-        else min(search.rounds // 2, search.rounds - LOCAL_ROUNDS.least)
-    )
-    tails = yield from measure_tails(search.before(later), size, ANY_SIZE)
+    can_check = rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1
+    check_later = can_check and search.rounds >= 2 * LOCAL_ROUNDS.least
+    tails = yield from measure_tails(search.before(check_later), size, ANY_SIZE)
     reach, cut = _local_reach(tails, users, users / math.sqrt(rest.information))
     outside = tails.unseen / users
-    if (
-        rest.rounds > LOCAL_ROUNDS.least
-        and rest.information * CHECK_SHARE * (MOST_OUTSIDE / 2) ** 2 >= 1
-    ):
+    if check_later:
         check, rest = rest.take(CHECK_SHARE)
         beyond = yield from average(check, (*size, Cell((reach,))), Bounds(0, 1))
         outside = max(beyond.value, 0) + beyond.margin
