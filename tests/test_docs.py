@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from docs.make_reference import STUB, reference, stub
+from docs.make_reference import PAGE, STUB, reference, stub
 from tests.fixed_noise import fix_noise
 
 ROOT = Path(__file__).parent.parent
@@ -100,7 +100,7 @@ def as_shown(printed, shown):
 def test_every_example_runs_and_prints_what_is_shown(run_example, keep, request, page):
     def renewed(example):
         printed = run_example(example["language"], example["code"])
-        if example["shown"] is None or page.stem not in ("README", "recipes"):
+        if example["shown"] is None:
             return example[0]
         return f"{example['before']}{as_shown(printed, example['shown'])}```\n"
 
@@ -129,7 +129,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_command_reference_is_current(keep):
-    keep(ROOT / "docs" / "commands.md", reference())
+    keep(PAGE, reference())
 
 
 def test_the_stub_for_editors_is_current(keep):
