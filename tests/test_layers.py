@@ -83,7 +83,6 @@ def test_one_method_takes_only_the_entry_of_another():
 
 
 def test_no_module_is_found_by_building_its_name():
-    # The reader loads one of the standard library's decompressors, from a list.
     assert not importers("importlib.import_module") | importers("pkgutil")
 
 

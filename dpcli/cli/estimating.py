@@ -5,7 +5,7 @@ from typing import Any
 
 from dpcli.cli.figures import check_plot
 from dpcli.cli.options import Explain, Files, Format, Plot, flags_of, from_flags, with_options
-from dpcli.cli.output import check_format, progress_bar
+from dpcli.cli.output import check_format, held_by, progress_bar
 from dpcli.cli.release import plot_release, show
 from dpcli.statistics.statistic import Statistic
 
@@ -20,7 +20,7 @@ def command_of(declared: type[Statistic[Any]]) -> Callable[..., None]:
         check_format(format)
         check_plot(plot := options.pop("plot", None))
         # Loaded here, so that `--help` is quick.
-        from dpcli.engine import run
+        from dpcli.engine import ledger_path, run
 
         with progress_bar("Reading") as progress:
             statistic = from_flags(declared, options, progress=progress)
@@ -28,7 +28,8 @@ def command_of(declared: type[Statistic[Any]]) -> Callable[..., None]:
                 statistic.check_figure()
             release = run(statistic, files)
         # Printed first: the budget is spent, and a figure that cannot be written must lose nothing.
-        show(release, format, explain)
+        with held_by(ledger_path(statistic.ledger)):
+            show(release, format, explain)
         if plot is not None:
             plot_release(plot, release)
 

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -14,12 +15,12 @@ from dpcli.cli.estimating import command_of
 from dpcli.cli.help import Command, Group
 from dpcli.cli.inspect import inspect
 from dpcli.cli.ledger import ledger
-from dpcli.cli.output import complain
+from dpcli.cli.output import complain, write
 from dpcli.cli.rate import rate
 from dpcli.cli.report import report
 from dpcli.cli.simulate import simulate
 from dpcli.cli.study import study
-from dpcli.core.errors import DpcliError
+from dpcli.core.errors import DpcliError, reason
 from dpcli.statistics import STATISTICS
 
 # Name: help panel, summary, and the function or the group.
@@ -47,7 +48,7 @@ EXAMPLE = "Example: dpcli mean data.csv --user-col id --alpha 0.5 --model user-l
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"dpcli {__version__}")
+        write(f"dpcli {__version__}\n")
         raise typer.Exit
 
 
@@ -95,6 +96,11 @@ def run(arguments: Sequence[str]) -> int:
         return error.exit_code
     except typer.Abort:
         return 130
+    except OSError as error:  # as when typer itself prints
+        with suppress(DpcliError):
+            write("")
+        complain(f"Error: {reason(error)}. Check the disk, and where the output goes.")
+        return 1
     except MemoryError:
         complain("Error: this run needs more memory than there is. Choose fewer columns or files.")
         return 1
@@ -102,6 +108,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    if sys.stdout is None:  # refused before any budget is spent
+        complain("Error: standard output is closed. Send it to a file or a pipe.")
+        sys.exit(1)
     for stream in (sys.stdout, sys.stderr):
         # A console that lacks α or ± should still get its answer.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -4,6 +4,7 @@ Numbers arrive as text, so that `core.numbers` alone says what one may be.
 """
 
 import inspect
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -26,8 +27,20 @@ def flags(
     return typer.Option(*names.split(), metavar=metavar, rich_help_panel=panel, help=help, **more)
 
 
+def expanded(names: list[str]) -> list[str]:
+    """Windows' shells leave * and ? to the program, and no name there may hold either."""
+    from glob import glob
+
+    return [each for name in names for each in sorted(glob(name.replace("[", "[[]"))) or [name]]
+
+
 Files = Annotated[
-    list[str], typer.Argument(metavar="FILE", help="Tables to read; - is standard input.")
+    list[str],
+    typer.Argument(
+        metavar="FILE",
+        help="Tables to read; - is standard input.",
+        callback=expanded if os.name == "nt" else None,
+    ),
 ]
 Format = Annotated[str, flags("--format", "F", OUTPUT, "table, json, csv or plain.", FORMATS)]
 Explain = Annotated[

@@ -1,13 +1,14 @@
 """Writing to the two streams, in the four formats, with users' text kept as text."""
 
+import io
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from textwrap import wrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
-from dpcli.core.errors import check_choice
+from dpcli.core.errors import OutputError, check_choice, reason
 from dpcli.core.text import csv_text, json_text
 from dpcli.core.text import printable as printable
 
@@ -29,15 +30,41 @@ def check_format(name: str) -> str:
 def write(text: str) -> None:
     """Write to standard output. A reader that has closed the pipe has all that it wants."""
     try:
-        sys.stdout.write(text)
-        sys.stdout.flush()
+        _send(sys.stdout, text)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pass
+    except OSError as error:
+        raise OutputError(f"Cannot write the output: {reason(error)}. Send it elsewhere.") from None
 
 
 def complain(message: str) -> None:
-    """Write a message to standard error."""
-    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+    """Write a message to standard error. If that fails, there is nowhere left to say so."""
+    with suppress(OSError):
+        _send(sys.stderr, "".join(printable(line) + "\n" for line in message.split("\n")))
+
+
+def _send(stream: TextIO, text: str) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        # What is left in the buffer would fail again, aloud, as Python ends.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
+
+
+@contextmanager
+def held_by(ledger: str | os.PathLike[str] | None) -> Iterator[None]:
+    """Around the printing of a release that has been paid for."""
+    try:
+        yield
+    except OutputError as error:
+        if ledger is None:
+            raise
+        raise OutputError(
+            f"{error}\nThe ledger holds the release: "
+            f"dpcli ledger show {os.fspath(ledger)} --run N prints it again, for free."
+        ) from None
 
 
 def write_json(record: Any) -> None:
@@ -45,6 +72,8 @@ def write_json(record: Any) -> None:
 
 
 def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # it is for programs, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     write(csv_text(header, rows))
 
 
@@ -58,7 +87,8 @@ def write_rich(*parts: "RenderableType") -> None:
 
 
 def drawn(parts: Iterable["RenderableType"], terminal: bool = False) -> str:
-    screen = _console(terminal)
+    # Even while it captures, rich touches its file, and that may be a full disk.
+    screen = _console(terminal, io.TextIOWrapper(io.BytesIO(), sys.stdout.encoding))
     with screen.capture() as captured:
         for part in parts:
             screen.print(part)
@@ -75,7 +105,7 @@ def progress_bar(label: str) -> Iterator["Progress | None"]:
 
     from rich.progress import Progress as Bar
 
-    bar = Bar(console=_console(terminal=True, stderr=True), transient=True, redirect_stdout=False)
+    bar = Bar(console=_console(True, sys.stderr), transient=True, redirect_stdout=False)
     task, start = bar.add_task(label, total=1), monotonic()
 
     def advance(share: float) -> None:
@@ -90,11 +120,11 @@ def progress_bar(label: str) -> Iterator["Progress | None"]:
             bar.stop()
 
 
-def _console(terminal: bool, stderr: bool = False) -> "Console":
+def _console(terminal: bool, file: TextIO) -> "Console":
     from rich.console import Console
 
     screen = Console(
-        stderr=stderr,
+        file=file,
         force_terminal=terminal,
         force_jupyter=False,
         color_system=None if os.environ.get("NO_COLOR") or not terminal else "auto",

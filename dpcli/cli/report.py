@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from dpcli.cli.options import Explain, Files, Format, flags_of, typed_options, with_options
-from dpcli.cli.output import check_format, progress_bar
+from dpcli.cli.output import check_format, held_by, progress_bar
 from dpcli.publication.plan import ReportOptions, read_plan
 
 PlanFile = Annotated[str, typer.Argument(metavar="PLAN", help="The statistics, in TOML.")]
@@ -18,6 +18,7 @@ def report(
     check_format(format)
     # Loaded here, so that `--help` is quick.
     from dpcli.cli.publication import show_publication
+    from dpcli.engine import ledger_path
     from dpcli.publication.folder import write_folder
     from dpcli.publication.run import publish
 
@@ -26,7 +27,8 @@ def report(
         publication = publish(checked, files)
     # The budget is spent, so a failure of either must not lose the other.
     try:
-        show_publication(publication, format, explain)
+        with held_by(None if publication.dry_run else ledger_path(checked.options.ledger)):
+            show_publication(publication, format, explain)
     finally:
         write_folder(checked.options.out, publication)
 

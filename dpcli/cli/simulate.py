@@ -56,7 +56,7 @@ def simulate(
     from dpcli.evidence.simulate import simulate
 
     experiment = parse_experiment(problem, method, options.pop("model"), options)
-    runs, chosen_seed = whole(20).read("--repeats", repeats), read_seed(seed)
+    runs, chosen_seed = whole(20, most=100_000).read("--repeats", repeats), read_seed(seed)
     with output.progress_bar("Simulating") as progress:
         simulation = simulate(experiment, runs, chosen_seed, progress)
     views.show(simulation, format)

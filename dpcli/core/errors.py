@@ -20,6 +20,10 @@ class EmptyError(FileError):
     """A file has not even a header."""
 
 
+class OutputError(FileError):
+    """Standard output cannot be written."""
+
+
 class UsageError(DpcliError):
     """The options are wrong or not enough."""
 

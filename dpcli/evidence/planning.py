@@ -31,6 +31,8 @@ RANGES = {"users": (1.0, float(MOST_USERS)), "alpha": (float(SMALLEST_ALPHA), MO
 MOST_LOSS = 4.0
 # A rough bisection comes first, until its ends are this far apart, with so many runs a step.
 ROUGH_GAP, ROUGH_RUNS = 0.5, 6
+# Nothing is searched if so many runs of the largest study miss the goal by this ratio.
+HOPELESS = 10.0
 # Then batches of runs, each followed by a step along the slope. Under a trusted model the noise's
 # variance is known, so that fewer runs do as well.
 LOCAL_BATCH, TRUSTED_BATCH, MOST_BATCHES = 60, 15, 8
@@ -138,6 +140,10 @@ def _search(
     def enough(size: float) -> bool:
         return bool(_squares(goal, size, range(ROUGH_RUNS)).mean() <= wanted**2)
 
+    if _direct(goal, most) > wanted:
+        best = math.sqrt(_squares(goal, most, range(ROUGH_RUNS)).mean())
+        if best > HOPELESS * wanted:
+            return most, best
     least = _least(lambda size: adapts(goal.scenario(size)), least, most, 1e-6)
     size = _least(enough, least, most, ROUGH_GAP)
     batches = []

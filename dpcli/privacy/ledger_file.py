@@ -1,10 +1,13 @@
 """The ledger's SQLite file: its format, and how it is created and opened without harm."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from time import monotonic
+from typing import Any
 
 from dpcli.core.errors import FileError
 from dpcli.core.files import write_whole
@@ -13,6 +16,7 @@ FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"dpcl")
 # How long to queue behind other processes that charge the same ledger.
 PATIENCE_SECONDS = 120
+TRY_SECONDS = 0.2
 
 # Amounts are exact fractions as text. A run without a question is charged to the whole table;
 # one with a question is charged to the parties that have an answer to it.
@@ -42,6 +46,19 @@ FROM_FORMAT_1 = (
 )
 
 
+class _Patient(sqlite3.Connection):
+    """Waits for a lock in short tries, since SQLite's own waiting is deaf to Ctrl-C."""
+
+    def execute(self, statement: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        deadline = monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return super().execute(statement, parameters)
+            except sqlite3.OperationalError as error:
+                if _cause(error) != sqlite3.SQLITE_BUSY or monotonic() > deadline:
+                    raise
+
+
 def create(path: Path, cap: Mapping[str, str | None]) -> None:
     """Write a new ledger: whole or not at all, and never over another file."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
@@ -69,15 +86,12 @@ def transaction(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
         raise FileError(
             f"There is no ledger '{path}'. Check the name, or start one with dpcli ledger init."
         )
-    # Readers need `rw` too, to roll back what a killed process left. It never creates a file.
-    address = f"{path.absolute().as_uri()}?mode=rw"
     try:
-        with closing(
-            sqlite3.connect(address, PATIENCE_SECONDS, isolation_level=None, uri=True)
-        ) as database:
+        with closing(_connect(path)) as database:
             _check_format(database, path)
             # EXTRA: a commit that is lost in a power cut would give back a budget already used.
             database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the cache
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise damaged(path)
@@ -86,6 +100,15 @@ def transaction(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
             database.execute("COMMIT")
     except sqlite3.Error as error:
         raise _explained(error, path) from None
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    # SQLite takes no host in an address: a Windows share is file:////server/share.
+    address = re.sub("^file://(?!/)", "file:////", path.absolute().as_uri())
+    # Readers need `rw` too, to roll back what a killed process left. It never creates a file.
+    return sqlite3.connect(
+        f"{address}?mode=rw", timeout=TRY_SECONDS, isolation_level=None, factory=_Patient, uri=True
+    )
 
 
 @contextmanager
@@ -114,8 +137,12 @@ def _check_format(database: sqlite3.Connection, path: Path) -> None:
         raise FileError(f"'{path}' is a ledger of the newer format {version}. Upgrade dpcli.")
 
 
+def _cause(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 def _explained(error: sqlite3.Error, path: Path) -> FileError:
-    cause = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    cause = _cause(error)
     if cause == sqlite3.SQLITE_BUSY:
         return FileError(f"Another process holds the ledger '{path}'. Try again when it has ended.")
     unusable = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)

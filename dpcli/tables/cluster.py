@@ -1,8 +1,10 @@
 """Tally a table's files on a Dask cluster. Only tallies come back, and no noise is added there."""
 
+import logging
 import os
+import warnings
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from dpcli import __version__
@@ -34,6 +36,10 @@ def tally_on_cluster(
             except DpcliError:
                 raise
             except Exception:  # a worker's own error text could hold anything
+                if client.status != "running":
+                    raise FileError(
+                        f"The scheduler at {address} has stopped. Start it, and run this again."
+                    ) from None
                 raise FileError(
                     f"The cluster at {address} failed to read a file. Check that its workers have "
                     f"dpcli {__version__} and enough memory; their logs say more."
@@ -46,23 +52,36 @@ def tally_on_cluster(
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
     try:
-        from distributed import Client, Security
+        from distributed import Security
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise UsageError(
             '--cluster needs Dask. In the dpcli folder, run: pip install ".[cluster]"'
         ) from None
     if address.startswith("tls:") and not Security().get_tls_config_for_role("client")["ca_file"]:
         raise UsageError(f"--cluster {address} needs certificates. Name them in Dask's settings.")
+    # Dask would log a traceback for every lost connection.
+    with silence_logging_cmgr(logging.CRITICAL + 1), closing(_client(address)) as client:
+        yield client
+
+
+def _client(address: str) -> Any:
+    from distributed import Client
+
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        with warnings.catch_warnings(record=True, action="always") as mismatches:
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, RuntimeError, ValueError):
         raise FileError(
             f"No cluster answers at {address}. Check --cluster, and that its scheduler is running."
         ) from None
-    try:
-        yield client
-    finally:
+    # Dask warns with a table of the packages that differ. With its own among them, it can hang.
+    if any("| distributed " in str(each.message) for each in mismatches):
         client.close()
+        raise FileError(
+            f"The cluster at {address} has another version of Dask. Install the same everywhere."
+        )
+    return client
 
 
 def _outcome(client: Any, future: Any, address: str) -> Tallies | DpcliError:

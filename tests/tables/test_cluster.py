@@ -108,6 +108,20 @@ def test_a_worker_may_die_during_the_run(running, files):
 
 
 @pytest.mark.slow
+def test_a_scheduler_that_dies_leaves_one_line(files):
+    dying = SERVE.replace(
+        "await server.finished()",
+        "while not server.tasks: await asyncio.sleep(0.05)\n        __import__('os')._exit(1)",
+    )
+    with subprocess.Popen([sys.executable, "-c", dying], stdout=subprocess.PIPE, text=True) as it:
+        command = [sys.executable, "-m", "dpcli", "mean", files[0], *MEAN.split(), "--cluster"]
+        done = subprocess.run([*command, it.stdout.readline().strip()], capture_output=True)
+        it.kill()
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+    assert b"has stopped" in done.stderr
+
+
+@pytest.mark.slow
 def test_an_unreachable_cluster_is_a_clear_error(cli, files):
     with socket.socket() as reserved:  # bound and not listening, so nobody else can answer
         reserved.bind(("127.0.0.1", 0))
