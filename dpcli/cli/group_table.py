@@ -1,6 +1,7 @@
 """The table of a release's estimates, which names, groups, quantiles or bins tell apart."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dpcli.cli.output import printable
@@ -36,6 +37,8 @@ def estimate_tables(
         yield f"--format csv lists {more:,} more."
     if asked and (compared := [each for each in shown if each.difference_interval]):
         yield ""
+        lost_bases = {each.name for each in shown if each.lost and not each.difference_interval}
+        compared = [replace(each, lost=each.lost or each.name in lost_bases) for each in compared]
         yield _table(compared, name_title, _differences(compared, f"minus {asked.baseline}"))
 
 
@@ -93,7 +96,10 @@ def _figures(
 
 def _differences(compared: Sequence[Estimate], title: str) -> Columns:
     return {
-        title: [_within(each.difference or 0, each.difference_interval) for each in compared],
+        title: [
+            f"{LOST} " * bool(each.lost) + _within(each.difference or 0, each.difference_interval)
+            for each in compared
+        ],
         "95% interval": [_span(each.difference_interval) for each in compared],
         "p": [_p_value(each.p_value) for each in compared],
     }

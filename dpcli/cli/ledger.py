@@ -80,7 +80,9 @@ def _protection(unit: str | None, user_column: str | None, neighbours: str | Non
 
     if unit is not None:
         check_choice("--protects", unit, UNIT_NAMES)
-    if user_column is not None and unit in (None, Unit.ROW):
+    elif user_column is not None:
+        unit = Unit.USER
+    if user_column is not None and unit == Unit.ROW:
         raise UsageError("--user-col needs --protects user or --protects user-at-site.")
     # Left open, it would be a collector's to choose: a column of row numbers protects one row.
     if unit == Unit.USER_AT_SITE and user_column is None:

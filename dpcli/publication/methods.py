@@ -73,11 +73,17 @@ def _protected(publication: Publication) -> str:
     if not publication.private:
         return "**Nothing. This was a test with predictable noise, so it is not private.**"
     by_row = " Somebody who has several rows is protected less: their budgets add up."
+    who = by_row * (publication.protects == "one row")
+    if publication.user_col is not None:
+        who = (
+            f" A user is one id in the column {in_markdown(publication.user_col)}, and rows "
+            "without one are in no figure."
+        )
     return (
         f"Random noise was added to these figures, so that all of them together are differentially "
         f"private at {budget_words(alpha, delta)}. (α is often written ε.) What is protected is "
         f"{publication.protects}: the figures would be about as likely "
-        f"{NEIGHBOURS[publication.neighbours]}.{by_row * (publication.protects == 'one row')}\n\n"
+        f"{NEIGHBOURS[publication.neighbours]}.{who}\n\n"
         f"{meaning_of_alpha(alpha, delta, 'that data')} This holds whatever else the observer "
         "knows. Other publications from the same table have budgets of their own, which add to "
         f"this one.\n\n{TRUST[publication.model.rpartition('-')[2]]}"

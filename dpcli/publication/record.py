@@ -36,6 +36,7 @@ class Publication(Shown):
     delta: float
     private: bool
     protects: str
+    user_col: str | None = None
     neighbours: str | None
     public: list[str]
     composition: str | None

@@ -137,6 +137,7 @@ def _publication(whole: Common, tasks: Sequence[Task], releases: list[Release]) 
         delta=float(budget.delta) if budget and budget.delta else 0,
         private=budget is not None and whole.seed is None,
         protects=unit.words if budget and unit else "nothing",
+        user_col=whole.user_col if whole.by_user else None,
         neighbours=whole.neighbours.value if budget else None,
         public=list(dict.fromkeys(fact for each in releases for fact in each.public)),
         composition=composition if budget else None,

@@ -49,8 +49,8 @@ SWAMPED_FIGURES = (
 )
 OPEN_CAP = warning(
     "cap-unbounded",
-    "the largest contributions are too few to measure at this α, so the cap may cut off more than "
-    "the interval allows for. A larger --alpha would help.",
+    "the largest contributions are too few to measure at this α, so the cap on them may cut off "
+    "more than the interval allows for. A larger --alpha would help.",
 )
 
 
@@ -107,6 +107,7 @@ class Question:
     parts: Sequence[Mapping[str, Any]] = ({},)
     numbers: int = 1  # that a unit gives for each of those
     sampled: bool = False  # without privacy, the interval is for sampling error
+    within_bounds: bool = False  # the figures lie where the values do
     keys_share: float = 0.4  # of the budget, for choosing the groups
     inference: Inference | None = None
     public: Sequence[PublicColumn] | None = None  # for each name
@@ -190,6 +191,7 @@ class Question:
 
     def _estimates(self, groups: Sequence[Group], every: Sequence[Figures]) -> list[Estimate]:
         columns = [each.column for each in self.common.by]
+        bounds = dict(zip(self.names, self.request.bounds, strict=False))
         by_name = [
             list(
                 zip(
@@ -216,6 +218,7 @@ class Question:
                 interval=tuple(interval),
                 worst_case_interval=tuple(worst_case),
                 group=dict(zip(columns, group, strict=True)) or None,
+                bounds=bounds[name] if self.within_bounds else None,
                 lost=lost,
                 **part,
             )
@@ -263,6 +266,7 @@ class Question:
             units = "users" if self.common.by_user else "rows"
             yield Note(
                 "cap",
-                f"The interval allows for the cap, unless a few {units} lie far beyond all others. "
+                f"What one {units[:-1]} may add was capped. The interval allows for that, and so "
+                f"may be lopsided, unless a few {units} lie far beyond all others. "
                 f"Up to about {float(f'{max(unseen, 1):.1g}'):,.0f} could do so unseen.",
             )

@@ -203,6 +203,7 @@ class Mean(Informed[Release], Grouped):
             estimand,
             numbers=2,
             sampled=True,
+            within_bounds=True,
             inference=inference,
             public=public,
             advice=partial(groups_note, common),

@@ -92,7 +92,8 @@ class Quantile(Informed[Release], Grouped):
         parts = [{"q": share} for share in shares]
         question = Question(common, request, names, estimator, rounds, method, estimand, parts)
         return replace(
-            replace(question, keys_share=KEYS_SHARE, public=public).job(), plans_by_size=True
+            replace(question, keys_share=KEYS_SHARE, within_bounds=True, public=public).job(),
+            plans_by_size=True,
         )
 
     def _shares(self) -> tuple[float, ...]:

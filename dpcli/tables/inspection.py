@@ -166,7 +166,10 @@ def _next_command(
     # One with bounds if there is one; and ids tend to stand first, measurements last.
     column = next((each for each in usable if each.bounds), usable[-1])
     words = ["dpcli", "mean", *files]
-    words += ["--model", "item-ldp"] if user is None else ["--user-col", user]
+    # Whoever inspects the file holds it, so a local model would only add noise.
+    words += (
+        ["--model", "item-cdp"] if user is None else ["--user-col", user, "--model", "user-cdp"]
+    )
     words += ["--value-col", column.name]
     if column.bounds is not None:
         words += ["--bounds", ":".join(repr(end).removesuffix(".0") for end in column.bounds)]

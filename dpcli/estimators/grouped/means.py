@@ -200,7 +200,9 @@ def _ratios(
 
     likely = interval(found.most_bias(amounts) * len(sizes) ** -CANCELLING)
     widths = likely[:, 1] - likely[:, 0]
-    lost = (sides.sum(axis=1) >= limits.width / 2) | (sizes <= found.reach * noise)
+    lost = (np.maximum(sides.sum(axis=1), widths) >= limits.width / 2) | (
+        sizes <= found.reach * noise
+    )
     errors = np.where(lost, widths / 4, gain * np.hypot(noise, likely_cut))
     figures = Figures(values, errors, likely, interval(cap.worst_cut), lost, (), cap)
     return figures, np.sqrt(sizes**2 + ridge) / scale
