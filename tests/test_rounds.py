@@ -196,3 +196,12 @@ def test_a_limit_is_kept_or_refused_with_the_least(name, model):
         release, asked = run(job, replace(common, rounds=limit), units)
         assert asked <= limit
         assert case.figure(release) == pytest.approx(case.truth, rel=case.tolerance), limit
+
+
+def test_an_entry_of_a_report_has_a_limit_of_its_own(cli, write_table, tmp_path):
+    table, plan = write_table(TABLE.select("id", "x").to_dict()), tmp_path / "plan.toml"
+    entry = 'name = "rows"\ncommand = "count"\nrounds ='
+    for rounds, status in ((2, 0), (1, 2)):
+        plan.write_text(f'user_col = "id"\nalpha = 1\n[[statistic]]\n{entry} {rounds}')
+        assert (outcome := cli("report", plan, table)).status == status
+    assert "rounds = 2 or more" in outcome.err

@@ -83,7 +83,7 @@ def check_rounds(limit: float, needed: Rounds) -> None:
     if limit < needed.least:
         raise UsageError(
             f"These options need --rounds {needed.least} or more.\nRaise it, or spare a round: "
-            "declare --bounds and --value-col, and leave --method to auto."
+            "declare the columns, their bounds or a cap, and leave --method to auto."
         )
 
 

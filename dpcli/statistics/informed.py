@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from dpcli.core.notes import Note, warning
 from dpcli.core.options import METHOD, Names, as_given, option
-from dpcli.core.public_data import PublicColumn, column_of
-from dpcli.core.release import Estimate, Record
+from dpcli.core.public_data import SHARES, PublicColumn, column_of
+from dpcli.core.release import Estimate, Range, Record
 from dpcli.statistics.statistic import Statistic
 
 FAR_FROM_PUBLIC = warning(
@@ -46,8 +46,12 @@ def steering_notes(
 ) -> list[Note]:
     """For a search that public data only starts, and does not confine."""
     supports = {name: each.support for name, each in zip(names, columns, strict=True)}
-    near = {
-        each.name for each in estimates if supports[each.name].clip(each.estimate) == each.estimate
-    }
-    misled = any(each.name not in near for each in estimates)
+    # Public data says nothing of where the farthest quantiles lie.
+    known = [each for each in estimates if SHARES[0] <= (each.q or 0.5) <= SHARES[-1]]
+    near = {each.name for each in known if _overlap(each.interval, supports[each.name])}
+    misled = any(each.name not in near for each in known)
     return [public_note(columns), *[FAR_FROM_PUBLIC] * misled]
+
+
+def _overlap(first: Range, second: Range) -> bool:
+    return first[0] <= second[1] and second[0] <= first[1]

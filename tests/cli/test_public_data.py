@@ -54,6 +54,56 @@ def test_private_answers_overrule_public_data_that_misleads(model, rounds):
     assert rounds == 1 or hi - lo < 10
 
 
+def middle(command, public, users=1000, **options):
+    """The release, and its figure for the middle of the column."""
+    options = {"user_col": "id", "model": "user-ldp", "alpha": 1, "seed": 0, **options}
+    options |= {"density": {"quantile": 0.5}, "quantile": {"of": "users"}}.get(
+        command, {"of": "rows"}
+    )
+    release = getattr(dpcli, command)(frame(PRIVATE[:users]), public_data=public, **options)
+    if command == "density":
+        return release, release.quantiles[0].value, release.quantiles[0].interval
+    return release, release.estimates[0].estimate, release.estimates[0].interval
+
+
+@pytest.mark.parametrize(("command", "rounds"), [("density", 1), ("quantile", 1), ("mean", 3)])
+def test_few_users_and_rounds_are_enough_for_other_statistics(command, rounds):
+    release, value, (lo, hi) = middle(command, frame(PUBLIC), users=300, rounds=rounds)
+    assert value == pytest.approx(40, abs=3)
+    assert lo <= np.median(PRIVATE[:300]) <= hi
+    assert "range" not in release.public
+    assert "public-mismatch" not in codes(release)
+    assert any("treated as public" in note for note in release.notes)
+
+
+@pytest.mark.parametrize("command", ["density", "quantile", "mean"])
+@pytest.mark.parametrize("bounds", [None, (0, 100)])
+def test_other_statistics_overrule_it_too(command, bounds):
+    release, value, _ = middle(
+        command, frame(PUBLIC + 20), model="user-cdp", alpha=2, bounds=bounds
+    )
+    assert "public-mismatch" in codes(release)
+    assert value == pytest.approx(40, abs=1)
+
+
+def test_a_density_of_one_round_warns_of_what_it_cannot_mend():
+    release, *_ = middle("density", frame(PUBLIC + 20), rounds=1)
+    assert "public-mismatch" in codes(release)
+
+
+def test_a_density_in_a_public_range_still_spans_its_bounds():
+    release, *_ = middle("density", frame(PUBLIC), bounds=(0, 1000))
+    x, heights = np.array([(point.x, point.density) for point in release.points]).T
+    assert (x[0], x[-1]) == release.bounds == (0, 1000)
+    assert heights.sum() * x[1] == pytest.approx(1, abs=0.05)
+    assert not heights[x > 60].any()
+
+
+def test_rows_beyond_a_bound_are_no_mismatch_for_a_density():
+    release, *_ = middle("density", frame(PUBLIC), model="user-cdp", bounds=(40, 1000))
+    assert "public-mismatch" not in codes(release)
+
+
 def test_the_private_table_is_refused_as_public(cli, write_table, tmp_path):
     table = write_table({"id": range(1000), "x": PRIVATE})
     for same in (table, shutil.copy(table, tmp_path / "copy.csv")):

@@ -70,3 +70,17 @@ def test_public_data_makes_one_round_enough_and_stays_out_of_the_folder(trial, u
     assert any("treated as public" in note for note in release["notes"])
     kept = json.dumps(trial.read("study.json"))
     assert not any(text in kept for text in ("volunteer", "known.csv", *map(str, known)))
+
+
+@pytest.mark.parametrize(
+    ("options", "announced"),
+    [
+        ("density --value-col x --bounds 0:100 --rounds 2", 2),
+        ("count --cap 1 --rounds 1", 1),
+        ("count", 5),
+    ],
+)
+def test_other_statistics_keep_to_what_was_announced(trial, users, options, announced):
+    opened = trial.open(f"{options} --model user-ldp --alpha 4", IDS, "--alpha 4")
+    trial.finish(users)
+    assert trial.status()["round"] <= opened["rounds_at_most"] == announced

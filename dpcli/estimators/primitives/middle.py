@@ -35,7 +35,7 @@ LOCAL_COST, LOCAL_SHARE, LOCAL_ROUNDS, LEAST_INFORMATION = 7.0, 0.3, 6, 200
 # This share of them first says whether they are in any group.
 PRESENCE_SHARE = 0.04
 # With fewer rounds than the least of these, the middle of the range must do.
-BY_SUMS, BY_QUESTIONS = Rounds(2, 2), Rounds(3, 5)
+BY_SUMS, BY_QUESTIONS = Rounds(2, 2), Rounds(3, 7)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,9 @@ def rough_guesses(
     pooled, bounds = column.pooled(), column.bounds
     if public := column.public:
         # The prior keeps its long tails, so that private answers can lead the search away.
-        places = np.interp(probes, SHARES, public.quantiles).clip(*bounds or (-math.inf, math.inf))
+        places = np.interp(probes if column.by_user else shares, SHARES, public.quantiles).clip(
+            *bounds or (-math.inf, math.inf)
+        )
         spread = min(public.spread, bounds.width if bounds else math.inf)
         return [Guess(centre, spread, bounds) for centre in places.tolist()], allowance
     blind, each = Guess.blind(bounds), _pass_rounds(allowance)
