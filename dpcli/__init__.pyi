@@ -24,6 +24,11 @@ def mean(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -60,6 +65,11 @@ def mean(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -97,6 +107,11 @@ def count(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -126,6 +141,11 @@ def count(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -156,6 +176,11 @@ def sum(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -185,6 +210,11 @@ def sum(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -215,6 +245,11 @@ def quantile(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -246,6 +281,11 @@ def quantile(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -278,6 +318,11 @@ def histogram(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -309,6 +354,11 @@ def histogram(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -341,6 +391,11 @@ def sparse_mean(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -371,6 +426,11 @@ def sparse_mean(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -402,6 +462,11 @@ def density(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -434,6 +499,11 @@ def density(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -467,6 +537,11 @@ def curve(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -498,6 +573,11 @@ def curve(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -530,6 +610,11 @@ def regress(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -560,6 +645,11 @@ def regress(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
@@ -593,6 +683,11 @@ def report(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -620,6 +715,11 @@ def report(
     decimal: Decimal mark: . or ,
     encoding: Such as utf-8 or windows-1252.
     skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
