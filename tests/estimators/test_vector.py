@@ -9,7 +9,7 @@ from dpcli.core.models import Model
 from dpcli.core.queries import Report, Setting, drive
 from dpcli.core.units import Rows
 from dpcli.estimators.density.estimate import density_series
-from dpcli.estimators.density.range import find_range
+from dpcli.estimators.density.range import some_range
 from dpcli.estimators.density.shape import Curves
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.vector.mean import vector_mean
@@ -150,7 +150,7 @@ def test_missing_or_absurd_answers_still_give_a_result(model, tamper):
             assert 0 < each.std_error < np.inf
 
     def density(allowance):
-        bounds, rest, _ = yield from find_range(allowance)
+        bounds, rest, *_ = yield from some_range(allowance)
         return (yield from density_series(rest, (Bins(*bounds, 256),), None, None))
 
     shape = Curves(play(density, Rows(data.reshape(-1, 1), np.full(6000, 4)), model, tamper=tamper))
