@@ -15,6 +15,8 @@ from dpcli.tables.limits import MOST_NAMED
 from dpcli.tables.text_part import TextPart
 
 MOST_ROWS = 2**20  # of a sheet, by Excel's own limit
+# For a formula that a script wrote and no spreadsheet has worked out. A blank would lose its row.
+NO_VALUE = "#FORMULA"
 
 
 def is_workbook(stored: Stored) -> bool:
@@ -54,10 +56,12 @@ def _read_sheet(stored: Stored, options: ReadOptions) -> list[tuple[str, int]]:
             warnings.catch_warnings(action="ignore"),  # some quote a cell
             stored.open() as file,
             closing(load_workbook(file, read_only=True, data_only=True)) as workbook,
+            closing(load_workbook(file, read_only=True)) as formulas,
         ):
             sheet = _chosen_sheet(stored.name, workbook.worksheets, options.sheet)
             mark = options.decimal or "."
-            return [(",".join(_text(cell, mark) for cell in row), len(row)) for row in _rows(sheet)]
+            rows = _values(sheet, formulas[sheet.title])
+            return [(",".join(_text(cell, mark) for cell in row), len(row)) for row in rows]
     except (DpcliError, MemoryError):
         raise
     except Exception:  # the library has errors of many kinds, and some quote a cell
@@ -67,7 +71,9 @@ def _read_sheet(stored: Stored, options: ReadOptions) -> list[tuple[str, int]]:
 def _chosen_sheet(name: str, sheets: list[Any], wanted: str | None) -> Any:
     if wanted is None:
         shown = [each for each in sheets if each.sheet_state == "visible"]
-        found = [each for each in shown if any(map(any, _rows(each)))] or shown[:1]
+        found = [
+            each for each in shown if any(cell.value for row in _rows(each) for cell in row)
+        ] or shown[:1]
     else:
         found = [each for each in sheets if each.title.casefold() == wanted.casefold()]
     if len(found) != 1:
@@ -77,9 +83,26 @@ def _chosen_sheet(name: str, sheets: list[Any], wanted: str | None) -> Any:
     return found[0]
 
 
+def _values(sheet: Any, with_formulas: Any) -> Iterator[list[Any]]:
+    written = enumerate(_rows(with_formulas))  # read only as far as a cell needs it
+    for number, row in enumerate(_rows(sheet)):
+        values = [cell.value for cell in row]
+        if any(map(_is_unset, row)):
+            twins = next(each for at, each in written if at == number)
+            for place, (cell, twin) in enumerate(zip(row, twins, strict=True)):
+                if _is_unset(cell) and twin.data_type == "f":
+                    values[place] = NO_VALUE
+        yield values
+
+
+def _is_unset(cell: Any) -> bool:
+    """Whether the file lists this cell, and gives it not even an empty text."""
+    return cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
+
+
 def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
     sheet.reset_dimensions()  # some writers state too few rows, and the rest would be lost
-    rows = sheet.iter_rows(values_only=True)
+    rows = sheet.iter_rows()
     yield from islice(rows, MOST_ROWS)
     if next(rows, None) is not None:
         raise OverflowError

@@ -1,7 +1,11 @@
 """Rows of totals. One would count as a unit, and it holds everybody's values."""
 
-from collections.abc import Collection, Generator
+import re
+from collections import deque
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +13,7 @@ from numpy.typing import NDArray
 
 from dpcli.core.errors import FileError
 from dpcli.core.units import Floats, Ints
-from dpcli.tables.cells import trim_all
+from dpcli.tables.cells import tidy, trim_all
 from dpcli.tables.part import Batch, Part
 
 # What spreadsheets write, in the languages that they are most used in.
@@ -17,10 +21,12 @@ WORDS = (
     "(sub-?)?total[se]?|sum|average|total (g[eé]n[eé]ral|geral)|totale complessivo|(eind)?totaal|"
     "(ins)?gesamt|(gesamt|teil|zwischen)?(ergebnis|summe)|somme|итого?|[合总総小集][计計]|汇总|합계"
 )
-TOTAL = rf"(?i)(^|\s)({WORDS})\s*[:：]?$"
+IS_TOTAL = rf"(?i)^(grand )?({WORDS})\s*[:：]?$"
+ENDS_IN_TOTAL = rf"(?i)(^|\s)({WORDS})\s*[:：]?$"
 NEAR_ROWS = 10  # from either end: a total may have notes below it
 WINDOW_ROWS = 1000  # at either end, in which an ordinary label shows itself by coming again
 ROUNDING = 1e-4  # a total may have been taken before its terms were rounded
+Labelled = tuple[Any, Any]  # a row's line and its label
 
 
 def unit_batches(
@@ -37,79 +43,68 @@ def unit_batches(
     A total's label stands in the first column or in one of the `ids`. With `roster`, who is listed
     will be public, so only a row's ids may take it off the list.
     """
-    ids = {each for each in ids if each is not None}
-    labels = sorted({0, *ids})
-    ends = _Ends(labels)
-    with closing(part.batches({*wanted, *labels}, numeric, small, blanks)) as batches:
+    named = {each for each in ids if each is not None}
+    patterns = _patterns(named)
+    watched = patterns if part.refuses_totals and not part.skips_totals else {}
+    ends = {at: _Ends(at) for at in watched}
+    with closing(part.batches({*wanted, *patterns}, numeric, small, blanks)) as batches:
         for batch in batches:
+            for each in ends.values():
+                each.add(batch)
             if part.skips_totals:
-                batch = _without_totals(batch, ids, roster)
-            else:
-                ends.add(batch)
+                batch = _without_totals(batch, named, roster)
             if len(batch.lines):
                 yield batch
-    if part.refuses_totals and (line := ends.total_line(ids)):
+    lines = (line for at, each in ends.items() for line in each.totals(patterns[at], at in named))
+    if line := min(lines, default=0):
         raise FileError(
             f"{part.name}, {part.place(line)}: the row is labelled as a total or an average.\n"
             "Add --skip-totals to drop all such rows. If it is an ordinary row, change its label."
         )
 
 
-def _is_total(cells: pl.Series) -> pl.Series:
-    if cells.dtype != pl.String:
-        return pl.repeat(False, len(cells), eager=True)
-    return trim_all(cells).str.contains(TOTAL)
+def _patterns(ids: Collection[int]) -> dict[int, str]:
+    """By column. Beside ids, the first may hold a category such as Above average."""
+    return {0: IS_TOTAL} | dict.fromkeys(ids or [0], ENDS_IN_TOTAL)
 
 
 def _without_totals(batch: Batch, ids: Collection[int], roster: bool) -> Batch:
     """Each row is judged by its own cells alone."""
-    labelled = {at: _is_total(batch.columns[at]) for at in {0, *ids}}
+    labelled = {
+        at: trim_all(batch.columns[at].cast(pl.String)).str.contains(pattern)
+        for at, pattern in _patterns(ids).items()
+    }
     if roster and ids and 0 not in ids:
-        emptied = labelled.pop(0)
-        others = {
-            at: each.set(emptied, None) for at, each in batch.columns.items() if at not in ids
-        }
-        batch = batch._replace(columns=batch.columns | others)
+        emptied, others = labelled.pop(0), batch.columns.keys() - ids
+        blank = {at: batch.columns[at].set(emptied, None) for at in others}
+        batch = batch._replace(columns=batch.columns | blank)
     return batch.without(np.flatnonzero(np.any(list(labelled.values()), axis=0)))
 
 
 class _Ends:
-    """The labels of the first and the last rows."""
+    """The first and the last rows' lines, each with its label in one column."""
 
-    def __init__(self, labels: Collection[int]) -> None:
-        self._labels = labels
-        schema = {"line": pl.Int64(), **{str(at): pl.String() for at in labels}}
-        self._head = self._tail = pl.DataFrame(schema=schema)
+    def __init__(self, position: int) -> None:
+        self._position = position
+        self._head: list[Labelled] = []
+        self._tail: deque[Labelled] = deque(maxlen=WINDOW_ROWS)
 
     def add(self, batch: Batch) -> None:
-        if lacking := WINDOW_ROWS - len(self._head):
-            self._head = pl.concat([self._head, self._rows(batch, slice(lacking))])
-        last = self._rows(batch, slice(-WINDOW_ROWS, None))
-        self._tail = pl.concat([self._tail, last]).tail(WINDOW_ROWS)
+        self._head += self._rows(batch, slice(WINDOW_ROWS - len(self._head)))
+        self._tail += self._rows(batch, slice(-WINDOW_ROWS, None))
 
-    def _rows(self, batch: Batch, rows: slice) -> pl.DataFrame:
-        labels = {str(at): batch.columns[at][rows].cast(pl.String) for at in self._labels}
-        return pl.DataFrame({"line": np.array(batch.lines[rows], np.int64), **labels})
+    def _rows(self, batch: Batch, rows: slice) -> Iterator[Labelled]:
+        return zip(batch.lines[rows], batch.columns[self._position][rows].to_list(), strict=True)
 
-    def total_line(self, ids: Collection[int]) -> int:
-        """The first line near an end that is labelled as a total, or 0."""
-        lines: list[int] = []
-        for end in (self._head, self._tail.reverse()):
-            for at in self._labels:
-                suspects = _suspects(end[str(at)], at in ids)
-                lines += end["line"].head(NEAR_ROWS).filter(suspects).to_list()
-        return min(lines, default=0)
-
-
-def _suspects(labels: pl.Series, are_ids: bool) -> pl.Series:
-    """Which of the first labels are a total's.
-
-    No total follows itself, as a user of that name may. And a first column may hold a category,
-    such as Above average, which comes again.
-    """
-    near = labels.head(NEAR_ROWS)
-    ordinary = labels.filter(labels == labels.shift() if are_ids else labels.is_duplicated())
-    return _is_total(near) & ~near.is_in(ordinary.implode())
+    def totals(self, pattern: str, are_ids: bool) -> Iterator[int]:
+        """No total follows itself, as a user of that name may, and a category comes again."""
+        for end in (self._head, [*reversed(self._tail)]):
+            labels = [label for _, label in end]
+            for line, label in end[:NEAR_ROWS]:
+                if re.search(pattern, tidy(str(label))):
+                    twice = (label, label) in pairwise(labels)
+                    if not twice and (are_ids or labels.count(label) == 1):
+                        yield line
 
 
 class RunningSums:

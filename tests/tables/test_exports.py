@@ -39,6 +39,7 @@ def test_a_frames_total_is_refused(means):
 
 def test_a_category_that_comes_again_is_no_total(means):
     assert means("grade,user,x\nAverage,ann,1\nGood,bo,3\nAverage,ann,1\n") == MEANS
+    assert means("grade,user,x\nAbove average,ann,1\nGood,bo,3\n", skip_totals=True) == MEANS
 
 
 def test_only_an_id_takes_a_user_off_a_public_roster(cli, save):
@@ -123,6 +124,12 @@ def test_a_sheet_reads_like_its_csv(means):
     rows[6][1] = 1
     expected = {"7": 0.1 + 1e-12, 'a,"b"': 3, "2024-01-31": 1}
     assert means(workbook(May=rows), skip_totals=True) == pytest.approx(expected, abs=1e-14)
+
+
+@pytest.mark.slow
+def test_a_formula_without_a_value_is_no_blank(means):
+    with pytest.raises(FileError, match=r"line 3.*not a number"):
+        means(workbook(May=[["user", "x"], ["ann", 1], ["bo", "=1+2"]]))
 
 
 @pytest.mark.slow
