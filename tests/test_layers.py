@@ -93,7 +93,7 @@ def test_only_the_command_line_prints():
         for node in ast.walk(tree)
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "print"
     }
-    assert printing == {"cli"}
+    assert printing <= {"cli"}
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,8 @@ from dpcli.tables.part import Batch, Part
 from dpcli.tables.text import Block, read_blocks
 
 BLOCK_BYTES = 2**19  # Python's objects take many times the room of their text
-START = re.compile(rb'\s*\{\s*"[^"\n]*"\s*:')
+# A comment is no JSON, but is better refused by this reader than as a CSV file's fault.
+START = re.compile(rb'(?:(?:#|//|```).*\n)*\s*\{\s*"[^"\n]*"\s*:')
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 

@@ -71,9 +71,7 @@ def _read_sheet(stored: Stored, options: ReadOptions) -> list[tuple[str, int]]:
 def _chosen_sheet(name: str, sheets: list[Any], wanted: str | None) -> Any:
     if wanted is None:
         shown = [each for each in sheets if each.sheet_state == "visible"]
-        found = [
-            each for each in shown if any(cell.value for row in _rows(each) for cell in row)
-        ] or shown[:1]
+        found = list(filter(_has_cells, shown)) or shown[:1]
     else:
         found = [each for each in sheets if each.title.casefold() == wanted.casefold()]
     if len(found) != 1:
@@ -81,6 +79,10 @@ def _chosen_sheet(name: str, sheets: list[Any], wanted: str | None) -> Any:
         cause = "several sheets" if wanted is None else f"no sheet '{wanted}'"
         raise UsageError(f"{name} has {cause}. Choose with --sheet from {titles}.")
     return found[0]
+
+
+def _has_cells(sheet: Any) -> bool:
+    return any(cell.value is not None for row in _rows(sheet) for cell in row)
 
 
 def _values(sheet: Any, with_formulas: Any) -> Iterator[list[Any]]:
