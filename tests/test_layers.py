@@ -91,9 +91,9 @@ def test_only_the_command_line_prints():
         layer(path)
         for path, tree in MODULES.items()
         for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "print"
+        if getattr(node, "id", None) == "print" or getattr(node, "attr", "") in ("stdout", "stderr")
     }
-    assert printing <= {"cli"}
+    assert printing == {"cli"}
 
 
 @pytest.mark.parametrize(

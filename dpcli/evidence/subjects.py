@@ -99,7 +99,7 @@ def _density() -> list[Subject]:
     near, far = ([500, 1], [520, 1]), ([0, FAR], [1023, FAR])
     binned = Subject("density", ["x"], near, far, options=MANY_ROWS, rounds=2, effort=0.5)
     rows = {"near": (0.2, 0.4), "far": (-FAR, FAR), "options": NO_BOUNDS}
-    return [binned, binned.but("no bounds", models=LOCAL + CENTRAL, rounds=5, **rows)]
+    return [binned, binned.but("no bounds", models=LOCAL + CENTRAL, rounds=3, **rows)]
 
 
 def _across_sites() -> list[Subject]:

@@ -135,7 +135,7 @@ def test_only_budgets_that_protect_the_same_thing_add_up(spend, shown, first, se
 
 def test_the_unit_can_be_fixed_before_the_first_run(cli, table, tmp_path):
     path = tmp_path / "fixed.db"
-    assert cli("ledger init", path, "--alpha 1 --user-col id").status == 2
+    assert cli("ledger init", path, "--alpha 1 --protects row --user-col id").status == 2
     assert cli("ledger init", path, "--alpha 1 --user-col home").status == 0
     assert cli("mean", table, BY_USER, "--alpha 1 --ledger", path).status == 3
 
