@@ -82,6 +82,7 @@ def test_one_method_takes_only_the_entry_of_another():
     }
 
 
+@pytest.mark.slow
 def test_no_module_is_found_by_building_its_name():
     assert not importers("importlib.import_module") | importers("pkgutil")
 
@@ -96,6 +97,7 @@ def test_only_the_command_line_prints():
     assert printing == {"cli"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", ["--help", "mean --help", "report --help", "rate -n 1000 -T 50 --alpha 0.5"]
 )

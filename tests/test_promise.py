@@ -80,6 +80,7 @@ def overheard(frame, name, model, **options):
     return run(frame, name, model, listen, **options), transcript
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bounds", [(0, 10), pytest.param(None, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("name", "model", "options"), CASES)
 def test_a_release_depends_on_noisy_reports_alone_which_cost_alpha(name, model, options, bounds):
@@ -96,6 +97,7 @@ def test_a_release_depends_on_noisy_reports_alone_which_cost_alpha(name, model, 
     assert 2 < max(spent) <= Fraction("4.1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [[np.inf], [-np.inf], [np.inf, -np.inf], [1e300] * 10_000])
 @pytest.mark.parametrize("bounds", [(0, 10), None])
 @pytest.mark.parametrize("model", ["user-cdp", "federated"])

@@ -73,6 +73,7 @@ def bounded(name, options):
     return options if name == "count" else {"bounds": (0, 10), **options}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", [1e-6, 8])
 @pytest.mark.parametrize(("name", "options"), CASES)
 def test_no_field_shows_that_cells_are_blank(name, options, alpha):
@@ -81,6 +82,7 @@ def test_no_field_shows_that_cells_are_blank(name, options, alpha):
     assert same_given_the_reports(name, options, people(), blanked(people(), pl.col("id") != "u0"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", [1e-6, 8])
 @pytest.mark.parametrize(("name", "options"), CASES)
 def test_under_add_remove_no_field_shows_the_size(name, options, alpha):
@@ -89,6 +91,7 @@ def test_under_add_remove_no_field_shows_the_size(name, options, alpha):
     assert same_given_the_reports(name, options, people(), people(400))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "options"), CASES)
 def test_a_table_with_no_value_at_all_gets_a_release(name, options):
     options = bounded(name, {"value_col": "x"} | options if name != "count" else options)
@@ -99,6 +102,7 @@ def test_a_table_with_no_value_at_all_gets_a_release(name, options):
         assert engine.run(statistic, people().clear()).users is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "users", "public"),
     [
@@ -132,6 +136,7 @@ def test_a_row_with_no_id_still_counts_when_it_is_blank(cli, tmp_path, text):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("neighbours", ["replace", "add-remove"])
 @pytest.mark.parametrize(
     "options", [{"bounds": (0, 10)}, {"bounds": (0, 10), "method": "direct"}, {}]
@@ -180,6 +185,7 @@ def test_add_remove_needs_a_trusted_model(cli, write_table, flags):
     assert (refused.status, "--neighbours" in refused.err) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "code", "remedy"),
     [
@@ -205,6 +211,7 @@ def test_an_ordinary_run_has_no_warning():
     assert dpcli.mean(people(1000), alpha=2, delta=1e-6, **options).warnings == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["mean", "regress --feature-col y"])
 def test_users_who_stand_in_as_sites_are_never_named(cli, write_table, command):
     x = np.random.default_rng(0).uniform(0, 10, 3000)

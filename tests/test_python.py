@@ -17,6 +17,7 @@ COLUMNS = {"id": [1, 1, 2, 3], "g": ["007", ODD, "=1", "007"], "x": [1.0, 3.0, N
 PLAN = {"statistic": [{"name": ODD, "command": "count", "by": "g"}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

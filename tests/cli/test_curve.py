@@ -26,6 +26,7 @@ def days(write_table):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{"site_col": "site", "delta": 1e-6}, {"model": "user-cdp"}, {"model": "item-cdp"}]
 )
@@ -36,6 +37,7 @@ def test_finds_the_true_curve(options):
     assert np.mean((field(release) - true_curve(field(release, "x"))) ** 2) < 0.003
 
 
+@pytest.mark.slow
 def test_band_covers_the_exact_fit_and_widens_where_times_are_scarce():
     table = curve_table(np.random.default_rng(0), sites=3, points=4)
     table = table.filter((pl.col("t") < 0.6) | (pl.col("id") % 20 == 0))
@@ -53,6 +55,7 @@ def test_a_subjects_points_share_one_unit_of_weight():
     assert field(release) == pytest.approx(0.5)
 
 
+@pytest.mark.slow
 def test_dates_in_bounds_and_output(cli, days):
     flags = f"{DATED} --bounds day=2024-03-01:2024-03-21"
     middle = cli("curve", days, flags, "--format json").json["points"][1]

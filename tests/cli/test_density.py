@@ -111,6 +111,7 @@ def test_sampling_error_allows_for_users_whose_rows_are_alike():
     assert median.cdf_std_error == pytest.approx(0.5 / 400**0.5, rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "alpha"), [("none", None), ("item-cdp", 5)])
 def test_rounded_values_give_a_smooth_density_and_true_quantiles(model, alpha):
     values = np.random.default_rng(0).gamma(6, 4, (100_000, 1))
@@ -142,6 +143,7 @@ def test_an_exact_quantile_weighs_users_alike():
     assert release.quantiles[0].value == 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 def test_ties_draw_a_warning_and_lie_in_the_intervals(model):
     ratings = np.random.default_rng(0).choice(5, (20_000, 1), p=[0.05, 0.08, 0.2, 0.4, 0.27])
@@ -162,6 +164,7 @@ def test_intervals_allow_for_a_peak_that_is_narrower_than_the_basis():
     assert found.value < 0.4 < np.quantile(values, 0.2) < found.interval[1] < 0.47
 
 
+@pytest.mark.slow
 def test_only_a_quantile_that_the_range_may_cut_off_draws_that_warning():
     table = frame(np.random.default_rng(0).pareto(1, (4000, 1)))
     options = {"model": "user-cdp", "alpha": 1, "value_col": "x", **USER}
@@ -180,6 +183,7 @@ def test_ripples_beside_a_spike_do_not_move_the_distribution_function():
     assert release.points[8].cdf == pytest.approx(0.9, abs=0.0015)
 
 
+@pytest.mark.slow
 def test_a_sharp_peak_gets_more_terms():
     random, options = np.random.default_rng(0), {"alpha": 1, "value_col": "x", "bounds": "0:1"}
     broad, sharp = (
@@ -190,6 +194,7 @@ def test_a_sharp_peak_gets_more_terms():
     assert column(sharp, "density").max() == pytest.approx(stats.norm.pdf(0) / 0.015, rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "alpha"), [("none", None), ("user-ldp", 2), ("user-cdp", 1)])
 def test_without_bounds_the_range_is_tight(model, alpha):
     table = frame(np.random.default_rng(0).normal(1000, 1, (6000, 10)))

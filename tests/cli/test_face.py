@@ -21,6 +21,7 @@ def table(frame, write_table):
     return write_table(frame.to_dict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["mean", "sum", "quantile", "density --quantile 0.5"])
 def test_the_stages_and_further_error_bars_wait_for_explain(cli, table, command):
     step = cli(command, table, LOCAL, "--format json").json["steps"][0]

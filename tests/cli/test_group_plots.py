@@ -116,6 +116,7 @@ def test_a_few_quantiles_share_the_row_of_their_group(table, svg, saved, count, 
     assert (axes.get_legend() is not None) == (count == 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bins", "expected", "said"),
     [
@@ -168,6 +169,7 @@ def test_a_release_without_estimates_says_so(cli, table, svg, command):
     assert "This release has no estimates." in texts(svg)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("flags", ["sum", "histogram --bounds 0:9"])
 def test_keys_stay_text(cli, write_table, svg, flags):

@@ -61,6 +61,7 @@ def test_without_privacy_these_are_students_and_welchs_tests():
     assert alone.population_interval == alone.interval
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", PRIVATE.values(), ids=PRIVATE)
 def test_with_little_noise_the_intervals_are_those_of_sampling_users(options):
     table, options = people(3000, rows=6), options | {"alpha": 30}

@@ -139,6 +139,7 @@ def test_a_filter_that_passes_nothing_is_no_error(cli, write_table, format):
     assert ("0 of 7 pass" in outcome.out) == (format == "table")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "expected", "left_out"),
     [

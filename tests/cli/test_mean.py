@@ -108,6 +108,7 @@ def test_a_seed_is_marked_in_every_format(cli, crowd):
         assert "not private" in cli("mean", crowd, PRIVATE, f"--seed 1 --format {format}").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", PRIVATE_MODELS)
 def test_noise_is_fresh_without_a_seed(cli, crowd, model):
     runs = [cli("mean", crowd, PRIVATE, f"--model {model} --format plain") for _ in range(2)]
@@ -176,6 +177,7 @@ def test_error_falls_through_extreme_budgets(cli, crowd, model):
     assert errors == sorted(errors, reverse=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "direct", "adaptive", "two-stage"])
 @pytest.mark.parametrize("model", PRIVATE_MODELS)
 def test_two_users_get_the_usual_shape_and_a_warning(cli, write_table, model, method):

@@ -76,6 +76,7 @@ def test_few_users_and_rounds_are_enough_for_other_statistics(command, rounds):
     assert any("treated as public" in note for note in release.notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["density", "quantile", "mean"])
 @pytest.mark.parametrize("bounds", [None, (0, 100)])
 def test_other_statistics_overrule_it_too(command, bounds):

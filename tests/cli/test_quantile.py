@@ -55,6 +55,7 @@ def test_without_privacy_each_user_can_weigh_the_same():
         )
 
 
+@pytest.mark.slow
 def test_each_format_names_the_group_and_the_quantile(cli, tmp_path):
     people().write_csv(path := tmp_path / "table.csv")
     call = ("quantile", path, "--user-col id --value-col x --alpha 5 --seed 1 --bounds 0:100")
@@ -68,6 +69,7 @@ def test_each_format_names_the_group_and_the_quantile(cli, tmp_path):
     assert "0.75" in cli(*call).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bounds", [(0, 100), None])
 @pytest.mark.parametrize("model", PRIVATE)
 def test_every_model_finds_the_quantiles_of_each_group(model, bounds):
@@ -79,6 +81,7 @@ def test_every_model_finds_the_quantiles_of_each_group(model, bounds):
         assert each.interval[0] <= truth <= each.interval[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bounds", [(0, 1), None])
 @pytest.mark.parametrize("model", ["user-cdp", "item-cdp", "federated"])
 def test_a_tied_value_comes_back_as_it_is(model, bounds):
@@ -91,6 +94,7 @@ def test_a_tied_value_comes_back_as_it_is(model, bounds):
     assert found.estimate == exact(table["x"], 0.5) == 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("centre", "spread"), [(1000, 1), (-3e9, 1e8), (2e-7, 1e-7), (0, 1e4)])
 def test_without_bounds_any_scale_is_found(centre, spread):
     table = people(centre=centre, spread=spread)
@@ -129,6 +133,7 @@ def test_the_interval_covers_where_a_few_users_hold_the_whole_tail(model):
     assert np.mean((lows <= exact(values, 0.95)) & (exact(values, 0.95) <= highs)) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", PRIVATE)
 @pytest.mark.parametrize(
     ("bounds", "options"),
@@ -158,6 +163,7 @@ def test_an_interval_far_wider_than_the_column_is_marked_lost():
     assert all(each.lost for each in wide)
 
 
+@pytest.mark.slow
 def test_one_vast_user_cannot_take_the_estimate_along():
     table = people().select("id", "x")
     vast = pl.DataFrame({"id": -1, "x": np.full(10**6, np.inf)}, table.schema)

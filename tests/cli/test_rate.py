@@ -88,6 +88,7 @@ def test_a_rate_that_lacks_a_number_is_a_formula(cli):
     assert row["log10_boundary"] == pytest.approx(10 / math.log(10))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", PROBLEMS)
 @pytest.mark.parametrize(
     "study",
@@ -161,6 +162,7 @@ def test_usage_errors(cli, options, words, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "texts"),
     [
@@ -200,6 +202,7 @@ def test_the_table_says_from_where_privacy_is_free_and_whose_result_that_is(cli)
     assert "our result, not the papers'" in text
 
 
+@pytest.mark.slow
 def test_rate_loads_no_heavy_library():
     script = (
         "import sys; from dpcli.cli.main import run;"

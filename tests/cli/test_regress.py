@@ -42,6 +42,7 @@ def test_a_users_rows_share_one_unit_of_weight():
     assert field(release) == pytest.approx(known[::-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -174,6 +174,7 @@ def test_bounds_that_no_statistic_uses_are_refused(cli, plan, table, bounds):
     assert cli("report", plan(ROWS, MEAN), table, "--bounds", bounds).status == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["table", "json", "csv", "plain"])
 def test_one_charge_buys_a_report_that_the_ledger_gives_back(cli, plan, table, ledger, format):
     density = {"name": "d", "command": "density", "value_col": "x", "bounds": "0:10"}

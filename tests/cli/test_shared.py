@@ -29,6 +29,7 @@ def test_a_command_with_one_method_takes_only_auto(cli, write_table, columns, co
     assert "only one method" in refused.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["csv", "plain"])
 def test_quantiles_are_not_lost_in_the_bare_formats(cli, write_table, columns, format):
     words = ("density", write_table(columns), FLAGS, "--value-col y --format")

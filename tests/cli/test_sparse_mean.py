@@ -54,6 +54,7 @@ def entries(release):
     return {each["name"]: each["estimate"] for each in release["estimates"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", PRIVATE)
 def test_a_wide_table_lists_its_entries_largest_first(sparse, model):
     release = sparse("wide", f"--alpha 2 --bounds -1:1 --model {model}").json
@@ -62,6 +63,7 @@ def test_a_wide_table_lists_its_entries_largest_first(sparse, model):
     assert release["coordinates"] == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", PRIVATE)
 def test_a_long_table_lists_the_shares_of_its_listed_keys(sparse, model):
     release = sparse("long", f"--alpha 2 --model {model}").json
@@ -75,6 +77,7 @@ def test_a_long_table_with_values_of_either_sign(sparse, model, bounds):
     assert entries(release) == pytest.approx({"tea": 4, "=milk": -2.4}, abs=0.7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 @pytest.mark.parametrize("method", ["direct", "adaptive", "two-stage"])
 @pytest.mark.parametrize(("table", "first"), [("wide", "c2"), ("long", "tea")])
@@ -86,6 +89,7 @@ def test_each_method_lists_no_more_than_the_sparsity(sparse, model, method, tabl
     assert release.json["could_miss"] >= 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 @pytest.mark.parametrize("bounds", ["", "--bounds -40:100", "--bounds c2=0:60"])
 def test_bounds_may_be_missing_lopsided_or_for_one_column(sparse, model, bounds):

@@ -59,6 +59,7 @@ def run(function, frame, **options):
     return function(frame, **{"user_col": "id", "alpha": 1, "seed": 1, **options})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_model_answers_for_each_group_of_the_rows_that_pass(cli, table, command, setting):
@@ -90,6 +91,7 @@ def test_bins_hold_their_left_edge_and_the_outer_ones_what_lies_beyond(cli, writ
     assert list(map(float, lines.split())) == [0.1, 2, 0.2, 1, 0.3, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_python_takes_a_mapping_and_returns_what_the_command_prints(cli, table, command):
     words = COMMANDS[command][0].split()
@@ -104,6 +106,7 @@ def test_python_takes_a_mapping_and_returns_what_the_command_prints(cli, table, 
     assert groups == [(g, day) for g in "20" for day in "12345"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_all_groups_cost_one_alpha_and_so_does_a_filter_that_matches_nothing(
     cli, table, tmp_path, command
@@ -117,6 +120,7 @@ def test_all_groups_cost_one_alpha_and_so_does_a_filter_that_matches_nothing(
     assert (shown["spent_alpha"], shown["neighbours"], cli(*call).status) == (2, "add-remove", 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", SETTINGS[1:6])
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_filter_that_matches_nothing_gives_lost_figures(cli, table, command, setting):
@@ -137,6 +141,7 @@ def test_a_group_of_one_is_lost_beside_one_that_is_not(cli, tmp_path, command):
     assert lost == {("0", False), ("1", True)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["g", 'g==1+1,[red],"a,b"'], ids=["chosen", "declared"])
 @pytest.mark.parametrize("command", ["count", "mean"])
 def test_keys_stay_text(cli, write_table, command, by):
@@ -150,6 +155,7 @@ def test_keys_stay_text(cli, write_table, command, by):
     assert re.search(r"^=1\+1 .*\n\[red\] .*\na,b ", cli(*call).out, re.MULTILINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_one_user_with_very_many_rows_moves_no_figure_far(cli, table, tmp_path, command):
     vast = (
@@ -173,6 +179,7 @@ def test_a_declared_cap_gives_the_capped_total_and_an_interval_for_the_whole():
     assert covers(found, 9000)
 
 
+@pytest.mark.slow
 def test_a_few_users_at_a_wall_are_not_cut_off_when_they_stand_out():
     ids = np.repeat(np.arange(2670), np.repeat([1, 2, 3, 4, 5], [900, 820, 600, 280, 70]))
     frame = pl.DataFrame({"id": ids, "g": np.arange(len(ids)) % 2})

@@ -38,6 +38,7 @@ def test_error_beside_the_target_alone(others, most):
     assert np.linalg.norm(errors) <= most * np.linalg.norm(alone)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shift", [0, 1, 2, 3])
 def test_interval_covers_when_all_sources_are_off_alike(shift):
     random, covered = np.random.default_rng(shift), 0

@@ -29,6 +29,7 @@ def assert_near_means(release, scale=1.0):
         assert worst[0] <= interval[0] <= each["estimate"] <= interval[1] <= worst[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("region", ["--bounds -1:1", "--ball l2 --radius 1"])
 def test_every_model_finds_the_means(cli, table, model, region):
@@ -63,6 +64,7 @@ def test_a_small_table_needs_no_other_flag_inside_the_unit_range(cli, table):
     assert "--bounds" in refused.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("users", "shared"), [(1500, True), (6000, False)])
 def test_ranges_are_found_privately(cli, table, users, shared):
     flags = "--user-col id --alpha 1 --seed 1 --format json"
@@ -101,6 +103,7 @@ def test_a_cover_too_large_to_count_is_refused(cli, write_table):
     assert "--method adaptive" in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "named"),
     [

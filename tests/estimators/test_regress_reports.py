@@ -39,6 +39,7 @@ def absurd(query, report, random):
     return replace(report, values=random.choice([-most, 0, most], report.values.shape))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "own"), JOBS)
 @pytest.mark.parametrize("fault", [silent, flaky, absurd])
 @pytest.mark.parametrize(("alpha", "bounds"), [(1, "-1:1"), (100, None)])

@@ -40,6 +40,7 @@ def test_local_adaptive_beats_direct(users, deviation, alpha, gain):
     assert local_direct_error(users, alpha) / found >= gain
 
 
+@pytest.mark.slow
 def test_local_adaptive_survives_a_long_tail():
     amounts = np.random.default_rng(0).lognormal(0, 1, 8000).clip(0, 30) / 30
     assert local_direct_error(8000, 1) / error(amounts, 25) >= 0.75
@@ -58,6 +59,7 @@ def test_central_adaptive_gains_on_loose_bounds_and_loses_little_on_tight(deviat
     assert math.sqrt(2) / (4000 * 0.5) / found >= gain
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
 def test_a_column_far_from_zero_needs_no_bounds(model):
     means = np.random.default_rng(0).normal(1000, 1, 4000)
@@ -65,6 +67,7 @@ def test_a_column_far_from_zero_needs_no_bounds(model):
     assert np.median([abs(each.estimate - means.mean()) for each in found]) < 0.3
 
 
+@pytest.mark.slow
 def test_a_column_that_is_mostly_zero_needs_no_bounds():
     means = 1.0 * (np.arange(6000) % 10 < 3)
     assert np.median([abs(each.estimate - 0.3) for each in estimates(means, 9, bounds=None)]) < 0.15
@@ -116,6 +119,7 @@ def test_the_worst_case_allows_for_a_far_minority(model, method):
     assert coverage(found, means.mean(), "worst_case_interval") >= 0.9
 
 
+@pytest.mark.slow
 def test_local_error_keeps_falling():
     errors = [error(bell(2000, 0.15).clip(0, 1), 20, alpha=alpha) for alpha in (0.5, 2, 8)]
     assert errors[0] > 2 * errors[1] > 4 * errors[2]

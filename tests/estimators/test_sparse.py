@@ -91,6 +91,7 @@ def test_an_entry_of_the_size_that_could_be_missed_is_found(model, sites, spread
     assert sum(9 in find(data, model, sites, seed=seed).fits for seed in range(8)) >= 7
 
 
+@pytest.mark.slow
 def test_a_large_entry_does_not_hide_a_small_one():
     data = coins({1: 0.9, 2: -0.8, 30: 0.2}, rows=100)
     runs = [find(data, "user-ldp", alpha=2, rows=100, seed=seed) for seed in range(4)]
@@ -117,6 +118,7 @@ def test_few_users_select_first_and_many_estimate_everything():
     assert find(many, "user-ldp").steps[1].action == "estimated all 10 coordinates"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "sites", "rows", "alpha"),
     [("user-ldp", 0, 20, 1), ("user-ldp", 0, 20, 8), ("item-ldp", 0, 1, 8), ("user-cdp", 1, 20, 1)],
@@ -136,6 +138,7 @@ def test_shares_of_keys_are_unbiased_with_true_error_bars(model, sites, rows, al
     assert 0.75 < scores.std() < 1.25
 
 
+@pytest.mark.slow
 def test_thousands_of_sites_and_many_keys_need_no_array_of_both():
     data = zipf(100_000, 1, 100_000)
     tracemalloc.start()

@@ -82,6 +82,7 @@ def test_error_bars_are_true_on_alike_users(model, method, options):
     assert coverage(runs, data, "interval") >= 0.88
 
 
+@pytest.mark.slow
 def test_a_ball_beats_direct_and_keeps_improving_with_alpha():
     data = coins(10_000, 100)
     found = [
@@ -103,6 +104,7 @@ def test_a_narrow_column_keeps_its_precision_beside_wide_ones():
     assert by_column[0] < 0.002  # direct: 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_the_worst_case_covers_a_far_minority(model):
     data = coins(6000, 10_000)
@@ -140,6 +142,7 @@ def absurd(query, report):
     return Report(report.parties, np.full_like(report.values, -(2**52)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tamper", [nobody, few, absurd])
 @pytest.mark.parametrize("model", ["user-ldp", "federated"])
 def test_missing_or_absurd_answers_still_give_a_result(model, tamper):

@@ -89,6 +89,7 @@ def test_every_audit_passes_and_takes_the_path_that_it_names(cli):
         assert each["verdict"] == "inconclusive" or each["lower_bound"] > 0, each
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["randomised response", "discrete Laplace"])
 @pytest.mark.parametrize("alpha", [0.5, 1, 3])
 def test_the_bound_comes_close_to_the_claim(audit, name, alpha):
@@ -150,6 +151,7 @@ def test_half_the_noise_is_caught_in_every_form_of_a_sum(caught, monkeypatch):
     assert [name for name in names if not caught(name, DEFAULT_TRIALS)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "name"),
     [
@@ -170,6 +172,7 @@ def test_power_is_judged_with_about_half_of_the_noise_and_never_less(delta):
     assert 0.5 <= with_half_noise(sound).scale / sound.scale < 0.53
 
 
+@pytest.mark.slow
 def test_an_audit_that_would_pass_with_half_the_noise_is_inconclusive(audit):
     status, row = audit("discrete Gaussian", DEFAULT_TRIALS)
     assert (status, row["verdict"]) == (0, "inconclusive")
@@ -181,6 +184,7 @@ def plant_in_reader(monkeypatch, fault):
     monkeypatch.setattr(Table, "summarise", lambda *given: fault(real(*given)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["blank", "removed"])
 def test_printing_the_number_of_units_with_a_value_is_caught(audit, monkeypatch, change):
     def run_job(job, common, units, relay):
@@ -210,6 +214,7 @@ def test_an_exact_number_among_noisy_ones_in_a_note_is_caught(audit, monkeypatch
     assert "number 2 in notes" in row["note"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "usable_only",
     [
@@ -302,6 +307,7 @@ def test_the_table_says_what_an_audit_cannot_show(cli):
     assert "cannot prove that there is none" in text
 
 
+@pytest.mark.slow
 def test_a_method_that_falls_back_is_noted(audit):
     _, row = audit("mean adaptive, user-ldp", 100, "--alpha 0.01")
     assert "a simpler one ran" in row["note"]

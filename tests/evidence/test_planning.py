@@ -68,6 +68,7 @@ def test_the_expected_error_of_direct_and_the_sampling_error_on_top(cli):
     assert cli(line).out.startswith("Expect an RMSE of 0.707 from 400 users with 9 rows each")
 
 
+@pytest.mark.slow
 def test_a_row_spread_is_the_spread_that_it_implies(cli):
     line = f"{PLAN} -n 2000 --alpha 1 --model user-cdp --format json"
     # 4·√((1 + 15·0.2)/16) = 2

@@ -63,6 +63,7 @@ def test_methods_are_compared_side_by_side(cli):
     assert cli(line, "--format plain").out.splitlines()[2].endswith("\ttwo-stage")
 
 
+@pytest.mark.slow
 def test_user_ldp_error_falls_as_one_over_the_rows(results):
     found = results("-n 5000 -T 10,10000 --model user-ldp --repeats 20")
     assert math.log10(found[1]["mse"] / found[0]["mse"]) / 3 == pytest.approx(-1, abs=0.25)
@@ -76,6 +77,7 @@ def test_with_few_users_the_error_stops_falling(results):
     assert endless["approximation"] == "run at T = 1e+15"
 
 
+@pytest.mark.slow
 def test_a_trillion_rows_are_never_drawn(results):
     found = {each["model"]: each for each in results("-n 1000 -T 1e9 --method direct --repeats 30")}
     for model in ("none", "item-cdp", "federated"):
@@ -105,6 +107,7 @@ def test_each_problem_is_measured_against_its_true_value(results, problem):
     assert large["mse"] < 100 * large["rate"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", SIMULATED)
 def test_each_problem_runs_at_the_smallest_sizes(results, problem):
     for rows in ("1", "2 --correlation 0.9"):
@@ -125,6 +128,7 @@ def test_lists_give_every_combination_and_a_seed_repeats_them(cli):
     assert out == cli(line, "--seed 3").out != cli(line).out
 
 
+@pytest.mark.slow
 def test_the_table_fits_and_marks_approximations(cli):
     out = cli("simulate -n 100,1e5 -T 1,1e9 --alpha 0.5,1 --method direct --repeats 1").out
     assert max(map(len, out.splitlines())) <= 80

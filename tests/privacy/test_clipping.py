@@ -35,6 +35,7 @@ def moved(mechanism, first, second):
     return distance, mechanism.sensitivity**power
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 @quick
 @given(table=arrays(float, st.tuples(st.just(4), st.integers(1, 6)), elements=numbers))

@@ -113,6 +113,7 @@ def test_a_run_that_fails_after_the_noise_has_paid(ledger, shown, write_table):
 AT_SITE = "--model federated --site-col site"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "status"),
     [

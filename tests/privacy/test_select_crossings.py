@@ -17,6 +17,7 @@ from tests.privacy.laws import counts_fit
 ONE, ALONE = parse_budget(1), np.ones(1, int)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut", [1, 2], ids=["as shipped", "noise cut"])
 @pytest.mark.parametrize(
     ("neighbours", "unit", "units", "handicaps", "gap"),

@@ -37,6 +37,7 @@ def capped(guess, expected):
     return close({model: min(guess, rate) for model, rate in expected.items()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "d", "local", "central", "guess"),
     [
@@ -92,6 +93,7 @@ def test_density(b):
         assert boundary == close(math.log10((n * a**2) ** (2 * b + 1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("m", "g"), [(1, 1), (5, 2), (10_000, 3)])
 def test_curve(m, g):
     for n, T, a in STUDIES:
@@ -105,6 +107,7 @@ def test_curve(m, g):
         assert found == capped(1, {"federated": expected})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("h", [0, 0.05, 3])
 @pytest.mark.parametrize(
     ("problem", "options", "size", "alone", "pooled", "guess"),
@@ -187,6 +190,7 @@ ANY_SIZES = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from(list(PROBLEMS)), ANY_SIZES)
 def test_every_size_gives_a_finite_rate_no_worse_than_guessing(problem, sizes):

@@ -52,6 +52,7 @@ def resume(cli, kept, folder, name, stop):
     raise AssertionError("the study does not end")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_with_its_last_round_answered_gives_the_same_figures(cli, kept, tmp_path, name):
     release, pinned = resume(cli, kept, tmp_path, name, "last")
@@ -89,6 +90,7 @@ def test_the_ledger_gives_back_every_release_and_goes_on_counting(cli, kept, tmp
     assert cli(*run, "--alpha 4").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("line", "pinned"), OFFERED["outputs"].items(), ids=OFFERED["outputs"])
 def test_every_field_is_still_printed(cli, kept, monkeypatch, line, pinned):
     monkeypatch.chdir(kept)

@@ -175,6 +175,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [MEAN, ADAPTIVE])
 @pytest.mark.parametrize("writes", [0, 1, 2])
 def test_next_stopped_after_any_write_gives_the_same(trial, crowd, monkeypatch, options, writes):
@@ -199,6 +200,7 @@ def test_next_stopped_after_any_write_gives_the_same(trial, crowd, monkeypatch, 
     assert trial.snapshot() == whole.snapshot()
 
 
+@pytest.mark.slow
 def test_no_edit_of_the_collectors_files_is_miscounted(trial, crowd):
     trial.open(ADAPTIVE, range(500))
     trial.answer(crowd)

@@ -120,6 +120,7 @@ def test_sparse_mean_of_keys_keeps_the_keys_and_not_their_path(trial, write_tabl
     assert estimates(trial.finish(table)) == pytest.approx({"k7": 0.5}, abs=0.12)
 
 
+@pytest.mark.slow
 def test_density_finds_the_median_and_draws_its_figure(trial, write_table):
     values = np.random.default_rng(4).beta(4, 10, 6000)
     table = write_table({"site": ["a", "b"] * 3000, "x": values})
@@ -172,6 +173,7 @@ def test_regress_for_a_target_lists_its_sources(trial, write_table):
     assert "(intercept)" in trial.cli("study next", trial.folder).out
 
 
+@pytest.mark.slow
 def test_curve_protects_subjects_at_their_sites(trial, write_table):
     times = np.random.default_rng(6).uniform(0, 1, 12000)
     ids = np.arange(12000) // 4

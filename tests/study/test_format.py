@@ -59,6 +59,7 @@ def test_the_kept_direct_study_gives_its_release(kept, name):
     assert "4.059" in kept.cli("study next", study.folder).out
 
 
+@pytest.mark.slow
 def test_the_kept_adaptive_study_goes_on_to_its_release(kept):
     study = kept.another("adaptive")
     before = study.snapshot()

@@ -28,6 +28,7 @@ def figures(release):
     return [each["estimate"] for each in release["estimates"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("neighbours", ["add-remove", "replace"])
 @pytest.mark.parametrize("command", TRUTH)
 def test_sites_answer_for_each_group(trial, table, command, neighbours):

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
+import pytest
 
 from dpcli.core.budget import Budget
 from dpcli.core.errors import MalformedError
@@ -130,6 +131,7 @@ def check(reading, summary, width, generator):
             assert np.abs(after).max() <= 2**20, summary
 
 
+@pytest.mark.slow
 def test_accepted_steps_treat_each_unit_alone_and_never_fail():
     generator, tried = np.random.default_rng(0), 0
     for reading, summary, width in hostile_queries(ATTEMPTS, 0):

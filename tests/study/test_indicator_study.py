@@ -5,6 +5,7 @@ import pytest
 from tests.cli.test_regress_features import SITES, TERMS, terms, wards
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("repeatable")
 def test_sites_make_the_indicators_from_keys_that_were_read_once(trial, write_table, tmp_path):
     keys = tmp_path / "keys.txt"

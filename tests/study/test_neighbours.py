@@ -81,6 +81,7 @@ def test_an_add_remove_study_costs_a_replace_ledger_twice(trial, sites):
     assert trial.spent() == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [LOCAL, "mean --bounds 0:10 --method direct --alpha 1"])
 @pytest.mark.parametrize(
     "text",

@@ -174,6 +174,7 @@ def test_a_later_study_cannot_change_what_a_site_protects(trial, sites, options,
     assert (second.answer(table, who).status, second.reports()) == (3, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cells", [["3", "4"], ["NA", ""], ["3", "positive"], ["inf", "-1e308"]])
 def test_a_user_answers_whatever_its_values_are(trial, write_table, cells):
     trial.open("mean --alpha 1 --user-col id", ["me", "you"])
@@ -186,6 +187,7 @@ def test_a_user_answers_whatever_its_values_are(trial, write_table, cells):
     assert trial.spent() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("repeatable")
 def test_a_text_column_does_not_spoil_a_users_other_columns(trial, write_table):
     options = "mean --bounds 0:10 --alpha 40 --method direct"

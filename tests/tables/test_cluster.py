@@ -92,6 +92,7 @@ def test_a_workers_refusal_reaches_the_user(cli, running, files, save):
     assert "private" not in outcome.err
 
 
+@pytest.mark.slow
 def test_a_worker_may_die_during_the_run(running, files):
     address, workers = running
     request = Request(("x",), (None,), AsMeans(), "user", by_user=True)

@@ -187,6 +187,7 @@ def test_a_bad_list_is_refused(save, content, message):
         read_lines(save(content), "--keys")
 
 
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused(means):
     with pytest.raises(FileError, match="line 4: the line is over 16 MiB"):
         means(gzip.compress(CLEAN + b"a" * (MAX_LINE_BYTES + 1), 1))

@@ -67,6 +67,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ORDINARY)
 def test_an_ordinary_file_reads_like_a_clean_one(means, name):
     assert means(ORDINARY[name]) == {"ann": 1, "bo": 3}

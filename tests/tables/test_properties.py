@@ -75,6 +75,7 @@ def cells_of(path, reader):
         return str(error)
 
 
+@pytest.mark.slow
 def test_polars_is_trusted_only_where_it_agrees_with_the_slow_reader(save):
     rng, accepted = random.Random(0), 0
     pieces = [
@@ -103,6 +104,7 @@ def test_polars_is_trusted_only_where_it_agrees_with_the_slow_reader(save):
     assert 40 < accepted < 190
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_damage_gives_a_result_or_a_refusal_without_cells(means, pack):
     rng, outcomes = random.Random(0), set()

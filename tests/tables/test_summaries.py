@@ -76,6 +76,7 @@ def write_rows(write_table):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_user", [True, False])
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_summaries_match_plain_python(write_rows, layout, by_user):

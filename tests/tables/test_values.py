@@ -14,6 +14,7 @@ def table_of(cells, separator=","):
     return f"user{separator}x\n" + "".join(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cells", "separator", "values"),
     [
@@ -75,6 +76,7 @@ def test_a_column_of_one_may_have_decimal_commas(save):
         assert table.summarise(Request(("x",), (None,))).data[:, 0].tolist() == [1.5, 2, 3.25]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", [",", ";"])
 def test_no_user_can_change_how_another_is_read(means, separator):
     for victim, bystander in itertools.product(["1,234", "1.234"], ["7", "0,5"]):
