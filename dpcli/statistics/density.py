@@ -214,6 +214,7 @@ class Density(Informed[DensityRelease]):
             readings = quantiles.read_quantiles(found, bounds, shares)
         if ranged.stages and bounds != declared:  # declared bounds are part of the estimand
             notes += _cut_off(shares, readings)
+            readings = [quantiles.past_the_ends(each, bounds, declared) for each in readings]
         notes += [SWAMPED] * swamped + [SPIKY] * series.spiky
         own = "average of the users' own distributions"
         order = self.smoothness or DEFAULT_SMOOTHNESS

@@ -171,6 +171,7 @@ def test_only_a_quantile_that_the_range_may_cut_off_draws_that_warning():
     outer = dpcli.density(table, quantile=[0.5, 0.9995], **options)
     (text,) = (note for note in outer.notes if "beyond an end" in note)
     assert "--quantile 0.9995 may" in text
+    assert outer.quantiles[0].interval[1] < outer.bounds[1] < outer.quantiles[1].interval[1]
     assert (table["x"] > outer.bounds[1]).mean() <= float(text.split()[3][:-1]) / 100 < 0.3
     assert "quantile-cut-off" not in codes(dpcli.density(table, quantile=0.5, **options))
     declared = dpcli.density(table, quantile=0.9995, bounds="0:10", **options)

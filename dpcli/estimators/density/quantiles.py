@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from dpcli.privacy.steps.regression import RowCells
 
 # More standard errors than one place needs, since in a flat tail many places could end an interval.
 LIMIT_ERRORS = 2.5
+# An interval that reaches the end of a range that was found goes on by this many times its width.
+BEYOND_RANGE = 2
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,16 @@ def read_quantiles(curves: Curves, bounds: Bounds, shares: Sequence[float]) -> l
         outside = max(above.min() * (first == 0), (1 - below[:-1].max()) * (last == 1))
         readings.append(Reading(value, (bounds.clip(lo), bounds.clip(hi)), float(min(outside, 1))))
     return readings
+
+
+def past_the_ends(reading: Reading, found: Bounds, declared: Bounds | None) -> Reading:
+    """No answer places a quantile beyond a range that was found, so its interval is not tight."""
+    if not reading.outside:
+        return reading
+    (lo, hi), reach = reading.interval, BEYOND_RANGE * found.width
+    ends = (lo - reach * (lo <= found.lo), hi + reach * (hi >= found.hi))
+    lo, hi = map(declared.clip, ends) if declared else ends
+    return replace(reading, interval=(lo, hi))
 
 
 def exact_readings(allowance: Allowance, shares: Sequence[float]) -> Asking[list[Reading]]:
