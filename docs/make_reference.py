@@ -11,8 +11,9 @@ from typing import Any
 import typer
 
 import dpcli
+from dpcli.cli.commands import COMMANDS
 from dpcli.cli.help import entries
-from dpcli.cli.main import COMMANDS, build_app
+from dpcli.cli.main import build_app
 from dpcli.functions import FUNCTIONS, keywords_of
 
 PAGE = Path(__file__).with_name("reference.md")

@@ -10,38 +10,11 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from dpcli import __version__
-from dpcli.cli.audit import audit
-from dpcli.cli.estimating import command_of
 from dpcli.cli.help import Command, Group
-from dpcli.cli.inspect import inspect
-from dpcli.cli.ledger import ledger
 from dpcli.cli.output import complain, write
 from dpcli.cli.rate import rate
-from dpcli.cli.report import report
-from dpcli.cli.simulate import simulate
-from dpcli.cli.study import study
 from dpcli.core.errors import DpcliError, reason
-from dpcli.statistics import STATISTICS
 
-# Name: help panel, summary, and the function or the group.
-COMMANDS: dict[str, tuple[str, str, Any]] = {
-    **{name: ("Estimate", each.summary, each) for name, each in STATISTICS.items()},
-    "report": ("Estimate", "Many statistics from one plan, under one budget.", report),
-    "rate": ("Plan and check", "Look up a minimax rate, or plan a study. Reads no data.", rate),
-    "simulate": (
-        "Plan and check",
-        "Measure the error on generated data, beside the rate.",
-        simulate,
-    ),
-    "audit": ("Plan and check", "Search the shipped mechanisms for a privacy leak.", audit),
-    "inspect": (
-        "Plan and check",
-        "Show how a file is read. Exact, so never for publication.",
-        inspect,
-    ),
-    "ledger": ("Deploy", "Keep a privacy budget across runs.", ledger),
-    "study": ("Deploy", "Estimate with the data left at each party.", study),
-}
 HELP_FLAGS = ["--help", "-h"]
 EXAMPLE = "Example: dpcli mean data.csv --user-col id --alpha 0.5 --model user-ldp"
 
@@ -61,10 +34,19 @@ def _root(
     """Estimate statistics from CSV files under user-level differential privacy."""
 
 
-def build_app(loaded: Sequence[str]) -> typer.Typer:
-    """The program. Commands not in `loaded` are only listed, which keeps start-up short."""
+def _bare_app() -> typer.Typer:
     app = typer.Typer(cls=Group, epilog=EXAMPLE)
     app.callback()(_root)
+    return app
+
+
+def build_app(loaded: Sequence[str]) -> typer.Typer:
+    """The program. Commands not in `loaded` are only listed, which keeps start-up short."""
+    from dpcli.cli.commands import COMMANDS
+    from dpcli.cli.estimating import command_of
+    from dpcli.statistics import STATISTICS
+
+    app = _bare_app()
     for name, (panel, summary, command) in COMMANDS.items():
         listing: dict[str, Any] = {"name": name, "short_help": summary, "rich_help_panel": panel}
         if name not in loaded:
@@ -78,11 +60,22 @@ def build_app(loaded: Sequence[str]) -> typer.Typer:
     return app
 
 
+def _app_for(arguments: Sequence[str]) -> tuple[typer.Typer, list[str]]:
+    """The program for this command line, and the command that it names, if any."""
+    if list(arguments[:1]) == ["rate"]:  # a look-up, which need not wait for any statistic to load
+        app = _bare_app()
+        app.command("rate", cls=Command)(rate)
+        return app, ["rate"]
+    from dpcli.cli.commands import COMMANDS
+
+    named = [word for word in arguments if word in COMMANDS][:1]
+    return build_app(list(COMMANDS) if "_DPCLI_COMPLETE" in os.environ else named), named
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
-    completing = "_DPCLI_COMPLETE" in os.environ
-    named = [word for word in arguments if word in COMMANDS][:1]
-    command = typer.main.get_command(build_app(list(COMMANDS) if completing else named))
+    app, named = _app_for(arguments)
+    command = typer.main.get_command(app)
     try:
         words = list(arguments) or ["--help"]
         status = command.main(words, "dpcli", standalone_mode=False, help_option_names=HELP_FLAGS)
