@@ -14,7 +14,7 @@ from dpcli.core.errors import FileError
 from dpcli.core.notes import DOUBTS, RANGE_SEARCHED, WARNING
 from dpcli.core.release import Estimate, Minimax, Release
 from dpcli.core.view import Chart, EstimateTable, GroupTable, population_lines
-from dpcli.core.wording import span, to_precision
+from dpcli.core.wording import budget_words, span, to_precision
 from dpcli.statistics import STATISTICS
 
 if TYPE_CHECKING:
@@ -153,8 +153,8 @@ def facts_table(facts: Sequence[tuple[str, str]], notes: Sequence[str]) -> "Rend
 def promise_of(release: "Release | Publication") -> str:
     if release.alpha is None:
         return release.protects
-    delta = f", δ = {release.delta:g}" if release.delta else ""
-    return f"{release.protects}, at α = {release.alpha:g}{delta} ({release.model})"
+    budget = budget_words(release.alpha, release.delta, digits=6)
+    return f"{release.protects}, at {budget} ({release.model})"
 
 
 def _error(release: Release) -> str:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from dpcli.core.wording import percent
+
 WARNING = "Warning: "
 # Warnings that doubt the interval, so that the table shows the worst case beside it. Not a range
 # in doubt, since the worst case holds only inside that range.
@@ -66,7 +68,3 @@ def range_doubtful(outside: float, seen: bool = True) -> Note:
         f"{found}. They count as the range's edge, so if they lie far out the true figure is "
         "outside the interval. Give --bounds.",
     )
-
-
-def percent(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):g}%"

@@ -26,6 +26,10 @@ def roughly(value: float) -> str:
     return plain_number(float(f"{value:.2g}"))
 
 
+def percent(share: float) -> str:
+    return f"{roughly(100 * share)}%"
+
+
 def to_precision(value: float, error: float) -> str:
     """`value` with no more digits than two significant ones of `error` support."""
     if not error > 0:

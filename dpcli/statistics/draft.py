@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from dpcli.core.models import Model
-from dpcli.core.notes import SWAMPED, Note, Stage, percent, warning
+from dpcli.core.notes import SWAMPED, Note, Stage, warning
 from dpcli.core.queries import Setting
 from dpcli.core.release import Caution, Estimate, Minimax, Population, Range, Release
+from dpcli.core.wording import percent
 from dpcli.rates.lookup import minimax_rate
 from dpcli.rates.sizes import Sizes
 from dpcli.statistics.common import Common

@@ -102,17 +102,15 @@ def search_range(
     A caller that only needs to know roughly where the units lie may name the share to spend.
     """
     search, rest = allowance.take(share or _share(allowance))
-    if isinstance(number, EachRow):
+    if isinstance(number, EachRow) or not (allowance.setting.format_1 or allowance.model.is_local):
         found = yield from _count_units(search, number)
     elif allowance.setting.format_1:
         reach, usual, rest = yield from format_1.search_reach(allowance, number)
         found = Range(
             Bounds(-reach, reach), Bounds(-usual, usual), (0, 0), format_1.MOST_OUTSIDE, True
         )
-    elif allowance.model.is_local:
-        found, rest = yield from _ask_users(search, rest, number)
     else:
-        found = yield from _count_units(search, number)
+        found, rest = yield from _ask_users(search, rest, number)
     stage = allowance.less(rest).stage(
         f"found the range {found.bounds.lo:g} to {found.bounds.hi:g}"
     )

@@ -34,8 +34,7 @@ def mean_in_window(
         return (yield from direct(allowance, summary, bounds))
     if allowance.model.is_local:
         found = yield from average(allowance, summary, window)
-        edges = zip(window, bounds, found.at_edges, strict=True)
-        suspect = any(edge != end and share > CROWDED for edge, end, share in edges)
+        suspect = is_crowded(found, window, bounds, CROWDED)
         return _fit(found, window, bounds, suspect, final_step(allowance, "inside it"))
     check, rest = allowance.take(CHECK_SHARE)
     counting, inside = share_outside(check, summary, window, bounds), average(rest, summary, window)
@@ -53,6 +52,12 @@ def mean_in_window(
     suspect = share.value > SUSPECT * math.sqrt(share.variance)
     steps = check.stage(counted), final_step(rest, "inside it")
     return _fit(replace(found, outside=(most, most)), window, bounds, suspect, *steps)
+
+
+def is_crowded(found: Average, window: Bounds, bounds: Bounds, most: float) -> bool:
+    """Whether more than this share of local users surely lies at an edge that is not a bound."""
+    edges = zip(window, bounds, found.at_edges, strict=True)
+    return any(edge != end and share > most for edge, end, share in edges)
 
 
 def _fit(found: Average, window: Bounds, bounds: Bounds, suspect: bool, *steps: Stage) -> Fit:

@@ -18,6 +18,7 @@ from dpcli.estimators.scalar.direct import (
     CHECK_SHARE,
     PRESENT,
     direct,
+    is_crowded,
     mean_in_window,
     share_outside,
 )
@@ -107,8 +108,4 @@ def _fits(found: Average, window: Bounds, bounds: Bounds, median: float, limits:
     side = int(found.value > centre)
     most = max(limits.way * abs(window[side] - centre), limits.errors * math.sqrt(found.variance))
     off_centre = window[side] != bounds[side] and abs(found.value - centre) > most
-    crowded = (
-        edge != end and share > limits.crowded
-        for edge, end, share in zip(window, bounds, found.at_edges, strict=True)
-    )
-    return not (off_centre or any(crowded))
+    return not (off_centre or is_crowded(found, window, bounds, limits.crowded))
