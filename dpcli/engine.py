@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,9 +17,12 @@ from dpcli.core.models import Model
 from dpcli.core.public_random import SEED_BITS, child_seed
 from dpcli.core.queries import Asking, Query, Report, Setting, together
 from dpcli.core.release import Record, Release
-from dpcli.core.units import Cells, Entries, Ints, Rows, Units
+from dpcli.core.spans import PartySet
+from dpcli.core.units import Ints, Units
 from dpcli.privacy.entropy import Entropy
-from dpcli.privacy.meter import Meter
+from dpcli.privacy.held import Held
+from dpcli.privacy.mechanisms.exact import ExactSizes
+from dpcli.privacy.meter import Meter, SpanMeter
 from dpcli.privacy.parties import Parties
 from dpcli.public_table import with_public_read
 from dpcli.statistics.common import Common
@@ -92,6 +96,8 @@ def opened(
 
     with open_table(source, options) as table:
         common = with_real_names(common, table)
+        if common.seed is not None:
+            table.seed = common.seed
         if account is not None:
             account.check(common.protection, table.every_name)
         yield table, common
@@ -111,11 +117,10 @@ def run_job(
 
 
 def meter_of(common: Common, units: Units) -> Meter | None:
-    return None if common.budget is None else Meter(common.budget, count_parties(common, units))
-
-
-def count_parties(common: Common, units: Units) -> int:
-    return len(_usable_sizes(common, units))
+    if common.budget is None:
+        return None
+    kind = SpanMeter if units.shuffled else Meter
+    return kind(common.budget, len(_usable_sizes(common, units)))
 
 
 def answered(
@@ -123,7 +128,7 @@ def answered(
     common: Common,
     units: Units,
     meter: Meter | None,
-    asked: Ints | None = None,
+    asked: PartySet | None = None,
     relay: Relay | None = None,
 ) -> Course:
     """The job's course, among the `asked` parties or all. It pauses before each round of noise."""
@@ -169,12 +174,13 @@ def run_together(
 def setting_of(common: Common, units: Units) -> Setting:
     sizes, roster = _usable_sizes(common, units), units.roster
     if roster is None or common.model == Model.NONE:
-        median_rows = float(np.median(units.row_counts))
+        median_rows = float(np.median(units.row_counts)) if common.by_user else 1
     else:
         sizes = roster.sizes if common.model.is_trusted else np.broadcast_to(1, len(sizes))
         median_rows = roster.median_rows
     seed = secrets.randbits(SEED_BITS) if common.seed is None else child_seed(common.seed, "public")
-    return public_setting(common, sizes, seed, median_rows, units.site_names)
+    setting = public_setting(common, sizes, seed, median_rows, units.site_names)
+    return replace(setting, shuffled=units.shuffled)
 
 
 def _cost(common: Common) -> Budget:
@@ -195,7 +201,7 @@ def _file_names(source: "Source") -> list[str]:
 
 def _usable_sizes(common: Common, units: Units) -> Ints:
     model = common.model
-    if common.all_answer and units.roster is not None:
+    if common.all_answer and common.by_user and units.roster is not None:
         return units.roster.usable
     if model.is_local:
         return np.broadcast_to(1, len(units.row_counts))
@@ -219,12 +225,7 @@ def _check_finite(job: Job, units: Units) -> None:
     """Without privacy or bounds nothing clips an infinity, and the mean would be nonsense."""
     if None not in job.request.bounds:
         return
-    data = units.data
-    if isinstance(data, Entries):
-        data = data.value[:, None]
-    elif isinstance(data, Cells):
-        data = data.sums
-    sizes = np.abs(data.values if isinstance(data, Rows) else data).max(axis=0, initial=0)
+    (sizes,) = ExactSizes().run(Held(units.data, np.array([len(units.row_counts)])), Entropy())
     sizes = sizes[-len(job.request.columns) :]  # past any indicators
     # The reader keeps an infinity as the largest bound, which a unit's other rows then dilute.
     infinite = LARGEST_BOUND / units.row_counts.max() / 2

@@ -11,8 +11,9 @@ import numpy as np
 from dpcli.core.bounds import LARGEST_BOUND
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.public_data import FEWEST_UNITS, SHARES, PublicColumn, PublicData
+from dpcli.core.records import as_records
 from dpcli.core.request import Request
-from dpcli.core.units import Floats
+from dpcli.core.units import Units
 from dpcli.statistics.informed import Informed
 from dpcli.statistics.job import real_selection, value_columns
 from dpcli.statistics.statistic import Statistic
@@ -63,12 +64,13 @@ def _summaries(statistic: Informed[Any], common: "Common") -> PublicData:
             for name in value_columns(common, table, statistic.value_col)
         }
         summarised = table.read(list(requests.values()))
-        found = {name: _summary(np.ravel(summarised(each).data)) for name, each in requests.items()}  # type: ignore[arg-type]
+        found = {name: _summary(summarised(each)) for name, each in requests.items()}
     return {name: each for name, each in found.items() if each is not None}
 
 
-def _summary(numbers: Floats) -> PublicColumn | None:
+def _summary(units: Units) -> PublicColumn | None:
     """To three digits of the spread, since a study's folder keeps it."""
+    numbers = np.asarray(as_records(units.data).whole()).ravel()
     quantiles = np.quantile(numbers.clip(-LARGEST_BOUND / 2, LARGEST_BOUND / 2), SHARES).tolist()
     if len(numbers) < FEWEST_UNITS or quantiles[0] == quantiles[-1]:
         return None

@@ -8,6 +8,7 @@ import pytest
 
 from dpcli import engine
 from dpcli.core.models import Model
+from dpcli.core.spans import listed
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.statistics import STATISTICS
 
@@ -93,7 +94,7 @@ def test_a_release_depends_on_noisy_reports_alone_which_cost_alpha(name, model, 
 
     spent = np.zeros(2 * USERS, object)
     for query, _ in transcript:
-        spent[query.parties] += query.mechanism.budget.alpha
+        spent[listed(query.parties)] += query.mechanism.budget.alpha
     assert 2 < max(spent) <= Fraction("4.1")
 
 

@@ -25,7 +25,7 @@ CSV_COLUMNS = ("name", "type", "missing", "below", "above", "problem")
 MOST_FILES_SHOWN = 5
 
 
-TAKEN = {"user_col", "bounds", "where", "by", *ReadOptions.declared()} - {"cluster"}
+TAKEN = {"user_col", "bounds", "where", "by", *ReadOptions.declared()}
 
 
 @with_options({name: each for name, each in flags_of(Grouped).items() if name in TAKEN})

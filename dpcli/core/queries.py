@@ -1,6 +1,6 @@
 """What passes between an estimator and the parties that hold the data."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,12 +13,15 @@ from dpcli.core.units import Ints
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from dpcli.core.shelf import Shelf
+    from dpcli.core.spans import PartySet
     from dpcli.privacy.mechanisms.exact import ExactMoments
     from dpcli.privacy.mechanisms.mechanism import Mechanism
     from dpcli.privacy.mechanisms.select_keys import SelectKeys
     from dpcli.privacy.steps.step import Summary
 
 Result = TypeVar("Result")
+ANSWERS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -44,26 +47,59 @@ class Setting:
     usable_share: float = 1.0
     share_error: float = 0.0
     public: tuple[str, ...] = ("columns",)  # the exact facts that stand here
+    shuffled: bool = False  # the parties stand in a random order, so any run of them is a sample
     format_1: bool = False  # a study of that format has begun, and goes on with its own questions
     clock: Clock = field(default_factory=Clock)
+
+    def everyone(self) -> "PartySet":
+        from dpcli.core.spans import Spans
+
+        parties = Spans.up_to(len(self.party_sizes))
+        return parties if self.shuffled else parties.listed()
 
 
 @dataclass(frozen=True)
 class Query:
     """Asks each of `parties` to put its units through `summary`, and then through `mechanism`."""
 
-    parties: Ints  # positions in the list of parties, strictly ascending
+    parties: "PartySet"
     summary: "Summary"
     mechanism: "Mechanism | SelectKeys | ExactMoments"
     about_rows: bool = False  # in place of its data, each unit holds log₂ of its usable rows
 
 
-@dataclass(frozen=True)
 class Report:
-    """The answers to one query. In a study some parties, or all, may be missing."""
+    """The answers to one query. In a study some parties, or all, may be missing.
 
-    parties: Ints  # those that answered, ascending
-    values: "NDArray[Any]"  # (parties, numbers in one answer); whole numbers unless exact
+    Where each row is a party they may not fit in memory, so local answers are read in `blocks`.
+    """
+
+    def __init__(self, parties: "PartySet", values: "NDArray[Any] | Shelf") -> None:
+        self._parties, self._values = parties, values
+        self.answered = len(parties)
+
+    @property
+    def parties(self) -> Ints:
+        """Those that answered, ascending."""
+        from dpcli.core.spans import listed
+
+        return listed(self._parties)
+
+    @property
+    def values(self) -> "NDArray[Any]":
+        """(parties, numbers in one answer); whole numbers unless exact."""
+        return self._values[:]
+
+    def blocks(self) -> Iterator[tuple[Ints, "NDArray[Any]"]]:
+        """`parties` and `values`, some at a time."""
+        for start in range(0, self.answered, ANSWERS_AT_ONCE):
+            some = slice(start, start + ANSWERS_AT_ONCE)
+            block = Report(self._parties[some], self._values[some])
+            yield block.parties, block.values
+
+    def total(self) -> int:
+        """Of all numbers in all answers."""
+        return sum(int(values.sum()) for _, values in self.blocks())
 
 
 # An estimator yields the queries of one round, receives a report for each, and returns its result.

@@ -107,6 +107,8 @@ class Request:
     # Sort rows by value, so that their order in the file cannot show in the result. Only for runs
     # that are not private: otherwise a row's position must not depend on any value.
     canonical_order: bool = False
+    # For rows that are parties: in an order that looks random, so that any run of them is a sample.
+    shuffled: bool = False
     # Where a refusal would tell that no unit is usable, or that there is none at all, none is made.
     keep_blanks: bool = False
     may_be_empty: bool = False

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from dpcli.core.records import Records
+
     Floats = NDArray[np.floating[Any]]
     Ints = NDArray[np.integer[Any]]
 else:  # `--help` loads the statistics, and must not wait for numpy
@@ -67,7 +69,7 @@ class Roster:
 
     sizes: Ints  # (sites,), or one number for the whole table
     median_rows: float
-    usable: Ints  # (listed units,): 1 or 0. Empty for rows at sites
+    usable: Ints  # (listed units,): 1 or 0. Empty where rows are the units
     user_ids: Sequence[str] = ()
 
 
@@ -75,7 +77,7 @@ class Roster:
 class Units:
     """The usable units, by their site's name, then their user's id or their place in the file."""
 
-    data: UnitData
+    data: "UnitData | Records"
     row_counts: Ints  # (units,)
     # The sorted site names and the usable units at each; empty without a site column.
     site_names: Sequence[str] = ()
@@ -85,3 +87,4 @@ class Units:
     # For each column without bounds, whether some row lies outside [-1, 1]; False for the others.
     beyond_unit_range: tuple[bool, ...] = ()
     roster: Roster | None = None  # None for generated units, which are all usable
+    shuffled: bool = False  # as the request may ask. Blank rows that it keeps are then units too

@@ -11,8 +11,9 @@ from msgspec import structs
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Neighbours
 from dpcli.core.queries import Query, Report
-from dpcli.core.units import Ints, UnitData
+from dpcli.core.units import Ints
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Held
 from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 
@@ -49,5 +50,9 @@ class _Faulty:
     def cost(self, neighbours: Neighbours) -> Budget:
         return self.sound.cost(neighbours)
 
-    def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> Ints:
-        return with_half_noise(self.sound).run(data, sizes, entropy)
+    @property
+    def parties_at_once(self) -> int:
+        return self.sound.parties_at_once
+
+    def run(self, held: Held, entropy: Entropy) -> Ints:
+        return with_half_noise(self.sound).run(held, entropy)

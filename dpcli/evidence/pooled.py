@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dpcli.core.queries import Query, Report
+from dpcli.core.spans import listed
 from dpcli.core.units import Ints, UnitData
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.mechanism import Mechanism
@@ -29,5 +30,5 @@ class Pooled:
         assert isinstance(mechanism, Mechanism)
         with np.errstate(all="ignore"):
             numbers = summarise(query.summary, self._kinds, self._owners)
-        totals: Any = mechanism.pooled_totals(numbers, self._counts[query.parties])
+        totals: Any = mechanism.pooled_totals(numbers, self._counts[listed(query.parties)])
         return Report(query.parties, mechanism.finish(totals, self._entropy))

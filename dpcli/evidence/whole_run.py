@@ -6,6 +6,7 @@ import numpy as np
 
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Query, Result
+from dpcli.core.spans import listed
 from dpcli.core.units import Floats, Ints, Units
 from dpcli.engine import run_job
 from dpcli.evidence.case import Heard
@@ -40,7 +41,7 @@ class WholeRun:
         """
         parties = SITES if self.common.site_col else 1
         transcript = self._overhear(np.zeros(parties, np.int8), seed, halved)
-        asked = [query for each in transcript for query, _ in each if 0 in query.parties]
+        asked = [query for each in transcript for query, _ in each if 0 in listed(query.parties)]
         # Selections are drawn one by one, at great cost, and beside a sum they tell little.
         fast = [query for query in asked if not mechanism_of(query).selects]
         entropy = Entropy(None if seed is None else child_seed(seed, "anew"))
@@ -50,7 +51,7 @@ class WholeRun:
     def _answer_anew(self, query: Query, coins: Ints, entropy: Entropy, halved: bool) -> Floats:
         mechanism = with_half_noise(mechanism_of(query)) if halved else mechanism_of(query)
         query = replace(query, mechanism=mechanism)
-        totals = np.vstack(both_totals(query, self.neighbours, query.parties[:1]))
+        totals = np.vstack(both_totals(query, self.neighbours, listed(query.parties[:1])))
         if isinstance(mechanism, NoisySum):
             # Each sum has noise of its own, so those that the unit leaves alone tell nothing.
             totals = totals[:, totals[0] != totals[1]]

@@ -6,6 +6,7 @@ import numpy as np
 
 from dpcli.core.budget import NOTHING, Budget, Concentrated
 from dpcli.core.errors import BudgetError
+from dpcli.core.spans import PartySet, Spans, listed
 from dpcli.core.units import Ints
 from dpcli.privacy.calibration import concentrated_budget
 
@@ -41,15 +42,13 @@ class Meter:
         self._parts = [Meter(each, len(self._entry_of_party)) for each in parts]
         return self._parts
 
-    def charge(self, parties: Ints, cost: Budget | None) -> None:
+    def charge(self, asked: PartySet, cost: Budget | None) -> None:
         """Add `cost` to each party's total, or refuse and charge nobody."""
         if cost is None or cost.alpha <= 0 or cost.delta < 0:
             raise BudgetError("A query without a positive privacy cost cannot be answered.")
         if cost.delta and type(cost) is not type(self._budget):
             raise BudgetError("A query's cost is not of the kind that its budget is kept in.")
-        # A party that is listed twice would answer twice and pay once.
-        if np.any(parties[1:] <= parties[:-1]) or np.any(parties[:1] < 0):
-            raise BudgetError("A query must list each party once, in ascending order.")
+        parties = self._places(asked)
         before = self._entry_of_party[parties]
         counts = np.bincount(before)
         after = np.zeros(len(counts), np.int32)
@@ -59,6 +58,9 @@ class Meter:
                 raise BudgetError("A query would take a party past the run's privacy budget.")
             after[entry] = self._entry(total)
         self._entry_of_party[parties] = after[before]
+
+    def _places(self, asked: PartySet) -> Ints:
+        return _ascending(listed(asked))
 
     def most_spent(self) -> Budget:
         """The largest α and the largest δ that any party has spent."""
@@ -79,3 +81,29 @@ class Meter:
             self._entry_of_total[total] = len(self._totals)
             self._totals.append(total)
         return self._entry_of_total[total]
+
+
+class SpanMeter(Meter):
+    """For parties that are asked in runs. Those always asked together count as one."""
+
+    def __init__(self, budget: Budget, parties: int) -> None:
+        super().__init__(budget, 1)
+        self._edges = np.array([0, parties])
+
+    def _places(self, asked: PartySet) -> Ints:
+        if not isinstance(asked, Spans) or _ascending(asked.edges).max(initial=0) > self._edges[-1]:
+            raise BudgetError("A query must list known parties, in runs.")
+        places = self._edges.searchsorted(asked.edges)
+        new = self._edges[places] != asked.edges
+        # Both halves of a run that is cut have spent what it had.
+        spent = self._entry_of_party[places[new] - 1]
+        self._entry_of_party = np.insert(self._entry_of_party, places[new], spent)
+        self._edges = np.insert(self._edges, places[new], asked.edges[new])
+        return Spans(self._edges.searchsorted(asked.edges)).listed()
+
+
+def _ascending(parties: Ints) -> Ints:
+    # A party that is listed twice would answer twice and pay once.
+    if np.any(parties[1:] <= parties[:-1]) or np.any(parties[:1] < 0):
+        raise BudgetError("A query must list each party once, in ascending order.")
+    return parties

@@ -1,15 +1,24 @@
 """Parties that hold raw data and answer queries: the one door from data to a release."""
 
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Neighbours
 from dpcli.core.queries import Query, Report
-from dpcli.core.units import Cells, Entries, Ints, Rows, UnitData
+from dpcli.core.records import Records, as_records
+from dpcli.core.shelf import Shelf
+from dpcli.core.spans import PartySet, Spans, listed
+from dpcli.core.units import Ints, UnitData
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Held
+from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.meter import Meter
 from dpcli.privacy.rules import check_summary
-from dpcli.privacy.steps.step import summarise
 
 
 class Parties:
@@ -22,7 +31,7 @@ class Parties:
 
     def __init__(
         self,
-        data: UnitData,
+        data: UnitData | Records,
         sizes: Ints,
         budget: Budget | None,
         entropy: Entropy,
@@ -31,61 +40,59 @@ class Parties:
         row_counts: Ints | None = None,
         meter: Meter | None = None,
     ) -> None:
-        self._data, self._row_counts, self._neighbours = data, row_counts, neighbours
+        self._records, self._row_counts, self._neighbours = as_records(data), row_counts, neighbours
         self._sizes = sizes = np.asarray(sizes, np.int64)
         self._entropy = entropy
         self._positions = positions
-        self._first_units = None if np.all(sizes == 1) else np.cumsum(sizes) - sizes
+        all_lone = sizes.min(initial=1) == sizes.max(initial=1) == 1
+        self._first_units = None if all_lone else np.cumsum(sizes) - sizes
+        self._last_answers: Shelf | None = None
         self.meter = None if budget is None else meter or Meter(budget, len(sizes))
 
     def answer(self, query: Query) -> Report:
         """The answers of those who are asked and are played here. They pay before they answer."""
         check_summary(query.summary)
-        asked = held = query.parties
+        asked = places = query.parties
         if self._positions is not None:
-            asked = asked[np.isin(asked, self._positions)]
-            held = np.searchsorted(self._positions, asked)
+            asked = listed(asked)[np.isin(listed(asked), self._positions)]
+            places = np.searchsorted(self._positions, asked)
         if self.meter is not None:
-            self.meter.charge(held, query.mechanism.cost(self._neighbours))
-        if not len(held):
+            self.meter.charge(places, query.mechanism.cost(self._neighbours))
+        if not len(places):
             return Report(asked, np.zeros((0, 1), np.int64))
-        sizes = self._sizes[held]
-        owners = asked if self._first_units is None else np.repeat(asked, sizes)
-        # A warning about an overflow or a NaN would tell something exact about the data.
-        with np.errstate(all="ignore"):
-            numbers = self._data
-            if len(owners):
-                numbers = summarise(query.summary, self._data_of(query, held, sizes), owners)
-            return Report(asked, query.mechanism.run(numbers, sizes, self._entropy))
+        answers = self._answers(query, asked, places)
+        if isinstance(asked, Spans):
+            return Report(asked, self._shelved(answers))
+        if not isinstance(query.mechanism, Mechanism):  # these give any number of rows
+            parts = list(answers)
+            return Report(asked, np.concatenate([each for each in parts if len(each)] or parts))
+        # With many sites and long answers, the parts and the whole would not both fit in memory.
+        rows = np.empty((len(asked), query.mechanism.answer_length), np.int64)
+        for number, each in enumerate(answers):
+            rows[number * query.mechanism.parties_at_once :][: len(each)] = each
+        return Report(asked, rows)
 
-    def _data_of(self, query: Query, held: Ints, sizes: Ints) -> UnitData:
-        data = self._data
-        if query.about_rows:
-            assert self._row_counts is not None
-            data = np.log2(self._row_counts, dtype=float)[:, None]
-        if len(held) == len(self._sizes):
-            return data
-        units = held if self._first_units is None else _ranges(self._first_units[held], sizes)
-        return _select(data, units)
+    def _answers(self, query: Query, asked: PartySet, places: PartySet) -> Iterator[NDArray[Any]]:
+        records = self._row_logarithms if query.about_rows else self._records
+        step = query.mechanism.parties_at_once
+        for start in range(0, len(asked), step):
+            some, owners = (listed(each[start : start + step]) for each in (places, asked))
+            firsts = some if self._first_units is None else self._first_units[some]
+            held = Held(records, self._sizes[some], firsts, owners, query.summary)
+            with np.errstate(all="ignore"):
+                answers = query.mechanism.run(held, self._entropy)
+            yield answers
 
+    @cached_property
+    def _row_logarithms(self) -> Records:
+        assert self._row_counts is not None
+        return as_records(np.log2(self._row_counts, dtype=float)[:, None])
 
-def _select(data: UnitData, units: Ints) -> UnitData:
-    if isinstance(data, Rows):
-        firsts, counts = (np.cumsum(data.counts) - data.counts)[units], data.counts[units]
-        return Rows(data.values[_ranges(firsts, counts)], counts)
-    if isinstance(data, Entries | Cells):
-        wanted = units.astype(data.unit.dtype)
-        firsts = np.searchsorted(data.unit, wanted)
-        counts = np.searchsorted(data.unit, wanted, side="right") - firsts
-        kept, renumbered = _ranges(firsts, counts), np.repeat(np.arange(len(units)), counts)
-        shape = (len(units), data.shape[1])
-        if isinstance(data, Cells):
-            return data.take(kept, unit=renumbered, shape=shape)
-        return Entries(renumbered, data.key[kept], data.value[kept], shape)
-    return np.take(data, units, axis=0)
-
-
-def _ranges(firsts: Ints, counts: Ints) -> Ints:
-    """firsts[0], firsts[0] + 1, ... for counts[0] numbers; then the same from firsts[1]; ..."""
-    ends = np.cumsum(counts)
-    return np.repeat(firsts - (ends - counts), counts) + np.arange(ends[-1])
+    def _shelved(self, answers: Iterator[Ints]) -> Shelf:
+        """All queries' answers share one file, as an estimator may keep thousands of reports."""
+        first = next(answers)
+        self._last_answers = shelf = Shelf(first.shape[1], np.int64, after=self._last_answers)
+        shelf.add(first)
+        for each in answers:
+            shelf.add(each)
+        return shelf

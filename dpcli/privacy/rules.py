@@ -11,6 +11,7 @@ from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows, Layout
 from dpcli.core.selection import Grouping, count_groups, indicators
 from dpcli.core.units import Cells, Entries, Rows, UnitData
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Held
 from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.steps.step import WIDEST, Summary
 
@@ -55,7 +56,7 @@ def rehearse(
                 require(_shape(data)[1] <= step.widest_input, "too wide")
                 data = step.apply(data, owners)
                 _check_size(data, units)
-            mechanism.run(data, sizes, Entropy())
+            mechanism.run(Held(data, sizes), Entropy())
     # Steps are written for estimators, and may fail in any way on what no estimator would ask.
     except Exception:
         raise MalformedError("its steps do not fit together, or are too large") from None

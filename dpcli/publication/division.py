@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 
-import numpy as np
-
 from dpcli.core.budget import SMALLEST_ALPHA, Budget, Concentrated
 from dpcli.core.errors import UsageError
-from dpcli.core.public_random import words
 from dpcli.core.selection import is_declared
-from dpcli.core.units import Ints
+from dpcli.core.spans import PartySet, deal
 from dpcli.privacy.calibration import concentrated_budget
 from dpcli.publication.plan import Entry
 from dpcli.statistics.common import Common
@@ -61,8 +58,7 @@ def _pooled(whole: Budget, fractions: Sequence[Fraction]) -> list[Share]:
     return [Share(each, Concentrated(alpha * each, pool.delta), pool) for each in fractions]
 
 
-def share_out(units: int, shares: Sequence[Share], seed: int) -> list[Ints]:
+def share_out(units: PartySet, shares: Sequence[Share], seed: int) -> list[PartySet]:
     """Under a local model each unit answers for one entry, drawn by public randomness."""
-    shuffled = np.argsort(words(seed, np.arange(units)))
-    ends = [round(units * each) for each in accumulate(share.fraction for share in shares)]
-    return [np.sort(part) for part in np.split(shuffled, ends[:-1])]
+    ends = [round(len(units) * each) for each in accumulate(share.fraction for share in shares)]
+    return deal(units, ends[:-1], seed)

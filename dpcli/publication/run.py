@@ -11,7 +11,8 @@ from dpcli.core.notes import Stage
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Setting
 from dpcli.core.release import Caution, Release
-from dpcli.core.units import Ints, Units
+from dpcli.core.spans import PartySet
+from dpcli.core.units import Units
 from dpcli.privacy.calibration import concentrated_budget
 from dpcli.privacy.meter import Meter
 from dpcli.public_table import with_public_read
@@ -84,12 +85,12 @@ def _releases(
 ) -> list[Release]:
     meter = engine.meter_of(tasks[0].common if whole.model.is_local else whole, units[0])
     meters: Sequence[Meter | None] = [meter] * len(tasks)
-    asked: Sequence[Ints | None] = [None] * len(tasks)
+    asked: Sequence[PartySet | None] = [None] * len(tasks)
     if whole.model.is_local:
         # All have one roster, so the one meter keeps a unit from answering for two of them.
         setting = engine.setting_of(tasks[0].common, units[0])
         seed = child_seed(setting.seed, "entries")
-        asked = share_out(len(setting.party_sizes), [each.share for each in tasks], seed)
+        asked = share_out(setting.everyone(), [each.share for each in tasks], seed)
     elif meter is not None:
         meters = meter.divide([each.share.budget for each in tasks if each.share.budget])
     courses = list(map(_course, tasks, units, meters, asked))
@@ -99,14 +100,14 @@ def _releases(
     ]
 
 
-def _course(task: Task, units: Units, meter: Meter | None, asked: Ints | None) -> engine.Course:
+def _course(task: Task, units: Units, meter: Meter | None, asked: PartySet | None) -> engine.Course:
     with task.entry.named():
         if asked is not None and not len(asked):
             raise UsageError("its weight leaves nobody to answer for it. Raise weight, or drop it.")
         return (yield from engine.answered(task.job, task.common, units, meter, asked))
 
 
-def _release(task: Task, setting: Setting, draft: Draft, asked: Ints | None) -> Release:
+def _release(task: Task, setting: Setting, draft: Draft, asked: PartySet | None) -> Release:
     stages = list(draft.stages)
     if asked is not None:
         noun = "users" if task.common.by_user else "rows"

@@ -10,6 +10,7 @@ from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.queries import Asking, Setting, timed
 from dpcli.core.rounds import Clock, Rounds
+from dpcli.core.spans import PartySet
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.row_counts import rounds_for_rows, with_rows
@@ -55,7 +56,7 @@ def conduct(
     common: Common,
     setting: Setting,
     check_range: Callable[[], None] | None = None,
-    parties: Ints | None = None,
+    parties: PartySet | None = None,
 ) -> Asking[tuple[Setting, Draft]]:
     """`check_range` refuses a table that lies outside the assumed range. A study has none."""
     clock = Clock(math.inf if common.rounds is None else common.rounds)

@@ -146,6 +146,7 @@ def make_request(
         site_column=common.user_col if common.users_are_sites else common.site_col,
         by_user=common.by_user,
         canonical_order=common.seed is not None or common.model == Model.NONE,
+        shuffled=common.model == Model.ITEM_LDP,
         keep_blanks=common.model.is_trusted or common.all_answer or empty_units,
         may_be_empty=common.hides_sizes,
         where=common.where,

@@ -13,6 +13,7 @@ from dpcli.core.budget import Budget
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Query, Report, Result, Setting
+from dpcli.core.spans import listed
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.privacy.mechanisms.mechanism import Mechanism
@@ -151,7 +152,7 @@ class _Rounds:
                 read = structs.replace(reading, row_counts=about_rows)
                 message = Round(study.id, self.number + 1, "answers", read, self.sizes, sent)
                 if about_rows and study.model == "user-ldp":
-                    self.spent_parties = np.union1d(self.spent_parties, queries[0].parties)
+                    self.spent_parties = np.union1d(self.spent_parties, listed(queries[0].parties))
                 asked = message.asked(study)
                 # A round that asks nobody would never get a report, so it is not sent.
                 self.number += bool(asked)
@@ -164,7 +165,7 @@ class _Rounds:
     def _question(self, query: Query) -> Question:
         if not isinstance(query.mechanism, Mechanism):
             raise ValueError("no message can hold this query")
-        parties = np.setdiff1d(query.parties, self.spent_parties, assume_unique=True)
+        parties = np.setdiff1d(listed(query.parties), self.spent_parties, assume_unique=True)
         return Question(tuple(parties.tolist()), *cast("Any", (query.summary, query.mechanism)))
 
 

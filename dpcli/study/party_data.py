@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from dpcli.core.errors import FileError, UsageError
+from dpcli.core.records import Records, as_records
 from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows, Layout, Request
 from dpcli.core.selection import count_groups
 from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData, Units, no_cells
@@ -31,7 +32,7 @@ class PartyData:
     parties: Sequence[str]  # ascending, as their units stand in `data`
     rosters: Ints  # the units that each lists
     sizes: Ints  # those that are usable
-    data: UnitData
+    data: UnitData | Records
     warnings: Sequence[str] = ()
 
     @classmethod
@@ -137,7 +138,10 @@ def _one_user(table: Table, request: Request, party: str, reading: Reading) -> P
             warning = f"{error}\nTo keep that private, columns without numbers count as the middle."
             return PartyData([party], one, one, means, [warning])
         return PartyData.blank_user(party, reading, error)
-    user = Units(_as_one_unit(rows.data, request.layout), np.array([len(rows.row_counts)]))
+    user = Units(
+        _as_one_unit(as_records(rows.data).whole(), request.layout),
+        np.array([len(rows.row_counts)]),
+    )
     return PartyData([party], one, one, _data(user, reading))
 
 
@@ -149,7 +153,7 @@ def _readable_means(table: Table, request: Request) -> Floats | None:
     with suppress(FileError):
         if names := table.numeric_columns(excluding=set(table.columns).difference(bounds)):
             part = replace(request, columns=tuple(names), bounds=tuple(map(bounds.get, names)))
-            rows = table.summarise(part).data
+            rows = as_records(table.summarise(part).data).whole()
             means = dict(zip(names, np.mean(np.asarray(rows), axis=0), strict=True))
             middles = {name: each.centre for name, each in bounds.items() if each}
             means = middles | means
@@ -157,7 +161,7 @@ def _readable_means(table: Table, request: Request) -> Floats | None:
     return None
 
 
-def _data(units: Units, reading: Reading) -> UnitData:
+def _data(units: Units, reading: Reading) -> UnitData | Records:
     return np.log2(units.row_counts, dtype=float)[:, None] if reading.row_counts else units.data
 
 

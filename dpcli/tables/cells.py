@@ -48,7 +48,9 @@ def tidy_all(texts: pl.Series) -> pl.Series:
 
 
 def trim_all(texts: pl.Series) -> pl.Series:
-    return texts.fill_null("").str.strip_chars(PADDING)
+    texts = texts.fill_null("")
+    joined = texts.str.join().item()  # several times as quick to search as each text is to trim
+    return texts.str.strip_chars(PADDING) if any(each in joined for each in PADDING) else texts
 
 
 def folded(name: str) -> str:

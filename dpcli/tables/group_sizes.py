@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from dpcli.core.selection import Grouping, declared_groups, in_order
+from dpcli.core.shelf import Shelf
+from dpcli.core.sorting import in_parts, unchanged
 from dpcli.tables.cells import Markers
-from dpcli.tables.index import ABSENT, Codes, Index, grown
+from dpcli.tables.index import ABSENT, Codes, grown
 from dpcli.tables.keys import Groups, Keys
+from dpcli.tables.roll import with_counts
 from dpcli.tables.stores import KEY_BITS, KEY_MASK
 
 
@@ -27,25 +31,32 @@ class GroupSizes:
     def __init__(self, by: Sequence[Grouping], markers: Markers, decimal: str) -> None:
         keys = {each: Keys(each.keys, markers, decimal) for each in by}
         self._by, self._groups = by, Groups(by, keys)
-        self._pairs = Index()  # of a group and a user
-        self._rows = np.zeros(0, np.int64)  # of each pair
+        self._rows = np.zeros(0, np.int64)  # of each group
+        self._pairs = Shelf(1)  # of a group and a user, which fit in one number
 
     def add(self, keys: Sequence[pl.Series], users: Codes, passed: NDArray[np.bool_]) -> None:
         groups = self._groups.codes(keys, passed)
-        self._count(groups[groups != ABSENT], users[groups != ABSENT], 1)
+        self._rows = with_counts(self._rows, groups[groups != ABSENT], 1)
+        owned = (groups != ABSENT) & (users != ABSENT)
+        self._pairs.add(_distinct(groups[owned] << KEY_BITS | users[owned])[:, None])
 
-    def merge(self, other: "GroupSizes") -> None:
-        """Both must have numbered the users alike."""
-        groups, users, rows = other._counted()
-        self._count(self._groups.recoded(other._groups)[groups], users, rows)
+    def merge(self, other: Self, users: Codes) -> None:
+        """`users` has the code here of each user there."""
+        groups, met = self._groups.recoded(other._groups), np.flatnonzero(other._rows)
+        self._rows = with_counts(self._rows, groups[met], other._rows[met])
+        for chunk in other._pairs.chunks():
+            pairs = other._pairs[chunk].astype(np.int64)
+            self._pairs.add(groups[pairs >> KEY_BITS] << KEY_BITS | users[pairs & KEY_MASK])
 
     def listed(self, has_users: bool) -> list[GroupSize]:
         """In the order of a release."""
         names, places = self._groups.sorted_names()
         names = declared_groups(self._by) if self._groups.declared else names
-        groups, users, rows = self._counted()
-        rows_in = np.bincount(places[groups], rows, len(names)).astype(np.int64).tolist()
-        users_in = np.bincount(places[groups[users != ABSENT]], minlength=len(names)).tolist()
+        counts = np.zeros((2, len(names)), np.int64)
+        counts[0, places] = grown(self._rows, len(places))[: len(places)]
+        for pairs in in_parts(self._pairs, 1, unchanged, _distinct, ties_together=True):
+            np.add.at(counts[1], places[pairs.astype(np.int64) >> KEY_BITS], 1)
+        rows_in, users_in = counts.tolist()
         columns, place = [each.column for each in self._by], {n: at for at, n in enumerate(names)}
         return [
             GroupSize(
@@ -56,12 +67,6 @@ class GroupSizes:
             for name in in_order(names, self._by)
         ]
 
-    def _count(self, groups: Codes, users: Codes, rows: Codes | int) -> None:
-        codes, _ = self._pairs.add((groups << KEY_BITS | (users - ABSENT)).view(np.uint64))
-        self._rows = grown(self._rows, self._pairs.count)
-        np.add.at(self._rows, codes, rows)
 
-    def _counted(self) -> tuple[Codes, Codes, Codes]:
-        """The group, the user and the rows of each pair."""
-        pairs = self._pairs.keys.view(np.int64)
-        return pairs >> KEY_BITS, (pairs & KEY_MASK) + ABSENT, self._rows[: len(pairs)]
+def _distinct(numbers: NDArray[Any]) -> NDArray[Any]:
+    return pl.Series(numbers.ravel()).unique().to_numpy()

@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -10,15 +13,18 @@ from numpy.typing import NDArray
 
 from dpcli.core.bounds import Bounds, DeclaredBounds
 from dpcli.core.errors import FileError
+from dpcli.core.progress import Progress
 from dpcli.core.selection import Condition, Grouping
 from dpcli.core.units import Floats, Ints
+from dpcli.tables.cells import Markers
 from dpcli.tables.filters import Filter
 from dpcli.tables.group_sizes import GroupSize, GroupSizes
-from dpcli.tables.index import ABSENT, Codes, Labels, grown
+from dpcli.tables.index import ABSENT, Codes, Labels
 from dpcli.tables.kinds import Kind, kind_of
 from dpcli.tables.limits import MOST_NAMED
 from dpcli.tables.numbers import Form, classify
 from dpcli.tables.part import Batch, Part
+from dpcli.tables.roll import with_counts
 from dpcli.tables.scan import mark_in_keys, read_values
 from dpcli.tables.survey import Findings, Style, settle, stacked, survey
 from dpcli.tables.table import Table
@@ -44,6 +50,12 @@ class ColumnFacts:
             self.below += int(np.count_nonzero(values < self.bounds.lo))
             self.above += int(np.count_nonzero(values > self.bounds.hi))
 
+    def merge(self, other: Self) -> None:
+        self.present += other.present
+        self.below += other.below
+        self.above += other.above
+        self.decimal, self.problem = self.decimal or other.decimal, self.problem or other.problem
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -68,57 +80,81 @@ def profile(
     columns = list(dict.fromkeys(table.parts[0].columns))
     others = [column for column in columns if column != user_column]
     surveyed = [*others, *(each.column for each in where if each.compares)]
-    findings = [_survey(table, part, surveyed, user_column) for part in table.parts]
+    surveying = partial(_survey, surveyed, user_column, table.markers)
+    findings = list(table.each([surveying] * len(table.parts), end=SURVEY_SHARE))
     facts = {column: _first_facts(column, findings, declared) for column in others}
-    counts = _Counts(table, user_column, facts, where, by)
-    sizes, *later = (counts.add(*each) for each in zip(table.parts, findings, strict=True))
-    for each in later:
-        sizes.merge(each)
+    asked = _Asked(user_column, facts, where, by, table.markers, table.options.decimal)
+    counts = _Counts(asked, table.parts[0])
+    with closing(table.each([partial(asked.count, each) for each in findings], SURVEY_SHARE)) as of:
+        for each in of:
+            counts.merge(each)
     ids = ColumnFacts(Kind.TEXT, None, present=int(counts.by_user.sum()))
     return Profile(
         counts.rows,
         counts.all_rows,
-        {each: facts.get(each, ids) for each in columns},
+        {each: counts.facts.get(each, ids) for each in columns},
         counts.by_user[counts.by_user > 0],
-        sizes.listed(has_users=user_column is not None) if by else None,
+        counts.sizes.listed(has_users=user_column is not None) if by else None,
         counts.sums,
     )
 
 
-class _Counts:
-    """The second reading, which fills in the columns' `facts`."""
+@dataclass(frozen=True)
+class _Asked:
+    """All that is needed to count a part, here or on a cluster's worker."""
 
-    def __init__(
-        self,
-        table: Table,
-        user_column: str | None,
-        facts: Mapping[str, ColumnFacts],
-        where: Sequence[Condition],
-        by: Sequence[Grouping],
-    ) -> None:
-        self._table, self._user_column, self._facts = table, user_column, facts
-        self._where, self._by = where, by
-        self._users = Labels(table.markers.labels)
+    user_column: str | None
+    facts: Mapping[str, ColumnFacts]  # with nothing counted
+    where: Sequence[Condition]
+    by: Sequence[Grouping]
+    markers: Markers
+    decimal: str | None
+
+    def count(
+        self, found: Mapping[str, Findings], part: Part, progress: Progress = lambda share: None
+    ) -> "_Counts":
+        counts = _Counts(self, part)
+        counts.read(part, found, progress)
+        return counts
+
+
+class _Counts:
+    """The second reading, which fills in the columns' `facts`. Those of several parts merge."""
+
+    def __init__(self, asked: _Asked, part: Part) -> None:
+        self._asked, self._users = asked, Labels(asked.markers.labels)
+        self.facts = {column: replace(each) for column, each in asked.facts.items()}
+        self.sizes = GroupSizes(asked.by, asked.markers, mark_in_keys(part, asked.decimal))
         self.rows, self.all_rows, self.by_user = 0, 0, np.zeros(0, np.int64)
         self.sums: list[str] = []
 
-    def add(self, part: Part, found: Mapping[str, Findings]) -> GroupSizes:
-        markers, decimal = self._table.markers, self._table.options.decimal
-        where = Filter(self._where, part, markers, mark_in_keys(part, decimal))
-        sizes = GroupSizes(self._by, markers, mark_in_keys(part, decimal))
+    def merge(self, other: Self) -> None:
+        self.rows += other.rows
+        self.all_rows += other.all_rows
+        self.sums += other.sums
+        for column, facts in self.facts.items():
+            facts.merge(other.facts[column])
+        users, theirs = self._users.add(other._users.texts), np.flatnonzero(other.by_user)
+        self.by_user = with_counts(self.by_user, users[theirs], other.by_user[theirs])
+        if self._asked.by:
+            self.sizes.merge(other.sizes, users)
+
+    def read(self, part: Part, found: Mapping[str, Findings], progress: Progress) -> None:
+        asked, markers, decimal = self._asked, self._asked.markers, self._asked.decimal
+        where = Filter(asked.where, part, markers, mark_in_keys(part, decimal))
         compared = {
             part.position(each.column): _style_to_compare(part, each, found, decimal)
-            for each in self._where
+            for each in asked.where
             if each.compares
         }
-        styles = _styles(part, found, self._facts, decimal)
+        styles = _styles(part, found, self.facts, decimal)
         texts = self._texts_to_count(part, found, styles)
-        grouped = [part.position(each.column) for each in self._by]
-        user = 0 if self._user_column is None else part.position(self._user_column)
+        grouped = [part.position(each.column) for each in asked.by]
+        user = 0 if asked.user_column is None else part.position(asked.user_column)
         wanted = {user, *map(part.position, styles), *texts, *compared, *where.matched, *grouped}
-        amounts = [self._facts[column].kind == Kind.NUMBER for column in styles]
+        amounts = [self.facts[column].kind == Kind.NUMBER for column in styles]
         running = RunningSums(sum(amounts))
-        for batch in unit_batches(part, wanted, [None if self._user_column is None else user]):
+        for batch in unit_batches(part, wanted, [None if asked.user_column is None else user]):
             passed = where.passes(batch, read_values(batch, where.compared, compared, markers))
             values = self._count_values(part, batch, passed, styles)
             lines = batch.line_array[running.matches(values[:, np.array(amounts, bool)])]
@@ -126,46 +162,44 @@ class _Counts:
             self._count_texts(batch, passed, texts)
             users = self._count_rows(batch.columns[user], passed)
             if grouped:
-                sizes.add([batch.columns[at] for at in grouped], users, passed)
-            self._table.report(part, batch.share, SURVEY_SHARE, 1.0)
-        return sizes
+                self.sizes.add([batch.columns[at] for at in grouped], users, passed)
+            progress(batch.share)
 
     def _texts_to_count(
         self, part: Part, found: Mapping[str, Findings], styles: Mapping[str, Style]
     ) -> dict[int, ColumnFacts]:
         """The columns that hold no values. If all rows pass, the survey has counted them."""
-        texts = [column for column in self._facts if column in found and column not in styles]
-        if self._where:
-            return {part.matches(column)[0]: self._facts[column] for column in texts}
+        texts = [column for column in self.facts if column in found and column not in styles]
+        if self._asked.where:
+            return {part.matches(column)[0]: self.facts[column] for column in texts}
         for column in texts:
             seen = found[column]
-            self._facts[column].present += seen.count(*Form) - seen.count(Form.MISSING)
+            self.facts[column].present += seen.count(*Form) - seen.count(Form.MISSING)
         return {}
 
     def _count_values(
         self, part: Part, batch: Batch, passed: Mask, styles: Mapping[str, Style]
     ) -> Floats:
         by_position = {part.position(column): style for column, style in styles.items()}
-        values = read_values(batch, list(by_position), by_position, self._table.markers)
+        values = read_values(batch, list(by_position), by_position, self._asked.markers)
         for column, column_values in zip(styles, values.T, strict=True):
-            self._facts[column].count(column_values[passed])
+            self.facts[column].count(column_values[passed])
         return values
 
     def _count_texts(self, batch: Batch, passed: Mask, texts: Mapping[int, ColumnFacts]) -> None:
         for position, facts in texts.items():
             cells = stacked({position: batch.columns[position].filter(passed)})
-            forms = classify(cells, self._table.markers)["form"]
+            forms = classify(cells, self._asked.markers)["form"]
             facts.present += int((forms != Form.MISSING).sum())
 
     def _count_rows(self, ids: pl.Series, passed: Mask) -> Codes:
         """Returns the user of each row."""
         self.all_rows += len(passed)
         self.rows += int(passed.sum())
-        if self._user_column is None:
+        if self._asked.user_column is None:
             return np.full(len(passed), ABSENT)
         users = self._users.add(ids)
-        self.by_user = grown(self.by_user, users.max() + 1)
-        np.add.at(self.by_user, users[passed & (users != ABSENT)], 1)
+        self.by_user = with_counts(self.by_user, users[passed & (users != ABSENT)], 1)
         return users
 
 
@@ -178,17 +212,15 @@ def _style_to_compare(
 
 
 def _survey(
-    table: Table, part: Part, columns: list[str], user_column: str | None
+    columns: list[str],
+    user_column: str | None,
+    markers: Markers,
+    part: Part,
+    progress: Progress = lambda share: None,
 ) -> dict[str, Findings]:
     positions = {column: part.matches(column)[0] for column in columns if part.matches(column)}
     user = None if user_column is None else part.position(user_column)
-    found = survey(
-        part,
-        set(positions.values()),
-        user,
-        table.markers,
-        lambda share: table.report(part, share, 0.0, SURVEY_SHARE),
-    )
+    found = survey(part, set(positions.values()), user, markers, progress)
     return {column: found[position] for column, position in positions.items()}
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpcli.core.request import Request
-from dpcli.tables.cells import Markers
+from dpcli.tables.cells import Markers, tidy_all
 from dpcli.tables.index import ABSENT, Codes, Index, Labels, grown
 from dpcli.tables.names import name_order
 from dpcli.tables.stores import KEY_BITS, KEY_MASK
@@ -37,17 +37,19 @@ class Roll:
 
     def __init__(self, request: Request, markers: Markers) -> None:
         self._users, self._sites = Labels(markers.labels), Labels(markers.labels)
+        self._missing = markers.labels
         self.by_user = request.by_user and request.user_column is not None
         self.by_site = request.site_column is not None
         self._pairs = Index() if self.by_user and self.by_site else None
         self.rows = np.zeros(0, np.int64)  # of each group
 
     def add(self, user_ids: pl.Series | None, site_ids: pl.Series | None, rows: int) -> Listed:
-        users, sites = self._codes(user_ids, site_ids)
+        users, sites = self._codes(user_ids if self.by_user else None, site_ids)
         has_ids = on_roll = np.ones(rows, bool) if sites is None else sites != ABSENT
         if users is not None:
-            has_ids = on_roll & (users != ABSENT)
-            on_roll = has_ids if self.by_user else on_roll
+            has_ids = on_roll = on_roll & (users != ABSENT)
+        elif user_ids is not None:
+            has_ids = on_roll & ~tidy_all(user_ids).is_in(self._missing).to_numpy()
         groups = self._groups(only(users, on_roll), only(sites, on_roll), int(on_roll.sum()))
         self.rows = with_counts(self.rows, groups, 1)
         return Listed(on_roll, has_ids, groups)
@@ -86,7 +88,7 @@ class Roll:
         )
 
     def _groups(self, users: Codes | None, sites: Codes | None, rows: int) -> Codes:
-        if users is None or not self.by_user:
+        if users is None:
             return np.zeros(rows, np.int64) if sites is None else sites
         if sites is None or self._pairs is None:
             return users
@@ -109,6 +111,9 @@ def only(array: Any, rows: NDArray[np.bool_]) -> Any:
 
 
 def with_counts(counts: Codes, groups: Codes, added: Codes | int) -> Codes:
-    counts = grown(counts, groups.max(initial=-1) + 1)
-    np.add.at(counts, groups, added)
+    counts = grown(counts, (last := groups.max(initial=-1)) + 1)
+    if last == 0 and isinstance(added, int):  # as wherever rows are units, and there is no site
+        counts[0] += added * len(groups)
+    else:
+        np.add.at(counts, groups, added)
     return counts

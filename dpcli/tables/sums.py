@@ -39,11 +39,6 @@ def split(values: Floats) -> Iterator[tuple[int, NDArray[np.int64]]]:
         rest *= 2.0**DIGIT_BITS
 
 
-def of_counts(counts: NDArray[np.int64]) -> Digits:
-    """The sums of so many ones."""
-    return {0: counts << -UNIT_EXPONENT}
-
-
 def join(digits: Digits, shape: tuple[int, ...]) -> Floats:
     """Summed digits as floats."""
     total = np.zeros(shape)

@@ -1,9 +1,11 @@
 """An open table: its columns, and its summaries per unit."""
 
+import os
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
 from itertools import accumulate
+from typing import TypeVar
 
 from dpcli.core.errors import FileError, UsageError, did_you_mean
 from dpcli.core.options import as_names
@@ -19,6 +21,8 @@ from dpcli.tables.scan import Scan
 from dpcli.tables.spellings import check_spellings
 from dpcli.tables.tally import Tallies
 from dpcli.tables.text_part import BLOCK_BYTES
+
+Result = TypeVar("Result")
 
 # What pandas and R call the row numbers once a table with an unnamed index is saved again.
 INDEX_NAMES = ("Unnamed: 0", "...1", "__index_level_0__")
@@ -41,6 +45,8 @@ class Table:
             part: ((end - part.size) / ends[-1], part.size / ends[-1])
             for part, end in zip(parts, ends, strict=True)
         }
+        # One for all requests: a report's entries must mean the same row by the same place.
+        self.seed = int.from_bytes(os.urandom(16))
         self._passed_over: tuple[str, ...] = ()
         self._progress = 0.0
 
@@ -117,8 +123,9 @@ class Table:
         distinct = tuple(dict.fromkeys(requests))
         scan = Scan(distinct, self.markers, self.options.decimal, self._passed_over)
         self._progress = 0.0
-        with closing(self._tallies(scan)) as tallies:
-            total = next(tallies)
+        with closing(self.each([scan.run] * len(self.parts))) as tallies:
+            # Another machine's hash tables are of no use here, so all are merged into a new one.
+            total = Tallies(distinct, self.markers) if self.options.cluster else next(tallies)
             sizes = [[*map(len, total.roll.met)]]
             for each in tallies:
                 total.merge(each)
@@ -146,24 +153,26 @@ class Table:
                     f"\nIf no row has {every}, ask for each column alone, or in one dpcli report.",
                 )
             raise self._no_rows(needed)
-        return tally.finish()
+        return tally.finish(self.seed)
 
-    def _tallies(self, scan: Scan) -> Generator[Tallies, None, None]:
+    def each(
+        self, works: Sequence[Callable[..., Result]], start: float = 0.0, end: float = 1.0
+    ) -> Generator[Result, None, None]:
+        """What each part's work returns, here or on the cluster. It takes the part, and may
+        take a `Progress`, which fills the bar from `start` to `end`.
+        """
         if self.options.cluster is None:
-            for part in self.parts:
-                yield scan.run(part, partial(self.report, part))
+            for work, part in zip(works, self.parts, strict=True):
+                yield work(part, partial(self._report, part, start, end))
             return
-        from dpcli.tables.cluster import tally_on_cluster
+        from dpcli.tables.cluster import read_on_cluster
 
-        # Another machine's hash tables are of no use here, so all are merged into a new one.
-        yield Tallies(scan.requests, scan.markers)
-        with closing(tally_on_cluster(self.options.cluster, scan, self.parts)) as tallies:
-            for part, tally in zip(self.parts, tallies, strict=True):
-                self.report(part, 1.0)
-                yield tally
+        with closing(read_on_cluster(self.options.cluster, works, self.parts)) as results:
+            for part, result in zip(self.parts, results, strict=True):
+                self._report(part, start, end, 1.0)
+                yield result
 
-    def report(self, part: Part, share: float, start: float = 0.0, end: float = 1.0) -> None:
-        """Tell the caller how far a pass has come that fills the bar from `start` to `end`."""
+    def _report(self, part: Part, start: float, end: float, share: float) -> None:
         if self.options.progress is not None:
             before, length = self._spans[part]
             done = min(start + (end - start) * (before + share * length), 1.0)

@@ -1,7 +1,6 @@
 """In a study, sites may stay silent or send nonsense. The release must still be finite."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -36,7 +35,7 @@ def absurd(query, report, random):
     if not isinstance(query.mechanism, NoisySum):
         return report
     most = 300 * query.mechanism.grid + 30 * query.mechanism.scale
-    return replace(report, values=random.choice([-most, 0, most], report.values.shape))
+    return Report(report.parties, random.choice([-most, 0, most], report.values.shape))
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from dpcli.core.budget import Budget, parse_budget
 from dpcli.core.protection import Neighbours
 from dpcli.core.units import Entries
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Held
 from dpcli.privacy.mechanisms.exact import ExactMoments
 from dpcli.privacy.mechanisms.noisy_count import NoisyCount
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
@@ -36,7 +37,7 @@ def answers(mechanism, units, parties, cut=1):
     budget = Budget(mechanism.budget.alpha * cut, mechanism.budget.delta)
     data = np.tile(np.array(units, float), (parties, 1))
     sizes = np.full(parties, len(units))
-    return replace(mechanism, budget=budget).run(data, sizes, Entropy(len(units)))
+    return replace(mechanism, budget=budget).run(Held(data, sizes), Entropy(len(units)))
 
 
 @pytest.mark.parametrize(("alpha", "symbols"), [(0.3, 2), (1, 2), (3, 5)])
@@ -119,7 +120,7 @@ def test_exact_moments_are_the_means_and_variances():
     table = np.array([[1.0, 0], [0, 4], [5, 2]])
     unit, key = np.nonzero(table)
     for data in (table, Entries(unit, key, table[unit, key], table.shape)):
-        moments = ExactMoments().run(data, np.array([3]), Entropy(0))
+        moments = ExactMoments().run(Held(data, np.array([3])), Entropy(0))
         assert moments == pytest.approx(np.array([[2, 2, 7, 4]]))
 
 
@@ -144,7 +145,7 @@ def test_a_count_has_the_noise_for_one_unit(cut):
 
 
 def test_a_user_with_no_symbol_sends_a_uniform_one():
-    sent = RandomisedResponse(ONE, 3).run(np.zeros((0, 0)), np.zeros(9000, int), Entropy(0))
+    sent = RandomisedResponse(ONE, 3).run(Held(np.zeros((0, 0)), np.zeros(9000, int)), Entropy(0))
     assert counts_fit(np.bincount(sent[:, 0]), [1, 1, 1])
 
 

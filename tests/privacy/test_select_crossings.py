@@ -10,6 +10,7 @@ from dpcli.core.errors import MalformedError
 from dpcli.core.protection import Neighbours
 from dpcli.core.units import Cells, Entries, no_cells
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Held
 from dpcli.privacy.mechanisms.select_crossings import SelectCrossings
 from dpcli.privacy.steps.ranks import RankPaths, Ranks, RankSize
 from tests.privacy.laws import counts_fit
@@ -31,7 +32,7 @@ ONE, ALONE = parse_budget(1), np.ones(1, int)
 def test_a_cell_trails_by_its_distance_from_the_level(neighbours, unit, units, handicaps, gap, cut):
     mechanism = SelectCrossings(parse_budget(cut), len(unit), 1, 0, handicaps, neighbours)
     data = np.tile(np.array(unit, float), (500 * units, 1))
-    sent = mechanism.run(data, np.full(500, units), Entropy(0))
+    sent = mechanism.run(Held(data, np.full(500, units)), Entropy(0))
     odds = [2 - math.exp(-gap), math.exp(-gap)]
     assert counts_fit(np.bincount(sent.ravel()), odds) == (cut == 1)
 

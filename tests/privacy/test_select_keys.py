@@ -10,6 +10,7 @@ from dpcli.core.budget import parse_budget
 from dpcli.core.protection import Neighbours
 from dpcli.core.units import Cells
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Held
 from dpcli.privacy.mechanisms.select_keys import GRID, MOST_KEYS, ROUND_SHARES, SelectKeys
 
 
@@ -26,7 +27,7 @@ def named(mechanism, units, keys, rows=1, sizes=None):
     shape, names = (max(units) + 1, max(keys) + 1), [(str(key),) for key in range(max(keys) + 1)]
     rows = np.broadcast_to(rows, len(keys))
     cells = Cells(np.array(units), np.array(keys), rows, np.zeros((len(keys), 0)), shape, 1, names)
-    found = mechanism.run(cells, np.array(sizes or shape[:1]), Entropy(0))
+    found = mechanism.run(Held(cells, np.array(sizes or shape[:1])), Entropy(0))
     return [int(key) for (key,) in found]
 
 

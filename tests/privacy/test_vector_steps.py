@@ -5,7 +5,7 @@ import pytest
 
 from dpcli.core.units import Entries, Rows
 from dpcli.privacy.steps.basic import Power
-from dpcli.privacy.steps.density import MOST_DENSE, Bins, Cosines, Knots, RowQuantiles
+from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
 from dpcli.privacy.steps.step import summarise
 from dpcli.privacy.steps.vectors import JointCell, ProjectionSigns, Rotate, directions, rotation
 
@@ -50,10 +50,11 @@ def test_one_units_rows_change_no_other(summary, odd):
     assert before[::2].tobytes() == after[::2].tobytes()
 
 
-def test_knots_of_many_units_are_kept_as_entries_with_the_same_shares():
-    summary, few = (BINS, Knots(1023)), [[0.1, 0.15], [0.7]]
-    many = rows(*few * (MOST_DENSE // 2048 + 1))
-    assert isinstance(summarise(summary, many, np.zeros(len(many.counts), int)), Entries)
+def test_knots_have_the_same_shares_as_entries_and_written_out():
+    summary, few = (BINS, Knots(20)), [[0.1, 0.15], [0.7]]
+    many = rows(*few, *[np.linspace(0, 1, 50)] * 9)
+    assert isinstance(summarise(summary, rows(*few), np.zeros(2, int)), Entries)
+    assert isinstance(summarise(summary, many, np.zeros(11, int)), np.ndarray)
     assert run(summary, many)[:2] == pytest.approx(run(summary, rows(*few)))
 
 

@@ -84,6 +84,35 @@ def test_a_cluster_forms_the_same_groups(cli, running, write_table, command, by)
     assert cli(*call, "--format json --cluster", running[0]).json == here
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line",
+    [
+        "inspect --by user --bounds 0:5",
+        "mean --model item-ldp --bounds 0:10 --alpha 1 --seed 3",
+        "density --bounds 0:10 --alpha 1 --seed 3",
+        "sparse-mean --bounds 0:10 --alpha 1 --seed 3 --value-col x",
+        "curve --time-col user --value-col x --model none",
+        "regress --feature-col user --value-col x --model none",
+    ],
+)
+def test_a_cluster_serves_the_other_commands(cli, running, files, line):
+    command, options = line.split(maxsplit=1)
+    options += " --user-col user" * ("none" not in options)
+    call = (command, files[:3], options, "--format json")
+    unhinted = {"next_command": None}  # which repeats --cluster
+    assert cli(*call, "--cluster", running[0]).json | unhinted == cli(*call).json | unhinted
+
+
+@pytest.mark.slow
+def test_a_cluster_serves_a_report(cli, running, files, tmp_path):
+    plan = tmp_path / "plan.toml"
+    entry = '[[statistic]]\nname = "{0}"\ncommand = "{0}"\nvalue_col = "x"\nbounds = "0:10"\n'
+    plan.write_text(entry.format("mean") + entry.format("quantile"))
+    call = ("report", plan, files[:3], "--user-col user --alpha 1 --seed 3 --format json")
+    assert cli(*call, "--cluster", running[0]).json == cli(*call).json
+
+
 def test_a_workers_refusal_reaches_the_user(cli, running, files, save):
     broken = save("user,x\n1,2\n3,private\n")
     outcome = cli("mean", [*files[:2], broken], MEAN, "--cluster", running[0])

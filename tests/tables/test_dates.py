@@ -17,7 +17,7 @@ def seconds(*fields):
 def read(source, **options):
     with open_table(source, ReadOptions(**options)) as table:
         units = table.summarise(Request(("t",), (None,), AsRows("t"), "user"))
-        return table.holds_dates("t"), units.data.values[:, 0].tolist()
+        return table.holds_dates("t"), units.data.whole().values[:, 0].tolist()
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ import polars as pl
 import pytest
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.records import as_records
 from dpcli.core.request import AsBins, AsKeys, AsMeans, AsRows, ReadOptions, Request
 from dpcli.core.units import Entries, Rows
 from dpcli.tables import open_table
 from dpcli.tables.index import Labels
-from dpcli.tables.stores import EntryStore
 
 KEYS = ("c", "a", "NA", "unused")
 BOUNDS = Bounds(-1.0, 2.0)
@@ -28,6 +28,7 @@ def summarise(source, request, block_bytes=2**16, **options):
 
 
 def dense(data):
+    data = as_records(data).whole()
     if isinstance(data, Rows):
         return data.values
     if not isinstance(data, Entries):
@@ -111,16 +112,6 @@ def test_order_and_cuts_change_no_bit(write_rows, layout, by_user):
     random.Random(2).shuffle(rows)
     files = [write_rows(rows[start::3], f"{start}.csv") for start in range(3)]
     assert dense(summarise(files, asked, 64).data).tobytes() == whole.tobytes()
-
-
-@pytest.mark.parametrize("weighted", [False, True])
-def test_entries_that_are_summed_early_come_to_the_same(weighted):
-    generator, store, expected = np.random.default_rng(0), EntryStore(2), np.zeros((3, 4))
-    for _ in range(20):
-        groups, keys, values = generator.integers([[3], [4], [9]], size=(3, 5))
-        store.add(groups, keys, values.astype(float)[:, None][:, :weighted])
-        np.add.at(expected, (groups, keys), values if weighted else 1)
-    assert dense(store.means(np.arange(3), np.ones(3, int), 4)).tolist() == expected.tolist()
 
 
 def mean_by_user(users, values, bounds=None):

@@ -73,7 +73,11 @@ def test_the_decimal_flag_settles_the_doubt(means):
 
 def test_a_column_of_one_may_have_decimal_commas(save):
     with open_table(save("x\n1,5\n2\n3,25\n"), ReadOptions()) as table:
-        assert table.summarise(Request(("x",), (None,))).data[:, 0].tolist() == [1.5, 2, 3.25]
+        assert table.summarise(Request(("x",), (None,))).data.whole()[:, 0].tolist() == [
+            1.5,
+            2,
+            3.25,
+        ]
 
 
 @pytest.mark.slow

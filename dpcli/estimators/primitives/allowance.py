@@ -4,14 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-import numpy as np
-
 from dpcli.core.budget import NOTHING, Budget
 from dpcli.core.models import Model
 from dpcli.core.notes import Stage
-from dpcli.core.public_random import child_seed, words
+from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Query, Setting
 from dpcli.core.rounds import Rounds
+from dpcli.core.spans import PartySet, deal, even_cuts, in_just_one, listed
 from dpcli.core.units import Ints
 from dpcli.privacy.clipping import Shape
 from dpcli.privacy.mechanisms.exact import ExactMoments
@@ -34,16 +33,16 @@ class Allowance:
     """
 
     setting: Setting
-    parties: Ints
+    parties: PartySet
     budget: Budget
     seed: int
     about_rows: bool = False  # its queries ask about the units' row counts
     later_rounds: float = 0  # kept for what follows
 
     @classmethod
-    def whole(cls, setting: Setting, parties: Ints | None = None) -> "Allowance":
+    def whole(cls, setting: Setting, parties: PartySet | None = None) -> "Allowance":
         """Of these parties, or of all."""
-        parties = np.arange(len(setting.party_sizes)) if parties is None else parties
+        parties = setting.everyone() if parties is None else parties
         return cls(setting, parties, setting.budget or NOTHING, setting.seed)
 
     @property
@@ -83,7 +82,8 @@ class Allowance:
 
     @property
     def units(self) -> int:
-        return self.units_at(self.parties)
+        local, sizes = self.model.is_local, self.setting.party_sizes
+        return len(self.parties) if local else int(sizes[self.sites].sum())
 
     @property
     def information(self) -> float:
@@ -100,8 +100,14 @@ class Allowance:
         """The chance that an answer is a true symbol. A blank unit's never is."""
         return mechanism.truthful * self.setting.usable_share
 
-    def units_at(self, parties: Ints) -> int:
-        return len(parties) if self.model.is_local else int(self.setting.party_sizes[parties].sum())
+    @property
+    def sites(self) -> Ints:
+        """The parties one by one. Not local, as there each row may be one."""
+        return listed(self.parties)
+
+    def without(self, part: "Allowance") -> "Allowance":
+        """The parties that are not in this `part` of them."""
+        return replace(self, parties=in_just_one(self.parties, part.parties))
 
     def query(self, summary: Summary, mechanism: Mechanism | SelectKeys | ExactMoments) -> Query:
         return Query(self.parties, summary, mechanism, self.about_rows)
@@ -123,21 +129,13 @@ class Allowance:
             return [self]
         if not self.model.is_local:
             return self.divide_budget(count)
-        shuffled = self.parties[np.argsort(words(self.seed, self.parties))]
-        groups = np.array_split(shuffled, count)
-        return [self._part(index, parties=np.sort(group)) for index, group in enumerate(groups)]
+        groups = deal(self.parties, even_cuts(len(self.parties), count), self.seed)
+        return [self._part(index, parties=group) for index, group in enumerate(groups)]
 
     def take_parties(self, count: int) -> tuple["Allowance", "Allowance"]:
         """`count` parties drawn by public randomness, and the others."""
-        if count >= len(self.parties):
-            chosen = np.ones(len(self.parties), bool)
-        else:
-            lots = words(self.seed, self.parties)
-            chosen = lots < np.partition(lots, count)[count]
-        return (
-            self._part("taken", parties=self.parties[chosen]),
-            self._part("left", parties=self.parties[~chosen]),
-        )
+        taken, left = deal(self.parties, [min(count, len(self.parties))], self.seed)
+        return self._part("taken", parties=taken), self._part("left", parties=left)
 
     def take_budget(self, share: float) -> tuple["Allowance", "Allowance"]:
         """The same parties twice: with about `share` of the budget, and with the rest."""
@@ -162,7 +160,7 @@ class Allowance:
         return Stage(action, alpha=self.alpha)
 
     def _part(
-        self, label: object, parties: Ints | None = None, budget: Budget | None = None
+        self, label: object, parties: PartySet | None = None, budget: Budget | None = None
     ) -> "Allowance":
         return replace(
             self,

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from functools import reduce
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
+from dpcli.core.moments import Moments
 from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.exact import exact_moments
@@ -16,9 +16,6 @@ from dpcli.estimators.primitives.levels import Levels, ask_levels
 from dpcli.estimators.primitives.noisy_means import mean_of_sums
 from dpcli.privacy.steps.basic import onto_unit_range
 from dpcli.privacy.steps.step import Summary
-
-# Thresholds in this outer share of a window show how many users may lie beyond its edge.
-EDGE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -65,17 +62,17 @@ def local_average(groups: Sequence[Allowance], summary: Summary, window: Bounds)
     """One average from disjoint groups of users, whose budgets may differ."""
     scaled = (*summary, onto_unit_range(window))
     asked = yield from together([ask_levels(each, scaled) for each in groups if each.units])
-    answered = [levels for levels in asked if len(levels.parties)]
+    answered = [levels for levels in asked if levels is not None]
     if not answered:
         return _unknown(window)
-    numbers = np.concatenate([levels.unbiased() for levels in answered])
-    mean, users = float(numbers.mean()), len(numbers)
-    noise = sum(len(levels.parties) * levels.noise_variance() for levels in answered) / users
+    numbers = reduce(Moments.joined, (levels.unbiased for levels in answered))
+    mean, users = float(numbers.mean), numbers.size
+    noise = sum(levels.unbiased.size * levels.noise_variance() for levels in answered) / users
     # Those who answered stand in for the others, which adds an error of sampling.
-    among_users = min(max(float(numbers.var()) - noise, 0), max(1 - mean**2, 0))
+    among_users = min(max(float(numbers.squares) / users - noise, 0), max(1 - mean**2, 0))
     unasked = 1 - users / len(groups[0].setting.party_sizes)
     half, of_share = window.width / 2, min(mean**2, 1) * groups[0].setting.share_error
-    edges = _at_edges(max(answered, key=lambda levels: len(levels.parties)))
+    edges = _at_edges(max(answered, key=lambda levels: levels.unbiased.size))
     below, above = (min(share + error, 1) for share, error in edges)
     return Average(
         window.centre + half * mean,
@@ -91,21 +88,17 @@ def _at_edges(levels: Levels) -> tuple[tuple[float, float], ...]:
 
     So that level's share bounds theirs, most tightly where the dither seldom rounds towards it.
     """
-    top = levels.mechanism.symbols - 1
-    return (
-        _share(levels, levels.symbols[levels.dithers > 1 - EDGE_SHARE] == 0),
-        _share(levels, levels.symbols[levels.dithers < EDGE_SHARE] == top),
-    )
+    return tuple(_share(levels, asked, hits) for asked, hits in levels.edges.tolist())
 
 
-def _share(levels: Levels, hits: np.ndarray) -> tuple[float, float]:
+def _share(levels: Levels, asked: int, hits: int) -> tuple[float, float]:
     """With Agresti and Coull's margin, which stays honest for few answers and for no hits."""
-    count = len(hits) + NORMAL_95**2
-    sent = (np.count_nonzero(hits) + NORMAL_95**2 / 2) / count
+    count = asked + NORMAL_95**2
+    sent = (hits + NORMAL_95**2 / 2) / count
     error = NORMAL_95 * math.sqrt(sent * (1 - sent) / count)
     truthful = levels.signal
     by_chance = (1 - truthful) / levels.mechanism.symbols
-    return (max(sent - by_chance, 0) / truthful, error / truthful) if len(hits) else (0, 1)
+    return (max(sent - by_chance, 0) / truthful, error / truthful) if asked else (0, 1)
 
 
 def _unknown(window: Bounds) -> Average:

@@ -44,13 +44,15 @@ def _local_shares(
     mechanism = RandomisedResponse(Budget(allowance.budget.alpha))
     seed = child_seed(allowance.seed, "rows")
     (report,) = yield [allowance.query((*summary, Parity(seed)), mechanism)]
-    if not len(report.parties):
+    if not report.answered:
         return np.full(cells, 1 / cells), 1.0
     size = 2 ** math.ceil(math.log2(cells))
-    rows = (words(seed, report.parties) % size).astype(np.int64)
-    signs = np.bincount(rows, 1.0 - 2 * report.values[:, 0], size).astype(float)
-    signal = len(rows) * allowance.signal(mechanism)
-    return _hadamard(signs)[:cells] / signal, len(rows) / signal**2
+    signs = np.zeros(size)
+    for parties, bits in report.blocks():
+        rows = (words(seed, parties) % size).astype(np.int64)
+        signs += np.bincount(rows, 1.0 - 2 * bits[:, 0], size)
+    signal = report.answered * allowance.signal(mechanism)
+    return _hadamard(signs)[:cells] / signal, report.answered / signal**2
 
 
 def _hadamard(numbers: Floats) -> Floats:

@@ -36,6 +36,6 @@ def find_groups(whole: Allowance, by: Sequence[Grouping], share: float) -> Askin
     spent, rest = whole.take(share)
     mechanism = SelectKeys(spent.budget, whole.setting.neighbours)
     (report,) = yield [spent.query((), mechanism)]
-    groups = in_order(list(map(tuple, report.values)), by)
+    groups = in_order(set(map(tuple, report.values)), by)
     stage = spent.stage(f"chose {len(groups):,} group{'s' * (len(groups) != 1)}")
     return FoundGroups(groups, rest, (Keep(tuple(groups)),), (stage,), mechanism.units_needed)

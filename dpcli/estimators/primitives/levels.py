@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from dpcli.core.budget import Budget
+from dpcli.core.moments import Moments
 from dpcli.core.public_random import child_seed, uniforms
-from dpcli.core.queries import Asking
-from dpcli.core.units import Floats, Ints
+from dpcli.core.queries import Asking, Report
+from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.privacy.calibration import LARGEST_EXPONENT
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
@@ -17,6 +18,8 @@ from dpcli.privacy.steps.basic import Level
 from dpcli.privacy.steps.step import Summary
 
 SYMBOL_COUNTS = sorted({round(2 ** (step / 8)) for step in range(8, 161)})
+# Thresholds in this outer share of a window show how many users may lie beyond its edge.
+EDGE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,36 +28,39 @@ class Levels:
 
     mechanism: RandomisedResponse
     signal: float  # the chance that a symbol is a true one
-    parties: Ints
-    symbols: Ints
-    dithers: Floats  # the public uniform numbers that the users rounded with
-
-    def unbiased(self) -> Floats:
-        """For each user, an unbiased estimate of its number in [-1, 1]."""
-        top = self.mechanism.symbols - 1
-        # Taking the dither off again leaves a rounding error that is the same for every number.
-        centred = (self.symbols - top / 2) / self.signal + (0.5 - self.dithers)
-        return centred * (2 / top)
+    unbiased: Moments  # of an unbiased estimate of each user's number in [-1, 1]
+    mean_square: float  # of the symbols' distances from the middle one
+    # For the lowest level and the highest: those whose dither seldom rounds towards it, and how
+    # many of them sent it.
+    edges: Ints
 
     def noise_variance(self) -> float:
         """The average variance of `unbiased`, given the users' numbers."""
         top, truthful = self.mechanism.symbols - 1, self.signal
-        sent = float(np.mean((self.symbols - top / 2) ** 2)) if top > 1 else 0.25
-        true = (sent - (1 - truthful) * _uniform_variance(top + 1)) / truthful
+        true = (self.mean_square - (1 - truthful) * _uniform_variance(top + 1)) / truthful
         return _variance(top + 1, truthful, min(max(true, 0), top**2 / 4))
 
 
-def ask_levels(allowance: Allowance, summary: Summary) -> Asking[Levels]:
-    """Ask each user for its summary: one number, clipped to [-1, 1]."""
+def ask_levels(allowance: Allowance, summary: Summary) -> Asking[Levels | None]:
+    """Ask each user for its summary: one number, clipped to [-1, 1]. None if nobody answers."""
     mechanism = level_mechanism(allowance.budget)
     seed = child_seed(allowance.seed, "dither")
     (report,) = yield [allowance.query((*summary, Level(mechanism.symbols, seed)), mechanism)]
+    return _read(report, mechanism, allowance.signal(mechanism), seed) if report.answered else None
+
+
+def _read(report: Report, mechanism: RandomisedResponse, signal: float, seed: int) -> Levels:
+    top, parts, squares, edges = mechanism.symbols - 1, [], 0.0, np.zeros((2, 2), np.int64)
+    for parties, answers in report.blocks():
+        symbols, dithers = answers[:, 0], uniforms(seed, parties)
+        centred = symbols - top / 2
+        # Taking the dither off again leaves a rounding error that is the same for every number.
+        parts.append(Moments.of((centred / signal + (0.5 - dithers)) * (2 / top)))
+        squares += float((centred**2).sum())
+        sides = (dithers > 1 - EDGE_SHARE, 0), (dithers < EDGE_SHARE, top)
+        edges += [[near.sum(), (near & (symbols == level)).sum()] for near, level in sides]
     return Levels(
-        mechanism,
-        allowance.signal(mechanism),
-        report.parties,
-        report.values[:, 0],
-        uniforms(seed, report.parties),
+        mechanism, signal, reduce(Moments.joined, parts), squares / report.answered, edges
     )
 
 

@@ -101,7 +101,7 @@ def mean_of_sums(
         def total(by_party: Floats | Ints) -> Floats:
             return by_party.reshape(len(rows), pooled, -1).sum(axis=1, dtype=float)
 
-        sums, counts = mechanism.read(report.values)
+        sums, counts = mechanism.read(total(report.values))
         units[rows] = total(setting.party_sizes[report.parties])
         if mechanism.counted:
             most = np.inf if setting.roster is None else total(setting.roster[report.parties])
@@ -109,9 +109,9 @@ def mean_of_sums(
                 setting.size_error or 0
             ) ** 2
             units[rows], count_error[rows] = _likely_count(
-                total(counts), pooled * mechanism.count_variance, units[rows], doubt, most
+                counts, pooled * mechanism.count_variance, units[rows], doubt, most
             )
-        values[rows] = total(sums) / units[rows]
+        values[rows] = sums / units[rows]
         variances[rows] = pooled * mechanism.variance / units[rows] ** 2
         variances += np.minimum(values**2 + variances, 1) * count_error
     reach = NORMAL_95 if mechanism.budget.delta or not sites else reach_95(sites)

@@ -55,11 +55,11 @@ def with_usable_share(whole: Allowance) -> Asking[Allowance]:
     asked, rest = whole.take(ASKED_IF_USABLE)
     mechanism = RandomisedResponse(Budget(whole.budget.alpha), if_blank=0)
     (report,) = yield [asked.query((Present(),), mechanism)]
-    if not len(report.parties):
+    if not report.answered:
         return rest
     yes, error = (
-        float(report.values.mean()),
-        1 / (2 * mechanism.truthful * len(report.parties) ** 0.5),
+        report.total() / report.answered,
+        1 / (2 * mechanism.truthful * report.answered**0.5),
     )
     share = min(max(0.5 + (yes - 0.5) / mechanism.truthful, error), 1)
     return replace(

@@ -170,7 +170,7 @@ def _count(
         cells = (*number, Cell(as_tuple(edges)), OneHot(len(edges) + 1))
     (report,) = yield [allowance.query(cells, mechanism)]
     sites = max(len(report.parties), 1)
-    counts = mechanism.read(report.values)[0].reshape(-1, len(edges) + 1).sum(axis=0)
+    counts = mechanism.pooled(report.values)
     return counts, math.sqrt(sites * mechanism.variance), sites
 
 

@@ -60,8 +60,8 @@ def ask_above(
         group.query((*summary, Cell((float(threshold),))), mechanism)
         for group, threshold in zip(allowance.divide(len(thresholds)), thresholds, strict=True)
     ]
-    yes = np.array([report.values.sum() for report in reports], float)
-    answered = np.array([len(report.parties) for report in reports], float)
+    yes = np.array([report.total() for report in reports], float)
+    answered = np.array([report.answered for report in reports], float)
     return ThresholdCounts(
         np.array(thresholds, float), yes, answered - yes, allowance.signal(mechanism)
     )

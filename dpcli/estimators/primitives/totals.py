@@ -183,7 +183,7 @@ def totals_under(
     sites = max(len(report.parties), 1)
     errors = np.full(width, cap * math.sqrt(sites * mechanism.variance))
     reach = NORMAL_95 if mechanism.budget.delta else reach_95(sites)
-    return cap * mechanism.read(report.values)[0].sum(axis=0), errors, reach
+    return cap * mechanism.pooled(report.values), errors, reach
 
 
 def _worth_measuring(allowance: Allowance, held: Contributions, declared: float | None) -> bool:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Report, together
+from dpcli.core.spans import even_cuts
+from dpcli.core.threads import in_threads
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average, average
@@ -157,14 +160,16 @@ def _signed_averages(allowance: Allowance, summary: Summary, width: int) -> Aski
     """Each user's directions, signed by its answer, point along its own vector on average."""
     mechanism, signs = _sign_mechanism(allowance.budget)
     step = ProjectionSigns(signs, child_seed(allowance.seed, "directions"))
-    batches = np.array_split(allowance.parties, allowance.units * width // QUERY_NUMBERS + 1)
+    cuts = even_cuts(allowance.units, allowance.units * width // QUERY_NUMBERS + 1)
+    batches = [allowance.parties[start:stop] for start, stop in pairwise([0, *cuts, None])]
     reports = yield [
         replace(allowance, parties=batch).query((*summary, step), mechanism) for batch in batches
     ]
-    users = sum(len(report.parties) for report in reports)
+    users = sum(report.answered for report in reports)
     if not users:
         return _unknown(width)
-    total, pairs = np.sum([_moments(report, step, width) for report in reports], axis=0) / users
+    moments = in_threads(lambda report: _moments(report, step, width), reports)
+    total, pairs = reduce(np.add, moments) / users
     gain = 1 / (signs * _mean_projection(width) * allowance.signal(mechanism))
     values = gain * total
     # Two signs of one user share only its vector, so their product measures the users' own spread.
@@ -181,7 +186,7 @@ def _signed_averages(allowance: Allowance, summary: Summary, width: int) -> Aski
 
 def _moments(report: Report, step: ProjectionSigns, width: int) -> Floats:
     """Totals over users of their signed directions' sum, and of the products of distinct ones."""
-    sums, squares = np.zeros((2, len(report.parties), width))
+    sums, squares = np.zeros((2, report.answered, width))
     for bit in range(step.count):
         signed = directions(step.seed, bit, report.parties, width)
         signed *= 2.0 * (report.values[:, :1] >> bit & 1) - 1

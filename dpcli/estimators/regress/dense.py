@@ -180,5 +180,5 @@ def _corrected(
 
 def _relative_error(gram: Means, allowance: Allowance, by_site: bool) -> float:
     """Of a Gram matrix near the identity, pooled over the allowance's sites."""
-    precisions = (1 / gram.variances[allowance.parties if by_site else [0]]).sum(axis=0)
+    precisions = (1 / gram.variances[allowance.sites if by_site else [0]]).sum(axis=0)
     return math.sqrt((1 / precisions).sum(axis=1).max())

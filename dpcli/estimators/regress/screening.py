@@ -45,7 +45,7 @@ def _by_sums(allowance: Allowance, features: int) -> float:
 
 
 def _by_votes(allowance: Allowance, features: int, count: int) -> float:
-    sizes = allowance.setting.party_sizes[allowance.parties].astype(float)
+    sizes = allowance.setting.party_sizes[allowance.sites].astype(float)
     # A site picks a feature e times as often for each `scale` of its mean leaning.
     scale = 4 * count / allowance.alpha / float(np.average(sizes, weights=sizes))
     voters = float(sizes.sum() ** 2 / np.sum(sizes**2))

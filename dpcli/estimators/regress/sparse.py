@@ -66,7 +66,7 @@ def sparse_regression(
 ) -> Asking[Regression]:
     """The last range is the response's."""
     features, whole = len(ranges) - 1, allowance
-    guess = _Guess([], np.zeros(features + 1), whole.parties)
+    guess = _Guess([], np.zeros(features + 1), whole.sites)
     found, blind = list(range(features)), False
     if _are_many(features, sparsity):
         allowance = allowance.sharing(SCREENING_ROUNDS, DENSE_ROUNDS)
@@ -74,7 +74,7 @@ def sparse_regression(
         if _centres_noise(for_centres, ranges) <= COARSEST_CENTRE and allowance.rounds >= 2:
             ranges, allowance = (yield from _centred(for_centres, ranges)), rest
         allowance = _screeners(allowance, features, sparsity, target)
-        guess = replace(guess, sites=allowance.parties)
+        guess = replace(guess, sites=allowance.sites)
         screenings, share = _plan(allowance, features, sparsity)
         blind = least_visible(allowance, features, sparsity) / share > 1 / math.sqrt(sparsity)
         each = share * allowance.alpha
@@ -153,7 +153,7 @@ def _prune(
     kept = [candidates[term - 1] for term in terms[1:]]
     coefficients = np.zeros(len(ranges))
     coefficients[_terms(kept)] = refitted
-    sites = allowance.parties if target is None else np.union1d(found.borrowed.sources, [target])
+    sites = allowance.sites if target is None else np.union1d(found.borrowed.sources, [target])
     return _Guess(kept, coefficients, sites)
 
 

@@ -107,7 +107,7 @@ def adaptive_local(
     window = None if proposal is None else proposal.window
 
     groups = [others, replace(pilot.unasked, budget=allowance.budget)]
-    asked = replace(second or first, parties=np.setdiff1d(first.parties, groups[1].parties, True))
+    asked = (second or first).without(pilot.unasked)
     groups += [asked] if asked_twice else []
     found = yield from local_average(groups, summary, window or bounds)
 

@@ -9,6 +9,7 @@ from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
 from dpcli.core.request import Request
 from dpcli.core.rounds import ONE_ROUND, Rounds
+from dpcli.core.spans import in_just_one
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.fit import in_range
@@ -200,7 +201,7 @@ def _screen_half(
 ) -> Asking[Shortlist]:
     selecting, others = allowance.take(SELECTING_SHARE)
     found = yield from screen(selecting, space, sparsity, noise)
-    parties = np.sort(np.concatenate([others.parties, found.rest.parties]))
+    parties = in_just_one(others.parties, found.rest.parties)
     return replace(found, rest=replace(others, parties=parties))
 
 

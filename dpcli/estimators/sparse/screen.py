@@ -7,7 +7,7 @@ coordinates are taken out instead.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -89,7 +89,7 @@ def screen(
     )
     best = active[top_k(scores[active], max(wanted - len(found), 0))]
     listed = np.union1d(found[: CHOICE * wanted], best[scores[best] > least])
-    asked = replace(allowance, parties=np.setdiff1d(allowance.parties, unasked.parties, True))
+    asked = allowance.without(unasked)
     turns = f"{len(rounds)} round{'s' * (len(rounds) != 1)}"
     missed = _smallest_entry(least + POWER, rounds, space, noise, len(listed), buckets)
     step = asked.stage(f"marked large coordinates in {turns}")

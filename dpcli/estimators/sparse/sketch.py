@@ -1,7 +1,8 @@
 """Asking about all coordinates at once, with a few numbers from each party."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,27 +54,28 @@ def ask_sketch(
         response = RandomisedResponse(Budget(allowance.budget.alpha), 2 * buckets)
         draw = Draw(child_seed(allowance.seed, "draw"))
         (report,) = yield [allowance.query((*summary, draw), response)]
-        bucket, numbers = report.values // 2, 1.0 - 2 * (report.values % 2)
-        kept = allowance.signal(response)
+        sent = ((who, each // 2, 1.0 - 2 * (each % 2)) for who, each in report.blocks())
+        units, kept = report.answered, allowance.signal(response)
     else:
         noisy = allowance.noisy_sum(buckets, "l1", for_mean=False)
         (report,) = yield [allowance.query(summary, noisy)]
-        bucket, numbers, kept = np.arange(report.values.shape[1]), report.values / noisy.grid, 1.0
-    units = allowance.units_at(report.parties)
-    sums, squares = _undo(sketch, coordinates, report.parties, bucket, numbers)
+        sent = ((who, np.arange(buckets), each / noisy.grid) for who, each in report.blocks())
+        units, kept = replace(allowance, parties=report.parties).units, 1.0
+    sums, squares = _undo(sketch, coordinates, sent)
     return SketchScores(sums, squares, units, kept * units)
 
 
 def _undo(
-    sketch: Sketch, coordinates: int, parties: Ints, bucket: Ints, numbers: Floats
+    sketch: Sketch, coordinates: int, sent: Iterable[tuple[Ints, Ints, Floats]]
 ) -> tuple[Floats, Floats]:
-    """`numbers` has a row for each party, and `bucket` says where each of them belongs."""
-    books, rows = (each[:, None] for each in sketch.lots(parties, coordinates))
-    width = CODE_BOOKS * sketch.buckets
-    columns = books * sketch.buckets + bucket
-    size = sketch.size(coordinates) * CODE_BOOKS
-    table = np.bincount((rows * width + columns).ravel(), numbers.ravel(), size).astype(float)
-    squares = np.bincount(columns.ravel(), numbers.ravel() ** 2, width)
+    """`sent` has some parties at a time: the bucket of each of their numbers, and those numbers."""
+    width, size = CODE_BOOKS * sketch.buckets, sketch.size(coordinates) * CODE_BOOKS
+    table, squares = np.zeros(size), np.zeros(width)
+    for parties, bucket, numbers in sent:
+        books, rows = (each[:, None] for each in sketch.lots(parties, coordinates))
+        columns = books * sketch.buckets + bucket
+        np.add.at(table, (rows * width + columns).ravel(), numbers.ravel())
+        np.add.at(squares, columns.ravel(), numbers.ravel() ** 2)
     # The Hadamard transform along the rows, in place, one bit of the row's number at a time.
     for bit in range((size // width).bit_length() - 1):
         low, high = table.reshape(-1, 2, width << bit).transpose(1, 0, 2)

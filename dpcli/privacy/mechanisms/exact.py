@@ -1,14 +1,19 @@
 """The answer under the model `none`. It is no mechanism, so no meter and no message takes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dpcli.core.moments import Moments
 from dpcli.core.protection import Neighbours
-from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData
+from dpcli.core.selection import Group
+from dpcli.core.units import Cells, Entries, Floats, Rows
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Block, Held
 
 
 @dataclass(frozen=True)
@@ -17,26 +22,53 @@ class ExactMoments:
 
     budget: None = None
 
+    parties_at_once: ClassVar[int] = 1
+
     def cost(self, neighbours: Neighbours) -> None:
         return None
 
-    def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> Floats:
-        if isinstance(data, Rows | Cells):
-            raise ValueError("the summary must end in a vector for each unit")
-        units, width = data.shape
-        if isinstance(data, Entries):
-            means = np.bincount(data.key, data.value, width) / units
-            squares = np.bincount(data.key, data.value**2, width) - units * means**2
-        else:
-            means = data.mean(axis=0)
-            squares = ((data - means) ** 2).sum(axis=0)
+    def run(self, held: Held, entropy: Entropy) -> Floats:
+        units, means, squares = reduce(Moments.joined, held.each(_moments))
         return np.concatenate([means, np.maximum(squares, 0) / max(units - 1, 1)])[None, :]
+
+
+def _moments(block: Block) -> Moments:
+    data = block.numbers
+    if isinstance(data, Rows | Cells):
+        raise ValueError("the summary must end in a vector for each unit")
+    if not isinstance(data, Entries):
+        return Moments.of(data)
+    units, width = data.shape
+    means = np.bincount(data.key, data.value, width) / units
+    return Moments(units, means, np.bincount(data.key, data.value**2, width) - units * means**2)
 
 
 @dataclass(frozen=True)
 class ExactKeys(ExactMoments):
     """Not private: every group that occurs."""
 
-    def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> NDArray[Any]:
-        assert isinstance(data, Cells)
-        return np.array(data.names, object)
+    def run(self, held: Held, entropy: Entropy) -> NDArray[Any]:
+        return np.array(next(held.each(names_in), ()), object)
+
+
+def names_in(block: Block) -> Sequence[Group]:
+    """Every block knows the names of all groups."""
+    assert isinstance(block.numbers, Cells)
+    return block.numbers.names
+
+
+@dataclass(frozen=True)
+class ExactSizes(ExactMoments):
+    """Not private: the largest absolute value in each column of the data."""
+
+    def run(self, held: Held, entropy: Entropy) -> Floats:
+        return np.max([*held.each(_sizes)], axis=0, keepdims=True)
+
+
+def _sizes(block: Block) -> Floats:
+    data = block.numbers
+    if isinstance(data, Entries):
+        data = data.value[:, None]
+    elif isinstance(data, Cells):
+        data = data.sums
+    return np.abs(data.values if isinstance(data, Rows) else data).max(axis=0, initial=0)

@@ -14,6 +14,7 @@ from dpcli.core.protection import Neighbours
 from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.privacy.calibration import laplace_scale
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Block, Held
 from dpcli.privacy.samplers import permute_and_flip
 
 # Far outside any range, so that an audit shows a missing clip; too small to overflow without one.
@@ -26,6 +27,7 @@ FARTHEST_NOISE = 40
 SCORE_GRID = 2**16
 # A choice that trails by this much is never made, and the number still fits in 64 bits.
 HOPELESS = 2**62
+DRAWS_AT_ONCE = 2**18
 
 
 class Mechanism(Struct, frozen=True, tag=True, forbid_unknown_fields=True, dict=True):
@@ -45,14 +47,26 @@ class Mechanism(Struct, frozen=True, tag=True, forbid_unknown_fields=True, dict=
         """Most mechanisms hide a unit's coming or going at least as well as its replacement."""
         return self.budget
 
-    def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> Ints:
-        """A row of answers for each party. `sizes` gives the usable units of each in turn."""
-        if sizes.all():
-            return self.finish(self.totals(data, sizes), entropy)
-        totals = np.tile(self.blank_totals(), (len(sizes), 1))
-        if sizes.any():
-            totals[sizes > 0] = self.totals(data, sizes[sizes > 0])
+    @property
+    def parties_at_once(self) -> int:
+        return max(DRAWS_AT_ONCE // self.draws, 1)
+
+    def run(self, held: Held, entropy: Entropy) -> Ints:
+        """A row of answers for each party."""
+        blank = self.blank_totals()
+        totals = np.zeros((len(held.sizes), len(blank)), np.int64)
+        usable = np.zeros(len(totals), bool)
+        for parties, added in held.each(self._block_totals):
+            totals[parties] += added
+            usable[parties] = True
+        totals[~usable] = blank
         return self.finish(totals, entropy)
+
+    def _block_totals(self, block: Block) -> tuple[Ints | slice, Ints]:
+        parties = block.parties
+        unbroken = parties[-1] - parties[0] < len(parties)  # a slice is far quicker to add to
+        rows = slice(parties[0], parties[-1] + 1) if unbroken else parties
+        return rows, self.totals(block.numbers, block.sizes)
 
     @abstractmethod
     def totals(self, data: UnitData, sizes: Ints) -> Ints:

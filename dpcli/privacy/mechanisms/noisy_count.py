@@ -11,6 +11,7 @@ from dpcli.core.units import Floats, Ints, UnitData
 from dpcli.core.wording import roughly
 from dpcli.privacy.calibration import laplace_scale
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Held
 from dpcli.privacy.mechanisms.mechanism import FARTHEST_NOISE, Mechanism, WorstCase
 from dpcli.privacy.samplers import discrete_laplace
 
@@ -35,6 +36,10 @@ class NoisyCount(Mechanism, frozen=True):
 
     def read(self, answers: Ints) -> Floats:
         return answers[:, 0] / PARTS
+
+    def run(self, held: Held, entropy: Entropy) -> Ints:
+        """Without a pass over the data."""
+        return self.finish(self.totals(np.zeros((0, 0)), held.sizes), entropy)
 
     def totals(self, data: UnitData, sizes: Ints) -> Ints:
         return sizes[:, None].astype(np.int64) * PARTS

@@ -76,13 +76,18 @@ class NoisySum(Mechanism, frozen=True):
     def cost(self, neighbours: Neighbours) -> Budget:
         return Protection(neighbours=neighbours).price(self.budget, self.neighbours)
 
-    def read(self, answers: Ints) -> tuple[Floats, Floats]:
+    def read(self, answers: Ints | Floats) -> tuple[Floats, Floats]:
         """Each party's sums, with 1 as the unit, and its count if there is one."""
         if self._paired:
             above, below = answers[:, :1] / self.grid, answers[:, 1:] / self.grid
             return (above - below) / 2, (above + below) / 2
         counts = answers[:, self.width :] / max(self._count_step(self.grid), 1)
         return answers[:, : self.width] / self.grid, counts
+
+    def pooled(self, answers: Ints) -> Floats:
+        """The total of the parties' sums."""
+        every = answers.reshape(-1, self.answer_length).sum(axis=0, dtype=float, keepdims=True)
+        return self.read(every)[0][0]
 
     @property
     def _paired(self) -> bool:

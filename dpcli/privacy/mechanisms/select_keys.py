@@ -1,19 +1,23 @@
 """A private choice among groups whose keys nobody has declared."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from statistics import NormalDist
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Neighbours, Protection
-from dpcli.core.units import Cells, Ints, UnitData
+from dpcli.core.units import Cells, Ints
 from dpcli.privacy.calibration import ceil_sqrt, concentrated_budget
 from dpcli.privacy.entropy import Entropy
+from dpcli.privacy.held import Block, Held
+from dpcli.privacy.mechanisms.exact import names_in
 from dpcli.privacy.samplers import discrete_gaussian
 
 # Steps in a unit's whole weight.
@@ -44,6 +48,8 @@ class SelectKeys:
     budget: Budget
     neighbours: Neighbours
 
+    parties_at_once: ClassVar[int] = 2**12
+
     def cost(self, neighbours: Neighbours) -> Budget:
         # A threshold can fail outright, which no zero-concentrated budget allows for.
         ordinary = Budget(self.budget.alpha, self.budget.delta)
@@ -72,23 +78,43 @@ class SelectKeys:
         # Kamath and Steinke 2020). The factor is far more than the floats' error.
         return math.ceil(max(heights) * (1 + 1e-9)) + 1
 
-    def run(self, data: UnitData, sizes: Ints, entropy: Entropy) -> NDArray[Any]:
+    def run(self, held: Held, entropy: Entropy) -> NDArray[Any]:
         """The groups that any party names, as rows of texts in sorted order."""
-        assert isinstance(data, Cells)
-        groups = max(len(data.names), 1)
-        unit, group = _by_rows(data, groups)
-        party = np.repeat(np.arange(len(sizes)), sizes)[unit]
-        candidates, candidate = np.unique(party * groups + group, return_inverse=True)
-        named = np.zeros(len(candidates), bool)
+        names = next(held.each(names_in), ())
+        named = np.zeros(0, np.int64)  # a candidate is a party and a group, in one number
         for scale in map(self.scale, ROUND_SHARES):
-            unit, candidate = unit[~named[candidate]], candidate[~named[candidate]]
-            totals = _weights(unit, candidate, len(candidates))
-            held = np.flatnonzero(totals)
-            noise = discrete_gaussian(entropy, scale, len(held))
-            named[held] = totals[held] + noise > self.threshold(scale)
-        return np.array(
-            [data.names[each] for each in np.unique(candidates[named] % groups)], object
-        )
+            candidates, totals = _summed(held.each(partial(_votes, named=named)))
+            noise = discrete_gaussian(entropy, scale, len(candidates))
+            named = np.append(named, candidates[totals + noise > self.threshold(scale)])
+        return np.array([names[each] for each in np.unique(named % max(len(names), 1))], object)
+
+
+def _votes(block: Block, named: Ints) -> tuple[Ints, Ints]:
+    """The candidates that get weight from these units, and how much."""
+    assert isinstance(block.numbers, Cells)
+    groups = max(len(block.numbers.names), 1)
+    unit, group = _by_rows(block.numbers, groups)
+    candidate = block.parties.repeat(block.sizes)[unit] * groups + group
+    unnamed = ~np.isin(candidate, named)
+    weights = _weights(unit[unnamed])
+    return _by_candidate(candidate[unnamed][weights > 0], weights[weights > 0])
+
+
+def _summed(votes: Iterable[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
+    """Votes wait until they outnumber the candidates so far, so that sorting stays cheap."""
+    waiting: list[tuple[Ints, Ints]] = [(np.zeros(0, np.int64), np.zeros(0, np.int64))]
+    for each in votes:
+        waiting.append(each)
+        if sum(len(candidates) for candidates, _ in waiting) > 2 * len(waiting[0][0]):
+            waiting = [_by_candidate(*map(np.concatenate, zip(*waiting, strict=True)))]
+    return _by_candidate(*map(np.concatenate, zip(*waiting, strict=True)))
+
+
+def _by_candidate(candidate: Ints, weights: Ints) -> tuple[Ints, Ints]:
+    candidates, places = np.unique(candidate, return_inverse=True)
+    totals = np.zeros(len(candidates), np.int64)
+    np.add.at(totals, places, weights)
+    return candidates, totals
 
 
 def _by_rows(data: Cells, groups: int) -> tuple[Ints, Ints]:
@@ -99,14 +125,12 @@ def _by_rows(data: Cells, groups: int) -> tuple[Ints, Ints]:
     return unit[order], group[order]
 
 
-def _weights(unit: Ints, candidate: Ints, candidates: int) -> Ints:
+def _weights(unit: Ints) -> Ints:
     first = np.searchsorted(unit, unit)
     keys = np.minimum(np.searchsorted(unit, unit, side="right") - first, MOST_KEYS)
     # Rounded down, so that a unit's squares add up to at most GRID².
     weight = np.array([0, *(math.isqrt(GRID**2 // each) for each in range(1, MOST_KEYS + 1))])
-    totals = np.zeros(candidates, np.int64)
-    np.add.at(totals, candidate, weight[keys] * (np.arange(len(unit)) - first < MOST_KEYS))
-    return totals
+    return weight[keys] * (np.arange(len(unit)) - first < MOST_KEYS)
 
 
 def _normal_point(log_chance: float) -> float:

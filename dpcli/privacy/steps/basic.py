@@ -23,6 +23,10 @@ class Columns(Step, frozen=True):
 
     does = "picks some of these numbers, averaged if they come in several rows"
 
+    @property
+    def spread(self) -> int:
+        return len(self.indices)
+
     def apply(self, data: Vectors | Rows, owners: Ints) -> Floats:
         indices = list(self.indices)
         if isinstance(data, Rows):

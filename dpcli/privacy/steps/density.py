@@ -14,8 +14,8 @@ from dpcli.privacy.steps.totals import row_shares, unit_of_row
 
 # Units whose bins are written out in full at one time. So many fit in a processor's cache.
 BLOCK = 256
-# Up to this many numbers, shares at knots are quicker to write out in full than as entries.
-MOST_DENSE = 2**23
+# Up to this many numbers for each entry, shares at knots are quicker to write out in full.
+MOST_DENSE = 8
 
 
 class RowQuantiles(Step, frozen=True):
@@ -24,6 +24,10 @@ class RowQuantiles(Step, frozen=True):
     shares: Numbers
 
     does = "picks out values of given ranks among its own rows"
+
+    @property
+    def spread(self) -> int:
+        return len(self.shares)
 
     def check(self) -> None:
         require(all(0 <= share <= 1 for share in self.shares), "a share is out of range")
@@ -66,6 +70,10 @@ class Cosines(Step, frozen=True):
 
     does = "sums up the shape of that in smooth waves"
 
+    @property
+    def spread(self) -> int:
+        return self.terms
+
     def apply(self, data: Entries, owners: Ints) -> Floats:
         units, bins = data.shape
         table, means = _cosine_table(bins, self.terms), np.zeros((units, self.terms))
@@ -102,7 +110,7 @@ class Knots(Step, frozen=True):
         past, below = np.modf(bin_centres(data.shape[1]) * self.gaps)
         cells: Ints = data.unit.astype(np.int64) * knots + below.astype(np.int64)[data.key]
         upper = data.value * past[data.key]
-        if (size := data.shape[0] * knots) <= MOST_DENSE:
+        if (size := data.shape[0] * knots) <= MOST_DENSE * len(cells):
             dense = np.bincount(cells, data.value - upper, size) + np.bincount(
                 cells + 1, upper, size
             )

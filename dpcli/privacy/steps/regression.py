@@ -60,6 +60,10 @@ class Splines(Step, frozen=True):
 
     does = "turns each time into weights on a smooth curve"
 
+    @property
+    def spread(self) -> int:
+        return self.terms
+
     def apply(self, data: Rows, owners: Ints) -> Rows:
         basis = spline_basis(data.values[:, 1], self.terms)
         return Rows(np.concatenate([basis, data.values[:, 2:]], axis=1), data.counts)
@@ -72,6 +76,10 @@ class Products(Step, frozen=True):
     right: Counts
 
     does = "multiplies chosen pairs of these numbers and averages the products"
+
+    @property
+    def spread(self) -> int:
+        return len(self.left)
 
     def apply(self, data: Rows | Floats, owners: Ints) -> Floats:
         rows = _as_rows(data)

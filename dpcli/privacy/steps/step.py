@@ -43,6 +43,11 @@ class Step(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
     def apply(self, data: Any, owners: Ints) -> UnitData:
         """`owners` gives each unit's party, for its public randomness."""
 
+    @property
+    def spread(self) -> int:
+        """The numbers that it writes out for each unit, where those are not its input's."""
+        return 1
+
     def check(self) -> None:
         """Refuse fields with which one unit's output would depend on another's."""
 
