@@ -23,6 +23,8 @@ TABLES = (
     "accuracy_evidence",
     "accuracy_ranges",
     "speed",
+    "memory",
+    "growth",
     "grouped_speed",
     "reports",
     "study_speed",

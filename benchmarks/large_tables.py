@@ -1,6 +1,8 @@
 """Generated tables for the speed benchmarks, kept in benchmarks/.cache between runs."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,47 +10,71 @@ import polars as pl
 from benchmarks.processes import CACHE
 
 CELLS_AT_ONCE = 5_000_000
+SITES, KEYS = 10, 200
 
 
 def large_table(rows: int, users: int, columns: int = 1) -> Path:
-    """Users interleave at random. Values lie in 0:100, or in -1:1 when there are many columns."""
-    path = CACHE / f"{rows}-{users}-{columns}.csv"
-    if path.exists():
-        return path
-    CACHE.mkdir(exist_ok=True)
+    """Values lie in 0:100, or in -1:1 when there are many columns."""
     random = np.random.default_rng(0)
     usual = random.normal(40, 5, users)
-    draft, step = path.with_suffix(".tmp"), CELLS_AT_ONCE // columns
-    with draft.open("wb") as file:
-        for start in range(0, rows, step):
-            ids = random.integers(0, users, min(step, rows - start))
-            if columns == 1:
-                values = {"x": (usual[ids] + random.normal(0, 10, len(ids))).clip(0, 100)}
-            else:
-                values = {
-                    f"x{column}": random.uniform(0.2 if column < 4 else -1, 1, len(ids))
-                    for column in range(columns)
-                }
-            frame = pl.DataFrame({"id": ids, **values}).with_columns(id=pl.format("u{}", "id"))
-            frame.write_csv(file, include_header=start == 0, float_precision=3)
-    return draft.replace(path)
+
+    def cells(ids: Any) -> dict[str, Any]:
+        if columns == 1:
+            return {"x": _values(usual[ids], random)}
+        return {
+            f"x{column}": random.uniform(0.2 if column < 4 else -1, 1, len(ids))
+            for column in range(columns)
+        }
+
+    return _written(str(columns), rows, users, random, cells, CELLS_AT_ONCE // columns)
 
 
 def grouped_table(rows: int, users: int, groups: int, groups_per_user: int) -> Path:
     """A user's rows fall at random in that many of the groups 1, 2, ... Values lie in 0:100."""
-    path = CACHE / f"{rows}-{users}-in-{groups_per_user}-of-{groups}.csv"
+    random = np.random.default_rng(0)
+    usual, first = random.normal(40, 5, users), random.integers(0, groups, users)
+
+    def cells(ids: Any) -> dict[str, Any]:
+        group = (first[ids] + random.integers(0, groups_per_user, len(ids))) % groups + 1
+        return {"g": group, "x": _values(usual[ids], random)}
+
+    return _written(f"in-{groups_per_user}-of-{groups}", rows, users, random, cells)
+
+
+def five_columns(rows: int, users: int) -> Path:
+    """Beside the id: a user's site, any of `KEYS` keys, a time in 0:1 and a value in 0:100."""
+    random = np.random.default_rng(0)
+    usual = random.normal(40, 5, users)
+
+    def cells(ids: Any) -> dict[str, Any]:
+        key, time = random.integers(1, KEYS + 1, len(ids)), random.random(len(ids))
+        value = _values(usual[ids] + 9 * time, random)
+        return {"site": ids % SITES + 1, "g": key, "t": time, "x": value}
+
+    return _written("five", rows, users, random, cells)
+
+
+def _values(centres: Any, random: np.random.Generator) -> Any:
+    return (centres + random.normal(0, 10, len(centres))).clip(0, 100)
+
+
+def _written(
+    kind: str,
+    rows: int,
+    users: int,
+    random: np.random.Generator,
+    cells: Callable[[Any], dict[str, Any]],
+    step: int = CELLS_AT_ONCE,
+) -> Path:
+    """Users interleave at random."""
+    path = CACHE / f"{rows}-{users}-{kind}.csv"
     if path.exists():
         return path
     CACHE.mkdir(exist_ok=True)
-    random = np.random.default_rng(0)
-    usual, first = random.normal(40, 5, users), random.integers(0, groups, users)
     draft = path.with_suffix(".tmp")
     with draft.open("wb") as file:
-        for start in range(0, rows, CELLS_AT_ONCE):
-            ids = random.integers(0, users, min(CELLS_AT_ONCE, rows - start))
-            group = (first[ids] + random.integers(0, groups_per_user, len(ids))) % groups + 1
-            x = (usual[ids] + random.normal(0, 10, len(ids))).clip(0, 100)
-            frame = pl.DataFrame({"id": ids, "g": group, "x": x})
-            frame = frame.with_columns(id=pl.format("u{}", "id"))
+        for start in range(0, rows, step):
+            ids = random.integers(0, users, min(step, rows - start))
+            frame = pl.DataFrame({"id": ids, **cells(ids)}).with_columns(id=pl.format("u{}", "id"))
             frame.write_csv(file, include_header=start == 0, float_precision=3)
     return draft.replace(path)

@@ -30,6 +30,14 @@ PRIVATE = "--user-col id --alpha 1 --bounds 0:100"
 
 def rows(repeats: int) -> Iterator[Row]:
     """`repeats` is for the accuracy benchmarks; times are medians of a fixed number of turns."""
+    for users in (50_000, 200_000):
+        yield from _beside_polars(
+            large_table(20_000_000, users),
+            f"20M rows, {users:,} users",
+            *((f"mean --model {model}", 1.3) for model in ("user-ldp", "user-cdp")),
+            ("mean --model item-cdp", 1.5),
+            turns=5,
+        )
     yield from _beside_polars(
         large_table(5_000_000, 50_000),
         "5M rows, 50,000 users",
@@ -50,9 +58,11 @@ def rows(repeats: int) -> Iterator[Row]:
     yield from _start_up()
 
 
-def _beside_polars(table, sizes: str, *cases, options: str = PRIVATE) -> Iterator[Row]:
+def _beside_polars(
+    table, sizes: str, *cases, options: str = PRIVATE, turns: int = TURNS
+) -> Iterator[Row]:
     commands = [[DPCLI, *line.split(), table, *options.split()] for line, _ in cases]
-    bare, *costs = side_by_side([[sys.executable, "-c", BARE_POLARS, table], *commands], TURNS)
+    bare, *costs = side_by_side([[sys.executable, "-c", BARE_POLARS, table], *commands], turns)
     for (line, most), cost in zip(cases, costs, strict=True):
         yield ratio_row(f"`{line}`, {sizes}", most, "bare polars", cost, bare)
 

@@ -1,6 +1,7 @@
 """Fixtures that run the real command line and write tables for it."""
 
 import csv
+import gc
 import json
 import os
 import random
@@ -23,6 +24,12 @@ class Outcome:
     def json(self):
         assert self.status == 0, self.err
         return json.loads(self.out)
+
+
+def pytest_collection_finish():
+    """As in the command: collecting seldom, and never what the imports made, saves much time."""
+    gc.set_threshold(50_000)
+    gc.freeze()
 
 
 def pytest_addoption(parser):
