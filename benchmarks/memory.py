@@ -1,7 +1,7 @@
-"""Peak memory of every command under every model, and how it and the time grow with the rows."""
+"""Peak memory of every command under every model."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -46,26 +46,30 @@ MODELS = {
     "by row": "federated --site-col site --alpha 1",
     "users as sites": f"federated {BY_USER}",
 }
+OTHERS = {"inspect": ["`none`"], "study answer": ["`user-ldp`", "`federated`"]}
 HEADER = ("command", *MODELS)
 
 
 def rows(repeats: int) -> Iterator[tuple[str, ...]]:
-    for command in COMMANDS:
-        yield (f"`{command}`", *(_cell(command, model) for model in MODELS))
-    blank = [""] * len(MODELS)
-    yield ("`inspect`", _shown(cost("inspect", "", ROWS)), *blank[1:])
-    local, federated = (_shown(_answer(model)) for model in ("`user-ldp`", "`federated`"))
-    yield ("`study answer`", "", local, *blank[:3], federated, "", "")
+    return grid(_cell)
+
+
+def grid(cell: Callable[[str, str], str]) -> Iterator[tuple[str, ...]]:
+    """A row for each command, with a cell for each model that it offers."""
+    for command in (*COMMANDS, *OTHERS):
+        cells = (cell(command, model) if _offers(command, model) else "" for model in MODELS)
+        yield (f"`{command}`", *cells)
+
+
+def _offers(command: str, model: str) -> bool:
+    if command in OTHERS:
+        return model in OTHERS[command]
+    return command == "report" or MODELS[model].split()[0] in STATISTICS[command].models
 
 
 def _cell(command: str, model: str) -> str:
-    offered = command == "report" or MODELS[model].split()[0] in STATISTICS[command].models
-    return _shown(cost(command, model, ROWS)) if offered else ""
-
-
-def _shown(cost: Cost) -> str:
-    missed = " **(missed)**" * (cost.megabytes > MOST_MEGABYTES)
-    return f"{cost.megabytes:,.0f}{missed}"
+    megabytes = cost(command, model, ROWS).megabytes
+    return f"{megabytes:,.0f}" + " **(missed)**" * (megabytes > MOST_MEGABYTES)
 
 
 @cache
@@ -73,6 +77,8 @@ def cost(command: str, model: str, rows: int) -> Cost:
     table, plan, keys = five_columns(rows, USERS), CACHE / "two.toml", CACHE / "keys.txt"
     if command == "inspect":
         return measure([DPCLI, command, table, "--user-col", "id", "--by", "g"])
+    if command == "study answer":
+        return _answer(table, model)
     plan.write_text(PLAN)
     keys.write_text("\n".join(map(str, range(1, KEYS + 1))))
     words = [keys if word == keys.name else word for word in COMMANDS[command].split()]
@@ -80,7 +86,7 @@ def cost(command: str, model: str, rows: int) -> Cost:
     return measure([DPCLI, command, *files, *words, "--model", *MODELS[model].split()])
 
 
-def _answer(model: str) -> Cost:
+def _answer(table: Path, model: str) -> Cost:
     """The first round of a study of a median, with all parties answering from one file."""
     local = model == "`user-ldp`"
     names = [f"u{each}" for each in range(USERS)] if local else map(str, range(1, SITES + 1))
@@ -91,4 +97,4 @@ def _answer(model: str) -> Cost:
         measure([DPCLI, "ledger", "init", ledger, "--alpha", "1"])
         measure([DPCLI, "study", "open", folder, "quantile", "--parties", parties, *options])
         own = ["--party-col", "id" if local else "site", "--ledger", ledger]
-        return measure([DPCLI, "study", "answer", folder, five_columns(ROWS, USERS), *own])
+        return measure([DPCLI, "study", "answer", folder, table, *own])

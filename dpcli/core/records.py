@@ -41,7 +41,7 @@ class Records(ABC):
     def _places(self, units: Ints) -> tuple[Ints, Ints]:
         """Their records, and how many each has."""
         if self.starts is None:
-            return units, np.ones(len(units), np.int64)
+            return units, np.broadcast_to(1, len(units))
         firsts = self.starts[units]
         counts = self.starts[units + 1] - firsts
         return run_through(firsts, counts), counts

@@ -42,15 +42,20 @@ def tidy(text: str) -> str:
 
 def tidy_all(texts: pl.Series) -> pl.Series:
     """`tidy` for a whole column."""
-    trimmed = trim_all(texts)
-    all_ascii = trimmed.str.len_bytes().equals(trimmed.str.len_chars())
+    trimmed, all_ascii = _trimmed(texts)
     return trimmed if all_ascii else trimmed.str.normalize("NFC").str.replace_all("\u00a0", " ")
 
 
 def trim_all(texts: pl.Series) -> pl.Series:
+    return _trimmed(texts)[0]
+
+
+def _trimmed(texts: pl.Series) -> tuple[pl.Series, bool]:
+    """The texts without padding, and whether they were all ASCII."""
     texts = texts.fill_null("")
     joined = texts.str.join().item()  # several times as quick to search as each text is to trim
-    return texts.str.strip_chars(PADDING) if any(each in joined for each in PADDING) else texts
+    padded = any(each in joined for each in PADDING)
+    return texts.str.strip_chars(PADDING) if padded else texts, joined.isascii()
 
 
 def folded(name: str) -> str:
