@@ -16,7 +16,7 @@ from dpcli.tables.cells import tidy_all
 
 Codes = NDArray[np.int64]
 ABSENT = -1
-SLAB = 2**17  # items worked on at a time; with fewer, threads wait longer for Python's lock
+SLAB = 2**16  # items at a time: more leave the cache, and fewer wait longer for Python's lock
 SLOTS_PER_KEY = 4  # at least; keeps most look-ups to one probe
 SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
