@@ -16,4 +16,4 @@ def _cell(command: str, model: str) -> str:
     tenth, whole = (cost(command, model, rows) for rows in (ROWS, 10 * ROWS))
     memory, time = whole.megabytes / tenth.megabytes, whole.seconds / tenth.seconds
     missed = memory > MOST_MEMORY or time > MOST_TIME
-    return f"{memory:.1f}; {time:.1f}" + " **(missed)**" * missed
+    return f"{memory:.1f}/{time:.1f}" + " **(missed)**" * missed

@@ -113,6 +113,23 @@ def test_a_cluster_serves_a_report(cli, running, files, tmp_path):
     assert cli(*call, "--cluster", running[0]).json == cli(*call).json
 
 
+@pytest.mark.slow
+def test_a_cluster_serves_a_party(cli, running, write_table, tmp_path):
+    values = np.random.default_rng(0).uniform(0, 10, (3, 200))
+    files = [write_table({"x": each}, f"{day}.csv") for day, each in enumerate(values)]
+    study, sites, ledger = (tmp_path / name for name in ("study", "sites.txt", "ledger.db"))
+    sites.write_text("ash")
+    terms = "--model federated --site-col site --value-col x --bounds 0:10 --method direct"
+    assert cli("ledger init", ledger, "--alpha 1e4").status == 0
+    assert cli("study open", study, "mean --alpha 1e4", terms, "--parties", sites).status == 0
+    party = ("--party ash --cluster", running[0], "--ledger", ledger)
+    for _ in ("sizes", "sums"):
+        assert cli("study answer", study, files, *party).status == 0
+        assert cli("study next", study).status == 0
+    (estimate,) = cli("study next", study, "--format json").json["estimates"]
+    assert estimate["estimate"] == pytest.approx(values.mean(), abs=1e-3)
+
+
 def test_a_workers_refusal_reaches_the_user(cli, running, files, save):
     broken = save("user,x\n1,2\n3,private\n")
     outcome = cli("mean", [*files[:2], broken], MEAN, "--cluster", running[0])

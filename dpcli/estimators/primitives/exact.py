@@ -8,7 +8,6 @@ from dpcli.core.bounds import LARGEST_BOUND
 from dpcli.core.queries import Asking, together
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.noisy_means import product_blocks
 from dpcli.privacy.mechanisms.exact import ExactMoments
 from dpcli.privacy.mechanisms.exact_quantiles import ExactQuantiles
 from dpcli.privacy.steps.basic import Columns
@@ -17,6 +16,8 @@ from dpcli.privacy.steps.step import Summary, as_tuple
 
 # A column that varies by less than this share of its size is constant, but for rounding.
 CONSTANT = 1e-14
+# In one pass over the rows. With more, a block would hold too few units to be quick.
+MOST_PRODUCTS = 1024
 
 
 def exact_moments(allowance: Allowance, summary: Summary) -> Asking[tuple[Floats, Floats]]:
@@ -51,8 +52,9 @@ def standardised(columns: Sequence[int], centre: Floats, scale: Floats) -> Stand
 
 def exact_products(allowance: Allowance, rows: Summary, left: Ints, right: Ints) -> Asking[Floats]:
     """The symmetric matrix of these mean products; 0 where a pair is not listed."""
-    blocks = product_blocks(left, right, allowance.units)
-    found = yield from together([exact_moments(allowance, (*rows, block)) for block in blocks])
+    parts = [slice(start, start + MOST_PRODUCTS) for start in range(0, len(left), MOST_PRODUCTS)]
+    steps = [Products(tuple(left[part].tolist()), tuple(right[part].tolist())) for part in parts]
+    found = yield from together([exact_moments(allowance, (*rows, step)) for step in steps])
     matrix = np.zeros((right.max() + 1, right.max() + 1))
     matrix[left, right] = matrix[right, left] = np.concatenate([means for means, _ in found])
     return matrix
