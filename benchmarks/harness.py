@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dpcli.engine import read, run_job
+from dpcli.run.engine import read, run_job
 from dpcli.statistics import STATISTICS
 
 

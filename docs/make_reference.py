@@ -37,8 +37,8 @@ from os import PathLike
 from typing import Any
 
 from dpcli.core.errors import BudgetError, DpcliError, FileError, UsageError
-from dpcli.publication.plan import PlanSource
-from dpcli.rates.rate import rate
+from dpcli.run.report.plan import PlanSource
+from dpcli.evidence.rate import rate
 from dpcli.tables import Source
 """
 FIRST_PARAMETERS = {"plan": "PlanSource", "source": "Source"}

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 import dpcli
-from dpcli.cli.figures import figure
-from dpcli.cli.rate_plot import power_of_ten
 from dpcli.evidence.experiment import parse_experiment
 from dpcli.evidence.simulate import simulate
+from dpcli.render.figures import figure
+from dpcli.render.rate_plot import power_of_ten
 
 ALPHAS = (0.1, 0.3, 1)
 # The same estimator at this α stands for no privacy.

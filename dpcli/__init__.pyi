@@ -5,11 +5,11 @@ from os import PathLike
 from typing import Any
 
 from dpcli.core.errors import BudgetError, DpcliError, FileError, UsageError
-from dpcli.publication.plan import PlanSource
-from dpcli.rates.rate import rate
+from dpcli.run.report.plan import PlanSource
+from dpcli.evidence.rate import rate
 from dpcli.tables import Source
 from dpcli.core.release import Release
-from dpcli.publication.record import Publication
+from dpcli.run.report.record import Publication
 from dpcli.statistics.curve import CurveRelease
 from dpcli.statistics.density import DensityRelease
 from dpcli.statistics.sparse_mean import SparseRelease
@@ -45,6 +45,7 @@ def mean(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     value_col: str | Sequence[str] | None = None,
@@ -52,7 +53,6 @@ def mean(
     of: str | None = None,
     ball: str | None = None,
     radius: float | None = None,
-    method: str = 'auto',
     target: str | None = None,
     population: bool | None = None,
     null: float | None = None,
@@ -84,6 +84,7 @@ def mean(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto, direct, adaptive, two-stage, vote.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     value_col: One, or a list. Default: every other numeric column.
@@ -91,7 +92,6 @@ def mean(
     of: Weigh each row or each user the same. Default: as the model protects.
     ball: Rows lie in a ball around 0.
     radius: The ball's radius.
-    method: auto, direct, adaptive, two-stage, vote.
     target: Estimate for this site, borrowing from others.
     population: Also give an interval for the users' population.
     null: Test the population's mean against V.
@@ -128,10 +128,10 @@ def count(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     cap: float | None = None,
-    method: str | None = None,
     of: str | None = None,
 ) -> Release:
     """Count rows or users, in all or by group. The default model is user-cdp.
@@ -160,10 +160,10 @@ def count(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     cap: The most that one user adds to all groups. Default: found privately.
-    method: Only auto.
     of: What is counted. Default: rows.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
@@ -197,10 +197,10 @@ def sum(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     cap: float | None = None,
-    method: str | None = None,
     value_col: str | Sequence[str] | None = None,
 ) -> Release:
     """Add up a column, in all or by group. The default model is user-cdp.
@@ -229,10 +229,10 @@ def sum(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     cap: The most that one user adds to all groups. Default: found privately.
-    method: Only auto.
     value_col: One, or a list. Default: every other numeric column.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
@@ -266,13 +266,13 @@ def quantile(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     value_col: str | Sequence[str] | None = None,
     public_data: Any = None,
     quantile: float | Sequence[float] | None = None,
     of: str | None = None,
-    method: str | None = None,
 ) -> Release:
     """Estimate the median or other quantiles, in all or by group. The default model is user-cdp.
 
@@ -300,13 +300,13 @@ def quantile(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     value_col: One, or a list. Default: every other numeric column.
     public_data: A like table that needs no protection, to steer by.
     quantile: One, or a list. Default: 0.5, the median.
     of: Whether each row (default) or each user weighs the same.
-    method: Only auto.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """
@@ -339,10 +339,10 @@ def histogram(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     cap: float | None = None,
-    method: str | None = None,
     value_col: str | Sequence[str] | None = None,
     of: str | None = None,
     bins: int | str | Sequence[float] | None = None,
@@ -373,10 +373,10 @@ def histogram(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
     cap: The most that one user adds to all groups. Default: found privately.
-    method: Only auto.
     value_col: Default: the one other numeric column.
     of: Count rows (default), or the users with a row in the bin.
     bins: N equal bins over bounds (default 10), or edges: 0,10,100.
@@ -412,12 +412,12 @@ def sparse_mean(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     value_col: str | Sequence[str] | None = None,
     key_col: str | None = None,
     keys: str | PathLike[str] | Sequence[str | int] | None = None,
     sparsity: int | None = None,
-    method: str = 'auto',
 ) -> SparseRelease:
     """Find and estimate the few entries of a mean that are not 0. The default model is user-ldp.
 
@@ -445,12 +445,12 @@ def sparse_mean(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto, direct, adaptive, two-stage, vote.
     rounds: Ask the parties at most R times.
     value_col: Default: every other numeric column; with keys, 1.
     key_col: In a long table, the column of the keys.
     keys: The public keys, one a line.
     sparsity: List at most this many entries.
-    method: auto, direct, adaptive, two-stage, vote.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """
@@ -483,6 +483,7 @@ def density(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     value_col: str | Sequence[str] | None = None,
     public_data: Any = None,
@@ -490,7 +491,6 @@ def density(
     terms: int | None = None,
     quantile: float | Sequence[float] | None = None,
     points: int | None = None,
-    method: str | None = None,
 ) -> DensityRelease:
     """Estimate a column's density, distribution function and quantiles.
 
@@ -518,6 +518,7 @@ def density(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto.
     rounds: Ask the parties at most R times.
     value_col: Default: the one other numeric column.
     public_data: A like table that needs no protection, to steer by.
@@ -525,7 +526,6 @@ def density(
     terms: Cosines in the basis. Default: learnt.
     quantile: Such as 0.5, at no further cost. One, or a list.
     points: Size of the output grid. Default: 201 or more.
-    method: Only auto.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """
@@ -558,13 +558,13 @@ def curve(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     time_col: str | None = None,
     value_col: str | Sequence[str] | None = None,
     smoothness: float | None = None,
     terms: int | None = None,
     points: int | None = None,
-    method: str | None = None,
 ) -> CurveRelease:
     """Estimate a mean curve over time. Models: federated (default), item-cdp, user-cdp, none.
 
@@ -592,13 +592,13 @@ def curve(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto.
     rounds: Ask the parties at most R times.
     time_col: When a value was measured: numbers or dates.
     value_col: Default: the other numeric column.
     smoothness: Sobolev order. Default: 2.
     terms: Splines. Default: by the table's size.
     points: Size of the output grid. Default: 101.
-    method: Only auto.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """
@@ -631,12 +631,12 @@ def regress(
     ledger: str | PathLike[str] | None = None,
     label: str | None = None,
     seed: int | None = None,
+    method: str = 'auto',
     rounds: int | None = None,
     value_col: str | Sequence[str] | None = None,
     feature_col: str | Sequence[str] | None = None,
     sparsity: int | None = None,
     target: str | None = None,
-    method: str | None = None,
 ) -> Release:
     """Fit a linear regression. Models: federated (default), item-cdp, user-cdp, none.
 
@@ -664,13 +664,13 @@ def regress(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
+    method: auto.
     rounds: Ask the parties at most R times.
     value_col: The response.
     feature_col: One, or a list. Default: every other numeric column. With KEYS, an
         indicator for each key after the first.
     sparsity: Keep the S features that matter most.
     target: Estimate for this site, borrowing from others.
-    method: Only auto.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """

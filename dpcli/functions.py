@@ -6,8 +6,9 @@ from inspect import Parameter, Signature, signature
 from typing import Any, get_type_hints
 
 from dpcli.core.options import flag
-from dpcli.publication.plan import PlanSource, ReportOptions, read_plan
-from dpcli.publication.record import Publication
+from dpcli.run.lists import with_lists_read
+from dpcli.run.report.plan import PlanSource, ReportOptions, read_plan
+from dpcli.run.report.record import Publication
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.statistic import RunOptions
 
@@ -34,13 +35,13 @@ def python_function(name: str) -> Callable[..., Any]:
     )
 
     def function(*arguments: Any, **keywords: Any) -> Any:
-        from dpcli.engine import run
+        from dpcli.run.engine import run
 
         given = declared.bind(*arguments, **keywords).arguments
         source = given.pop("source")
         if statistic is None:
             return _report(given.pop("plan"), source, given)
-        return run(statistic(**given), source)
+        return run(statistic(**with_lists_read(statistic, given)), source)
 
     function.__signature__ = declared  # type: ignore[attr-defined]
     function.__module__, function.__doc__ = "dpcli", _help(options, first)
@@ -56,8 +57,8 @@ def keywords_of(options: type[RunOptions]) -> list[Parameter]:
 
 
 def _report(plan: PlanSource, source: Any, keywords: dict[str, Any]) -> Publication:
-    from dpcli.publication.folder import write_folder
-    from dpcli.publication.run import publish
+    from dpcli.render.report_folder import write_folder
+    from dpcli.run.report.publish import publish
 
     checked = read_plan(plan, keywords)
     publication = publish(checked, source)

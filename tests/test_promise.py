@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dpcli import engine
 from dpcli.core.models import Model
 from dpcli.core.spans import listed
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.run import engine
 from dpcli.statistics import STATISTICS
 
 USERS = 3000

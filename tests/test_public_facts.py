@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import dpcli
-from dpcli import engine
+from dpcli.run import engine
 from dpcli.statistics import STATISTICS
 
 USERS = 38

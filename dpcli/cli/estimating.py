@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from dpcli.cli.figures import check_plot
 from dpcli.cli.options import Explain, Files, Format, Plot, flags_of, from_flags, with_options
 from dpcli.cli.output import check_format, held_by, progress_bar
-from dpcli.cli.release import plot_release, show
+from dpcli.cli.showing import show
+from dpcli.render.figures import check_plot
+from dpcli.render.release import plot_release
 from dpcli.statistics.statistic import Statistic
 
 
@@ -20,7 +21,7 @@ def command_of(declared: type[Statistic[Any]]) -> Callable[..., None]:
         check_format(format)
         check_plot(plot := options.pop("plot", None))
         # Loaded here, so that `--help` is quick.
-        from dpcli.engine import ledger_path, run
+        from dpcli.run.engine import ledger_path, run
 
         with progress_bar("Reading") as progress:
             statistic = from_flags(declared, options, progress=progress)

@@ -1,27 +1,22 @@
 """`dpcli ledger`."""
 
-from operator import itemgetter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from dpcli.cli import output
 from dpcli.cli.help import Command, Group
 from dpcli.cli.options import Explain, Format, flags
-from dpcli.cli.output import check_format, printable, write_facts, write_record
-from dpcli.cli.release import show_stored
+from dpcli.cli.output import check_format, write_facts, write_record
+from dpcli.cli.showing import show_stored
 from dpcli.core.errors import UsageError, check_choice
 from dpcli.core.numbers import whole
 from dpcli.core.options import OUTPUT, PRIVACY
 from dpcli.core.protection import Neighbours, Protection, Unit
-from dpcli.core.wording import budget_words, to_precision
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
+from dpcli.render.ledger import runs_table, summary
 
 RUNS_IN_TABLE = 30
-RUN_COLUMNS = ("run", "time", "command", "alpha", "delta", "study", "parties")
+RUN_COLUMNS = ("run", "time", "command", "alpha", "delta", "study", "parties", "label")
 UNIT_NAMES = (Unit.USER, Unit.ROW, Unit.USER_AT_SITE)
 
 ledger = typer.Typer(
@@ -77,7 +72,6 @@ def init(
 
 
 def _protection(unit: str | None, user_column: str | None, neighbours: str | None) -> Protection:
-
     if unit is not None:
         check_choice("--protects", unit, UNIT_NAMES)
     elif user_column is not None:
@@ -116,38 +110,33 @@ def show(
         raise UsageError("--explain is about one release. Add --run, or drop it.")
     if runs and run is not None:
         raise UsageError("--runs lists every run, and --run prints one. Give only one of them.")
-    from dpcli.cli.publication import show_stored_publication
     from dpcli.privacy.ledger import open_ledger
 
     with open_ledger(file) as accounts:
         record = accounts.to_dict()
     if run is not None:
         number = whole(1, least=0).read("--run", run)
-        stored = _release_of(record["runs"], number)
-        (show_stored_publication if "releases" in stored else show_stored)(stored, format, explain)
-    elif runs:
+        show_stored(_release_of(record["runs"], number), format, explain)
+    elif runs or format == "csv":
         _list_runs(record["runs"], format)
     elif format == "table":
-        write_facts(_summary(record))
+        write_facts(summary(record))
         if record["runs"]:
             hidden = len(record["runs"]) - RUNS_IN_TABLE
             more = [f"--runs lists {hidden:,} earlier runs too."] * (hidden > 0)
-            output.write_rich("", _runs_table(record["runs"][-RUNS_IN_TABLE:]), *more)
-    elif format == "csv":
-        output.write_csv(RUN_COLUMNS, map(itemgetter(*RUN_COLUMNS), record["runs"]))
+            output.write_rich("", runs_table(record["runs"][-RUNS_IN_TABLE:]), *more)
     else:
         write_record(record, format)
 
 
 def _list_runs(runs: list[dict[str, Any]], format: str) -> None:
-    names = (*RUN_COLUMNS, "label")
-    rows = (["" if each[name] is None else each[name] for name in names] for each in runs)
+    rows = (["" if each[name] is None else each[name] for name in RUN_COLUMNS] for each in runs)
     if format == "table":
-        output.write_rich(_runs_table(runs))
+        output.write_rich(runs_table(runs))
     elif format == "json":
         output.write_json({"runs": runs})
     elif format == "csv":
-        output.write_csv(names, rows)
+        output.write_csv(RUN_COLUMNS, rows)
     else:
         output.write_plain(rows)
 
@@ -160,50 +149,3 @@ def _release_of(runs: list[dict[str, Any]], number: int) -> dict[str, Any]:
         why = "answered a study" if run["study"] else "was stopped after it was charged"
         raise UsageError(f"Run {number} {why}, so it has no release. Choose another --run.")
     return run["release"]
-
-
-def _summary(record: dict[str, Any]) -> list[tuple[str, str]]:
-    columns = [repr(record[name]) for name in ("user_col", "site_col") if record[name]]
-    protects = record["protects"] or "whatever the first run protects"
-    parties = record["parties"]
-    return [
-        ("Cap", budget_words(record["alpha"], record["delta"])),
-        ("Spent", budget_words(record["spent_alpha"], record["spent_delta"])),
-        ("Left", budget_words(record["left_alpha"], record["left_delta"])),
-        ("Protects", protects + (f" (by {' and '.join(columns)})" if columns else "")),
-        ("Neighbours", record["neighbours"] or "those of the first run"),
-        (
-            "Parties",
-            f"{parties:,}, each with its own cap; shown is the most spent" * (parties > 1),
-        ),
-    ]
-
-
-def _runs_table(runs: list[dict[str, Any]]) -> "RenderableType":
-    from rich import box
-    from rich.table import Table
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in ("run", "time (UTC)", "command", "α", "δ", "result"):
-        table.add_column(title, justify="right" if len(title) <= 3 else "left", overflow="fold")
-    for run in runs:
-        time = run["time"][:16].replace("T", " ")
-        cells = (run["run"], time, run["command"], f"{run['alpha']:.4g}", f"{run['delta']:.2g}")
-        result = [run["label"], _result(run)] if run["label"] else [_result(run)]
-        table.add_row(*(printable(str(cell)) for cell in cells), "\n".join(map(printable, result)))
-    return table
-
-
-def _result(run: dict[str, Any]) -> str:
-    if run["study"]:
-        parties = f", {run['parties']:,} parties" if run["parties"] > 1 else ""
-        return f"{run['study'][:8]} round {run['options']['round']}{parties}"
-    if run["release"] is None:
-        return "stopped; no release"
-    if len(estimates := run["release"].get("estimates", ())) != 1:
-        return f"see --run {run['run']}"
-    (each,) = estimates
-    # Rounded to its error alone, -14.87 would read as -10, and with no sign of that error.
-    value, error = each["estimate"], each["std_error"]
-    shown = to_precision(value, min(error, abs(value) / 10) or error)
-    return f"{each['name']}: {shown}" + f" ± {to_precision(error, error)}" * bool(error)

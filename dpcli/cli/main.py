@@ -9,11 +9,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from dpcli import __version__
 from dpcli.cli.help import Command, Group
 from dpcli.cli.output import complain, write
 from dpcli.cli.rate import rate
 from dpcli.core.errors import DpcliError, reason
+from dpcli.core.version import __version__
 
 HELP_FLAGS = ["--help", "-h"]
 EXAMPLE = "Example: dpcli mean data.csv --user-col id --alpha 0.5 --model user-ldp"

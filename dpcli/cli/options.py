@@ -13,6 +13,7 @@ import typer
 from dpcli.cli.output import FORMATS
 from dpcli.core.numbers import SEED, from_text
 from dpcli.core.options import OUTPUT, Options, flag
+from dpcli.run.lists import with_lists_read
 
 Function = TypeVar("Function", bound=Callable[..., None])
 Declared = TypeVar("Declared", bound=Options)
@@ -62,7 +63,7 @@ def flags_of(options: type[Options], hidden: Collection[str] = ()) -> dict[str, 
 
 
 def from_flags(options: type[Declared], typed: Mapping[str, Any], **more: Any) -> Declared:
-    return options(**typed_options(options, typed), **more)
+    return options(**with_lists_read(options, typed_options(options, typed)), **more)
 
 
 def typed_options(options: type[Options], typed: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,22 +3,21 @@
 import io
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any, TextIO
 
 from dpcli.core.errors import OutputError, check_choice, reason
-from dpcli.core.text import csv_text, json_text
-from dpcli.core.text import printable as printable
+from dpcli.core.text import csv_text, json_text, printable
+from dpcli.render.console import WIDTH, console, drawn
 
 if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
+    from rich.console import RenderableType
 
     from dpcli.core.progress import Progress
 
 FORMATS = ("table", "json", "csv", "plain")
-WIDTH = 80
 # Work that ends sooner than this shows no progress bar.
 PROGRESS_AFTER_SECONDS = 1.0
 
@@ -83,16 +82,7 @@ def write_plain(rows: Iterable[Sequence[Any]]) -> None:
 
 def write_rich(*parts: "RenderableType") -> None:
     """Draw on standard output. Markup is off; pass users' text through `printable` first."""
-    write(drawn(parts, sys.stdout.isatty()))
-
-
-def drawn(parts: Iterable["RenderableType"], terminal: bool = False) -> str:
-    # Even while it captures, rich touches its file, and that may be a full disk.
-    screen = _console(terminal, io.TextIOWrapper(io.BytesIO(), sys.stdout.encoding))
-    with screen.capture() as captured:
-        for part in parts:
-            screen.print(part)
-    return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
+    write(drawn(parts, sys.stdout.isatty(), sys.stdout.encoding))
 
 
 @contextmanager
@@ -105,7 +95,7 @@ def progress_bar(label: str) -> Iterator["Progress | None"]:
 
     from rich.progress import Progress as Bar
 
-    bar = Bar(console=_console(True, sys.stderr), transient=True, redirect_stdout=False)
+    bar = Bar(console=console(True, sys.stderr), transient=True, redirect_stdout=False)
     task, start = bar.add_task(label, total=1), monotonic()
 
     def advance(share: float) -> None:
@@ -120,29 +110,9 @@ def progress_bar(label: str) -> Iterator["Progress | None"]:
             bar.stop()
 
 
-def _console(terminal: bool, file: TextIO) -> "Console":
-    from rich.console import Console
-
-    screen = Console(
-        file=file,
-        force_terminal=terminal,
-        force_jupyter=False,
-        color_system=None if os.environ.get("NO_COLOR") or not terminal else "auto",
-        markup=False,
-        highlight=False,
-        emoji=False,
-    )
-    screen.width = min(screen.width, WIDTH) if terminal else WIDTH
-    return screen
-
-
-def write_record(record: Mapping[str, Any], format: str, json_only: Collection[str] = ()) -> None:
+def write_record(record: Mapping[str, Any], format: str) -> None:
     """In any format but the table. Only `json` holds the record's lists."""
-    flat = {
-        name: _flat_cell(value)
-        for name, value in record.items()
-        if not isinstance(value, list) and name not in json_only
-    }
+    flat = {name: _flat_cell(each) for name, each in record.items() if not isinstance(each, list)}
     if format == "json":
         write_json(record)
     elif format == "csv":

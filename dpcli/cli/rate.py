@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import dpcli
 from dpcli.cli import output
 from dpcli.cli.options import Format, Plot, flags, with_options
 from dpcli.core.models import Model
 from dpcli.core.options import PRIVACY
+from dpcli.evidence.rate import rate as look_up
 from dpcli.rates.options import PROBLEMS
 
 if TYPE_CHECKING:
@@ -72,13 +72,13 @@ def rate(
     output.check_format(format)
     slow = options["spread"] is not None or options["row_spread"] is not None
     with output.progress_bar("Simulating") if slow else nullcontext() as progress:
-        report = dpcli.rate(problem, progress=progress, **options)
+        report = look_up(problem, progress=progress, **options)
     if plot is not None:
-        from dpcli.cli.rate_plot import draw
+        from dpcli.render.rate_plot import draw
 
         draw(report, plot)
     if format == "table":
-        from dpcli.cli.rate_table import parts
+        from dpcli.render.rate_table import parts
 
         output.write_rich(*parts(report))
     elif format == "json":

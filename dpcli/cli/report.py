@@ -6,7 +6,7 @@ import typer
 
 from dpcli.cli.options import Explain, Files, Format, flags_of, typed_options, with_options
 from dpcli.cli.output import check_format, held_by, progress_bar
-from dpcli.publication.plan import ReportOptions, read_plan
+from dpcli.run.report.plan import ReportOptions, read_plan
 
 PlanFile = Annotated[str, typer.Argument(metavar="PLAN", help="The statistics, in TOML.")]
 
@@ -17,10 +17,10 @@ def report(
 ) -> None:
     check_format(format)
     # Loaded here, so that `--help` is quick.
-    from dpcli.cli.publication import show_publication
-    from dpcli.engine import ledger_path
-    from dpcli.publication.folder import write_folder
-    from dpcli.publication.run import publish
+    from dpcli.cli.showing import show_publication
+    from dpcli.render.report_folder import write_folder
+    from dpcli.run.engine import ledger_path
+    from dpcli.run.report.publish import publish
 
     with progress_bar("Reading") as progress:
         checked = read_plan(plan, typed_options(ReportOptions, options) | {"progress": progress})

@@ -1,17 +1,20 @@
 """`dpcli simulate`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dpcli.cli import output
-from dpcli.cli.figures import check_plot
 from dpcli.cli.options import Format, Plot, flags, read_seed, with_options
 from dpcli.cli.rate import PROBLEM, SIZES, text_option
 from dpcli.core.models import METHODS, Model
 from dpcli.core.numbers import whole
 from dpcli.core.options import METHOD, PRIVACY
-from dpcli.rates.options import PROBLEMS
+from dpcli.rates.options import PROBLEMS, STUDY
+from dpcli.render.figures import check_plot
+
+if TYPE_CHECKING:
+    from dpcli.evidence.simulate import Simulation
 
 SIMULATED = [name for name in PROBLEMS if name != "cover"]
 LISTS = {
@@ -50,8 +53,6 @@ def simulate(
     """
     output.check_format(format)
     check_plot(plot)
-    pass
-    from dpcli.cli import simulate_views as views
     from dpcli.evidence.experiment import parse_experiment
     from dpcli.evidence.simulate import simulate
 
@@ -59,8 +60,27 @@ def simulate(
     runs, chosen_seed = whole(20, most=100_000).read("--repeats", repeats), read_seed(seed)
     with output.progress_bar("Simulating") as progress:
         simulation = simulate(experiment, runs, chosen_seed, progress)
-    views.show(simulation, format)
+    _show(simulation, format)
     if plot is not None:
-        from dpcli.cli.simulate_plot import draw
+        from dpcli.render.simulate_plot import draw
 
         draw(simulation, plot)
+
+
+def _show(simulation: "Simulation", format: str) -> None:
+    from dpcli.render.simulate_table import approximations, compares_methods, parts
+
+    rows = [each.to_dict() for each in simulation.results]
+    if format == "table":
+        output.write_rich(*parts(simulation))
+    elif format == "json":
+        output.write_json(simulation.to_dict())
+    elif format == "csv":
+        output.write_csv(list(rows[0]), (list(row.values()) for row in rows))
+    else:
+        names = ["model", *STUDY, "mse", "rate"]
+        if compares_methods(simulation):
+            names.append("asked_method")
+        output.write_plain(["" if row[n] is None else row[n] for n in names] for row in rows)
+        for note in approximations(simulation):
+            output.complain(f"Note: {note}")

@@ -6,16 +6,18 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from dpcli.cli.figures import check_plot
 from dpcli.cli.help import Command, Group
 from dpcli.cli.options import Explain, Files, Format, flags, flags_of, from_flags, with_options
 from dpcli.cli.output import check_format, complain, progress_bar, write_facts, write_record
-from dpcli.cli.release import plot_release, restored, show_stored
-from dpcli.cli.study_open import Directory, open_command
-from dpcli.cli.study_words import outcome_facts, set_aside_lines, show_status
+from dpcli.cli.showing import show_stored
+from dpcli.cli.study_open import Directory, open_command, show_status
 from dpcli.core.errors import UsageError
 from dpcli.core.options import DATA, METHOD, OUTPUT, PRIVACY
 from dpcli.core.request import ReadOptions
+from dpcli.render.figures import check_plot
+from dpcli.render.release import plot_release
+from dpcli.render.study_words import outcome_facts, set_aside_lines
+from dpcli.run.stored import restored
 
 study = typer.Typer(
     cls=Group,
@@ -66,9 +68,8 @@ def answer(
     check_format(format)
     if party is None and party_col is None:
         raise UsageError("Say who answers: --party ID, or --party-col C for all in the file.")
-    pass
-    from dpcli.cli.study_consent import announce
-    from dpcli.engine import ledger_path
+    from dpcli.render.consent import announcement, statements
+    from dpcli.run.engine import ledger_path
     from dpcli.study import party as role
     from dpcli.study.folder import Folder
     from dpcli.study.party_data import FileOwner
@@ -85,10 +86,14 @@ def answer(
         offer = role.prepare(folder, files, reading, owner, accounts)
     outcome = role.Outcome()
     consent: list[str] = []
+
+    def announce(sent: role.Offer) -> None:
+        consent.extend(statements(sent, dry_run))
+        for line in announcement(sent, consent):
+            complain(line)
+
     if offer is not None:
-        outcome = role.answer(
-            folder, offer, accounts, lambda sent: consent.extend(announce(sent, dry_run)), dry_run
-        )
+        outcome = role.answer(folder, offer, accounts, announce, dry_run)
     if outcome.refusal is not None:
         complain(f"Warning: {outcome.refused:,} left out. {outcome.refusal}")
     record = {
@@ -103,7 +108,7 @@ def answer(
     if format == "table":
         write_facts(outcome_facts(outcome, offer is not None, dry_run))
     else:
-        write_record(record | {"consent": consent}, format, json_only=["consent"])
+        write_record(record | {"consent": consent}, format)
 
 
 @study.command("next", cls=Command)

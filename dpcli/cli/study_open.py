@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dpcli.cli.help import Command
 from dpcli.cli.options import Format, flags, flags_of, from_flags, with_options
-from dpcli.cli.output import check_format, complain
-from dpcli.cli.study_words import opening_warnings, show_status
+from dpcli.cli.output import check_format, complain, write_facts, write_record
 from dpcli.core.errors import UsageError, check_choice
 from dpcli.core.options import DATA, flag
+from dpcli.render.study_words import opening_warnings, status_facts
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.statistic import Statistic
+
+if TYPE_CHECKING:
+    from dpcli.study.folder import Folder
 
 Directory = Annotated[str, typer.Argument(metavar="DIR", help="The study's folder.")]
 NO_PLOT = "there is no release yet. Give it to study next"
@@ -68,3 +71,12 @@ def _open(path: Path, statistic: Statistic[Any], parties: str, format: str) -> N
     for text in opening_warnings(open_study(Folder(path), statistic, parties)):
         complain(f"Warning: {text}")
     show_status(Folder(path), format)
+
+
+def show_status(folder: "Folder", format: str) -> None:
+    from dpcli.study.status import status
+
+    if format == "table":
+        write_facts(status_facts(status(folder)))
+    else:
+        write_record(status(folder), format)

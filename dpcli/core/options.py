@@ -43,18 +43,25 @@ class Option:
     repeatable: bool = False
     all_at_once: bool = False  # `check` takes all of a repeatable option, and not each item
     alias: str = ""
+    # Like `check`, but is also given a reader of files of keys, and puts the keys in their place.
+    read_lists: Callable[[str, Any, Any], Any] | None = None
     not_in_study: str = ""  # why `study open` has no use for it
 
     def checked(self, flag: str, given: Any) -> Any:
         if not self.repeatable or self.all_at_once:
             return self._item(flag, given)
-        several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
-        return tuple(self._item(flag, each) for each in (given if several else [given]))
+        return tuple(self._item(flag, each) for each in items_of(given))
 
     def _item(self, flag: str, given: Any) -> Any:
         if self.choices:
             return check_choice(flag, text(flag, given), self.choices)
         return (self.number.check if self.number else self.check)(flag, given)
+
+
+def items_of(given: Any) -> Iterable[Any]:
+    """Those of a repeatable option, which may be given as one."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+    return given if several else [given]
 
 
 def as_given(flag: str, given: Any) -> Any:

@@ -15,10 +15,6 @@ if TYPE_CHECKING:
 
     from dpcli.core.shelf import Shelf
     from dpcli.core.spans import PartySet
-    from dpcli.privacy.mechanisms.exact import ExactMoments
-    from dpcli.privacy.mechanisms.mechanism import Mechanism
-    from dpcli.privacy.mechanisms.select_keys import SelectKeys
-    from dpcli.privacy.steps.step import Summary
 
 Result = TypeVar("Result")
 ANSWERS_AT_ONCE = 2**17
@@ -63,8 +59,8 @@ class Query:
     """Asks each of `parties` to put its units through `summary`, and then through `mechanism`."""
 
     parties: "PartySet"
-    summary: "Summary"
-    mechanism: "Mechanism | SelectKeys | ExactMoments"
+    summary: tuple[Any, ...]  # steps and mechanisms are plain data, which `privacy` declares
+    mechanism: Any
     about_rows: bool = False  # in place of its data, each unit holds log₂ of its usable rows
 
 

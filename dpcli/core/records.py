@@ -1,7 +1,7 @@
 """Units as records, which can be taken a block at a time from memory or from a shelf."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -109,3 +109,30 @@ class InMemory(Records):
 
 def as_records(data: UnitData | Records) -> Records:
     return data if isinstance(data, Records) else InMemory(data)
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The units that the id columns list, whether or not they have a usable row."""
+
+    sizes: Ints  # (sites,), or one number for the whole table
+    median_rows: float
+    usable: Ints  # (listed units,): 1 or 0. Empty where rows are the units
+    user_ids: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Units:
+    """The usable units, by their site's name, then their user's id or their place in the file."""
+
+    data: UnitData | Records
+    row_counts: Ints  # (units,)
+    # The sorted site names and the usable units at each; empty without a site column.
+    site_names: Sequence[str] = ()
+    site_sizes: Ints | None = None
+    # Each unit's user, when units are users. May be lazy: only a study looks at it.
+    user_ids: Sequence[str] = ()
+    # For each column without bounds, whether some row lies outside [-1, 1]; False for the others.
+    beyond_unit_range: tuple[bool, ...] = ()
+    roster: Roster | None = None  # None for generated units, which are all usable
+    shuffled: bool = False  # as the request may ask. Blank rows that it keeps are then units too

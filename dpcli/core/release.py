@@ -1,6 +1,5 @@
 """The record that an estimating command prints and its Python function returns."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -106,11 +105,6 @@ class Release(Shown):
         if self.name is None:
             del record["name"]
         return record
-
-    def csv(self) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
-        from dpcli.statistics import STATISTICS
-
-        return STATISTICS[self.command].view.csv(self)
 
 
 Record = TypeVar("Record", bound=Release)

@@ -4,7 +4,7 @@ import csv
 import math
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -20,6 +20,8 @@ CONDITION = re.compile(r"(?s)(.+?)\s*(!=|<=|>=|=|<|>)\s*(.*)")
 KEY_RANGE = re.compile(r"(-?[0-9]{1,18})\.\.(-?[0-9]{1,18})")
 # One text for each `--by`.
 Group = tuple[str, ...]
+# Takes a file with one key a line, and the flag that names it.
+ListReader = Callable[[str | os.PathLike[str], str], Sequence[str]]
 
 
 class Grouping(Struct, frozen=True, forbid_unknown_fields=True):
@@ -68,12 +70,12 @@ def parse_condition(flag: str, given: Any) -> Condition:
     return condition
 
 
-def parse_groupings(flag: str, given: Any) -> tuple[Grouping, ...]:
+def parse_groupings(flag: str, given: Any, read: ListReader | None = None) -> tuple[Grouping, ...]:
     """From C, C=KEYS, a list of those, or a mapping from each column to its keys or None."""
     items = given.items() if isinstance(given, Mapping) else given
     if isinstance(given, str) or not isinstance(given, Iterable):
         items = [given]
-    groupings = tuple(_grouping(flag, item) for item in items)
+    groupings = tuple(_grouping(flag, item, read) for item in items)
     if count_groups(groupings) > MOST_GROUPS:
         raise _too_many(flag)
     return groupings
@@ -109,19 +111,19 @@ def in_order(groups: Collection[Group], groupings: Sequence[Grouping]) -> list[G
     return sorted(groups, key=lambda group: [*map(dict.get, ranks, group)])
 
 
-def read_keys(flag: str, keys: Any) -> tuple[str, ...]:
+def read_keys(flag: str, keys: Any, read: ListReader | None = None) -> tuple[str, ...]:
     """From a file with one key a line, or from the keys themselves."""
     if isinstance(keys, str | os.PathLike):
-        from dpcli.tables import read_lines
-
-        return tuple(read_lines(keys, flag))
+        if read is None:  # as in a study's folder, whose text must never open a file
+            raise UsageError(f"{flag} cannot name a file here. List the keys themselves.")
+        return tuple(read(keys, flag))
     listed = tuple(str(key).strip() for key in of_type(Iterable, "a list of keys")(flag, keys))
     if not listed or not all(listed) or len(set(listed)) < len(listed):
         raise UsageError(f"{flag} is empty, or holds a blank or repeated key. List each key once.")
     return listed
 
 
-def _grouping(flag: str, item: Any) -> Grouping:
+def _grouping(flag: str, item: Any, read: ListReader | None) -> Grouping:
     if isinstance(item, Grouping):
         return item
     if isinstance(item, tuple) and len(item) == 2:
@@ -131,7 +133,7 @@ def _grouping(flag: str, item: Any) -> Grouping:
         keys = rest if equals else None
     if isinstance(keys, str):
         keys = Path(keys[1:]) if keys.startswith("@") else _listed(flag, keys)
-    return Grouping(column.strip(), None if keys is None else read_keys(flag, keys))
+    return Grouping(column.strip(), None if keys is None else read_keys(flag, keys, read))
 
 
 def _listed(flag: str, typed: str) -> tuple[str, ...]:

@@ -8,8 +8,6 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from dpcli.core.records import Records
-
     Floats = NDArray[np.floating[Any]]
     Ints = NDArray[np.integer[Any]]
 else:  # `--help` loads the statistics, and must not wait for numpy
@@ -61,30 +59,3 @@ def no_cells(shape: tuple[int, int], columns: int) -> Cells:
 
 # A plain array is (units, columns).
 UnitData = Floats | Entries | Rows | Cells
-
-
-@dataclass(frozen=True)
-class Roster:
-    """The units that the id columns list, whether or not they have a usable row."""
-
-    sizes: Ints  # (sites,), or one number for the whole table
-    median_rows: float
-    usable: Ints  # (listed units,): 1 or 0. Empty where rows are the units
-    user_ids: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Units:
-    """The usable units, by their site's name, then their user's id or their place in the file."""
-
-    data: "UnitData | Records"
-    row_counts: Ints  # (units,)
-    # The sorted site names and the usable units at each; empty without a site column.
-    site_names: Sequence[str] = ()
-    site_sizes: Ints | None = None
-    # Each unit's user, when units are users. May be lazy: only a study looks at it.
-    user_ids: Sequence[str] = ()
-    # For each column without bounds, whether some row lies outside [-1, 1]; False for the others.
-    beyond_unit_range: tuple[bool, ...] = ()
-    roster: Roster | None = None  # None for generated units, which are all usable
-    shuffled: bool = False  # as the request may ask. Blank rows that it keeps are then units too

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -36,13 +37,13 @@ FALSE_SIGHTING = 0.05
 
 
 def contributions(
-    cells: Summary, amounts: Amounts, width: int, bounds: Bounds | None, by_user: bool
+    cells: Summary, of: Any, column: int, width: int, bounds: Bounds | None, by_user: bool
 ) -> Contributions:
     """What is known beforehand of one unit's rows, presence or sums in `width` cells."""
-    summary, rows = (*cells, amounts), math.inf if by_user else 1
-    if amounts.of == "rows":
+    summary, rows = (*cells, Amounts(of, column)), math.inf if by_user else 1
+    if of == "rows":
         return Contributions(summary, width, Sizes(1, 4, MOST_ROWS), False, (rows, rows))
-    if amounts.of == "users":
+    if of == "users":
         return Contributions(summary, width, Sizes(1, 1, width + 1), False, (width, width**0.5))
     if bounds is None:
         return Contributions(summary, width, ANY_SIZE, True)

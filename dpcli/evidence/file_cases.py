@@ -11,12 +11,13 @@ from typing import Any
 from dpcli.core.budget import Budget
 from dpcli.core.models import Model
 from dpcli.core.protection import Neighbours
-from dpcli.core.units import Ints, Units
-from dpcli.engine import read, run_job
+from dpcli.core.records import Units
+from dpcli.core.units import Ints
 from dpcli.evidence.case import Case, Heard
 from dpcli.evidence.clues import printed_clues
 from dpcli.evidence.files import Change, Crowd, neighbouring_files
 from dpcli.evidence.half_noise import answer_with_half_noise
+from dpcli.run.engine import read, run_job
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
 from dpcli.statistics.job import Job

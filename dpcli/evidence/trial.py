@@ -10,16 +10,17 @@ from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import drive
+from dpcli.core.records import Units
 from dpcli.core.release import Release
 from dpcli.core.request import AsBins
-from dpcli.core.units import Floats, Ints, Units
-from dpcli.engine import run_job
+from dpcli.core.units import Floats, Ints
 from dpcli.evidence.pooled import Pooled
 from dpcli.evidence.populations import Population, own_shares
 from dpcli.evidence.problems import Problem
 from dpcli.evidence.stand_in import plan_job, site_names
 from dpcli.privacy.entropy import Entropy
 from dpcli.rates import Sizes
+from dpcli.run.engine import run_job
 from dpcli.statistics.common import Common
 from dpcli.statistics.course import conduct, public_setting
 from dpcli.statistics.draft import make_release

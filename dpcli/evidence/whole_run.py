@@ -6,9 +6,9 @@ import numpy as np
 
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Query, Result
+from dpcli.core.records import Units
 from dpcli.core.spans import listed
-from dpcli.core.units import Floats, Ints, Units
-from dpcli.engine import run_job
+from dpcli.core.units import Floats, Ints
 from dpcli.evidence.case import Heard
 from dpcli.evidence.half_noise import answer_with_half_noise, with_half_noise
 from dpcli.evidence.inputs import Inputs
@@ -16,6 +16,7 @@ from dpcli.evidence.observer import Transcript, as_clues, both_totals, mechanism
 from dpcli.evidence.stand_in import site_names
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.run.engine import run_job
 from dpcli.statistics.common import Common
 from dpcli.statistics.job import Job
 

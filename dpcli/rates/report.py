@@ -141,10 +141,11 @@ class RateReport(Shown):
         return record | {"meaning": self.meaning, "notes": list(self.notes)}
 
     def csv(self) -> tuple[list[str], list[list[Any]]]:
-        """A call that was released keeps its columns, so the others are only for new calls."""
         rows = [row for case in self.each for row in case._rows(several=bool(self.cases))]
+        for row in rows:
+            row |= {f"free_from_{k}": each for k, each in (row.pop("free_from", 0) or {}).items()}
         names = dict.fromkeys(name for row in rows for name in row)
-        header = [name for name in names if name != "free_from"]
+        header = sorted(names, key=lambda name: name.startswith("free_from"))
         return header, [[row.get(name) for name in header] for row in rows]
 
     def _rows(self, several: bool) -> list[dict[str, Any]]:
@@ -154,7 +155,7 @@ class RateReport(Shown):
             for bound in self.bounds
         ]
         after: dict[str, Any] = {f"solved_{k}": value for k, value in (self.solved or {}).items()}
-        if self.plan and (several or not self.solved):
+        if self.plan:
             after |= self.plan.outcome()
         return [(self.study() if several else {}) | row | after for row in rows]
 

@@ -1,7 +1,10 @@
 """The registry. A command, its Python function, its study and its reference all follow from it."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from dpcli.core.release import Release
+from dpcli.core.view import Lines
 from dpcli.statistics import curve, density, mean, quantile, regress, sparse_mean, totals
 from dpcli.statistics.statistic import Statistic
 
@@ -17,3 +20,8 @@ _DECLARED: list[type[Statistic[Any]]] = [
     regress.Regress,
 ]
 STATISTICS = {each.name: each for each in _DECLARED}
+
+
+def csv_of(release: Release) -> tuple[Sequence[str], Lines]:
+    """The header and the rows that `--format csv` prints."""
+    return STATISTICS[release.command].view.csv(release)

@@ -25,7 +25,7 @@ from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
 from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
-from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option, sole_method_option
+from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
@@ -153,7 +153,6 @@ class MeanCurve(Statistic[CurveRelease]):
     points: int | None = option(
         "K", OUTPUT, "Size of the output grid. Default: 101.", number=whole(101, 2, MOST_POINTS)
     )
-    method: str | None = sole_method_option()
 
     def relies_on_rows(self, model: Model) -> bool:
         return True

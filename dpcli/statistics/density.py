@@ -32,7 +32,7 @@ from dpcli.statistics.job import (
     one_column,
     value_columns,
 )
-from dpcli.statistics.statistic import columns_option, sole_method_option
+from dpcli.statistics.statistic import columns_option
 
 if TYPE_CHECKING:
     from dpcli.estimators.density.estimate import Series
@@ -154,7 +154,6 @@ class Density(Informed[DensityRelease]):
         "Size of the output grid. Default: 201 or more.",
         number=whole(201, 2, MOST_POINTS),
     )
-    method: str | None = sole_method_option()
 
     def relies_on_rows(self, model: Model) -> bool:
         return True
@@ -183,10 +182,9 @@ class Density(Informed[DensityRelease]):
 
     def _series(self, request: Request, allowance: Allowance, bounds: Bounds) -> Asking[Series]:
         from dpcli.estimators.density.estimate import density_series
-        from dpcli.privacy.steps.density import Bins
 
-        bins = () if isinstance(request.layout, AsBins) else (Bins(*bounds, BINS),)
-        return density_series(allowance, bins, self.terms, self.smoothness)
+        to_bin = None if isinstance(request.layout, AsBins) else bounds
+        return density_series(allowance, to_bin, self.terms, self.smoothness)
 
     def _estimate(
         self, common: Common, request: Request, public: PublicColumn | None, whole: Allowance

@@ -8,9 +8,9 @@ from msgspec import structs
 
 from dpcli.core.errors import UsageError
 from dpcli.core.notes import Note, warning
-from dpcli.core.options import text
+from dpcli.core.options import items_of, text
 from dpcli.core.release import Estimate
-from dpcli.core.selection import MOST_INDICATORS, Grouping, indicators, parse_groupings
+from dpcli.core.selection import MOST_INDICATORS, Grouping, ListReader, indicators, parse_groupings
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
 from dpcli.statistics.job import Header, choose_columns, value_columns
@@ -59,11 +59,14 @@ class Features:
             )
 
 
-def parse_feature(flag: str, given: Any) -> Feature:
+def parse_features(flag: str, given: Any, read: ListReader | None = None) -> tuple[Feature, ...]:
     """A file of keys is read at once. Other text waits, since a column's name may hold a =."""
-    if isinstance(given, Grouping) or text(flag, given).partition("=")[2].startswith("@"):
-        return parse_groupings(flag, [given])[0]
-    return given
+    return tuple(
+        parse_groupings(flag, [each], read)[0]
+        if isinstance(each, Grouping) or text(flag, each).partition("=")[2].startswith("@")
+        else each
+        for each in items_of(given)
+    )
 
 
 def choose_features(

@@ -63,6 +63,7 @@ class Grouped(Statistic[Release]):
         repeatable=True,
         all_at_once=True,
         check=parse_groupings,
+        read_lists=parse_groupings,
     )
 
     @property

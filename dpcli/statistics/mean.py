@@ -169,15 +169,15 @@ class Mean(Informed[Release], Grouped):
 
         def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
             from dpcli.estimators.grouped.means import group_means
-            from dpcli.privacy.steps.groups import OverallMean
 
-            overall, bounds = OverallMean(of, column), request.bounds[column]
+            bounds = request.bounds[column]
             design = inference.design(found.groups) if inference else None
             return group_means(
                 part,
                 found.cells,
                 len(found.groups),
-                overall,
+                of,
+                column,
                 bounds,
                 common.by_user,
                 design,

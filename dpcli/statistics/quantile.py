@@ -21,13 +21,12 @@ from dpcli.statistics.common import Common
 from dpcli.statistics.grouped import HOLDER_FIRST, Grouped, Question, check_of, of_option
 from dpcli.statistics.informed import Informed
 from dpcli.statistics.job import Header, Job, make_request, value_columns
-from dpcli.statistics.statistic import columns_option, sole_method_option
+from dpcli.statistics.statistic import columns_option
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
     from dpcli.estimators.primitives.figures import Figures
     from dpcli.estimators.primitives.groups import FoundGroups
-    from dpcli.privacy.steps.step import Summary
 
 SHARE = Number("between 0 and 1", lambda share: 0 < share < 1, "0.5 for the median")
 # Groups times quantiles times columns. Beyond this the grid of each would be too coarse to use.
@@ -54,7 +53,6 @@ class Quantile(Informed[Release], Grouped):
         "Q", OUTPUT, "Repeatable. Default: 0.5, the median.", number=SHARE, repeatable=True
     )
     of: str | None = of_option("Whether each row (default) or each user weighs the same.")
-    method: str | None = sole_method_option()
 
     def plan(self, common: Common, header: Header) -> Job:
         from dpcli.estimators.quantile.estimate import group_quantiles, quantile_stages
@@ -66,7 +64,7 @@ class Quantile(Informed[Release], Grouped):
         public = self.public_columns(names)
         _check_figures(count_groups(common.by) * len(shares) * len(names))
 
-        def column_at(at: int, cells: Summary, groups: int) -> Column:
+        def column_at(at: int, cells: tuple[Any, ...], groups: int) -> Column:
             figures, bounds = groups * len(shares) * len(names), request.bounds[at]
             known = public[at] if public else None
             return Column(
@@ -97,12 +95,12 @@ class Quantile(Informed[Release], Grouped):
         )
 
     def _shares(self) -> tuple[float, ...]:
-        from dpcli.privacy.steps.ranks import MOST_SHARES
+        from dpcli.estimators.quantile.estimate import MOST_QUANTILES
 
         given = 0.5 if self.quantile is None else self.quantile
         shares = tuple(map(float, given if isinstance(given, Sequence) else [given]))
-        if not 1 <= len(shares) <= MOST_SHARES:
-            raise UsageError(f"--quantile takes 1 to {MOST_SHARES} values, such as 0.5.")
+        if not 1 <= len(shares) <= MOST_QUANTILES:
+            raise UsageError(f"--quantile takes 1 to {MOST_QUANTILES} values, such as 0.5.")
         return shares
 
 

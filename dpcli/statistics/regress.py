@@ -20,9 +20,9 @@ from dpcli.core.request import AsRows, Request
 from dpcli.core.view import EstimateTable, View, named_estimates
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
-from dpcli.statistics.features import Features, choose_features, parse_feature
+from dpcli.statistics.features import Features, choose_features, parse_features
 from dpcli.statistics.job import Header, Job, choose_columns, make_request
-from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option, sole_method_option
+from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources
 
 if TYPE_CHECKING:
@@ -78,13 +78,14 @@ class Regress(Statistic[Release]):
         "Repeatable. Default: every other numeric column. With KEYS, an indicator for each key "
         "after the first.",
         repeatable=True,
-        check=parse_feature,
+        all_at_once=True,
+        check=parse_features,
+        read_lists=parse_features,
     )
     sparsity: int | None = option(
         "S", METHOD, "Keep the S features that matter most.", number=whole(4)
     )
     target: str | None = target_option()
-    method: str | None = sole_method_option()
 
     def plan(self, common: Common, header: Header) -> Job:
         from dpcli.estimators.primitives.column_ranges import can_find_ranges

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from dpcli.core.bounds import Bounds, parse_bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.notes import RANGE_ASSUMED, Note, Stage, warning
 from dpcli.core.numbers import whole
-from dpcli.core.options import DATA, METHOD, Names, as_names, of_type, option
+from dpcli.core.options import DATA, METHOD, Names, as_names, option
 from dpcli.core.queries import Asking
 from dpcli.core.release import Estimate, Release
 from dpcli.core.request import AsKeys, AsMeans, Request
@@ -78,7 +78,8 @@ class SparseMean(Statistic[SparseRelease]):
         "FILE",
         DATA,
         "The public keys, one a line.",
-        check=of_type(os.PathLike | Iterable, "a path or a list"),
+        check=read_keys,
+        read_lists=read_keys,
     )
     sparsity: int | None = option("S", METHOD, "List at most this many entries.", number=whole(4))
     method: str = method_option()
@@ -127,7 +128,7 @@ class SparseMean(Statistic[SparseRelease]):
             raise UsageError("Shares of rows need no --bounds. Drop it, or add --value-col.")
         elif not common.bounds.by_column:
             common = replace(common, bounds=parse_bounds(None))
-        listed = read_keys("--keys", self.keys)
+        listed = cast("tuple[str, ...]", self.keys)
         return _Entries(self, common, listed, make_request(common, values, AsKeys(column, listed)))
 
 

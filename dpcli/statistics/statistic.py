@@ -12,7 +12,7 @@ from dpcli.core.budget import ALPHA, DELTA, Amount, Budget, parse_budget
 from dpcli.core.errors import UsageError
 from dpcli.core.models import METHODS, Model
 from dpcli.core.numbers import SEED, between, whole
-from dpcli.core.options import DATA, METHOD, PRIVACY, as_given, of_type, option, text
+from dpcli.core.options import DATA, METHOD, PRIVACY, as_given, of_type, option
 from dpcli.core.protection import Neighbours
 from dpcli.core.release import Record, Release
 from dpcli.core.request import ReadOptions
@@ -29,7 +29,7 @@ TRUSTED_MODELS = (Model.FEDERATED, Model.NONE, Model.ITEM_CDP, Model.USER_CDP)
 
 
 def _amount(flag: str, given: Any) -> Any:
-    """A fraction stays exact. Text has always been taken, from Python too."""
+    """A fraction stays exact."""
     number = (DELTA if flag == "--delta" else ALPHA).read(flag, given)
     return given if isinstance(given, Fraction) else number
 
@@ -172,6 +172,10 @@ class RunOptions(ReadOptions):
         return budget
 
 
+def method_option(methods: Sequence[str] = METHODS) -> Any:
+    return option("M", METHOD, f"{', '.join(methods)}.", "auto", choices=methods)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Statistic(RunOptions, Generic[Record]):
     """A subclass's fields are its flags and its keywords, and its docstring is its help.
@@ -183,6 +187,7 @@ class Statistic(RunOptions, Generic[Record]):
     record: ClassVar[type[Release]] = Release
     view: ClassVar[View[Any]]
 
+    method: str = method_option(("auto",))
     rounds: int | None = option(
         "R", METHOD, "Ask the parties at most R times.", number=whole(3, least=1)
     )
@@ -205,21 +210,6 @@ class Statistic(RunOptions, Generic[Record]):
 
 def columns_option(help: str) -> Any:
     return option("C", DATA, help, repeatable=True)
-
-
-def method_option() -> Any:
-    return option("M", METHOD, f"{', '.join(METHODS)}.", "auto", choices=METHODS)
-
-
-def sole_method_option() -> Any:
-    """A command with one method still takes `auto`, which scripts pass to every command."""
-
-    def check(flag: str, method: Any) -> Any:
-        if text(flag, method) != "auto":
-            raise UsageError(f"This command has only one method. Drop {flag} {method}.")
-        return method
-
-    return option("M", METHOD, "Only auto.", check=check)
 
 
 def check_method(model: Model, method: str) -> None:

@@ -22,14 +22,13 @@ from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
 from dpcli.statistics.grouped import HOLDER_FIRST, Grouped, Question, check_of, of_option
 from dpcli.statistics.job import Header, Job, make_request, one_column, value_columns
-from dpcli.statistics.statistic import columns_option, sole_method_option
+from dpcli.statistics.statistic import columns_option
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
     from dpcli.estimators.primitives.figures import Figures
     from dpcli.estimators.primitives.groups import FoundGroups
     from dpcli.estimators.primitives.totals import Contributions
-    from dpcli.privacy.steps.step import Summary
 
 DEFAULT_BINS, MOST_BINS = 10, 1000
 # A group that is large enough to be chosen has a clear count of users on the little that is left.
@@ -47,7 +46,6 @@ class _Total(Grouped):
         "The most that one user adds to all groups. Default: found privately.",
         number=between("1e-100", "1e100", "50"),
     )
-    method: str | None = sole_method_option()
 
     def _job(
         self,
@@ -71,13 +69,12 @@ class _Total(Grouped):
             )
             raise UsageError(f"--cap has no use: {why}. Drop it.")
 
-        def held_in(cells: Summary, groups: int, column: int) -> Contributions:
+        def held_in(cells: tuple[Any, ...], groups: int, column: int) -> Contributions:
             from dpcli.estimators.total import contributions
-            from dpcli.privacy.steps.groups import Amounts
 
-            amounts, width = Amounts(cast("Any", of), column), groups * max(len(bins), 1)
+            width = groups * max(len(bins), 1)
             bounds = request.bounds[column] if of == "sums" else None
-            return contributions(cells, amounts, width, bounds, common.by_user)
+            return contributions(cells, of, column, width, bounds, common.by_user)
 
         def rounds(whole: Allowance) -> Rounds:
             from dpcli.estimators.primitives.totals import totals_rounds

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import structs
 
-from dpcli.core.errors import FileError, UsageError, did_you_mean
+from dpcli.core.errors import UsageError, did_you_mean
 from dpcli.core.public_random import SEED_BITS
-from dpcli.public_table import with_public_read
+from dpcli.run.public_table import with_public_read
 from dpcli.statistics.statistic import Statistic
 from dpcli.study.codec import encode
 from dpcli.study.conversation import converse, rounds_at_most
@@ -36,9 +36,6 @@ def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.Path
     common = common_of(statistic)
     given = with_public_read(statistic, common).given()
     assert common.budget is not None
-    if "keys" in given:
-        # The folder holds the keys themselves, so that nobody ever opens a path that it names.
-        given["keys"] = read_lines(given["keys"], "--keys")
     ids = tuple(sorted(read_lines(parties, "--parties")))
     if (target := given.get("target")) is not None and target not in ids:
         raise UsageError(f"--target '{target}' is not in --parties.{did_you_mean(target, ids)}")
@@ -71,8 +68,6 @@ def advance(folder: Folder, force: bool = False) -> Advance:
     study = folder.study(as_written=True)
     if (result := folder.result(study)) is not None:
         return Advance(result.release)
-    if not isinstance(study.options.get("keys", []), list):
-        raise FileError(f"The study in '{folder.path}' names a file of keys. Open a new study.")
     closed = folder.closings()
     history = history_of(folder, study, closed)
     if folder.latest_round() <= len(closed):

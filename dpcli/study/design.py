@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
-
-from msgspec import Meta
+from typing import Any
 
 from dpcli.core.errors import FileError, MalformedError, UsageError
 from dpcli.core.models import Model
@@ -21,7 +19,6 @@ from dpcli.study.messages import Study
 MODELS = (Model.USER_LDP, Model.FEDERATED)
 # Stands for the id column where none is named: in a study, a party knows who it is.
 PARTY = "(party)"
-NamesNoFile = Annotated[str, Meta(pattern="^(?![^=]*=@)")]
 
 
 class ColumnsUnknownError(Exception):
@@ -57,11 +54,11 @@ def statistic_of(study: Study) -> Statistic[Any]:
     declared = STATISTICS[study.command]
     known = {name for name, (each, _) in declared.declared().items() if not each.not_in_study}
     options = {name: study.options[name] for name in known & study.options.keys()}
-    # As records, so that no text in the folder is taken for the name of a file to open.
     kinds: dict[str, Any] = {
         "by": tuple[Grouping, ...],
         "where": tuple[Condition, ...],
-        "feature_col": tuple[Grouping | NamesNoFile, ...],
+        "feature_col": tuple[Grouping | str, ...],
+        "keys": tuple[str, ...],
         "public_data": PublicData,
     }
     for name, kind in kinds.items():

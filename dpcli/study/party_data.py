@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import structs
 
 from dpcli.core.errors import FileError, UsageError
-from dpcli.core.records import Records, as_records
+from dpcli.core.records import Records, Units, as_records
 from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows, Layout, Request
 from dpcli.core.selection import count_groups
-from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData, Units, no_cells
+from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData, no_cells
 from dpcli.study.messages import Reading, Study
 from dpcli.tables import Table
 

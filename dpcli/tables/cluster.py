@@ -11,9 +11,9 @@ from functools import partial
 from time import sleep
 from typing import Any, TypeVar
 
-from dpcli import __version__
 from dpcli.core.errors import DpcliError, FileError, UsageError
 from dpcli.core.shelf import Shelf
+from dpcli.core.version import __version__
 from dpcli.tables.part import Part
 
 Result = TypeVar("Result")

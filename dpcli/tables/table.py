@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from dpcli.core.errors import FileError, UsageError, did_you_mean
 from dpcli.core.options import as_names
+from dpcli.core.records import Units
 from dpcli.core.request import ReadOptions, Request
-from dpcli.core.units import Units
 from dpcli.tables.cells import missing_markers
 from dpcli.tables.kinds import Kind, sample_kinds
 from dpcli.tables.limits import MOST_NAMED

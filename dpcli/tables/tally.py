@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.errors import FileError
-from dpcli.core.records import BLANK, Records, Shelved
+from dpcli.core.records import BLANK, Records, Roster, Shelved, Units
 from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows, Request
 from dpcli.core.selection import Group, indicators
 from dpcli.core.sorting import shuffled, sort_rows
-from dpcli.core.units import Cells, Floats, Ints, Roster, Rows, UnitData, Units, no_cells
+from dpcli.core.units import Cells, Floats, Ints, Rows, UnitData, no_cells
 from dpcli.tables.cells import Markers
 from dpcli.tables.index import ABSENT, Codes, grown
 from dpcli.tables.keys import Groups, Keys

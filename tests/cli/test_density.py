@@ -9,8 +9,8 @@ from rich.console import Console
 from scipy import stats
 
 import dpcli
-from dpcli.cli.chart import TerminalChart
 from dpcli.core.view import Chart
+from dpcli.render.chart import TerminalChart
 
 LAWS = {0.6: stats.beta(4, 10), 0.4: stats.beta(12, 4)}
 USER = {"user_col": "id", "seed": 1}

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 import dpcli
-from dpcli.cli.release import plot_release
+from dpcli.render.release import plot_release
 
 PRIVATE = "--user-col id --model user-cdp --alpha 1 --seed 1 --format json"
 

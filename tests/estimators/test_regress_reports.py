@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.accuracy_sites import linear_table
 from dpcli.core.queries import Report
-from dpcli.engine import run
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.run.engine import run
 from dpcli.statistics import STATISTICS
 
 TABLE = linear_table(np.random.default_rng(0), np.array([[0.5] + [0] * 7] * 3), 300)

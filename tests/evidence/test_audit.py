@@ -8,7 +8,6 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from dpcli import engine
 from dpcli.core.budget import parse_budget
 from dpcli.core.models import METHODS
 from dpcli.core.protection import Neighbours
@@ -23,6 +22,7 @@ from dpcli.privacy.mechanisms import AnyMechanism, noisy_sum, randomised_respons
 from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.meter import Meter
+from dpcli.run import engine
 from dpcli.statistics import STATISTICS, draft
 from dpcli.tables.table import Table
 
@@ -207,7 +207,7 @@ def test_an_exact_number_among_noisy_ones_in_a_note_is_caught(audit, monkeypatch
         usable["now"] = 1000 + len(units.row_counts)
         return np.array([len(units.row_counts)])
 
-    monkeypatch.setattr("dpcli.engine._usable_sizes", sizes)
+    monkeypatch.setattr("dpcli.run.engine._usable_sizes", sizes)
     monkeypatch.setattr(draft, "_size_notes", size_notes)
     status, row = audit("file: mean, user-cdp, blank", DEFAULT_TRIALS)
     assert status == 4

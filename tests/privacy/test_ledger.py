@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import dpcli
-from dpcli import engine
+from dpcli.run import engine
 from dpcli.statistics import STATISTICS
 
 BY_USER = "--user-col id --value-col x --bounds 0:10 --format json"

@@ -45,6 +45,21 @@ STUDIES = {
     "regress-sites": f"regress --value-col x --feature-col day --bounds 0:10 {SITES}",
     "regress-sites-target": f"regress --value-col x --feature-col day --target west {SITES}",
     "regress-sites-sparse": f"regress --value-col x {FEATURES} --sparsity 1 --bounds -9:9 {SITES}",
+    # The releases after the first have these too.
+    "mean-local-direct": f"mean {X} --method direct {LOCAL}",
+    "mean-local-columns": f"mean --value-col x --value-col day --bounds 0:10 {LOCAL}",
+    "mean-local-where": f"mean {X} --where day<8 {LOCAL}",
+    "mean-local-groups": f"mean {X} --by site=east,west {LOCAL}",
+    "mean-sites-groups": f"mean {X} --by page=6,7 --user-col id {SITES}",
+    "mean-sites-hidden": f"mean {X} --neighbours add-remove --user-col id {SITES}",
+    "mean-sites-population": f"mean {X} --population {SITES}",
+    "count-local": f"count --by site=east,west --of users {LOCAL}",
+    "count-sites": f"count --by page=6,7 --user-col id {SITES}",
+    "sum-local": f"sum {X} {LOCAL}",
+    "sum-sites": f"sum {X} --by page=6,7 --user-col id {SITES}",
+    "histogram-sites": f"histogram --value-col day --bins 0,2,5,10 {SITES}",
+    "quantile-local": f"quantile {X} {LOCAL}",
+    "quantile-sites": f"quantile {X} --quantile 0.25 --quantile 0.5 {SITES}",
 }
 FILE = "table.csv --user-col id --alpha 1"
 CENTRAL = f"{FILE} --model user-cdp"
@@ -60,6 +75,11 @@ RUNS = (
 OTHERS = (
     f"mean table.csv {X} --target east {SITES}",
     f"regress table.csv --value-col x --feature-col day --target east {SITES}",
+    f"count {FILE} --by page=6,7",
+    f"sum {FILE} {X}",
+    f"quantile {FILE} {X}",
+    f"histogram {FILE} {X}",
+    f"mean {CENTRAL} {X} --by page=6,7 --baseline 6",
     "rate -n 1000 -T 50 --alpha 0.5",
     "rate sparse-regress -n 10 -T 500 -d 50 -s 2 --alpha 1",
     "rate cover -n 1000 -d 4 --alpha 1",
@@ -72,6 +92,7 @@ OTHERS = (
 )
 COMMANDS = (
     *("mean", "sparse-mean", "density", "curve", "regress", "rate", "simulate", "audit", "inspect"),
+    *("count", "sum", "quantile", "histogram", "report"),
     *("ledger init", "ledger show", "study answer", "study next", "study status"),
     *(f"study open d {name}" for name in ("mean", "sparse-mean", "density", "curve", "regress")),
 )

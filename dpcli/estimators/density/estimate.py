@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking
 from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
-from dpcli.estimators.density import MOST_TERMS
+from dpcli.estimators.density import BINS, MOST_TERMS
 from dpcli.estimators.density.spectrum import UNMEASURED, Spectrum, Terms, damped, fit_spectrum
 from dpcli.estimators.density.terms import exact_terms, unclipped_noise, unclipped_terms
 from dpcli.estimators.primitives.allowance import Allowance
@@ -27,7 +28,7 @@ from dpcli.estimators.primitives.ball_search import (
     share_for,
 )
 from dpcli.estimators.primitives.vector_averages import Ball, ball_averages, noise_of
-from dpcli.privacy.steps.density import Cosines
+from dpcli.privacy.steps.density import Bins, Cosines
 from dpcli.privacy.steps.step import Summary
 
 # Shares of what is left. A local pilot's answers are pooled with the later ones, so it is cheap.
@@ -119,9 +120,10 @@ def _pilots(allowance: Allowance) -> tuple[float, ...]:
 
 
 def density_series(
-    allowance: Allowance, bins: Summary, terms: int | None, smoothness: float | None
+    allowance: Allowance, to_bin: Bounds | None, terms: int | None, smoothness: float | None
 ) -> Asking[Series]:
-    """`bins` gives a unit's shares in equal bins. A given number of `terms` is not shrunk."""
+    """A unit holds its shares in equal bins, or rows `to_bin`. Given `terms` are not shrunk."""
+    bins = () if to_bin is None else (Bins(*to_bin, BINS),)
     if allowance.model == Model.NONE:
         measured, correlations = yield from exact_terms(allowance, bins, terms or MOST_TERMS)
         found = measured if terms else damped(measured, smoothness)

@@ -7,6 +7,7 @@ alike, it only gives the largest units less weight. A row counts as one usual re
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -71,16 +72,18 @@ def group_means(
     allowance: Allowance,
     cells: Summary,
     groups: int,
-    overall: OverallMean,
+    of: Any,
+    column: int,
     bounds: Bounds | None,
     by_user: bool,
     design: Design | None = None,
     public: PublicColumn | None = None,
 ) -> Asking[Figures]:
-    """`overall` names the column, and whether rows or users weigh the same.
+    """`of` says whether rows or users weigh the same.
 
     With a `design`, the variance of sampling is measured too.
     """
+    overall = OverallMean(of, column)
     if allowance.model == Model.NONE:
         return (yield from _exact_means(allowance, cells, overall, design or Design()))
     compared = design and design.baseline is not None and groups == 2 and not public

@@ -26,8 +26,9 @@ from dpcli.estimators.quantile.grid import Guess
 from dpcli.estimators.quantile.rough import probe_shares, rough_guesses, rough_rounds
 from dpcli.estimators.quantile.search import ONE_ROW, Column, Search
 from dpcli.privacy.mechanisms.exact_quantiles import ExactQuantiles
-from dpcli.privacy.steps.ranks import RankSize, Sharing
+from dpcli.privacy.steps.ranks import MOST_SHARES, RankSize, Sharing
 
+MOST_QUANTILES = MOST_SHARES
 # Of what is left, for measuring the sums.
 CAP_SHARE = 0.2
 # In rows. A user's mean rank may be far below one of them, but a cap on rows must leave one whole.

@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
-from dpcli.cli import output
-from dpcli.cli.study_words import LISTED, count_parties, short_budget
 from dpcli.core.protection import Neighbours, Unit
 from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows
 from dpcli.core.selection import Condition
 from dpcli.core.wording import listed, plain_number, quoted
 from dpcli.privacy.steps.basic import Columns
 from dpcli.rates.meaning import meaning_of_alpha
+from dpcli.render.console import WIDTH
+from dpcli.render.study_words import LISTED, count_parties, short_budget
 from dpcli.study.messages import Question, Reading, Study
 from dpcli.study.party import Offer
 
@@ -30,19 +30,21 @@ COMPARISONS = {
 EVERYTHING = 2**62
 
 
-def announce(offer: Offer, dry_run: bool) -> list[str]:
-    """Say on standard error what is about to be sent, and return those statements."""
-    lines = list(_statements(offer, EVERYTHING if dry_run else LISTED)) if offer.asked else []
-    if lines:
+def statements(offer: Offer, dry_run: bool) -> list[str]:
+    """What is about to be sent."""
+    return list(_statements(offer, EVERYTHING if dry_run else LISTED)) if offer.asked else []
+
+
+def announcement(offer: Offer, said: Sequence[str]) -> Iterator[str]:
+    """The statements under their heading, and any warnings."""
+    if said:
         parties = list(offer.asked)
         who = count_parties(len(parties)) if len(parties) > 1 else quoted(parties[0])
-        output.complain(f"Study {offer.study.id[:8]}, round {offer.round.round}, for {who}:")
-    for line in lines:
-        parts = wrap(line, output.WIDTH - 4, break_on_hyphens=False)
-        output.complain("  " + "\n    ".join(parts))
+        yield f"Study {offer.study.id[:8]}, round {offer.round.round}, for {who}:"
+    for line in said:
+        yield "  " + "\n    ".join(wrap(line, WIDTH - 4, break_on_hyphens=False))
     for warning in offer.warnings:
-        output.complain(f"Warning: {warning}")
-    return lines
+        yield f"Warning: {warning}"
 
 
 def _statements(offer: Offer, most: int) -> Iterator[str]:

@@ -7,12 +7,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from dpcli.cli.rate_words import LETTERS, plain_table, settings, size_text
 from dpcli.core.models import Model
 from dpcli.rates.lookup import ABOVE_ONE
 from dpcli.rates.meaning import USER_LEVEL
 from dpcli.rates.options import STUDY
 from dpcli.rates.report import Plan, RateReport
+from dpcli.render.rate_words import LETTERS, plain_table, settings, size_text
 
 LEGEND = "privacy: the RMSE from the non-private mean"
 TOTAL = "; total: from the population's, with sampling error"

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from dpcli.cli import output
-from dpcli.cli.output import write_facts, write_record
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Unit
+from dpcli.core.text import printable
 from dpcli.core.wording import budget_words, listed
 
 if TYPE_CHECKING:
-    from dpcli.study.folder import Folder
     from dpcli.study.messages import Study
     from dpcli.study.party import Outcome
 
@@ -19,14 +17,7 @@ LISTED = 8
 LISTED_SET_ASIDE = 50
 
 
-def show_status(folder: "Folder", format: str) -> None:
-    from dpcli.study.status import status
-
-    record = status(folder)
-    if format != "table":
-        # Released columns stay as they are.
-        write_record(record, format, json_only=["neighbours", "rounds_at_most"])
-        return
+def status_facts(record: dict[str, Any]) -> list[tuple[str, str]]:
     budget = budget_words(record["alpha"], record["delta"])
     rows = [
         (
@@ -42,7 +33,7 @@ def show_status(folder: "Folder", format: str) -> None:
     ]
     lines = set_aside_lines(record["set_aside"])
     rows += [("" if index else "Set aside", line) for index, line in enumerate(lines)]
-    write_facts(rows)
+    return rows
 
 
 def _progress(record: dict[str, Any]) -> str:
@@ -63,7 +54,7 @@ def set_aside_lines(entries: Iterable[Mapping[str, Any]]) -> list[str]:
         names = parties.setdefault((each["file"], each["reason"]), [])
         names += [each["party"]] if each["party"] else []
     lines = [
-        output.printable(f"{file}{f' ({listed(names, LISTED)})' if names else ''}: {reason}")
+        printable(f"{file}{f' ({listed(names, LISTED)})' if names else ''}: {reason}")
         for (file, reason), names in parties.items()
     ]
     more = len(lines) - LISTED_SET_ASIDE

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from dpcli import __version__
 from dpcli.core.notes import WARNING
 from dpcli.core.release import Release
 from dpcli.core.text import in_markdown
+from dpcli.core.version import __version__
 from dpcli.core.wording import budget_words
-from dpcli.publication.record import SEPARATE_UNITS, Publication
 from dpcli.rates.meaning import meaning_of_alpha
+from dpcli.run.report.record import SEPARATE_UNITS, Publication
 
 NEIGHBOURS = {
     "add-remove": "whether that data is in the table or not",

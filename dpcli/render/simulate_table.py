@@ -1,4 +1,4 @@
-"""The results of `dpcli simulate` in the four formats."""
+"""The table of `dpcli simulate`."""
 
 import math
 from collections.abc import Iterator
@@ -8,12 +8,11 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from dpcli.cli import output
-from dpcli.cli.rate_words import LETTERS, SUBJECTS, from_log10, settings, size_text
 from dpcli.core.models import Model
 from dpcli.evidence.populations import ROW_SPREAD
 from dpcli.evidence.simulate import Result, Simulation
 from dpcli.rates.options import STUDY
+from dpcli.render.rate_words import LETTERS, SUBJECTS, from_log10, settings, size_text
 
 LEGEND = (
     "mse: squared error from the population's value, for data in [-1, 1]; ±: its standard error. "
@@ -23,25 +22,6 @@ PRIVACY_LEGEND = (
     "privacy: the RMSE from the non-private mean. For its forecast, give dpcli rate the same "
     f"options and --bounds -1:1 --row-spread {ROW_SPREAD:.2f}."
 )
-
-
-def show(simulation: Simulation, format: str) -> None:
-    rows = [each.to_dict() for each in simulation.results]
-    extra = ["asked_method"] * compares_methods(simulation)
-    if format == "table":
-        output.write_rich(*_parts(simulation))
-    elif format == "json":
-        output.write_json(simulation.to_dict())
-    elif format == "csv":
-        # Released columns stay as they are.
-        header = [name for name in rows[0] if name not in ("asked_method", "privacy_error")]
-        header += extra
-        output.write_csv(header, ([row[name] for name in header] for row in rows))
-    else:
-        names = ("model", *STUDY, "mse", "rate", *extra)
-        output.write_plain(["" if row[n] is None else row[n] for n in names] for row in rows)
-        for note in approximations(simulation):
-            output.complain(f"Note: {note}")
 
 
 def varying(simulation: Simulation) -> list[str]:
@@ -70,7 +50,7 @@ def approximations(simulation: Simulation) -> list[str]:
     return list(dict.fromkeys(f"{each.model} was {each.approximation}." for each in marked))
 
 
-def _parts(simulation: Simulation) -> Iterator[RenderableType]:
+def parts(simulation: Simulation) -> Iterator[RenderableType]:
     title, sizes = heading(simulation)
     yield Text(title, style="bold")
     yield sizes

@@ -9,8 +9,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from dpcli.cli.rate_plan import plan_parts
-from dpcli.cli.rate_words import (
+from dpcli.core.options import flag
+from dpcli.rates.options import PROBLEMS
+from dpcli.rates.report import ModelRate, RateReport
+from dpcli.render.rate_plan import plan_parts
+from dpcli.render.rate_words import (
     LETTERS,
     from_log10,
     letter,
@@ -19,9 +22,6 @@ from dpcli.cli.rate_words import (
     size_text,
     title,
 )
-from dpcli.core.options import flag
-from dpcli.rates.options import PROBLEMS
-from dpcli.rates.report import ModelRate, RateReport
 
 MEANINGS = {
     "users": "users or sites",

@@ -12,6 +12,7 @@ from dpcli.core.errors import DpcliError, FileError, UsageError, check_choice, d
 from dpcli.core.numbers import between, from_text
 from dpcli.core.options import OUTPUT, flag, of_type, option, text
 from dpcli.core.protection import Neighbours
+from dpcli.run.lists import with_lists_read
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
 from dpcli.statistics.grouped import HOLDER_FIRST
@@ -167,7 +168,7 @@ def _entry(
     own = {key: value for key, value in given.items() if key in kind.declared()}
     with _named(f"'{name}'", {*_keys_of(kind), "weight"}):
         weight = Fraction(repr(WEIGHT.check("--weight", given.get("weight", 1))))
-        statistic = kind(**_inherited(options, whole) | own)
+        statistic = kind(**_inherited(options, whole) | with_lists_read(kind, own))
         where = (*(options.where or ()), *(statistic.where or ()))
         entry = Entry(name, replace(statistic, where=where), weight)
         entry.common(whole)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from dpcli.cli.figures import figure, wrapped
-from dpcli.cli.output import printable
 from dpcli.core.bounds import DAY, EPOCH
+from dpcli.core.text import printable
 from dpcli.core.view import Chart
+from dpcli.render.figures import figure, wrapped
 
 if TYPE_CHECKING:
     from rich.console import Console, ConsoleOptions

@@ -16,15 +16,16 @@ from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.public_random import SEED_BITS, child_seed
 from dpcli.core.queries import Asking, Query, Report, Setting, together
+from dpcli.core.records import Units
 from dpcli.core.release import Record, Release
 from dpcli.core.spans import PartySet
-from dpcli.core.units import Ints, Units
+from dpcli.core.units import Ints
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.held import Held
 from dpcli.privacy.mechanisms.exact import ExactSizes
 from dpcli.privacy.meter import Meter, SpanMeter
 from dpcli.privacy.parties import Parties
-from dpcli.public_table import with_public_read
+from dpcli.run.public_table import with_public_read
 from dpcli.statistics.common import Common
 from dpcli.statistics.course import conduct, public_setting
 from dpcli.statistics.draft import Draft, make_release

@@ -10,13 +10,9 @@ from dpcli.core.bounds import BoundsOption
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model, parse_model
 from dpcli.core.progress import Progress
-from dpcli.rates.cover import cover_bounds
-from dpcli.rates.lookup import look_up
-from dpcli.rates.meaning import meaning_of_alpha, protected_unit
+from dpcli.rates.cases import cover_of, joined, rates_of
 from dpcli.rates.options import STUDY, parse_list, parse_number, parse_sizes
-from dpcli.rates.report import RateReport, bound_figure, model_rate
-from dpcli.rates.sizes import symbols
-from dpcli.rates.transition import free_from
+from dpcli.rates.report import RateReport
 
 Size = float | str | None
 
@@ -75,13 +71,14 @@ def rate(
     wishes = {"error": error, "bounds": bounds, "spread": spread, "row_spread": row_spread}
     if method is None and all(wish is None for wish in wishes.values()):
         cases = [
-            _cover(x, chosen) if problem == "cover" else _rates(problem, x, chosen) for x in grid
+            cover_of(x, chosen) if problem == "cover" else rates_of(problem, x, chosen)
+            for x in grid
         ]
     else:
         cases = _planned(problem, grid, chosen, wishes | {"method": method}, progress)
     if len(cases) == 1:
         return cases[0]
-    return _joined(cases, grid[0] | {name: each for name, each in lists.items() if len(each) > 1})
+    return joined(cases, grid[0] | {name: each for name, each in lists.items() if len(each) > 1})
 
 
 def _planned(
@@ -106,63 +103,6 @@ def _planned(
     for sizes, goal in goals:
         plan, notes = plan_study(goal, advance)
         solved = {plan.unknown: plan.value} if plan.unknown else {}
-        report = _rates(problem, sizes | {"rows_per_user": goal.rows_per_user} | solved, chosen)
+        report = rates_of(problem, sizes | {"rows_per_user": goal.rows_per_user} | solved, chosen)
         cases.append(replace(report, plan=plan, notes=(*notes, *report.notes)))
     return cases
-
-
-def _joined(cases: list[RateReport], sizes: dict[str, Any]) -> RateReport:
-    return RateReport(
-        cases[0].problem,
-        sizes,
-        rates=tuple(row for case in cases for row in case.rates),
-        meaning=cases[0].meaning if len({case.meaning for case in cases}) == 1 else None,
-        notes=tuple(dict.fromkeys(note for case in cases for note in case.notes)),
-        cases=tuple(cases),
-    )
-
-
-def _rates(problem: str, sizes: dict[str, Any], chosen: Model | None) -> RateReport:
-    given = symbols(**sizes)
-    entries, free = look_up(problem, given), free_from(problem, given)
-    models = _models(problem, list(entries), chosen)
-    return RateReport(
-        problem,
-        sizes,
-        rates=tuple(model_rate(entries[model], free.get(model)) for model in models),
-        meaning=_meaning(problem, sizes, models),
-        notes=tuple(dict.fromkeys(note for model in models for note in entries[model].notes)),
-    )
-
-
-def _cover(sizes: dict[str, Any], chosen: Model | None) -> RateReport:
-    models = _models("cover", [Model.USER_LDP], chosen)
-    given = symbols(**sizes)
-    lower, upper = cover_bounds(given, sparse="sparsity" in sizes)
-    above_one = "The bounds are proved for α ≤ 1. Above it they take α in place of α²."
-    return RateReport(
-        "cover",
-        sizes,
-        bounds=(bound_figure("lower", lower), bound_figure("upper", upper)),
-        meaning=_meaning("cover", sizes, models),
-        notes=(above_one,) if given.above_one else (),
-    )
-
-
-def _models(problem: str, known: list[Model], chosen: Model | None) -> list[Model]:
-    if chosen is None:
-        return known
-    if chosen not in known:
-        raise UsageError(
-            f"{problem} has no known rate under --model {chosen}.\n"
-            f"Leave out --model, or choose from {', '.join(known)}."
-        )
-    return [chosen]
-
-
-def _meaning(problem: str, sizes: dict[str, Any], models: list[Model]) -> str | None:
-    if sizes["alpha"] is None or models == [Model.NONE]:
-        return None
-    # Local protocols have no use for δ.
-    delta = 0 if all(model.is_local for model in models) else sizes.get("delta", 0)
-    return meaning_of_alpha(sizes["alpha"], delta, protected_unit(problem, models))

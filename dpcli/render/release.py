@@ -1,28 +1,23 @@
-"""Showing a release in each of the four formats."""
+"""The table and the figure of a release."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
-import msgspec
-
-from dpcli.cli import output
-from dpcli.cli.chart import TerminalChart, plot_chart
-from dpcli.cli.group_plot import plot_intervals
-from dpcli.cli.group_table import estimate_tables
-from dpcli.cli.output import printable
-from dpcli.core.errors import FileError
 from dpcli.core.notes import DOUBTS, RANGE_SEARCHED, WARNING
 from dpcli.core.release import Estimate, Minimax, Release
+from dpcli.core.text import printable
 from dpcli.core.view import Chart, EstimateTable, GroupTable, population_lines
 from dpcli.core.wording import budget_words, span, to_precision
+from dpcli.render.chart import TerminalChart, plot_chart
+from dpcli.render.group_plot import plot_intervals
+from dpcli.render.group_table import estimate_tables
 from dpcli.statistics import STATISTICS
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from dpcli.publication.record import Publication
+    from dpcli.run.report.record import Publication
 
-Stored = TypeVar("Stored")
 PUBLIC_FACTS = {
     "columns": "the columns' names",
     "users": "the number of {unit}s",
@@ -31,20 +26,6 @@ PUBLIC_FACTS = {
     "participants": "who takes part",
     "range": "that values lie in [-1, 1]",
 }
-
-
-def show(release: Release, format: str, explain: bool = False) -> None:
-    if format == "json":
-        output.write_json(release.to_dict())
-    elif format == "table":
-        output.write_rich(*table_of(release, explain))
-    else:
-        if format == "csv":
-            output.write_csv(*release.csv())
-        else:
-            output.write_plain(STATISTICS[release.command].view.plain(release))
-        for line in asides(release, format, explain):
-            output.complain(line)
 
 
 def table_of(release: Release, explain: bool = False) -> list["RenderableType"]:
@@ -62,32 +43,6 @@ def asides(release: Release, format: str, explain: bool) -> Iterator[str]:
     yield from STATISTICS[release.command].view.asides(release)
     yield from release.steps * explain
     yield from (WARNING + each.text for each in release.warnings)
-
-
-def show_stored(stored: dict[str, Any], format: str, explain: bool = False) -> None:
-    """Print a release that a ledger or a study has kept, as its command did."""
-    if format == "json":
-        output.write_json(stored)
-    else:
-        show(restored(stored), format, explain)
-
-
-def restored(stored: dict[str, Any]) -> Release:
-    # The first releases had their warnings among the notes alone, and no list of public facts.
-    notes = (note for note in stored.get("notes", ()) if str(note).startswith(WARNING))
-    warnings = [{"code": "", "text": note.removeprefix(WARNING)} for note in notes]
-    earlier = {"warnings": warnings, "neighbours": "replace", "public": []}
-    declared = STATISTICS.get(stored.get("command", ""))
-    return converted(earlier | stored if declared else {}, declared.record if declared else Release)
-
-
-def converted(stored: dict[str, Any], record: type[Stored]) -> Stored:
-    try:
-        return msgspec.convert(stored, record)
-    except msgspec.ValidationError:
-        raise FileError(
-            "This dpcli cannot draw that stored release. Read it with --format json."
-        ) from None
 
 
 def plot_release(path: str, release: Release) -> None:

@@ -5,11 +5,11 @@ from collections import defaultdict
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-from dpcli.cli.figures import figure
-from dpcli.cli.rate_plot import STYLES, power_of_ten
-from dpcli.cli.rate_words import LETTERS, size_text
-from dpcli.cli.simulate_views import compares_methods, heading, varying
 from dpcli.evidence.simulate import MOST_ROWS_A_USER, Result, Simulation
+from dpcli.render.figures import figure
+from dpcli.render.rate_plot import STYLES, power_of_ten
+from dpcli.render.rate_words import LETTERS, size_text
+from dpcli.render.simulate_table import compares_methods, heading, varying
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

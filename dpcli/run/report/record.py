@@ -8,7 +8,7 @@ from dpcli.core.release import SCHEMA, Caution, Release
 from dpcli.core.shown import Shown
 from dpcli.core.view import Lines
 from dpcli.core.wording import budget_words
-from dpcli.statistics import STATISTICS
+from dpcli.statistics import STATISTICS, csv_of
 
 BASIC, CONCENTRATED, SEPARATE_UNITS = "basic", "zero-concentrated", "separate-units"
 
@@ -70,7 +70,7 @@ class Publication(Shown):
         first = _apart("statistic", keys)
         header, rows = dict.fromkeys([first, *keys]), []
         for release in self.releases:
-            names, lines = release.csv()
+            names, lines = csv_of(release)
             names = [*release.by, *(_apart(name, keys) for name in names[len(release.by) :])]
             header |= dict.fromkeys(names)
             rows += [{first: release.name, **dict(zip(names, line, strict=True))} for line in lines]

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dpcli.cli.output import printable
 from dpcli.core.release import Estimate, Population, Range
+from dpcli.core.text import printable
 from dpcli.core.view import EstimateTable, GroupTable
 from dpcli.core.wording import to_precision
 

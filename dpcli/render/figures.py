@@ -10,9 +10,9 @@ from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING
 
-from dpcli.cli.output import printable
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.files import write_whole
+from dpcli.core.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dpcli import engine
 from dpcli.core.budget import Concentrated
 from dpcli.core.errors import UsageError
 from dpcli.core.notes import Stage
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Setting
+from dpcli.core.records import Units
 from dpcli.core.release import Caution, Release
 from dpcli.core.spans import PartySet
-from dpcli.core.units import Units
 from dpcli.privacy.calibration import concentrated_budget
 from dpcli.privacy.meter import Meter
-from dpcli.public_table import with_public_read
-from dpcli.publication.division import Share, divide, share_out
-from dpcli.publication.folder import check_folder
-from dpcli.publication.plan import Entry, Plan
-from dpcli.publication.record import BASIC, CONCENTRATED, SEPARATE_UNITS, Part, Publication
+from dpcli.run import engine
+from dpcli.run.public_table import with_public_read
+from dpcli.run.report.division import Share, divide, share_out
+from dpcli.run.report.folder import check_folder
+from dpcli.run.report.plan import Entry, Plan
+from dpcli.run.report.record import BASIC, CONCENTRATED, SEPARATE_UNITS, Part, Publication
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, make_release
 from dpcli.statistics.job import Header, Job, check_bounds_used, with_real_names

@@ -6,13 +6,13 @@ Both axes hold powers of ten as plain numbers, since a log axis stops at 1e308.
 import math
 from typing import TYPE_CHECKING, Any
 
-from dpcli.cli.figures import check_plot, figure
-from dpcli.cli.rate_words import from_log10, settings, size_text, title
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.wording import listed
 from dpcli.rates.report import ModelRate, RateReport
 from dpcli.rates.sweep import levels_off, sweep
+from dpcli.render.figures import check_plot, figure
+from dpcli.render.rate_words import from_log10, settings, size_text, title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,4 +1,4 @@
-"""`--out`: a folder that is ready to be published."""
+"""Whether the folder of `--out` can be written."""
 
 import os
 import re
@@ -8,11 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from dpcli.core.errors import FileError, UsageError
-from dpcli.core.files import write_whole
-from dpcli.core.text import csv_text, json_text
-from dpcli.publication.methods import methods_page
-from dpcli.publication.plan import Entry
-from dpcli.publication.record import Publication
+from dpcli.run.report.plan import Entry
 
 RECORD, METHODS = "report.json", "methods.md"
 # One file in this folder on every system, neither hidden nor an option to a shell command.
@@ -63,22 +59,3 @@ def _check_names(entries: Sequence[Entry]) -> None:
             if folded in taken:
                 raise UsageError("another name differs only in letter case. Rename one.")
         taken.add(folded)
-
-
-def write_folder(out: str | os.PathLike[str] | None, publication: Publication) -> None:
-    if out is None or publication.dry_run:
-        return
-    files = {
-        RECORD: json_text(publication.to_dict()),
-        METHODS: methods_page(publication),
-        **{f"{each.name}.csv": csv_text(*each.csv()) for each in publication.releases},
-    }
-    try:
-        Path(out).mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            write_whole(Path(out, name), content.encode())
-    except OSError:
-        raise FileError(
-            f"Cannot finish writing in '{os.fspath(out)}', and the budget is spent.\n"
-            "Keep what was printed, or read it from the ledger with dpcli ledger show --run N."
-        ) from None

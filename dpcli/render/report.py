@@ -1,56 +1,23 @@
-"""Showing a report in each of the four formats."""
+"""The table of a report."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from dpcli.cli import output
-from dpcli.cli.output import printable
-from dpcli.cli.release import (
-    asides,
-    converted,
+from dpcli.core.text import printable
+from dpcli.render.release import (
     facts_table,
     figures_of,
     promise_of,
     public_of,
-    restored,
     table_of,
 )
-from dpcli.publication.record import SEPARATE_UNITS, Publication
+from dpcli.run.report.record import SEPARATE_UNITS, Publication
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
 DRY_RUN = "The plan fits the table's columns. Nothing was spent."
-
-
-def show_publication(publication: Publication, format: str, explain: bool = False) -> None:
-    if format == "json":
-        output.write_json(publication.to_dict())
-        return
-    if format == "table":
-        output.write_rich(*report_table(publication, explain))
-        return
-    if format == "csv":
-        output.write_csv(*publication.csv())
-    else:
-        output.write_plain(publication.plain())
-    overall = publication.overall_warnings
-    for line in overall:
-        output.complain(line)
-    for release in publication.releases:
-        for line in asides(release, format, explain):
-            if line not in overall:
-                output.complain(f"{printable(release.name or '')}: {line}")
-
-
-def show_stored_publication(stored: dict[str, Any], format: str, explain: bool) -> None:
-    if format == "json":
-        output.write_json(stored)
-        return
-    whole = converted(stored | {"releases": []}, Publication)
-    releases = list(map(restored, stored["releases"]))
-    show_publication(replace(whole, releases=releases), format, explain)
 
 
 def report_table(publication: Publication, explain: bool = False) -> Iterator["RenderableType"]:

@@ -11,9 +11,8 @@ import numpy as np
 from dpcli.core.bounds import LARGEST_BOUND
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.public_data import FEWEST_UNITS, SHARES, PublicColumn, PublicData
-from dpcli.core.records import as_records
+from dpcli.core.records import Units, as_records
 from dpcli.core.request import Request
-from dpcli.core.units import Units
 from dpcli.statistics.informed import Informed
 from dpcli.statistics.job import real_selection, value_columns
 from dpcli.statistics.statistic import Statistic

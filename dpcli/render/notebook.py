@@ -2,23 +2,32 @@
 
 from collections.abc import Iterable
 from html import escape
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from dpcli.cli import rate_table
-from dpcli.cli.output import drawn
-from dpcli.cli.publication import report_table
-from dpcli.cli.release import table_of
 from dpcli.core.release import Release
 from dpcli.core.shown import Shown
-from dpcli.publication.record import Publication
 from dpcli.rates.report import RateReport
+from dpcli.render import rate_table
+from dpcli.render.console import drawn
+from dpcli.render.release import table_of
+from dpcli.render.report import report_table
+from dpcli.run.report.record import Publication
+from dpcli.statistics import csv_of
 
 # A notebook would otherwise set a key between two dollar signs as a formula.
 NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
+
+
+def as_frame(record: Release | Publication | RateReport) -> Any:
+    from dpcli.tables import frames
+
+    header, rows = csv_of(record) if isinstance(record, Release) else record.csv()
+    return frames.as_frame(header, rows, keys=getattr(record, "by", ()))
 
 
 def as_text(record: Shown) -> str:

@@ -11,7 +11,7 @@ from dpcli.core.errors import UsageError
 from dpcli.core.selection import is_declared
 from dpcli.core.spans import PartySet, deal
 from dpcli.privacy.calibration import concentrated_budget
-from dpcli.publication.plan import Entry
+from dpcli.run.report.plan import Entry
 from dpcli.statistics.common import Common
 
 # Entries are pooled if each then keeps this much of its α. Gaussian noise at one α is √2 times

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from dpcli.cli.figures import figure, wrapped
-from dpcli.cli.group_table import labels_of
-from dpcli.cli.output import printable
 from dpcli.core.release import Estimate, Range
+from dpcli.core.text import printable
 from dpcli.core.view import Intervals, keys_of
+from dpcli.render.figures import figure, wrapped
+from dpcli.render.group_table import labels_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

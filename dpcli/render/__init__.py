@@ -1,0 +1,1 @@
+"""Every table, plot and page. Nothing here prints."""

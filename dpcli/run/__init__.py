@@ -1,0 +1,1 @@
+"""One run or one report on a table: plan, read, charge, answer, release."""
