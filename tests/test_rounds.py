@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dpcli import UsageError, engine
+from dpcli import UsageError
+from dpcli.run import engine
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.course import rounds_of
