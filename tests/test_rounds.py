@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from dpcli import UsageError
-from dpcli.run import engine
 from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.run import engine
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.course import rounds_of
 from dpcli.statistics.draft import make_release

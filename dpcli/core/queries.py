@@ -44,7 +44,6 @@ class Setting:
     share_error: float = 0.0
     public: tuple[str, ...] = ("columns",)  # the exact facts that stand here
     shuffled: bool = False  # the parties stand in a random order, so any run of them is a sample
-    format_1: bool = False  # a study of that format has begun, and goes on with its own questions
     clock: Clock = field(default_factory=Clock)
 
     def everyone(self) -> "PartySet":

@@ -34,11 +34,10 @@ class NothingLeftError(Exception):
     """Earlier rounds have spent what an estimator would need to start afresh."""
 
 
-def converse(study: Study, earlier: History = (), format_1: bool = False) -> Conversation:
+def converse(study: Study, earlier: History = ()) -> Conversation:
     """Ask for whatever the estimator must know beforehand, and then run it.
 
     It starts afresh after the `earlier` rounds, with the parties and the budget that they left.
-    With `format_1` it asks as that format did, which took the sites' sizes for their usable units.
     """
     statistic, rounds = statistic_of(study), _Rounds(study, earlier)
     common = common_of(statistic)
@@ -57,7 +56,6 @@ def converse(study: Study, earlier: History = (), format_1: bool = False) -> Con
     if study.model == "federated" and not study.hides_sizes:
         yield from rounds.gather_sizes(reading)
     setting = rounds.what_is_left(_setting(study, common, rounds.sizes))
-    setting = replace(setting, counted=setting.counted and not format_1, format_1=format_1)
     if study.rounds_at_most is not None:
         # Only a fresh start after an upgrade can need more than was announced.
         least = rounds_of(job, common, Allowance.whole(setting)).least

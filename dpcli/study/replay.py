@@ -68,17 +68,16 @@ def replay(folder: Folder, study: Study, history: History, coming: Round | None 
 
 
 def _begun(study: Study, earlier: History) -> Iterator[Standing]:
-    """The estimator at its first question after these rounds, in each way that it may be run."""
-    for format_1 in [False] if study.states_rosters else [False, True]:
-        conversation = converse(study, earlier, format_1)
-        try:
-            yield Standing(conversation, next(conversation))
-        except (NothingLeftError, StopIteration):
-            continue
-        except UsageError:
-            # What is left may be too little for the study's options.
-            if not earlier:
-                raise
+    """The estimator at its first question after these rounds."""
+    conversation = converse(study, earlier)
+    try:
+        yield Standing(conversation, next(conversation))
+    except (NothingLeftError, StopIteration):
+        return
+    except UsageError:
+        # What is left may be too little for the study's options.
+        if not earlier:
+            raise
 
 
 def _follows(study: Study, standing: Standing, history: History) -> bool:

@@ -12,7 +12,6 @@ from dpcli.core.models import Model
 from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking, together
 from dpcli.core.rounds import Rounds
-from dpcli.estimators.density import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.ball_search import share_for
 from dpcli.estimators.primitives.exact import exact_quantiles
@@ -127,7 +126,7 @@ def _shares(allowance: Allowance) -> tuple[float, float]:
 
 
 def _rough_range(allowance: Allowance) -> Asking[tuple[Range, Allowance]]:
-    if allowance.model.is_local or allowance.setting.format_1:
+    if allowance.model.is_local:
         return search_range(allowance, (RowQuantiles(ENDS), Norm()))
     share = float(np.clip(share_for(allowance, ROUGH_INFORMATION), *ROUGH_SHARES))
     return search_range(allowance, EachRow(0), share)
@@ -152,12 +151,11 @@ def _centre(allowance: Allowance, rough: Bounds) -> Asking[float]:
 def _reaches(allowance: Allowance, centre: float, rough: Range) -> Asking[tuple[list[float], Note]]:
     """How far to go below the centre and above it, and what to say of that."""
     width, seen = rough.bounds.width, rough.seen
-    cell, ends = width / CELLS, list(zip(allowance.divide(2), _past(centre), strict=True))
-    if allowance.setting.format_1:
-        return (yield from together([format_1.reach(*end, width) for end in ends])), RANGE_SEARCHED
+    cell = width / CELLS
     sizes = Sizes(4 * cell, width / 32, width)
     if allowance.model.is_local:
         beyond = Excess(-LARGEST_BOUND, 0.0)
+        ends = zip(allowance.divide(2), _past(centre), strict=True)
         sides = yield from together(
             [measure_tails(part, (*end, beyond), sizes) for part, end in ends]
         )

@@ -14,12 +14,10 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
 from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
-from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.noisy_means import mean_of_sums, unit_noise
 from dpcli.estimators.primitives.range_search import (
     ASSUMED_RANGE,
-    MOST_OUTSIDE,
     Range,
     search_range,
 )
@@ -120,11 +118,10 @@ def find_ranges(
     searched = [index for index, each in enumerate(bounds) if each is None]
     searched = searched if can_find_ranges(allowance, bounds) else []
     if searched:
-        search = _search_as_format_1 if allowance.setting.format_1 else _search
-        found, allowance = yield from search(allowance, list(map(EachRow, searched)))
+        found, allowance = yield from _search(allowance, list(map(EachRow, searched)))
         for index, each in zip(searched, found, strict=True):
             ranges[index] = each
-        least_left = least_left if allowance.setting.format_1 else LEAST_LEFT * allowance.alpha
+        least_left = LEAST_LEFT * allowance.alpha
     pending = searched
     for others, most in ((at_least, DEAREST_LOOK), (wanted, DEAREST_WANTED)):
         if _worth_a_look(allowance, len({*searched, *others}), most):
@@ -138,7 +135,7 @@ def find_ranges(
         for index, (column_range, _) in zip(pending, looks, strict=True):
             ranges[index] = column_range
         pending = [index for index, (_, crowded) in zip(pending, looks, strict=True) if crowded]
-    return [_settled(each, allowance.setting.format_1) for each in ranges], allowance
+    return [_settled(each) for each in ranges], allowance
 
 
 def tight_ranges(
@@ -151,7 +148,7 @@ def tight_ranges(
     far = [
         EachRow(index, each.mean)
         for index, each in enumerate(ranges)
-        if each.searched and not rest.setting.format_1 and each.around_seen.clip(0) != 0
+        if each.searched and each.around_seen.clip(0) != 0
     ]
     if far and rest.rounds >= 1:
         found, rest = yield from _search(rest, far)
@@ -177,25 +174,6 @@ def _within(found: Range, centre: float) -> ColumnRange:
     return replace(ColumnRange.filling(seen), bounds=bounds, searched=found)
 
 
-def _search_as_format_1(
-    allowance: Allowance, columns: Sequence[EachRow]
-) -> Asking[tuple[list[ColumnRange], Allowance]]:
-    visible = _least_visible(allowance, SEARCHED_CELLS, SEARCH_FALSE_ALARM)
-    parts, rest = _pay(allowance, visible, len(columns))
-    found = yield from together(
-        [
-            _histogram(part, rows.column, format_1.MAGNITUDES, SEARCH_FALSE_ALARM)
-            for part, rows in zip(parts, columns, strict=True)
-        ]
-    )
-    ranges = []
-    for seen in map(format_1.occupied_magnitudes, found):
-        reach = max(map(abs, seen or ASSUMED_RANGE))
-        whole = Bounds(-reach, reach)
-        ranges.append(_within(Range(whole, seen or whole, (0, 0), MOST_OUTSIDE, bool(seen)), 0))
-    return ranges, rest
-
-
 def _worth_a_look(allowance: Allowance, columns: int, most: float) -> bool:
     return _least_visible(allowance, 8) * columns / most <= COARSEST_VISIBLE
 
@@ -212,13 +190,11 @@ def _least_visible(allowance: Allowance, cells: int, false_alarm: float = FALSE_
     return unit_noise(allowance) * errors_to_stand_out(len(allowance.parties), false_alarm / cells)
 
 
-def _histogram(
-    allowance: Allowance, column: int, edges: Floats, false_alarm: float = FALSE_ALARM
-) -> Asking[Floats]:
+def _histogram(allowance: Allowance, column: int, edges: Floats) -> Asking[Floats]:
     """The share of the rows in each cell; 0 where it does not stand out of the noise."""
     summary, cells = (RowCells(column, as_tuple(edges)),), len(edges) + 1
     found = yield from mean_of_sums(allowance, summary, allowance.noisy_sum(cells, "l1"))
-    errors = errors_to_stand_out(len(allowance.parties), false_alarm / cells)
+    errors = errors_to_stand_out(len(allowance.parties), FALSE_ALARM / cells)
     return np.where(found.values > errors * np.sqrt(found.variances), found.values, 0)[0]
 
 
@@ -251,13 +227,11 @@ def _look(
     return column_range, last + 1 - first <= max(CROWDED, lump / 2) * cells
 
 
-def _settled(column_range: ColumnRange, as_format_1: bool) -> ColumnRange:
+def _settled(column_range: ColumnRange) -> ColumnRange:
     if column_range.lump:
         return replace(column_range, seen=column_range.bounds, stretch=math.inf)
     if column_range.searched is None:
         return column_range
-    if as_format_1:
-        return replace(column_range, bounds=column_range.around_seen)
     reach = column_range.farthest(column_range.searched.likely)
     return replace(
         column_range, stretch=reach / column_range.scale * column_range.searched.long_tail

@@ -13,7 +13,6 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.notes import RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking
 from dpcli.core.rounds import ONE_ROUND, Rounds
-from dpcli.estimators.primitives import format_1
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.caps import Cap, best_cap, cap_at
@@ -79,8 +78,6 @@ class Range:
 
 def can_search(allowance: Allowance) -> bool:
     """Whether there is enough to search with. Depends on public numbers alone."""
-    if allowance.setting.format_1:
-        return format_1.can_search(allowance)
     if allowance.model.is_local:
         return allowance.information >= LEAST_LOCAL_INFORMATION
     # By the roster where that is public, so that the noise in a count never refuses a table.
@@ -102,13 +99,8 @@ def search_range(
     A caller that only needs to know roughly where the units lie may name the share to spend.
     """
     search, rest = allowance.take(share or _share(allowance))
-    if isinstance(number, EachRow) or not (allowance.setting.format_1 or allowance.model.is_local):
+    if isinstance(number, EachRow) or not allowance.model.is_local:
         found = yield from _count_units(search, number)
-    elif allowance.setting.format_1:
-        reach, usual, rest = yield from format_1.search_reach(allowance, number)
-        found = Range(
-            Bounds(-reach, reach), Bounds(-usual, usual), (0, 0), format_1.MOST_OUTSIDE, True
-        )
     else:
         found, rest = yield from _ask_users(search, rest, number)
     stage = allowance.less(rest).stage(

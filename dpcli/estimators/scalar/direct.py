@@ -37,7 +37,7 @@ def mean_in_window(
         suspect = is_crowded(found, window, bounds, CROWDED)
         return _fit(found, window, bounds, suspect, final_step(allowance, "inside it"))
     check, rest = allowance.take(CHECK_SHARE)
-    counting, inside = share_outside(check, summary, window, bounds), average(rest, summary, window)
+    counting, inside = share_outside(check, summary, window), average(rest, summary, window)
     counted = "counted the units outside it"
     if allowance.rounds < 2:
         share, found = yield from together([counting, inside])
@@ -65,13 +65,5 @@ def _fit(found: Average, window: Bounds, bounds: Bounds, suspect: bool, *steps: 
     return Fit("direct", found, bounds, window, excess, steps, suspect=suspect)
 
 
-def share_outside(
-    allowance: Allowance, summary: Summary, window: Bounds, bounds: Bounds
-) -> Asking[Average]:
-    excess = (*summary, Excess(*window))
-    if not allowance.setting.format_1:
-        return (yield from average(allowance, (*excess, Norm(), Cell((0.0,))), Bounds(0, 1)))
-    # That format measured what is cut off, which is at least so many units at the bound.
-    possible = Bounds(bounds.lo - window.lo, bounds.hi - window.hi)
-    cut, room = (yield from average(allowance, excess, possible)), max(-possible.lo, possible.hi)
-    return Average(abs(cut.value) / room, cut.variance / room**2, cut.reach)
+def share_outside(allowance: Allowance, summary: Summary, window: Bounds) -> Asking[Average]:
+    return average(allowance, (*summary, Excess(*window), Norm(), Cell((0.0,))), Bounds(0, 1))

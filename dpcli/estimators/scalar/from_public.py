@@ -67,7 +67,7 @@ def from_public(
             tried = yield from average(trial, summary, window)
             fits = _fits(tried, window, ends, public.median, TO_OVERRULE)
         else:
-            outside = yield from share_outside(trial, summary, window, ends)
+            outside = yield from share_outside(trial, summary, window)
             fits = outside.value < PRESENT * math.sqrt(outside.variance)
         steps.append(trial.stage("tried it" if fits else "tried it, and overruled it"))
         if not fits and (other := without(rest)) is not None:

@@ -100,7 +100,7 @@ def sparse_table_mean(
         search = allowance.sharing(search_rounds(allowance), later)
         searched, rest = yield from shared_range(search, request.bounds, space.long)
         allowance = rest.until(allowance)
-        space = replace(Space.of(request, searched.bounds), loose=not allowance.setting.format_1)
+        space = replace(Space.of(request, searched.bounds), loose=True)
     if method == "vote" and sparsity:
         found = yield from sparse_vote(allowance, space, sparsity)
     else:

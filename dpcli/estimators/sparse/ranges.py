@@ -14,7 +14,6 @@ from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.quantiles import quantile_cell, rank_error
 from dpcli.estimators.primitives.range_search import Range, search_range
-from dpcli.estimators.sparse import format_1
 from dpcli.estimators.sparse.space import Space
 from dpcli.privacy.steps.basic import Cell, Columns, Norm, Power
 from dpcli.privacy.steps.sparse import DEVIATION_PER_SIZE, Subset
@@ -79,8 +78,6 @@ def shared_range(
     )
     found, rest = yield from search_range(allowance, size)
     reach = found.bounds.hi
-    if allowance.setting.format_1:
-        reach, rest = yield from format_1.narrowed(rest, size, reach)
     stage = allowance.less(rest).stage(f"found the range ±{reach:g}")
     return replace(found, bounds=Bounds(-reach, reach), cut=(found.cut[1],) * 2, stage=stage), rest
 
