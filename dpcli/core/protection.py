@@ -51,8 +51,9 @@ class Protection:
             )
         if (self.neighbours, spend.neighbours) == (Neighbours.ADD_REMOVE, Neighbours.REPLACE):
             raise BudgetError(
-                "The ledger hides who is in the table, and --neighbours replace makes sizes public."
-                "\nUse --neighbours add-remove under a trusted model, or another ledger."
+                "The ledger hides who is in the table (add-remove), and this makes a size public "
+                "(replace).\nUse --neighbours add-remove with a central model or with --site-col, "
+                "or another ledger."
             )
         return Protection(
             self.unit or spend.unit,

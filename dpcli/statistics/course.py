@@ -32,7 +32,7 @@ def public_setting(
     exact_rows = median_rows if common.by_user else common.users_are_sites
     facts = {
         "columns": True,
-        "users": not hidden,
+        "users": not hidden or common.users_are_sites,
         "rows_per_user": exact_rows and not hidden and not common.rows_per_user,
         "sites": model == Model.FEDERATED,
         "participants": model.is_local and not common.all_answer,

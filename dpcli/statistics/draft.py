@@ -71,9 +71,6 @@ def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
     ]
     notes += promise_notes(common, _units(setting), draft.sampled)
     notes += draft.afterword
-    has_sites = common.model == Model.FEDERATED and not (
-        common.users_are_sites and common.hides_sizes
-    )
     return draft.record(
         command=common.command,
         model=common.model.value,
@@ -87,7 +84,7 @@ def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
         estimand=draft.estimand + _selection(common),
         users=users,
         rows_per_user=int(rows) if rows is not None and rows == int(rows) else rows,
-        sites=len(setting.party_sizes) if has_sites else None,
+        sites=len(setting.party_sizes) if common.model == Model.FEDERATED else None,
         unit="user" if common.by_user or common.users_are_sites else "row",
         by=[each.column for each in common.by],
         estimates=list(draft.estimates),
@@ -128,7 +125,7 @@ def users_and_rows(common: Common, setting: Setting) -> tuple[int | None, float 
     if not common.users_are_sites:
         return _units(setting), common.rows_per_user or setting.rows_per_unit
     if setting.roster is None:
-        return None, common.rows_per_user
+        return len(setting.party_sizes), common.rows_per_user
     import numpy as np
 
     return len(setting.roster), common.rows_per_user or float(np.median(setting.roster))

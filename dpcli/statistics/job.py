@@ -75,6 +75,11 @@ def with_real_names(common: Common, header: Header) -> Common:
         dated=frozenset(None if name is None else real[name] for name in common.bounds.dated),
     )
     where, by = real_selection(common.where, common.by, header)
+    if common.users_are_sites and any(each.column == user and each.keys is None for each in by):
+        raise UsageError(
+            f"--by {user} would print users' ids, and this protects only rows.\n"
+            "Group by another column, or give real sites with --site-col."
+        )
     return replace(common, user_col=user, site_col=site, bounds=bounds, where=where, by=by)
 
 

@@ -17,11 +17,6 @@ SEEDED = warning(
 NOT_PRIVATE = warning("not-private", "not private: no noise was added.")
 SAMPLED = Note("sampling", "The interval is for sampling error.")
 SEVERAL_SITES = Note("several-sites", "A user found at several sites spends α at each.")
-USERS_SHOW = warning(
-    "users-are-sites",
-    "each user adds noise as a site, so it is not hidden which users there are; only their rows "
-    "are. To hide a person, use --model user-cdp, or add --site-col.",
-)
 
 
 def promise_notes(common: Common, units: int | None, sampled: bool) -> list[Note]:
@@ -31,11 +26,7 @@ def promise_notes(common: Common, units: int | None, sampled: bool) -> list[Note
     notes = list(weak_budget(common.budget, units))
     if common.by_user:
         return notes + [SEVERAL_SITES] * (common.site_col is not None)
-    return [
-        *notes,
-        _rows_only(common),
-        *[USERS_SHOW] * (common.users_are_sites and common.hides_sizes),
-    ]
+    return [*notes, _rows_only(common)]
 
 
 def weak_budget(budget: Budget, units: int | None) -> Iterator[Note]:

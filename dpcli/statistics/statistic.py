@@ -112,12 +112,12 @@ class RunOptions(ReadOptions):
     def groupings(self) -> tuple[Grouping, ...]:
         return ()
 
-    def common(self, of_ledger: Neighbours | None = None) -> Common:
+    def common(self, of_ledger: Neighbours | None = None, in_study: bool = False) -> Common:
         model = Model(self.model or self.models[0])
         if model not in self.models:
             choices = ", ".join(self.models)
             raise UsageError(f"{self.name} has no --model {model}. Choose from {choices}.")
-        neighbours = self._neighbours(model, of_ledger)
+        neighbours = self._neighbours(model, of_ledger, in_study)
         return Common(
             command=self.name,
             model=model,
@@ -136,17 +136,21 @@ class RunOptions(ReadOptions):
             by=self.groupings,
         )
 
-    def _neighbours(self, model: Model, of_ledger: Neighbours | None) -> Neighbours:
-        if model.is_trusted:
+    def _neighbours(self, model: Model, of_ledger: Neighbours | None, in_study: bool) -> Neighbours:
+        # Each site adds noise, so every error bar tells how many there are. A study lists its
+        # parties beforehand; on a file, users who stand in as sites are counted from the table.
+        counts_users = model == Model.FEDERATED and self.site_col is None and not in_study
+        if model.is_trusted and not counts_users:
             return Neighbours(self.neighbours or of_ledger or self.usual_neighbours)
         if model == Model.NONE and self.neighbours is not None:
             raise UsageError(
                 "--model none protects nobody. Drop --neighbours, or choose a private model."
             )
         if self.neighbours == Neighbours.ADD_REMOVE:
+            central = Model.ITEM_CDP if model == Model.ITEM_LDP else Model.USER_CDP
             raise UsageError(
-                f"Under --model {model} it shows who takes part, so --neighbours add-remove cannot "
-                f"hold.\nDrop it, or use --model {model.replace('ldp', 'cdp')}."
+                f"Under --model {model} it shows how many add noise, so --neighbours add-remove "
+                f"cannot hold.\nDrop it, or use --model {central}."
             )
         return Neighbours.REPLACE
 
@@ -192,8 +196,8 @@ class Statistic(RunOptions, Generic[Record]):
         "R", METHOD, "Ask the parties at most R times.", number=whole(3, least=1)
     )
 
-    def common(self, of_ledger: Neighbours | None = None) -> Common:
-        common = super().common(of_ledger)
+    def common(self, of_ledger: Neighbours | None = None, in_study: bool = False) -> Common:
+        common = super().common(of_ledger, in_study)
         if self.rounds is not None and common.budget is None:
             raise UsageError("--model none asks nobody. Drop --rounds.")
         return replace(common, rounds=self.rounds)

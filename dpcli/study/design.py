@@ -84,7 +84,7 @@ def common_of(statistic: Statistic[Any]) -> Common:
             user = PARTY
         elif site is None:
             site = PARTY
-    return replace(statistic, model=model, user_col=user, site_col=site).common()
+    return replace(statistic, model=model, user_col=user, site_col=site).common(in_study=True)
 
 
 def plan_job(statistic: Statistic[Any], reported: Sequence[str] | None) -> Job:
