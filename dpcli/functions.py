@@ -5,6 +5,7 @@ from collections.abc import Callable
 from inspect import Parameter, Signature, signature
 from typing import Any, get_type_hints
 
+from dpcli.core.errors import FileError, log_unstored
 from dpcli.core.options import flag
 from dpcli.run.lists import with_lists_read
 from dpcli.run.report.plan import PlanSource, ReportOptions, read_plan
@@ -61,8 +62,11 @@ def _report(plan: PlanSource, source: Any, keywords: dict[str, Any]) -> Publicat
     from dpcli.run.report.publish import publish
 
     checked = read_plan(plan, keywords)
-    publication = publish(checked, source)
-    write_folder(checked.options.out, publication)
+    publication = publish(checked, source, log_unstored)
+    try:
+        write_folder(checked.options.out, publication)
+    except FileError as error:  # the budget is spent, so the caller must get the figures
+        log_unstored(str(error))
     return publication
 
 

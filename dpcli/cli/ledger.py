@@ -146,6 +146,6 @@ def _release_of(runs: list[dict[str, Any]], number: int) -> dict[str, Any]:
     if run is None:
         raise UsageError(f"The ledger has no run {number}. List its runs without --run.")
     if not isinstance(run["release"], dict):
-        why = "answered a study" if run["study"] else "was stopped after it was charged"
+        why = "answered a study" if run["study"] else "was charged, and then stopped or not stored"
         raise UsageError(f"Run {number} {why}, so it has no release. Choose another --run.")
     return run["release"]

@@ -53,17 +53,25 @@ def _send(stream: TextIO, text: str) -> None:
 
 
 @contextmanager
-def held_by(ledger: str | os.PathLike[str] | None) -> Iterator[None]:
-    """Around the printing of a release that has been paid for."""
+def paid_for(
+    record: Mapping[str, Any], ledger: str | os.PathLike[str] | None, unstored: Sequence[str]
+) -> Iterator[None]:
+    """Around the printing of a release. `unstored` says why the ledger has no copy, if so."""
     try:
         yield
     except OutputError as error:
         if ledger is None:
             raise
+        if unstored:  # one full disk may hold both, and standard error is all that is left
+            complain(json_text(record).rstrip())
+            raise
         raise OutputError(
             f"{error}\nThe ledger holds the release: "
             f"dpcli ledger show {os.fspath(ledger)} --run N prints it again, for free."
         ) from None
+    finally:
+        for message in unstored:
+            complain(message)
 
 
 def write_json(record: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from dpcli.cli.options import Explain, Files, Format, flags_of, typed_options, with_options
-from dpcli.cli.output import check_format, held_by, progress_bar
+from dpcli.cli.output import check_format, paid_for, progress_bar
 from dpcli.run.report.plan import ReportOptions, read_plan
 
 PlanFile = Annotated[str, typer.Argument(metavar="PLAN", help="The statistics, in TOML.")]
@@ -22,12 +22,14 @@ def report(
     from dpcli.run.engine import ledger_path
     from dpcli.run.report.publish import publish
 
+    unstored: list[str] = []
     with progress_bar("Reading") as progress:
         checked = read_plan(plan, typed_options(ReportOptions, options) | {"progress": progress})
-        publication = publish(checked, files)
+        publication = publish(checked, files, unstored.append)
+    ledger = None if publication.dry_run else ledger_path(checked.options.ledger)
     # The budget is spent, so a failure of either must not lose the other.
     try:
-        with held_by(None if publication.dry_run else ledger_path(checked.options.ledger)):
+        with paid_for(publication.to_dict(), ledger, unstored):
             show_publication(publication, format, explain)
     finally:
         write_folder(checked.options.out, publication)

@@ -45,6 +45,13 @@ def require(holds: object, flaw: str) -> None:
         raise MalformedError(flaw)
 
 
+def log_unstored(message: str) -> None:
+    """For a Python caller. `warnings.warn` can be made to raise, which would lose the result."""
+    import logging
+
+    logging.getLogger("dpcli").warning(message)
+
+
 def reason(error: OSError) -> str:
     """The system's words for what went wrong, without the path."""
     return os.strerror(error.errno or 0).lower()

@@ -1,10 +1,11 @@
 """One run's dealings with a ledger. The file is locked only for a moment at each step."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from dpcli.core.budget import Budget
+from dpcli.core.errors import FileError
 from dpcli.core.protection import Protection
 from dpcli.privacy.ledger import FilePath, Spend, open_ledger
 
@@ -37,7 +38,11 @@ class Account:
             with open_ledger(self._path, write=True) as ledger:
                 ledger.lower(self._run, replace(self._spend, cost=spent))
 
-    def keep(self, release: Mapping[str, Any]) -> None:
+    def keep(self, release: Mapping[str, Any], unstored: Callable[[str], None]) -> None:
+        """No release goes out uncharged. Once it is paid for, a failure must not lose it."""
         run = self.charge()  # an estimator that asks nothing still leaves a record
-        with open_ledger(self._path, write=True) as ledger:
-            ledger.keep_release(run, release)
+        try:
+            with open_ledger(self._path, write=True) as ledger:
+                ledger.keep_release(run, release)
+        except FileError as error:
+            unstored(f"Run {run} is charged, but the ledger has no copy: keep this one.\n{error}")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from dpcli.core.errors import FileError
+from dpcli.core.errors import FileError, reason
 from dpcli.core.files import write_whole
 from dpcli.core.text import csv_text, json_text
 from dpcli.render.methods_page import methods_page
@@ -24,8 +24,8 @@ def write_folder(out: str | os.PathLike[str] | None, publication: Publication) -
         Path(out).mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             write_whole(Path(out, name), content.encode())
-    except OSError:
+    except OSError as error:
         raise FileError(
-            f"Cannot finish writing in '{os.fspath(out)}', and the budget is spent.\n"
-            "Keep what was printed, or read it from the ledger with dpcli ledger show --run N."
+            f"Cannot finish writing in '{os.fspath(out)}': {reason(error)}.\n"
+            "Keep the figures that you got, since another run spends the budget again."
         ) from None

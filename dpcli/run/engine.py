@@ -12,7 +12,7 @@ import numpy as np
 
 from dpcli.core.bounds import LARGEST_BOUND
 from dpcli.core.budget import Budget
-from dpcli.core.errors import UsageError
+from dpcli.core.errors import UsageError, log_unstored
 from dpcli.core.models import Model
 from dpcli.core.public_random import SEED_BITS, child_seed
 from dpcli.core.queries import Asking, Query, Report, Setting, together
@@ -41,11 +41,16 @@ Relay = Callable[[Query, Callable[[Query], Report]], Report]
 Course = Asking[tuple[Setting, Draft]]
 
 
-def run(statistic: Statistic[Record], source: "Source", relay: Relay | None = None) -> Record:
+def run(
+    statistic: Statistic[Record],
+    source: "Source",
+    relay: Relay | None = None,
+    unstored: Callable[[str], None] = log_unstored,
+) -> Record:
     common, account = open_account(statistic, source)
     release = run_job(*read(statistic, source, common, account), account, relay)
     if account is not None:
-        account.keep(release.to_dict())
+        account.keep(release.to_dict(), unstored)
     return cast("Record", release)
 
 

@@ -1,6 +1,6 @@
 """One report on one table: plan every entry, read once, charge once, answer, release."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -38,7 +38,7 @@ class Task:
     job: Job
 
 
-def publish(plan: Plan, source: "Source") -> Publication:
+def publish(plan: Plan, source: "Source", unstored: Callable[[str], None]) -> Publication:
     """The caller writes the folder, once nothing can be lost by a failure to do so."""
     if plan.options.out is not None:
         check_folder(plan.options.out, plan.entries)
@@ -57,7 +57,7 @@ def publish(plan: Plan, source: "Source") -> Publication:
                 units.append(summarised(task.job.request))
     publication = _publication(whole, tasks, _releases(whole, tasks, units, account))
     if account is not None:
-        account.keep(publication.to_dict())
+        account.keep(publication.to_dict(), unstored)
     return publication
 
 
