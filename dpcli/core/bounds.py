@@ -14,6 +14,8 @@ BoundsOption = str | Sequence[Any] | Mapping[str, Any] | None
 # Within these limits variances stay finite and a range holds many distinct floats.
 LARGEST_BOUND = 1e100
 SMALLEST_RELATIVE_WIDTH = 1e-12
+# It offers no numbers, as they would be pasted whatever the column holds.
+ASK_FOR_BOUNDS = "Give --bounds LO:HI, the least and the most that a value can be."
 
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -94,7 +96,7 @@ def _parse_range(text: str) -> tuple[Bounds, bool]:
             except ValueError:
                 continue
             return _checked(bounds, text), parse is _seconds
-    raise UsageError(f"--bounds cannot be '{text}'. Write LO:HI or COLUMN=LO:HI, such as 0:100.")
+    raise UsageError(f"--bounds cannot be '{text}'. Write LO:HI or COLUMN=LO:HI, with numbers.")
 
 
 def parse_point(text: str) -> tuple[float, bool] | None:
@@ -116,9 +118,9 @@ def _seconds(text: str) -> float:
 
 def _checked(bounds: Bounds, text: str) -> Bounds:
     if not all(abs(end) <= LARGEST_BOUND for end in bounds):
-        raise UsageError(f"--bounds {text} must be finite numbers within ±1e100, such as 0:100.")
+        raise UsageError(f"--bounds {text} must be finite numbers within ±1e100.")
     if bounds.lo >= bounds.hi:
-        raise UsageError(f"--bounds {text} must have LO below HI, such as 0:100.")
+        raise UsageError(f"--bounds {text} must have LO below HI.")
     if bounds.width < max(1 / LARGEST_BOUND, SMALLEST_RELATIVE_WIDTH * max(map(abs, bounds))):
         raise UsageError(f"--bounds {text} is too narrow to compute with. Widen it.")
     return bounds

@@ -43,11 +43,6 @@ class Stage:
         return f"{spent} {self.action}" if spent else self.action
 
 
-RANGE_ASSUMED = warning(
-    "range-assumed",
-    "the range [-1, 1] was assumed, as there are too few units to search for one. That the data "
-    "lie inside it was checked exactly and is not protected; --bounds closes this gap.",
-)
 RANGE_SEARCHED = Note(
     "range-searched",
     "The range was found privately, and anything beyond it counts as its edge. Giving --bounds "

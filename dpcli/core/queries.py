@@ -20,6 +20,17 @@ Result = TypeVar("Result")
 ANSWERS_AT_ONCE = 2**17
 
 
+@dataclass
+class Usable:
+    """The share of local units that have a value, and its relative variance.
+
+    It may be measured beside an estimator's first round, so it is read only after the answers.
+    """
+
+    share: float = 1.0
+    error: float = 0.0
+
+
 @dataclass(frozen=True)
 class Setting:
     """All that an estimator knows before it asks. Every field is public.
@@ -39,9 +50,7 @@ class Setting:
     # Whether `party_sizes` may be wrong, so that a sum needs a count of its own to become a mean.
     counted: bool = False
     size_error: float | None = None  # the noise in each of `party_sizes`, if they were measured
-    # Under a local model where all answer: the share that is usable, and its relative variance.
-    usable_share: float = 1.0
-    share_error: float = 0.0
+    usable: Usable = field(default_factory=Usable)
     public: tuple[str, ...] = ("columns",)  # the exact facts that stand here
     shuffled: bool = False  # the parties stand in a random order, so any run of them is a sample
     clock: Clock = field(default_factory=Clock)

@@ -116,7 +116,6 @@ class Roster:
     """The units that the id columns list, whether or not they have a usable row."""
 
     sizes: Ints  # (sites,), or one number for the whole table
-    median_rows: float
     usable: Ints  # (listed units,): 1 or 0. Empty where rows are the units
     user_ids: Sequence[str] = ()
 
@@ -132,7 +131,5 @@ class Units:
     site_sizes: Ints | None = None
     # Each unit's user, when units are users. May be lazy: only a study looks at it.
     user_ids: Sequence[str] = ()
-    # For each column without bounds, whether some row lies outside [-1, 1]; False for the others.
-    beyond_unit_range: tuple[bool, ...] = ()
     roster: Roster | None = None  # None for generated units, which are all usable
     shuffled: bool = False  # as the request may ask. Blank rows that it keeps are then units too

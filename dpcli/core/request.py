@@ -53,6 +53,8 @@ class AsMeans(_Layout, frozen=True):
     """Each unit's mean of each column. With a radius, rows are first pulled into that ℓ₂ ball."""
 
     radius: float | None = None
+    # Each column has its own blanks, and a unit with no value in one holds NaN there.
+    own_blanks: bool = False
 
 
 class AsKeys(_Layout, frozen=True):
@@ -88,6 +90,8 @@ class AsCells(_Layout, frozen=True):
 
     edges: tuple[float, ...] = ()
     summed: bool = True
+    # Each column has its own blanks. They add 0, and as many more columns count them.
+    own_blanks: bool = False
 
 
 Layout = AsMeans | AsKeys | AsBins | AsRows | AsCells
@@ -95,7 +99,10 @@ Layout = AsMeans | AsKeys | AsBins | AsRows | AsCells
 
 @dataclass(frozen=True)
 class Request:
-    """Rows that lack the user, the site or one of `columns` are left out; the rest are clipped."""
+    """Rows that lack the user, the site or a value are left out; the rest are clipped.
+
+    A row needs a value in each of `columns`, or in any where the layout has `own_blanks`.
+    """
 
     columns: tuple[str, ...]
     bounds: tuple[Bounds | None, ...]
@@ -104,6 +111,7 @@ class Request:
     site_column: str | None = None
     # True: a unit is one user's rows (at one site). False: every row is a unit.
     by_user: bool = False
+    one_site_each: bool = False  # refuse a table that has a user at two sites
     # Sort rows by value, so that their order in the file cannot show in the result. Only for runs
     # that are not private: otherwise a row's position must not depend on any value.
     canonical_order: bool = False

@@ -96,7 +96,7 @@ def _unknown(sizes: dict[str, Any], solves: bool) -> str | None:
 def _range(bounds: BoundsOption, amounts: dict[str, float]) -> Bounds:
     declared = parse_bounds(bounds)
     if declared.default is None or declared.by_column or declared.dated:
-        raise UsageError("A plan needs the column's range, such as --bounds 0:100.")
+        raise UsageError("A plan needs the column's range, as --bounds LO:HI.")
     for name, number in amounts.items():
         if number > declared.default.width / 2:
             raise UsageError(

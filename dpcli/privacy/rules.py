@@ -70,7 +70,7 @@ def made_up(layout: Layout, width: int, by: Sequence[Grouping] = ()) -> UnitData
         return Rows(np.zeros((3, len(indicators(by)) + width)), np.array([1, 2]))
     if isinstance(layout, AsCells):
         groups, bins, ones = count_groups(by), len(layout.edges) + 1, np.ones(2, np.int64)
-        sums = np.zeros((2, 0 if layout.edges else width))
+        sums = np.zeros((2, 0 if layout.edges else width * (1 + layout.own_blanks)))
         return Cells(
             np.arange(2),
             np.array([0, groups * bins - 1]),

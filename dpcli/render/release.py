@@ -21,10 +21,7 @@ if TYPE_CHECKING:
 PUBLIC_FACTS = {
     "columns": "the columns' names",
     "users": "the number of {unit}s",
-    "rows_per_user": "their median rows",
     "sites": "the sites",
-    "participants": "who takes part",
-    "range": "that values lie in [-1, 1]",
 }
 
 

@@ -63,13 +63,6 @@ def set_aside_lines(entries: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def opening_warnings(study: "Study") -> Iterator[str]:
-    from dpcli.study.conversation import will_assume_range
-
-    if will_assume_range(study):
-        yield (
-            "there are too few parties at this α to find a range, so values will be clipped to "
-            "[-1, 1]. If some may lie beyond it, open a study with --bounds."
-        )
     if study.unit == Unit.ROW and "user_col" in study.options:
         yield (
             "without --site-col each user is a site, and only single rows are protected. If the "

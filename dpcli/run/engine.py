@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -144,8 +143,7 @@ def answered(
     parties = Parties(
         units.data, sizes, common.budget, entropy, None, common.neighbours, units.row_counts, meter
     )
-    check_range = partial(_check_assumed_range, job, units)
-    course = conduct(job, common, setting_of(common, units), check_range, asked)
+    course = conduct(job, common, setting_of(common, units), asked)
     try:
         queries = next(course)
         while True:
@@ -179,13 +177,13 @@ def run_together(
 
 def setting_of(common: Common, units: Units) -> Setting:
     sizes, roster = _usable_sizes(common, units), units.roster
+    known_rows = None
     if roster is None or common.model == Model.NONE:
-        median_rows = float(np.median(units.row_counts)) if common.by_user else 1
+        known_rows = float(np.median(units.row_counts)) if common.by_user else 1
     else:
         sizes = roster.sizes if common.model.is_trusted else np.broadcast_to(1, len(sizes))
-        median_rows = roster.median_rows
     seed = secrets.randbits(SEED_BITS) if common.seed is None else child_seed(common.seed, "public")
-    setting = public_setting(common, sizes, seed, median_rows, units.site_names)
+    setting = public_setting(common, sizes, seed, known_rows, units.site_names)
     return replace(setting, shuffled=units.shuffled)
 
 
@@ -207,24 +205,13 @@ def _file_names(source: "Source") -> list[str]:
 
 def _usable_sizes(common: Common, units: Units) -> Ints:
     model = common.model
-    if common.all_answer and common.by_user and units.roster is not None:
+    if model.is_local and common.by_user and units.roster is not None:
         return units.roster.usable
     if model.is_local:
         return np.broadcast_to(1, len(units.row_counts))
     if model == Model.FEDERATED and units.site_sizes is not None:
         return units.site_sizes
     return np.array([len(units.row_counts)])
-
-
-def _check_assumed_range(job: Job, units: Units) -> None:
-    """The one exact look at the values. The release says that it was taken."""
-    if any(units.beyond_unit_range):
-        name = job.request.columns[units.beyond_unit_range.index(True)]
-        raise UsageError(
-            f"Column '{name}' lies outside [-1, 1], and there are too few units at this α to find "
-            "its range privately.\nDeclare a range that you know without looking at the data, "
-            "such as --bounds 0:100."
-        )
 
 
 def _check_finite(job: Job, units: Units) -> None:
@@ -237,4 +224,4 @@ def _check_finite(job: Job, units: Units) -> None:
     infinite = LARGEST_BOUND / units.row_counts.max() / 2
     for name, bounds, size in zip(job.request.columns, job.request.bounds, sizes, strict=False):
         if bounds is None and size >= infinite:
-            raise UsageError(f"Column '{name}' holds an infinity. Clip it, as with --bounds 0:100.")
+            raise UsageError(f"Column '{name}' holds an infinity. Clip it with --bounds LO:HI.")

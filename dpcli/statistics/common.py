@@ -23,11 +23,10 @@ class Common:
     neighbours: Neighbours = Neighbours.REPLACE
     hides_sizes: bool = False  # no exact size steers the run or is printed by it
     relies_on_rows: bool = False  # T shapes the method, and not only the rate beside it
-    sites_by_default: bool = False  # the statistic is `federated` unless told otherwise
+    one_site_each: bool = False  # a user at two sites is refused, so whole users are protected
     where: tuple[Condition, ...] = ()
     by: tuple[Grouping, ...] = ()
     rounds: int | None = None  # the most that the parties may be asked
-    in_report: bool = False  # local units are then shared out, from one roster for all entries
     shares_bounds: bool = False  # they are a whole report's, and may name the others' columns
 
     def __post_init__(self) -> None:
@@ -70,9 +69,9 @@ class Common:
         return [name for name in (self.user_col, self.site_col) if name is not None]
 
     @property
-    def all_answer(self) -> bool:
-        """Whether local units answer though they have no usable row."""
-        return self.model.is_local and bool(self.by or self.where or self.in_report)
+    def protects(self) -> str:
+        unit = Unit.USER if self.one_site_each else self.protection.unit
+        return unit.words if self.budget and unit else "nothing"
 
     @property
     def protection(self) -> Protection:

@@ -1,41 +1,40 @@
 """The course of every run, on one table or in a study: learn the sizes, and then estimate."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.queries import Asking, Setting, timed
-from dpcli.core.rounds import Clock, Rounds
+from dpcli.core.queries import Asking, Setting, timed, together
+from dpcli.core.rounds import ONE_ROUND, Clock, Rounds
 from dpcli.core.spans import PartySet
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.row_counts import rounds_for_rows, with_rows
-from dpcli.estimators.primitives.sizes import with_sizes, with_usable_share
+from dpcli.estimators.primitives.sizes import ASKED_IF_USABLE, measure_usable, with_sizes
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft
 from dpcli.statistics.job import Job
 
 
 def public_setting(
-    common: Common, roster: Ints, seed: int, median_rows: float | None, site_names: Sequence[str]
+    common: Common, roster: Ints, seed: int, known_rows: float | None, site_names: Sequence[str]
 ) -> Setting:
     """What may be known before any query. Nothing else that is exact reaches an estimator.
 
     `roster` has the units that each party lists. Where sizes are hidden, only its length is used.
+    `known_rows` is T where that is no secret: without privacy, or in generated data.
     """
     model, hidden = common.model, common.hides_sizes
-    rows = (common.rows_per_user or (None if hidden else median_rows)) if common.by_user else 1
-    exact_rows = median_rows if common.by_user else common.users_are_sites
+    rows = (common.rows_per_user or known_rows) if common.by_user else 1
     facts = {
         "columns": True,
         "users": not hidden or common.users_are_sites,
-        "rows_per_user": exact_rows and not hidden and not common.rows_per_user,
         "sites": model == Model.FEDERATED,
-        "participants": model.is_local and not common.all_answer,
     }
     return Setting(
         model=model,
@@ -52,28 +51,24 @@ def public_setting(
 
 
 def conduct(
-    job: Job,
-    common: Common,
-    setting: Setting,
-    check_range: Callable[[], None] | None = None,
-    parties: PartySet | None = None,
+    job: Job, common: Common, setting: Setting, parties: PartySet | None = None
 ) -> Asking[tuple[Setting, Draft]]:
-    """`check_range` refuses a table that lies outside the assumed range. A study has none."""
     clock = Clock(math.inf if common.rounds is None else common.rounds)
     whole = Allowance.whole(replace(setting, clock=clock), parties)
+    if common.budget is not None and not common.hides_sizes:
+        job.check_searchable(whole)
     check_rounds(clock.left, rounds_of(job, common, whole))
-    return timed(_course(job, common, whole, check_range), clock)
+    return timed(_course(job, common, whole), clock)
 
 
 def rounds_of(job: Job, common: Common, whole: Allowance) -> Rounds:
-    """The job's own, and those in which it must first learn how many units are usable."""
+    """The job's own, and those in which it first learns how many units are usable, and T."""
     own, counts = job.rounds(whole), whole.setting.counted and job.plans_by_size
-    # Against a public roster the count only sharpens a plan, and one round has none.
-    counting = Rounds(
-        int(counts and common.hides_sizes), int(counts and (common.hides_sizes or own.usual > 1))
-    )
-    rows = Rounds(0, _rounds_for_rows(common, whole))
-    return own.plus(counting).plus(rows).plus(_asks_if_usable(job, common))
+    # The count only sharpens a plan, and one round has none.
+    counting = Rounds(0, int((counts or _asks_if_usable(job, common)) and own.usual > 1))
+    if counts and common.hides_sizes:
+        counting = ONE_ROUND
+    return own.plus(counting).plus(Rounds(0, _rounds_for_rows(common, whole)))
 
 
 def _rounds_for_rows(common: Common, whole: Allowance) -> int:
@@ -89,54 +84,36 @@ def check_rounds(limit: float, needed: Rounds) -> None:
 
 
 def _asks_if_usable(job: Job, common: Common) -> bool:
-    return common.all_answer and not job.request.empty_units
+    return common.model.is_local and not job.request.empty_units
 
 
-def _course(
-    job: Job, common: Common, whole: Allowance, check_range: Callable[[], None] | None
-) -> Asking[tuple[Setting, Draft]]:
-    rest, needed = whole, job.rounds(whole)
+def _course(job: Job, common: Common, whole: Allowance) -> Asking[tuple[Setting, Draft]]:
+    needed, rest, stages = job.rounds(whole), whole, []
+    has_spare = whole.rounds > needed.usual + _rounds_for_rows(common, whole)
     # All that can be refused from public facts is refused before the first query, at no cost.
-    if (
-        common.budget is not None
-        and not common.hides_sizes
-        and job.assumes_range(whole)
-        and check_range
-    ):
-        check_range()
-    stages = []
-    can_count = common.hides_sizes or whole.rounds > needed.usual + _rounds_for_rows(common, whole)
-    if whole.setting.counted and job.plans_by_size and can_count:
-        next(job.estimate(whole), None)
+    next(job.estimate(whole), None)
+    if whole.setting.counted and job.plans_by_size and (common.hides_sizes or has_spare):
         rest = yield from with_sizes(whole)
-        stages = [whole.less(rest).stage("counted the usable units")] * (rest is not whole)
-    elif _asks_if_usable(job, common):
-        next(job.estimate(whole), None)
-        rest = yield from with_usable_share(whole)
-        stages = [whole.less(rest).stage("said whether they have a row that passes")]
-    wants_rows = common.relies_on_rows or (common.hides_sizes and job.has_rate)
-    # A density asks of T only whether to look for a ball, which takes rounds of its own.
-    roughly = common.command == "density"
-    spare = rest.rounds - (needed.least if common.relies_on_rows and not roughly else needed.usual)
+        if rest is not whole:
+            stages.append(whole.less(rest).stage("counted the usable units"))
+        if common.hides_sizes:
+            job.check_searchable(rest)
+    counting: list[Asking[Any]] = []
+    if _asks_if_usable(job, common):
+        asked, rest = whole.take(ASKED_IF_USABLE)
+        stages.append(asked.stage("said whether they have a value"))
+        counting = [measure_usable(asked)]
+        if has_spare:
+            yield from counting.pop()
+    spare = rest.rounds - (needed.least if _needs_rows(common) else needed.usual)
+    wants_rows = common.relies_on_rows or job.has_rate
     if whole.setting.rows_per_unit is None and wants_rows and spare >= rounds_for_rows(rest):
-        rest = yield from with_rows(rest, roughly, common.relies_on_rows)
-    setting = rest.setting
-    if common.budget is not None and job.assumes_range(rest):
-        setting = _with_assumed_range(job, common, setting, check_range)
-    draft = yield from job.estimate(rest)
-    return setting, replace(draft, stages=[*stages, *draft.stages])
+        before, rest = rest, (yield from with_rows(rest, _needs_rows(common)))
+        stages.append(before.less(rest).stage("measured the rows of a user"))
+    *_, draft = yield from together([*counting, job.estimate(rest)])
+    return rest.setting, replace(draft, stages=[*stages, *draft.stages])
 
 
-def _with_assumed_range(
-    job: Job, common: Common, setting: Setting, check_range: Callable[[], None] | None
-) -> Setting:
-    if common.hides_sizes:
-        name = job.request.columns[job.request.bounds.index(None)]
-        raise UsageError(
-            f"By a noisy count, there are too few units at this α to find the range of '{name}' "
-            "privately.\nDeclare one that you know without looking, such as --bounds 0:100."
-        )
-    if check_range is None:
-        return setting
-    check_range()
-    return replace(setting, public=(*setting.public, "range"))
+def _needs_rows(common: Common) -> bool:
+    """A density asks of T only whether to look for a ball, which takes rounds of its own."""
+    return common.relies_on_rows and common.command != "density"

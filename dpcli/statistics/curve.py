@@ -123,7 +123,7 @@ def _csv(release: CurveRelease) -> tuple[Sequence[str], Lines]:
 
 @dataclass(frozen=True, kw_only=True)
 class MeanCurve(Statistic[CurveRelease]):
-    """Estimate a mean curve over time. Models: federated (default), item-cdp, user-cdp, none.
+    """Estimate a mean curve over time. It has no local model.
 
     Example: dpcli curve data.csv --site-col site --user-col id --time-col day --alpha 1
     """
@@ -177,7 +177,7 @@ class MeanCurve(Statistic[CurveRelease]):
             if dated and request.bounds[0] is None and not enough:
                 raise UsageError(
                     f"There are too few units at this α to find the dates of '{time}' privately.\n"
-                    f"Declare them, such as --bounds {time}=2020-01-01:2024-12-31."
+                    f"Declare them, as --bounds {time}=YYYY-MM-DD:YYYY-MM-DD."
                 )
             return enough
 
@@ -237,10 +237,10 @@ def _is_dated(common: Common, header: Header, time: str) -> bool:
     if dated is None:
         return source in declared.dated
     if (source or declared.default) and dated != (source in declared.dated):
-        kind, example = ("dates", "2020-01-01:2024-12-31") if dated else ("numbers", "0:100")
+        kind, example = ("dates", "YYYY-MM-DD:YYYY-MM-DD") if dated else ("numbers", "LO:HI")
         raise UsageError(
             f"Column '{time}' holds {kind}, and its bounds do not.\n"
-            f"Give it bounds of its own, such as --bounds {time}={example}."
+            f"Give it bounds of its own, as --bounds {time}={example}."
         )
     return dated
 

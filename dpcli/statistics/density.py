@@ -121,8 +121,6 @@ def _body(release: DensityRelease) -> list[Section]:
 class Density(Informed[DensityRelease]):
     """Estimate a column's density, distribution function and quantiles.
 
-    The default model is user-ldp.
-
     Example: dpcli density data.csv --user-col id --alpha 1 --bounds 0:100 --quantile 0.5
     """
 

@@ -19,17 +19,12 @@ if TYPE_CHECKING:
     from dpcli.estimators.primitives.fit import Fit
 
 
-# A noisy count is printed if it lies this many standard errors above 0.
+# Units are said to lack a value if a noisy count falls short by this many standard errors.
 CLEAR_COUNT = 4.0
 UNKNOWN_ROWS = Note(
     "rows-unknown",
     "How many rows a user has is not public, so the method and the minimax rate take T = 1. "
     "Declare it with --rows-per-user.",
-)
-MEASURED_ROWS = Note(
-    "rows-measured",
-    "T was measured privately, within the same α. Declaring it with --rows-per-user leaves the "
-    "whole budget to the estimate.",
 )
 MISLED = {
     "overruled": warning(
@@ -62,7 +57,7 @@ class Draft:
 
 
 def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
-    budget, unit = common.budget, common.protection.unit
+    budget = common.budget
     users, rows = users_and_rows(common, setting)
     notes = [
         *[SEEDED] * (common.seed is not None),
@@ -78,7 +73,7 @@ def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
         alpha=None if budget is None else float(budget.alpha),
         delta=0 if budget is None or not budget.delta else float(budget.delta),
         private=budget is not None and common.seed is None,
-        protects=unit.words if budget and unit else "nothing",
+        protects=common.protects,
         neighbours=None if budget is None else common.neighbours.value,
         public=list(setting.public),
         estimand=draft.estimand + _selection(common),
@@ -136,14 +131,12 @@ def _units(setting: Setting) -> int | None:
 
 
 def _noisy_units(setting: Setting) -> int | None:
-    """The usable units, with no more digits than the noise supports; None if it hides them."""
+    """The usable units, with no more digits than the noise supports; None if nobody counted."""
     if setting.size_error is None:
         return None
     count, sites = int(setting.party_sizes.sum()), len(setting.party_sizes)
     error = setting.size_error * math.sqrt(sites)
-    if count < CLEAR_COUNT * error + sites:
-        return None
-    return round(count, -max(math.floor(math.log10(error)), 0))
+    return round(count, -max(math.floor(math.log10(error)), 0)) or count
 
 
 def _size_notes(common: Common, setting: Setting, draft: Draft) -> list[Note]:
@@ -156,11 +149,8 @@ def _size_notes(common: Common, setting: Setting, draft: Draft) -> list[Note]:
                 f"By a noisy count, about {usable:,} {units} have a value. The estimate is theirs."
             )
             notes.append(Note("usable", text))
-    if common.by_user and not common.rows_per_user and "rows_per_user" not in setting.public:
-        if setting.rows_per_unit is not None:
-            notes.append(MEASURED_ROWS)
-        elif draft.minimax is not None:
-            notes.append(UNKNOWN_ROWS)
+    if common.by_user and setting.rows_per_unit is None and draft.minimax is not None:
+        notes.append(UNKNOWN_ROWS)
     return notes
 
 
@@ -194,7 +184,9 @@ def rate_beside(
 def mean_estimand(common: Common) -> str:
     if not common.by_user:
         return "mean of the rows"
-    return "mean of the users' means" + (", a user at each site" if common.site_col else "")
+    return "mean of the users' means" + (
+        ", a user at each site" if common.site_col and not common.one_site_each else ""
+    )
 
 
 def fit_notes(common: Common, fits: Sequence["Fit"]) -> list[Note]:

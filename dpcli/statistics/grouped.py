@@ -11,7 +11,6 @@ from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.notes import Note, Stage, warning
 from dpcli.core.options import DATA, option
-from dpcli.core.protection import Neighbours
 from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking, together
 from dpcli.core.release import Estimate, Release
@@ -30,7 +29,7 @@ from dpcli.statistics.draft import Draft, fit_notes
 from dpcli.statistics.inference import Inference
 from dpcli.statistics.informed import steering_notes
 from dpcli.statistics.job import Job
-from dpcli.statistics.statistic import EVERY_MODEL, Statistic
+from dpcli.statistics.statistic import Statistic
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
@@ -38,8 +37,6 @@ if TYPE_CHECKING:
     from dpcli.estimators.primitives.figures import Figures
     from dpcli.estimators.primitives.groups import FoundGroups
 
-# The default first.
-HOLDER_FIRST = (Model.USER_CDP, *(model for model in EVERY_MODEL if model != Model.USER_CDP))
 By = str | Sequence[str] | Mapping[str, Any] | None
 # Takes a part of the allowance, the groups and the number of a column.
 Estimator = Callable[["Allowance", "FoundGroups", int], Asking["Figures"]]
@@ -71,8 +68,8 @@ class Grouped(Statistic[Release]):
         return cast("Any", self.by or ())
 
     @property
-    def usual_neighbours(self) -> Neighbours:
-        return Neighbours.ADD_REMOVE
+    def selects(self) -> bool:
+        return True
 
     def check_figure(self) -> None:
         if not self.by:
@@ -155,7 +152,10 @@ class Question:
             count = len(self.names)
             parts = [found.rest] * count if whole.model == Model.NONE else found.rest.divide(count)
             every = yield from together(
-                [self.estimator(part, found, at) for at, part in enumerate(parts)]
+                [
+                    self.estimator(part, found.with_value(at) if count > 1 else found, at)
+                    for at, part in enumerate(parts)
+                ]
             )
         estimates = self._estimates(found.groups, every)
         stages = [stage for figures in every[:1] for stage in figures.stages]

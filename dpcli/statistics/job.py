@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec import structs
 
-from dpcli.core.bounds import Bounds, DeclaredBounds
+from dpcli.core.bounds import ASK_FOR_BOUNDS, Bounds, DeclaredBounds
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.models import Model
 from dpcli.core.options import Names, as_names
@@ -55,9 +55,14 @@ class Job:
     plans_by_size: bool = True  # whether its choices depend on how many units are usable
     has_rate: bool = True  # whether a minimax rate is printed, which needs T
 
-    def assumes_range(self, allowance: "Allowance") -> bool:
-        """Whether some column is taken to lie in [-1, 1]."""
-        return None in self.request.bounds and not self.can_search(allowance)
+    def check_searchable(self, allowance: "Allowance") -> None:
+        """From public numbers and noisy counts alone: no value is looked at."""
+        if None in self.request.bounds and not self.can_search(allowance):
+            name = self.request.columns[self.request.bounds.index(None)]
+            raise UsageError(
+                f"There are too few units at this α to find the range of '{name}' privately.\n"
+                f"{ASK_FOR_BOUNDS}"
+            )
 
 
 def with_real_names(common: Common, header: Header) -> Common:
@@ -142,7 +147,7 @@ def make_request(
 ) -> Request:
     """The request for these columns, each with its declared bounds."""
     # Without noise, and at a local party, a unit in no group still has its part in a total.
-    empty_units = isinstance(layout, AsCells) and (common.all_answer or common.budget is None)
+    empty_units = isinstance(layout, AsCells) and not common.model.is_trusted
     return Request(
         columns=tuple(columns),
         bounds=_bounds_of(common, columns, time_column),
@@ -150,9 +155,10 @@ def make_request(
         user_column=common.user_col,
         site_column=common.user_col if common.users_are_sites else common.site_col,
         by_user=common.by_user,
+        one_site_each=common.one_site_each,
         canonical_order=common.seed is not None or common.model == Model.NONE,
         shuffled=common.model == Model.ITEM_LDP,
-        keep_blanks=common.model.is_trusted or common.all_answer or empty_units,
+        keep_blanks=common.budget is not None or empty_units,
         may_be_empty=common.hides_sizes,
         where=common.where,
         by=common.by,
@@ -169,7 +175,7 @@ def _bounds_of(
     for name in columns:
         source = name if name in declared.by_column else None
         if source in declared.dated and name != time_column:
-            raise UsageError(f"--bounds gives dates for '{name}'. Give numbers, such as 0:100.")
+            raise UsageError(f"--bounds gives dates for '{name}'. Give numbers.")
     return tuple(declared.by_column.get(name, declared.default) for name in columns)
 
 

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any, cast
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import RANGE_ASSUMED, SWAMPED, Note, Stage, warning
+from dpcli.core.notes import SWAMPED, Note, Stage, warning
 from dpcli.core.numbers import between
 from dpcli.core.options import DATA, Names, option
-from dpcli.core.protection import Neighbours
 from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
 from dpcli.core.release import Minimax, Release
@@ -59,7 +58,7 @@ SEVERAL = Note(
 
 @dataclass(frozen=True, kw_only=True)
 class Mean(Informed[Release], Grouped):
-    """Estimate the mean of one or several columns. The default model is user-ldp.
+    """Estimate the mean of one or several columns.
 
     Example: dpcli mean data.csv --user-col id --alpha 0.5 --bounds 0:100
     """
@@ -91,9 +90,8 @@ class Mean(Informed[Release], Grouped):
     baseline: str | float | None = baseline_option()
 
     @property
-    def usual_neighbours(self) -> Neighbours:
-        selects = self.by or self.where or self.of == "rows"
-        return Neighbours.ADD_REMOVE if selects else Neighbours.REPLACE
+    def selects(self) -> bool:
+        return bool(self.by or self.where or self.of == "rows")
 
     def relies_on_rows(self, model: Model) -> bool:
         return self.method in ("two-stage", "vote")
@@ -117,7 +115,7 @@ class Mean(Informed[Release], Grouped):
         plans = self.method != "direct" or None in bounds or common.hides_sizes
 
         def can_search(whole: Allowance) -> bool:
-            return means.range_plan(inference.left_of(whole) if inference else whole) != "assumed"
+            return means.range_plan(inference.left_of(whole) if inference else whole) != "none"
 
         def rounds(whole: Allowance) -> Rounds:
             return means.rounds(whole).plus(inference is not None)
@@ -164,7 +162,7 @@ class Mean(Informed[Release], Grouped):
         }
         for name in (name for name, given in unused.items() if given):
             raise UsageError(f"{name} does not go with --by or --of rows. Drop one of them.")
-        request = make_request(common, names, AsCells())
+        request = make_request(common, names, AsCells(own_blanks=len(names) > 1))
         of: Any = self.of or ("users" if common.by_user else "rows")
 
         def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
@@ -264,7 +262,7 @@ class _Means:
         fits = yield from column_means(whole, self.bounds, self.method, self.on_ball, self.public)
         plan = self.range_plan(whole)
         shared = plan == "joint" and self.bounds.count(None) > 1
-        notes = [RANGE_ASSUMED] * (plan == "assumed") + [SHARED_RANGE] * shared
+        notes = [SHARED_RANGE] * shared
         notes += [public_note(self.public)] if self.public else []
         estimates = [fit.as_estimate(name) for fit, name in zip(fits, self.names, strict=True)]
         return Draft(

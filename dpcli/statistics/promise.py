@@ -25,7 +25,7 @@ def promise_notes(common: Common, units: int | None, sampled: bool) -> list[Note
         return [NOT_PRIVATE, *[SAMPLED] * sampled]
     notes = list(weak_budget(common.budget, units))
     if common.by_user:
-        return notes + [SEVERAL_SITES] * (common.site_col is not None)
+        return [*notes, SEVERAL_SITES] if common.site_col and not common.one_site_each else notes
     return [*notes, _rows_only(common)]
 
 
@@ -48,7 +48,4 @@ def _rows_only(common: Common) -> Note:
     text = "single rows are protected: a person with T rows spends Tα"
     if common.rows_per_user and common.budget:
         text += f", which is {common.rows_per_user * float(common.budget.alpha):g} here"
-    if common.users_are_sites and common.sites_by_default:
-        remedy = "To protect a person, use --model user-cdp, or give --site-col beside --user-col."
-        return warning("rows-only", f"only {text}. {remedy}")
     return Note("rows-only", f"Only {text}.")

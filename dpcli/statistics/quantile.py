@@ -18,7 +18,7 @@ from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared
 from dpcli.core.view import grouped_view
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
-from dpcli.statistics.grouped import HOLDER_FIRST, Grouped, Question, check_of, of_option
+from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
 from dpcli.statistics.informed import Informed
 from dpcli.statistics.job import Header, Job, make_request, value_columns
 from dpcli.statistics.statistic import columns_option
@@ -37,14 +37,13 @@ KEYS_SHARE = 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class Quantile(Informed[Release], Grouped):
-    """Estimate the median or other quantiles, in all or by group. The default model is user-cdp.
+    """Estimate the median or other quantiles, in all or by group.
 
     Example: dpcli quantile data.csv --user-col id --value-col wait --alpha 1 --quantile 0.9
     """
 
     name = "quantile"
     summary = "Median and other quantiles of a column."
-    models = HOLDER_FIRST
     searches_rows = True
     view = grouped_view("column", ["q"])
 
@@ -60,7 +59,7 @@ class Quantile(Informed[Release], Grouped):
 
         check_of(common, of := self.of or "rows")
         names, shares = value_columns(common, header, self.value_col), self._shares()
-        request = make_request(common, names, AsCells(summed=False))
+        request = make_request(common, names, AsCells(summed=False, own_blanks=len(names) > 1))
         public = self.public_columns(names)
         _check_figures(count_groups(common.by) * len(shares) * len(names))
 

@@ -61,7 +61,7 @@ SELECTED = Note(
 
 @dataclass(frozen=True, kw_only=True)
 class Regress(Statistic[Release]):
-    """Fit a linear regression. Models: federated (default), item-cdp, user-cdp, none.
+    """Fit a linear regression. It has no local model.
 
     Example: dpcli regress data.csv --site-col site --value-col y --alpha 1 --bounds -1:1
     """

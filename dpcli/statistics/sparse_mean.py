@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 from dpcli.core.bounds import Bounds, parse_bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import RANGE_ASSUMED, Note, Stage, warning
+from dpcli.core.notes import Note, Stage, warning
 from dpcli.core.numbers import whole
 from dpcli.core.options import DATA, METHOD, Names, as_names, option
 from dpcli.core.queries import Asking
@@ -62,7 +62,7 @@ def _body(release: SparseRelease) -> list[Section]:
 
 @dataclass(frozen=True, kw_only=True)
 class SparseMean(Statistic[SparseRelease]):
-    """Find and estimate the few entries of a mean that are not 0. The default model is user-ldp.
+    """Find and estimate the few entries of a mean that are not 0.
 
     Example: dpcli sparse-mean wide.csv --user-col id --alpha 1 --bounds -1:1
     """
@@ -147,9 +147,7 @@ class _Entries:
         found, space, searched = yield from sparse_table_mean(
             whole, self.request, self.options.sparsity, self.options.method
         )
-        notes = [RANGE_ASSUMED] if None in self.request.bounds else []
-        if searched:
-            notes = [searched.note]
+        notes = [searched.note] if searched else []
         reach = float(space.reach.max())
         of_fits = found.notes or fit_notes(self.common, list(found.fits.values()))
         notes += [note for note in of_fits if note not in notes]

@@ -23,9 +23,7 @@ from dpcli.statistics.common import Common
 if TYPE_CHECKING:
     from dpcli.statistics.job import Header, Job
 
-# The default first.
-EVERY_MODEL = (Model.USER_LDP, *(model for model in Model if model != Model.USER_LDP))
-TRUSTED_MODELS = (Model.FEDERATED, Model.NONE, Model.ITEM_CDP, Model.USER_CDP)
+TRUSTED_MODELS = tuple(model for model in Model if not model.is_local)
 
 
 def _amount(flag: str, given: Any) -> Any:
@@ -39,7 +37,7 @@ class RunOptions(ReadOptions):
     """Whom a run protects, and at what cost."""
 
     name: ClassVar[str]
-    models: ClassVar[tuple[Model, ...]] = EVERY_MODEL
+    models: ClassVar[tuple[Model, ...]] = tuple(Model)
 
     user_col: str | None = option("C", DATA, "Who a row belongs to.")
     site_col: str | None = option("C", DATA, "Where a row is held.")
@@ -61,7 +59,7 @@ class RunOptions(ReadOptions):
     rows_per_user: float | None = option(
         "T",
         DATA,
-        "Declare T, so that row counts stay unpublished.",
+        "A user's usual number of rows. Default: estimated privately.",
         number=between("1", "1e18", "50"),
     )
     alpha: Amount | None = option(
@@ -70,12 +68,15 @@ class RunOptions(ReadOptions):
     epsilon: Amount | None = None
     delta: Amount | None = option("D", PRIVACY, "Allow Gaussian noise. Default: 0.", check=_amount)
     model: str | None = option(
-        "M", PRIVACY, f"Whom to trust: {', '.join(Model)}.", choices=[*map(str, Model)]
+        "M",
+        PRIVACY,
+        f"Whom to trust: {', '.join(Model)}. Default: user-cdp; with --site-col, federated.",
+        choices=[*map(str, Model)],
     )
     neighbours: str | None = option(
         "N",
         PRIVACY,
-        "Hide a unit's cells (replace), or that it is there (add-remove).",
+        "Hide that a unit is there (add-remove, the default), or only its cells (replace).",
         choices=[*map(str, Neighbours)],
     )
     ledger: str | os.PathLike[str] | None = option(
@@ -104,16 +105,16 @@ class RunOptions(ReadOptions):
         return False
 
     @property
-    def usual_neighbours(self) -> Neighbours:
-        """Under a trusted model, where neither the options nor a ledger say."""
-        return Neighbours.ADD_REMOVE if self.where else Neighbours.REPLACE
+    def selects(self) -> bool:
+        """Whether it is about some rows or groups, so that the number of units is of no use."""
+        return bool(self.where)
 
     @property
     def groupings(self) -> tuple[Grouping, ...]:
         return ()
 
     def common(self, of_ledger: Neighbours | None = None, in_study: bool = False) -> Common:
-        model = Model(self.model or self.models[0])
+        model = Model(self.model or (Model.FEDERATED if self.site_col else Model.USER_CDP))
         if model not in self.models:
             choices = ", ".join(self.models)
             raise UsageError(f"{self.name} has no --model {model}. Choose from {choices}.")
@@ -128,10 +129,9 @@ class RunOptions(ReadOptions):
             rows_per_user=self.rows_per_user,
             seed=self.seed,
             neighbours=neighbours,
-            hides_sizes=model.is_trusted
-            and Neighbours.ADD_REMOVE in (neighbours, self.usual_neighbours),
+            hides_sizes=model.is_trusted and (neighbours == Neighbours.ADD_REMOVE or self.selects),
             relies_on_rows=self.relies_on_rows(model),
-            sites_by_default=self.models[0] == Model.FEDERATED,
+            one_site_each=self.model is None and bool(self.user_col and self.site_col),
             where=cast("Any", self.where or ()),
             by=self.groupings,
         )
@@ -141,7 +141,7 @@ class RunOptions(ReadOptions):
         # parties beforehand; on a file, users who stand in as sites are counted from the table.
         counts_users = model == Model.FEDERATED and self.site_col is None and not in_study
         if model.is_trusted and not counts_users:
-            return Neighbours(self.neighbours or of_ledger or self.usual_neighbours)
+            return Neighbours(self.neighbours or of_ledger or Neighbours.ADD_REMOVE)
         if model == Model.NONE and self.neighbours is not None:
             raise UsageError(
                 "--model none protects nobody. Drop --neighbours, or choose a private model."

@@ -20,7 +20,7 @@ from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared
 from dpcli.core.view import grouped_view
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
-from dpcli.statistics.grouped import HOLDER_FIRST, Grouped, Question, check_of, of_option
+from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
 from dpcli.statistics.job import Header, Job, make_request, one_column, value_columns
 from dpcli.statistics.statistic import columns_option
 
@@ -38,8 +38,6 @@ EDGE = between("-1e100", "1e100", "0,10,100")
 
 @dataclass(frozen=True, kw_only=True)
 class _Total(Grouped):
-    models = HOLDER_FIRST
-
     cap: float | None = option(
         "X",
         METHOD,
@@ -102,7 +100,7 @@ class _Total(Grouped):
 
 @dataclass(frozen=True, kw_only=True)
 class Count(_Total):
-    """Count rows or users, in all or by group. The default model is user-cdp.
+    """Count rows or users, in all or by group.
 
     Example: dpcli count data.csv --user-col id --alpha 1 --by month=1..12
     """
@@ -122,7 +120,7 @@ class Count(_Total):
 
 @dataclass(frozen=True, kw_only=True)
 class Sum(_Total):
-    """Add up a column, in all or by group. The default model is user-cdp.
+    """Add up a column, in all or by group.
 
     Example: dpcli sum data.csv --user-col id --value-col price --alpha 1 --by shop=A,B
     """
@@ -135,7 +133,7 @@ class Sum(_Total):
 
     def plan(self, common: Common, header: Header) -> Job:
         names = value_columns(common, header, self.value_col)
-        request = make_request(common, names, AsCells())
+        request = make_request(common, names, AsCells(own_blanks=len(names) > 1))
         clipped = ", clipped to the bounds" * any(request.bounds)
         return self._job(common, request, "sums", names, f"sum of {listed(names, 3)}{clipped}")
 
@@ -156,7 +154,7 @@ def _bins(flag: str, given: Any) -> int | tuple[float, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Histogram(_Total):
-    """Count a column's values in bins, in all or by group. The default model is user-cdp.
+    """Count a column's values in bins, in all or by group.
 
     Example: dpcli histogram data.csv --user-col id --alpha 1 --bounds 0:100 --bins 20
     """
@@ -201,7 +199,7 @@ class Histogram(_Total):
             return self.bins
         if bounds is None:
             raise UsageError(
-                "Bins need a range: give --bounds 0:100, or edges such as --bins 0,10,100."
+                "Bins need a range: give --bounds LO:HI, or their edges as --bins E0,E1,..."
             )
         # In decimals, so that an edge that is meant as 0.3 holds the cells that say 0.3.
         lo, hi, count = (

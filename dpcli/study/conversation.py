@@ -90,18 +90,6 @@ def _plan_for_any_columns(statistic: Statistic[Any]) -> Job:
         return plan_job(statistic, named)
 
 
-def will_assume_range(study: Study) -> bool:
-    """False too where that cannot be told before the parties give their columns or sizes."""
-    if study.model == "federated":
-        return False
-    statistic = statistic_of(study)
-    try:
-        job = plan_job(statistic, None)
-    except ColumnsUnknownError:
-        return False
-    return job.assumes_range(Allowance.whole(_setting(study, common_of(statistic), ())))
-
-
 class _Rounds:
     """Numbers the rounds, and carries queries and reports between an estimator and the folder."""
 

@@ -78,7 +78,8 @@ def common_of(statistic: Statistic[Any]) -> Common:
         )
     if not is_declared(statistic.groupings):
         raise UsageError("A study needs its keys declared, as in --by C=A,B or --by C=@keys.txt.")
-    model, user, site = statistic.model or models[0], statistic.user_col, statistic.site_col
+    user, site = statistic.user_col, statistic.site_col
+    model = statistic.model or (Model.FEDERATED if site else models[0])
     if user is None:
         if model == Model.USER_LDP or (site is None and statistic.rows_per_user is not None):
             user = PARTY

@@ -3,19 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from dpcli.core.notes import RANGE_ASSUMED, Note, warning
+from dpcli.core.notes import Note, warning
 from dpcli.core.queries import Setting
 from dpcli.core.release import Release
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, make_release
 from dpcli.study.messages import Closing, Study
 
-UNCHECKED_RANGE = warning(
-    "range-assumed",
-    "the range [-1, 1] was assumed, as there are too few units to search for one. A study cannot "
-    "check it, so values beyond it count as its edge. If there may be any, open a study with "
-    "--bounds.",
-)
 RESTARTED = warning(
     "restarted",
     "this study was begun by another release of dpcli or numpy, which asked other questions, or "
@@ -73,7 +67,7 @@ class Ending:
     def _notes(self) -> list[Note]:
         common = self.common
         notes = [*_turnout_notes(common, self.turnout), *[RESTARTED] * self.restarted]
-        notes += [UNCHECKED_RANGE if note == RANGE_ASSUMED else note for note in self.draft.notes]
+        notes += self.draft.notes
         if common.model.is_local and not self.named:
             notes.append(REPORTED_COLUMNS)
         return notes

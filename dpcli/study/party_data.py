@@ -43,7 +43,8 @@ class PartyData:
         )
         if isinstance(reading.layout, AsCells) and not reading.row_counts:
             cells = count_groups(reading.by) * (len(reading.layout.edges) + 1)
-            return cls([party], one, one, no_cells((1, cells), len(reading.columns)), [warning])
+            width = len(reading.columns) * (1 + reading.layout.own_blanks)
+            return cls([party], one, one, no_cells((1, cells), width), [warning])
         return cls([party], one, 0 * one, np.zeros((0, 0)), [warning])
 
 

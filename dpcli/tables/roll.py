@@ -66,6 +66,11 @@ class Roll:
         """The users and the sites so far, in the order of meeting."""
         return self._users.texts, self._sites.texts
 
+    @property
+    def has_user_at_two_sites(self) -> bool:
+        users, _ = self._names(np.flatnonzero(self.rows))
+        return users is not None and users.n_unique() < len(users)
+
     @cached_property
     def sorted(self) -> Sorted:
         """Nothing can be added afterwards."""

@@ -42,8 +42,13 @@ class MeanStore:
         for start in range(0, len(groups), step):
             slab = slice(start, start + step)
             digits = {position: self._rows(position, groups[slab]) for position in self._digits}
-            means[slab] = sums.join(digits, means[slab].shape) / counts[slab, None]
+            means[slab] = sums.join(digits, means[slab].shape) / self._terms(
+                groups[slab], counts[slab]
+            )
         return means
+
+    def _terms(self, groups: Codes, counts: Codes) -> Floats | Codes:
+        return counts[:, None]
 
     def _places(self, groups: Codes) -> Codes:
         if self._width == 1:
@@ -57,6 +62,29 @@ class MeanStore:
 
     def _rows(self, position: int, groups: Codes) -> Codes:
         return self._room(position, int(groups.max()) + 1).reshape(-1, self._width)[groups]
+
+
+class BlankedMeanStore(MeanStore):
+    """Where each column has its own blanks. A group with no value in one has the mean NaN."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self._blanks = MeanStore(width)
+
+    def add(self, groups: Codes, values: Floats) -> None:
+        blank = np.isnan(values)
+        if (lacking := blank.any(axis=1)).any():
+            self._blanks.add(groups[lacking], blank[lacking].astype(float))
+            values = np.where(blank, 0, values)
+        super().add(groups, values)
+
+    def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
+        super().merge(other, theirs, ours)
+        self._blanks.merge(other._blanks, theirs, ours)
+
+    def _terms(self, groups: Codes, counts: Codes) -> Floats:
+        terms = counts[:, None] - self._blanks.means(groups, np.ones_like(counts))
+        return np.where(terms > 0, terms, np.nan)
 
 
 class CellStore:

@@ -135,6 +135,12 @@ class Table:
 
     def _check_ids(self, request: Request, total: Tallies, sizes: list[list[int]]) -> None:
         """`sizes` has the numbers of users and of sites that had been met after each file."""
+        if request.one_site_each and total.roll.has_user_at_two_sites:
+            raise UsageError(
+                f"An id in '{request.user_column}' stands at two sites, and would spend α at each."
+                "\nDrop --site-col to protect whole users, or type --model federated to protect a "
+                "user's rows at one site."
+            )
         columns, files = (request.user_column, request.site_column), [p.name for p in self.parts]
         for column, ids, *ends in zip(columns, total.roll.met, *sizes, strict=True):
             if column is not None and len(files) > 1:

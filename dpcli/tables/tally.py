@@ -28,7 +28,7 @@ from dpcli.tables.row_store import (
     means_by_key,
     summed_by_key,
 )
-from dpcli.tables.stores import FEW_KEYS, CellStore, MeanStore
+from dpcli.tables.stores import FEW_KEYS, BlankedMeanStore, CellStore, MeanStore
 from dpcli.tables.sums import MOST_TERMS
 
 NO_BOUNDS = Bounds(-LARGEST_BOUND, LARGEST_BOUND)
@@ -75,8 +75,7 @@ class Tally:
         self._lost = np.zeros(0, np.int64)  # the rows of each group that are not usable
         limits = np.array([bounds or NO_BOUNDS for bounds in request.bounds], float)
         self._lows, self._highs = limits.reshape(-1, 2).T.copy()
-        self._unbounded = np.array([bounds is None for bounds in request.bounds], bool)
-        self._beyond = np.zeros_like(self._unbounded)
+        self._own_blanks = getattr(layout, "own_blanks", False)
         self._bins = len(getattr(layout, "edges", ())) + 1
         self._summed = request.by_user and isinstance(layout, AsCells) and layout.summed
         # A row that is a party answers even if it is blank, and an empty one counts in totals.
@@ -88,17 +87,19 @@ class Tally:
     def _new_store(self) -> MeanStore | CellStore | RowStore:
         request, layout, keys = self._request, self._request.layout, self._by.count * self._bins
         width = 0 if isinstance(layout, AsBins) or self._bins > 1 else len(request.columns)
+        width *= 2 if self._own_blanks and isinstance(layout, AsCells) else 1
         if self._summed and self._by.declared and keys <= FEW_KEYS:
             return CellStore(width, keys)
         if request.by_user and isinstance(layout, AsMeans):
-            return MeanStore(width)
+            return BlankedMeanStore(width) if self._own_blanks else MeanStore(width)
         width += len(indicators(request.by)) if isinstance(layout, AsRows) else 0
         width += isinstance(layout, AsKeys | AsBins | AsCells)
         return RowStore(width, grouped=request.by_user or self._roll.by_site)
 
     def add(self, rows: Parsed) -> None:
         values, keys, listed = rows.values, rows.keys, rows.listed
-        usable = rows.passed & listed.has_ids & ~np.isnan(values).any(axis=1)
+        lacks_values = (np.all if self._own_blanks else np.any)(np.isnan(values), axis=1)
+        usable = rows.passed & listed.has_ids & ~lacks_values
         if isinstance(self._request.layout, AsCells):
             keys = self._by.combined(rows.by, usable)
             usable &= keys != ABSENT
@@ -108,6 +109,8 @@ class Tally:
         groups = only(listed.groups, among_listed)
         self._lost = with_counts(self._lost, listed.groups[~among_listed], 1)
         values = self._clipped(only(values, usable))
+        if self._own_blanks and isinstance(self._request.layout, AsCells):
+            values = np.hstack([np.nan_to_num(values), np.isnan(values)])
         if isinstance(self._request.layout, AsRows) and rows.by:
             values = np.hstack([*self._indicators(rows.by, usable), values])
         keys, values = self._keyed(only(keys, usable), values)
@@ -129,8 +132,6 @@ class Tally:
             yield keys[usable, None] == np.arange(1, len(grouping.keys or ()))
 
     def _clipped(self, values: Floats) -> Floats:
-        if (self._unbounded & ~self._beyond).any():
-            self._beyond |= self._unbounded & (np.abs(values) > 1).any(axis=0)
         # Row by row in memory, so that a row's norm is summed in the same way in any batch.
         values = np.clip(values, self._lows, self._highs, order="C")
         layout = self._request.layout
@@ -159,7 +160,6 @@ class Tally:
 
     def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
         self._lost = with_counts(self._lost, ours, other._lost_in(theirs))
-        self._beyond |= other._beyond
         store: Any = self.store
         more = [self._rekey(self._by.recoded(other._by))] * isinstance(store, RowStore)
         store.merge(other.store, theirs, ours, *more)
@@ -193,7 +193,6 @@ class Tally:
 
         roster = Roster(
             sizes=units_at_sites(listed),
-            median_rows=float(np.median(listed)) if request.by_user and len(listed) else 1,
             usable=(kept > 0).view(np.int8)[: None if request.by_user else 0],
             user_ids=() if users is None else LazyNames(users, order),
         )
@@ -204,7 +203,6 @@ class Tally:
             site_names=site_names,
             site_sizes=units_at_sites(kept) if self._roll.by_site else None,
             user_ids=() if users is None else LazyNames(users, order[kept > 0]),
-            beyond_unit_range=tuple(self._beyond.tolist()),
             roster=roster,
             shuffled=request.shuffled,
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.models import Model
-from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage, range_doubtful
+from dpcli.core.notes import RANGE_SEARCHED, Note, Stage, range_doubtful
 from dpcli.core.queries import Asking, together
 from dpcli.core.rounds import Rounds
 from dpcli.estimators.primitives.allowance import Allowance
@@ -18,7 +18,6 @@ from dpcli.estimators.primitives.exact import exact_quantiles
 from dpcli.estimators.primitives.locate import locate
 from dpcli.estimators.primitives.quantiles import quantile_cell, quantile_rounds, rank_error
 from dpcli.estimators.primitives.range_search import (
-    ASSUMED_RANGE,
     MOST_OUTSIDE,
     Range,
     can_search,
@@ -91,8 +90,6 @@ def some_range(allowance: Allowance) -> Asking[tuple[Bounds, Allowance, list[Sta
             "is drawn at that end."
         )
         return (yield from exact_range(allowance)), allowance, [], Note("range-exact", text)
-    if not can_find_range(allowance):
-        return ASSUMED_RANGE, allowance, [], RANGE_ASSUMED
     of_centre, of_sides = _centre_rounds(allowance), _sides_rounds(allowance)
     first = allowance.sharing(search_rounds(allowance), of_centre.plus(of_sides))
     rough, rest = yield from _rough_range(first)

@@ -94,11 +94,11 @@ class Allowance:
 
     @property
     def bit_signal(self) -> float:
-        return bit_signal(self.alpha) * self.setting.usable_share
+        return bit_signal(self.alpha) * self.setting.usable.share
 
     def signal(self, mechanism: RandomisedResponse) -> float:
         """The chance that an answer is a true symbol. A blank unit's never is."""
-        return mechanism.truthful * self.setting.usable_share
+        return mechanism.truthful * self.setting.usable.share
 
     @property
     def sites(self) -> Ints:

@@ -71,7 +71,7 @@ def local_average(groups: Sequence[Allowance], summary: Summary, window: Bounds)
     # Those who answered stand in for the others, which adds an error of sampling.
     among_users = min(max(float(numbers.squares) / users - noise, 0), max(1 - mean**2, 0))
     unasked = 1 - users / len(groups[0].setting.party_sizes)
-    half, of_share = window.width / 2, min(mean**2, 1) * groups[0].setting.share_error
+    half, of_share = window.width / 2, min(mean**2, 1) * groups[0].setting.usable.error
     edges = _at_edges(max(answered, key=lambda levels: levels.unbiased.size))
     below, above = (min(share + error, 1) for share, error in edges)
     return Average(
@@ -79,7 +79,7 @@ def local_average(groups: Sequence[Allowance], summary: Summary, window: Bounds)
         half**2 * ((noise + unasked * among_users) / users + of_share),
         outside=(below, above),
         at_edges=tuple(share - error for share, error in edges),
-        units=len(groups[0].setting.party_sizes) * groups[0].setting.usable_share,
+        units=len(groups[0].setting.party_sizes) * groups[0].setting.usable.share,
     )
 
 

@@ -17,7 +17,7 @@ from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.noisy_means import mean_of_sums, unit_noise
 from dpcli.estimators.primitives.range_search import (
-    ASSUMED_RANGE,
+    UNIT_RANGE,
     Range,
     search_range,
 )
@@ -114,9 +114,8 @@ def find_ranges(
     If it is not, the columns of `at_least` are tried in their place.
     """
     least_left = LEAST_LEFT * allowance.alpha
-    ranges = [ColumnRange.filling(each or ASSUMED_RANGE) for each in bounds]
+    ranges = [ColumnRange.filling(each or UNIT_RANGE) for each in bounds]
     searched = [index for index, each in enumerate(bounds) if each is None]
-    searched = searched if can_find_ranges(allowance, bounds) else []
     if searched:
         found, allowance = yield from _search(allowance, list(map(EachRow, searched)))
         for index, each in zip(searched, found, strict=True):

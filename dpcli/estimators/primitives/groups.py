@@ -1,7 +1,7 @@
 """The groups that a release is about: those declared, or those that enough units hold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dpcli.core.models import Model
 from dpcli.core.notes import Stage
@@ -10,7 +10,7 @@ from dpcli.core.selection import Group, Grouping, declared_groups, in_order, is_
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.privacy.mechanisms.exact import ExactKeys
 from dpcli.privacy.mechanisms.select_keys import SelectKeys
-from dpcli.privacy.steps.groups import Keep
+from dpcli.privacy.steps.groups import Keep, WithValue
 from dpcli.privacy.steps.step import Summary
 
 
@@ -23,6 +23,10 @@ class FoundGroups:
     cells: Summary = ()  # gives each unit's cells, numbered in that order
     stages: tuple[Stage, ...] = ()
     units_needed: float | None = None  # by a group, where they were chosen with noise
+
+    def with_value(self, column: int) -> "FoundGroups":
+        """For one of several columns, each of which has its own blanks."""
+        return replace(self, cells=(*self.cells, WithValue(column)))
 
 
 def find_groups(whole: Allowance, by: Sequence[Grouping], share: float) -> Asking[FoundGroups]:

@@ -9,7 +9,7 @@ from msgspec import structs
 from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.public_data import PublicColumn
 from dpcli.core.public_random import child_seed
-from dpcli.core.queries import Asking
+from dpcli.core.queries import Asking, Usable
 from dpcli.core.rounds import Rounds
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
@@ -130,7 +130,7 @@ def _by_questions(
     if share < 0 or (information := allowance.information * share**2) < LEAST_INFORMATION:
         return unknown, rest
     asked, rest = rest.take(min(LOCAL_COST / math.sqrt(information), LOCAL_SHARE))
-    asked = replace(asked, setting=replace(asked.setting, usable_share=share))
+    asked = replace(asked, setting=replace(asked.setting, usable=Usable(share)))
     rounds, count = asked.before(1).turns(LOCAL_ROUNDS, 2)
     last, *groups = asked.divide(rounds + 1)
     filled = (*mean, Filled(LARGEST_BOUND, child_seed(allowance.seed, "coin")))

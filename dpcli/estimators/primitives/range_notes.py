@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
-from dpcli.core.notes import RANGE_ASSUMED, RANGE_SEARCHED, Note, Stage
+from dpcli.core.notes import RANGE_SEARCHED, Note, Stage
 from dpcli.core.wording import listed
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.column_ranges import ColumnRange, can_find_ranges
+from dpcli.estimators.primitives.column_ranges import ColumnRange
 
 MOST_COLUMNS_NAMED = 30
 
@@ -22,8 +22,6 @@ def range_notes(
     """What was done about the columns without bounds, in a private run."""
     if None not in declared or allowance.model == Model.NONE:
         return []
-    if not can_find_ranges(allowance, declared):
-        return [RANGE_ASSUMED]
     doubtful = {
         name: each.searched
         for name, each in zip(columns, ranges, strict=True)

@@ -20,8 +20,7 @@ from dpcli.estimators.primitives.tails import EachRow, Sizes, Tails, measure_sid
 from dpcli.privacy.steps.basic import Cell, Norm
 from dpcli.privacy.steps.step import Summary
 
-# The range that is assumed, and checked, where there are too few units to search for one.
-ASSUMED_RANGE = Bounds(-1.0, 1.0)
+UNIT_RANGE = Bounds(-1.0, 1.0)
 ANY_SIZE = Sizes(2.0**-30, 8, 2.0**64)
 # A range is doubtful if a larger share of the units could lie beyond it.
 MOST_OUTSIDE = 0.035
@@ -122,7 +121,7 @@ def _count_units(search: Allowance, number: Summary | EachRow) -> Asking[Range]:
     sides = yield from measure_sides(search, number, sizes)
     caps = [_cap(side, sizes) if side.any_seen else Cap(0) for side in sides]
     longest = max(cap.size for cap in caps)
-    below, above = (max(cap.size, LEAST_SIDE * longest) or ASSUMED_RANGE.hi for cap in caps)
+    below, above = (max(cap.size, LEAST_SIDE * longest) or UNIT_RANGE.hi for cap in caps)
     fuller = max(caps, key=lambda cap: cap.kept * (cap.size > 0))
     cut = (caps[0].most_cut / search.units, caps[1].most_cut / search.units)
     open_ended = not fuller.bounded or any(side.any_seen and side.suspect for side in sides)
@@ -182,7 +181,7 @@ def _local_reach(tails: Tails, users: int, noise: float) -> tuple[float, float]:
     if tails.units > users / 2:
         return _round_up(LOCAL_MARGIN * tails.passed_by(0.05 * tails.units)), 0
     if tails.units < TOO_RARE * users and not tails.seen:
-        return ASSUMED_RANGE.hi, math.inf
+        return UNIT_RANGE.hi, math.inf
     cap = best_cap(tails, noise, 1)
     return _round_up(cap.size), cap.most_cut / users
 

@@ -1,55 +1,65 @@
-"""Measuring T privately, where the median row count is not public."""
+"""Measuring T privately. A factor of two is close enough."""
 
 import math
 from dataclasses import replace
+
+import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
+from dpcli.estimators.primitives.threshold_questions import (
+    ThresholdCounts,
+    ask_above,
+    normalised,
+    weighted_quantiles,
+)
 
 # Of log₂ of a user's rows. Those with more count as 65,536.
 LOGARITHMS = Bounds(0.0, 16.0)
-# Half of the users are asked later, within this reach of the first result.
-SECOND_REACH = 3.5
-# What the measurement needs, as n·tanh²(α/2) or its like at sites, to find T within about 50%.
-LOCAL_INFORMATION, SITE_INFORMATION = 80, 400
-# A density only asks of T whether to look for a narrower ball, so a factor of 2 or 3 will do.
-ROUGH_INFORMATION = 30
-# If it would take a larger share than this, the estimator does without T.
-LOCAL_SHARE, SITE_SHARES = 0.2, (0.01, 0.1)
-# The most that is spent on T only to print the rate beside the estimate.
-FOR_THE_RATE = 0.03
+# The information that the measurement takes, and the largest share of the allowance: where T only
+# goes into the rate, and where the method needs it.
+LOCAL_COSTS = (20, 0.05), (60, 0.15)
+TRUSTED_COSTS = (200, 0.02), (400, 0.1)
+LOCAL_ROUNDS = 6
+# Users' logarithms are taken to be logistic with one of these scales, and small ones to be usual.
+SPREADS, PRIOR_SLOPE = np.array([0.2, 0.5, 1.0]), 0.25
 
 
 def rounds_for_rows(allowance: Allowance) -> int:
     return 2 if allowance.model.is_local else 1
 
 
-def with_rows(whole: Allowance, roughly: bool, needed: bool) -> Asking[Allowance]:
-    """The allowance with T measured, unless that costs too much. It is `needed` by the method.
-
-    Local users who were asked stay listed, and look like any who are silent from then on.
-    """
-    if whole.model.is_local:
-        share = (ROUGH_INFORMATION if roughly else LOCAL_INFORMATION) / whole.information
-        most = LOCAL_SHARE
-    else:
-        share = max(math.sqrt(SITE_INFORMATION / whole.information), SITE_SHARES[0])
-        most = SITE_SHARES[1] if needed else FOR_THE_RATE
-    if share > most:
-        return whole
-    taken, left = replace(whole, seed=child_seed(whole.seed, "rows"), about_rows=True).take(share)
-    setting = replace(whole.setting, rows_per_unit=(yield from _measure(taken)))
-    return replace(whole, setting=setting, budget=left.budget)
+def with_rows(whole: Allowance, needed: bool) -> Asking[Allowance]:
+    """What is left once T is measured, which is `needed` by the method or only printed."""
+    local = whole.model.is_local
+    information, most = (LOCAL_COSTS if local else TRUSTED_COSTS)[needed]
+    share = information / max(whole.information, 1)
+    own = replace(whole, seed=child_seed(whole.seed, "rows"))
+    asked, rest = own.take(min(share if local else math.sqrt(share), most))
+    asked = replace(asked, about_rows=True)
+    found = yield from (_local_median(asked) if local else _mean(asked))
+    return replace(rest, setting=replace(whole.setting, rows_per_unit=round(2**found)))
 
 
-def _measure(allowance: Allowance) -> Asking[int]:
-    """The geometric mean of the users' row counts, from units that hold log₂ of theirs."""
-    window = LOGARITHMS
-    if allowance.model.is_local:
-        first, allowance = allowance.take(0.5)
-        rough = window.clip((yield from average(first, (), window)).value)
-        window = window.narrowed(rough - SECOND_REACH, rough + SECOND_REACH)
-    return round(2 ** window.clip((yield from average(allowance, (), window)).value))
+def _mean(allowance: Allowance) -> Asking[float]:
+    """Drawn towards one row where noise rules."""
+    found = yield from average(allowance, (), LOGARITHMS)
+    return LOGARITHMS.clip(found.value / (1 + found.variance * PRIOR_SLOPE**2))
+
+
+def _local_median(allowance: Allowance) -> Asking[float]:
+    """A noisy bisection: each round asks at the median of what is believed so far."""
+    places = np.arange(-1, LOGARITHMS.hi, 0.25)
+    counts, weights = ThresholdCounts.empty(), normalised(-PRIOR_SLOPE * places)
+    limited = allowance.rounds < math.inf
+    for group in allowance.divide(rounds_for_rows(allowance) if limited else LOCAL_ROUNDS):
+        asked = weighted_quantiles(places, weights, [0.25, 0.5, 0.75] if limited else [0.5])
+        # Never at a whole number, where many users may be tied.
+        counts += yield from ask_above(group, (), np.log2(np.maximum(2**asked // 1, 1) + 0.5))
+        gaps = (counts.thresholds - places[:, None]) / SPREADS[:, None, None]
+        fits = counts.log_likelihood(1 / (1 + np.exp(gaps)))
+        weights = normalised(fits - PRIOR_SLOPE * places).sum(axis=0)
+    return LOGARITHMS.clip(float(weighted_quantiles(places, weights, [0.5])[0]))

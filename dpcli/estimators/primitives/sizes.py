@@ -50,21 +50,18 @@ def with_sizes(whole: Allowance) -> Asking[Allowance]:
     return replace(whole, setting=setting, budget=whole.budget - counting)
 
 
-def with_usable_share(whole: Allowance) -> Asking[Allowance]:
-    """Under a local model where blank units answer too, with noise alone."""
-    asked, rest = whole.take(ASKED_IF_USABLE)
-    mechanism = RandomisedResponse(Budget(whole.budget.alpha), if_blank=0)
+def measure_usable(asked: Allowance) -> Asking[None]:
+    """Under a local model, where a unit with no value answers with noise alone."""
+    mechanism, usable = (
+        RandomisedResponse(Budget(asked.budget.alpha), if_blank=0),
+        asked.setting.usable,
+    )
     (report,) = yield [asked.query((Present(),), mechanism)]
-    if not report.answered:
-        return rest
-    yes, error = (
-        report.total() / report.answered,
-        1 / (2 * mechanism.truthful * report.answered**0.5),
-    )
-    share = min(max(0.5 + (yes - 0.5) / mechanism.truthful, error), 1)
-    return replace(
-        rest, setting=replace(whole.setting, usable_share=share, share_error=(error / share) ** 2)
-    )
+    if report.answered:
+        error = 1 / (2 * mechanism.truthful * report.answered**0.5)
+        found = 0.5 + (report.total() / report.answered - 0.5) / mechanism.truthful
+        usable.share = min(max(found, error), 1)
+        usable.error = (error / usable.share) ** 2
 
 
 def _within_roster(counts: Floats, roster: Floats, error: float) -> Floats:

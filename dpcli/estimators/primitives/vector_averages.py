@@ -107,7 +107,7 @@ def noise_of(allowance: Allowance, width: int, shape: Shape) -> float:
     if not allowance.model.is_local:
         noise = allowance.noisy_sum(width, shape).variance
         return len(allowance.parties) * noise / units**2
-    heard = units * allowance.setting.usable_share**2
+    heard = units * allowance.setting.usable.share**2
     if shape == "box":
         return _column_plan(allowance.budget, width)[0] / heard
     mechanism, signs = _sign_mechanism(allowance.budget)
@@ -181,7 +181,7 @@ def _signed_averages(allowance: Allowance, summary: Summary, width: int) -> Aski
     noise = np.where(noise > 0, noise, gain**2 * signs / width)
     asked = users / len(allowance.setting.party_sizes)
     variances = np.maximum(noise - asked * among_users, noise / 8) / users
-    return Averages(values, variances + np.minimum(values**2, 1) * allowance.setting.share_error)
+    return Averages(values, variances + np.minimum(values**2, 1) * allowance.setting.usable.error)
 
 
 def _moments(report: Report, step: ProjectionSigns, width: int) -> Floats:

@@ -124,7 +124,7 @@ def adaptive_local(
 
 def _round_size(allowance: Allowance, pilot_alpha: float) -> int:
     """Users in one round of locating."""
-    signal = bit_signal(pilot_alpha) * allowance.setting.usable_share
+    signal = bit_signal(pilot_alpha) * allowance.setting.usable.share
     users = LOCATE_COST * math.sqrt(allowance.units) / signal
     return max(round(users), 2 * max(THRESHOLDS))
 

@@ -10,7 +10,6 @@ from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.fit import Fit, in_range
 from dpcli.estimators.primitives.range_search import (
-    ASSUMED_RANGE,
     can_search,
     search_range,
     search_rounds,
@@ -47,8 +46,8 @@ def scalar_mean(
             return scalar_mean(rest, summary, bounds, "auto") if can else None
 
         return (yield from from_public(allowance, summary, bounds, public, without))
-    if bounds is not None or not can_search(allowance):
-        return (yield from _within(allowance, summary, bounds or ASSUMED_RANGE, method))
+    if bounds is not None:
+        return (yield from _within(allowance, summary, bounds, method))
     search = allowance.sharing(search_rounds(allowance), method_rounds(allowance, method))
     found, rest = yield from search_range(search, summary)
     fit = yield from _within(rest.until(allowance), summary, found.bounds, method, found.likely)

@@ -96,4 +96,4 @@ def _local_means(allowance: Allowance, space: Space, indices: Ints) -> Asking[Av
         asked = scores.units / len(allowance.setting.party_sizes)
         mean_square += asked * (np.clip(means, 0, 1) - np.clip(means, 0, 1) ** 2)
     variances = np.maximum(variances - mean_square / scores.units, variances * FLOOR)
-    return Averages(means, variances + np.minimum(means**2, 1) * allowance.setting.share_error)
+    return Averages(means, variances + np.minimum(means**2, 1) * allowance.setting.usable.error)

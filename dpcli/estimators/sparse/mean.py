@@ -14,7 +14,7 @@ from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.fit import in_range
 from dpcli.estimators.primitives.levels import level_variance
-from dpcli.estimators.primitives.range_search import ASSUMED_RANGE, Range, can_search, search_rounds
+from dpcli.estimators.primitives.range_search import UNIT_RANGE, Range, can_search, search_rounds
 from dpcli.estimators.primitives.vector_averages import noise_of
 from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
 from dpcli.estimators.sparse.listing import list_entries, sampling_limits
@@ -52,7 +52,7 @@ SELECTING_ROUNDS = 5
 def sparse_rounds(
     allowance: Allowance, request: Request, sparsity: int | None, method: str
 ) -> Rounds:
-    own = _rounds_in_range(allowance, Space.of(request, ASSUMED_RANGE), sparsity, method)
+    own = _rounds_in_range(allowance, Space.of(request, UNIT_RANGE), sparsity, method)
     searches = None in request.bounds and (can_search(allowance) or not allowance.model.is_local)
     return own.plus(search_rounds(allowance) if searches else 0)
 
@@ -92,10 +92,10 @@ def sparse_table_mean(
 ) -> Asking[tuple[Found, Space, Range | None]]:
     """The entries, their space, and the range that was searched for, if one was."""
     searched: Range | None = None
-    space = Space.of(request, ASSUMED_RANGE)
+    space = Space.of(request, UNIT_RANGE)
     if method == "vote" and sparsity:
         check_cover(allowance, space, sparsity)
-    if None in request.bounds and can_search(allowance):
+    if None in request.bounds:
         later = _rounds_in_range(allowance, space, sparsity, method)
         search = allowance.sharing(search_rounds(allowance), later)
         searched, rest = yield from shared_range(search, request.bounds, space.long)

@@ -12,7 +12,6 @@ from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.ball_search import can_shrink, costs_of
 from dpcli.estimators.primitives.fit import Fit, in_range, with_steps
 from dpcli.estimators.primitives.range_search import (
-    ASSUMED_RANGE,
     can_search,
     search_range,
     search_rounds,
@@ -76,24 +75,21 @@ def vector_rounds(allowance: Allowance, width: int, bounded: bool, method: str) 
 
 
 def range_plan(allowance: Allowance, width: int, method: str) -> str:
-    """How columns without bounds get a range: "each" their own, one "joint" one, or "assumed"."""
+    """How columns without bounds get a range: "each" their own, one "joint" one, or "none"."""
     if width == 1:
-        return "joint" if can_search(allowance) else "assumed"
+        return "joint" if can_search(allowance) else "none"
     if method != "vote" and all(map(can_search, column_allowances(allowance, width))):
         return "each"
-    return "joint" if can_search(allowance.take(JOINT_SEARCH_SHARE)[0]) else "assumed"
+    return "joint" if can_search(allowance.take(JOINT_SEARCH_SHARE)[0]) else "none"
 
 
 def searched_vector_mean(
     allowance: Allowance, summary: Summary, bounds: Sequence[Bounds | None], method: str
 ) -> Asking[list[Fit]]:
-    """`vector_mean` where some bounds are missing. A caller must check a range that is assumed."""
+    """`vector_mean` where some bounds are missing."""
     plan = range_plan(allowance, len(bounds), method)
     if plan == "each":
         return (yield from column_by_column(allowance, summary, bounds, [method] * len(bounds)))
-    if plan == "assumed":
-        assumed = [ends or ASSUMED_RANGE for ends in bounds]
-        return (yield from vector_mean(allowance, summary, assumed, method))
     unbounded = Columns(tuple(index for index, ends in enumerate(bounds) if ends is None))
     later = vector_rounds(allowance, len(bounds), True, method)
     search = allowance.sharing(search_rounds(allowance), later)

@@ -23,6 +23,7 @@ from dpcli.privacy.steps.groups import (
     Scatter,
     Sides,
     WithNegatives,
+    WithValue,
 )
 from dpcli.privacy.steps.ranks import Distances, OneGroup, RankPaths, Ranks, RankSize
 from dpcli.privacy.steps.regression import (
@@ -77,6 +78,7 @@ AnyStep = (
     | NormBins
     | RowCells
     | WithSquares
+    | WithValue
     | Amounts
     | WithNegatives
     | Residuals

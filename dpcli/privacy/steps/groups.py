@@ -1,5 +1,6 @@
 """Steps from a unit's cells to a vector with a place for each group."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,18 @@ class Keep(Step, frozen=True):
         kept = np.flatnonzero(keys >= 0)
         kept = kept[np.argsort(data.unit[kept] * width + keys[kept], kind="stable")]
         return data.take(kept, key=keys[kept], shape=(data.shape[0], width), names=())
+
+
+class WithValue(Step, frozen=True):
+    """The cells without the rows that are blank in `column`, where each column has its own."""
+
+    column: Count
+
+    does = "leaves out its rows that lack a value"
+
+    def apply(self, data: Cells, owners: Ints) -> Cells:
+        rows = data.rows - data.sums[:, data.sums.shape[1] // 2 + self.column].astype(np.int64)
+        return replace(data, rows=rows).take(np.flatnonzero(rows > 0))
 
 
 class Amounts(Step, frozen=True):

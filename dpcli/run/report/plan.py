@@ -11,11 +11,9 @@ from typing import Any
 from dpcli.core.errors import DpcliError, FileError, UsageError, check_choice, did_you_mean
 from dpcli.core.numbers import between, from_text
 from dpcli.core.options import OUTPUT, flag, of_type, option, text
-from dpcli.core.protection import Neighbours
 from dpcli.run.lists import with_lists_read
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
-from dpcli.statistics.grouped import HOLDER_FIRST
 from dpcli.statistics.statistic import RunOptions, Statistic
 
 PlanSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -28,7 +26,7 @@ FLAG_AND_EXAMPLE = re.compile(r"(--[a-z-]+)(?: '?([^\s']*?[0-9=][^\s']*?)'?(?=[.
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(RunOptions):
-    """Publish many statistics from one read, under one budget. The default model is user-cdp.
+    """Publish many statistics from one read, under one budget.
 
     PLAN is TOML. A statistic takes its command's flags as keys, with _ for -.
     Keys above the first hold for all, and the flags below override those.
@@ -45,7 +43,6 @@ class ReportOptions(RunOptions):
     """
 
     name = "report"
-    models = HOLDER_FIRST
 
     out: str | os.PathLike[str] | None = option(
         "DIR",
@@ -61,8 +58,8 @@ class ReportOptions(RunOptions):
     )
 
     @property
-    def usual_neighbours(self) -> Neighbours:
-        return Neighbours.ADD_REMOVE
+    def selects(self) -> bool:
+        return True
 
 
 # An entry may set these for itself. The report's other options are one for all.
@@ -88,7 +85,6 @@ class Entry:
             bounds=whole.bounds if shares_bounds else own.bounds,
             neighbours=whole.neighbours,
             hides_sizes=whole.hides_sizes,
-            in_report=True,
             shares_bounds=shares_bounds,
         )
 

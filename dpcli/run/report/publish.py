@@ -126,7 +126,7 @@ def _rho(share: Share) -> float | None:
 
 
 def _publication(whole: Common, tasks: Sequence[Task], releases: list[Release]) -> Publication:
-    budget, unit, division = whole.budget, whole.protection.unit, list(map(_part, tasks))
+    budget, division = whole.budget, list(map(_part, tasks))
     composition = CONCENTRATED if any(each.rho for each in division) else BASIC
     if whole.model.is_local:
         composition = SEPARATE_UNITS
@@ -137,7 +137,7 @@ def _publication(whole: Common, tasks: Sequence[Task], releases: list[Release]) 
         alpha=float(budget.alpha) if budget else None,
         delta=float(budget.delta) if budget and budget.delta else 0,
         private=budget is not None and whole.seed is None,
-        protects=unit.words if budget and unit else "nothing",
+        protects=whole.protects,
         user_col=whole.user_col if whole.by_user else None,
         neighbours=whole.neighbours.value if budget else None,
         public=list(dict.fromkeys(fact for each in releases for fact in each.public)),
