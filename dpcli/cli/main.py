@@ -100,9 +100,16 @@ def run(arguments: Sequence[str]) -> int:
     return status or 0
 
 
+def _mute_libraries() -> None:
+    """Keep standard error for Python. polars writes its panics there, and they may quote a cell."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    shown, encoding = (2, sys.stderr.encoding) if sys.stderr else (nowhere, None)
+    sys.stderr = open(os.dup(shown), "w", buffering=1, encoding=encoding)  # noqa: SIM115
+    os.dup2(nowhere, 2)
+
+
 def main() -> NoReturn:
-    if sys.stderr is None:
-        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    _mute_libraries()
     if sys.stdout is None:  # refused before any budget is spent
         complain("Error: standard output is closed. Send it to a file or a pipe.")
         sys.exit(1)

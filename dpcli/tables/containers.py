@@ -32,6 +32,7 @@ TABLE = re.compile(
 )
 NOTES = re.compile(r"(?i).*(read.?me|licen[cs]e|notes|codebook|description|citation)[^/]*\.txt$")
 COPY_BYTES = 2**20
+UNPACKED_BYTES = 2**21  # at a time: bz2 reports a garbled block only at its end
 LONGEST_WORD = 2**16  # in bytes
 
 
@@ -127,6 +128,8 @@ def read_chunks(stored: Stored, size: int) -> Generator[tuple[bytes, float], Non
                     chunk + _rest_of_letter(content, chunk),
                     min(file.tell() / max(stored.size, 1), 1.0),
                 )
+            if stored.container is None and file.tell() < stored.size:
+                raise FileError(f"{stored.name} changed while it was read. Try again.")
     except (FileError, MemoryError, ImportError):
         raise
     except Exception as error:  # each decompressor has errors of its own, and some quote bytes
@@ -153,7 +156,7 @@ def _unpacked(stored: Stored, file: IO[bytes]) -> Iterator[Any]:
         with GzipFile(fileobj=file) as unzipped:
             yield unzipped
     elif stored.container in ("bz2", "xz", "zstd"):
-        yield io.BufferedReader(Streams(file, stored.container))
+        yield io.BufferedReader(Streams(file, stored.container), UNPACKED_BYTES)
     elif stored.container == "zip":
         from zipfile import ZipFile
 

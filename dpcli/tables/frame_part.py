@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from dpcli.core.bounds import DAY
 from dpcli.core.errors import FileError
 from dpcli.core.options import as_names
 from dpcli.core.request import ReadOptions
@@ -19,6 +20,15 @@ from dpcli.tables.part import SMALL_BATCH_DIVISOR, Batch, Part
 BATCH_CELLS = 2**20
 LEAST_BATCH_ROWS = 2**10
 MOST_DIGITS = 38  # of a decimal that polars can read
+TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+MOST_TICKS = 2**63 - 3  # beyond it lie the marks for infinity and for no time
+CALENDAR_DAYS = (-719_162, 2_932_897)  # from 1970 to the years 1 and 10000
+DURATION_DAYS = (-999_999, 1_000_000)
+# RFC 3629 without control characters. One other cell would make polars refuse the whole column.
+UTF8_IN_HEX = (
+    "^(?:[2-7].|0[9ad]|(?:c[2-9a-f]|d.)T|e0[ab].T|e[1-9a-cef]TT|ed[89].T"
+    "|f0[9ab].TT|f[1-3]TTT|f48.TT)*$"
+).replace("T", "[89ab].")
 
 
 class FramePart(Part):
@@ -57,12 +67,12 @@ class FramePart(Part):
             else:
                 yield self._source.lazy()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            if isinstance(self._source, Stored):
-                raise self._damaged() from None
-            raise FileError("The frame's query fails. Run its collect() to see why.") from None
+            raise self._damaged() from None
 
     def _damaged(self) -> FileError:
-        return FileError(f"{self.name} is a damaged Parquet file. Copy it again.")
+        if isinstance(self._source, Stored):
+            return FileError(f"{self.name} is a damaged Parquet file. Copy it again.")
+        return FileError("The frame's query fails, or its rows vary. Pass its collect() instead.")
 
     def _check_pages(self, wanted: Collection[int]) -> None:
         unchecked = {self.names[position] for position in wanted} - self._checked
@@ -85,15 +95,16 @@ class FramePart(Part):
         size //= SMALL_BATCH_DIVISOR if small else 1
         with self._scan() as frame:
             self._check_pages(wanted)
-            # Counting would run a lazy frame's query twice, so its progress is not known.
-            lazy = isinstance(self._source, pl.LazyFrame)
-            total, done = 0 if lazy else frame.select(pl.len()).collect().item(), 0
+            total, done = frame.select(pl.len()).collect().item(), 0
             for batch in frame.select(cells).collect_batches(chunk_size=size):
                 rows = range(done + 1, done + 1 + batch.height)
                 done += batch.height
                 if rows:
                     columns = {int(column.name): column for column in batch}
-                    yield Batch(columns, rows, done / total if total else 0.0)
+                    yield Batch(columns, rows, done / max(total, done))
+        # When polars panics, its batches end as if the rows had.
+        if done != total:
+            raise self._damaged()
 
     def _cells(self, position: int, as_floats: bool) -> pl.Expr:
         index, _, kind = self._columns[position]
@@ -103,18 +114,38 @@ class FramePart(Part):
         if kind.is_float() and self._missing:  # -99.9 is another number at each precision
             markers = pl.Series(self._missing).cast(kind)
             cells = pl.when(~cells.is_in(markers.filter(markers.is_finite()).implode())).then(cells)
-        if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
-            cells = cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+        if kind.is_temporal():
+            return _time_as_text(cells, kind)
         if as_floats and (kind.is_numeric() or kind == pl.Boolean):
             return cells.cast(pl.Float64)
         if kind.is_float() or kind.is_decimal():
             exact = cells.cast(pl.Float64) if kind.is_float() else cells
             return exact.cast(pl.String).str.replace(".", self._decimal, literal=True)
         if kind == pl.Binary:
-            return "0x" + cells.bin.encode("hex")
-        if kind == pl.Duration:
-            return cells.dt.to_string()
+            return _bytes_as_text(cells)
         return cells.cast(pl.String)
+
+
+def _time_as_text(cells: pl.Expr, kind: Any) -> pl.Expr:
+    """Blank where the calendar or the clock has no such time, as for a database's `infinity`."""
+    if kind == pl.Time:
+        per_day, (first, end) = DAY * TICKS_PER_SECOND["ns"], (0, 1)
+    elif kind == pl.Date:
+        per_day, (first, end) = 1, CALENDAR_DAYS
+    else:
+        per_day = DAY * TICKS_PER_SECOND[kind.time_unit]
+        first, end = DURATION_DAYS if kind == pl.Duration else CALENDAR_DAYS
+    if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
+        kind = pl.Datetime(kind.time_unit, "UTC")
+    ticks = cells.to_physical()
+    known = ticks.is_between(max(first * per_day, -MOST_TICKS), min(end * per_day - 1, MOST_TICKS))
+    return pl.when(known).then(ticks).cast(kind).dt.to_string()
+
+
+def _bytes_as_text(cells: pl.Expr) -> pl.Expr:
+    """Some writers store text as bytes, and an id must be the one that other files spell out."""
+    digits = cells.bin.encode("hex")
+    return pl.when(digits.str.contains(UTF8_IN_HEX)).then(cells).cast(str).fill_null("0x" + digits)
 
 
 def _stored_as(kind: pl.DataType) -> Any:

@@ -63,6 +63,9 @@ class Part(ABC):
         With `blanks`, a row of empty cells is a row, and not filler.
         """
 
+    def check_cells(self, batch: Batch, positions: Collection[int]) -> None:  # noqa: B027
+        """Refuse the cells of these columns whose text misstates them. Few formats have any."""
+
     @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(name or f"column {place}" for place, name in enumerate(self.names, 1))

@@ -94,6 +94,7 @@ class Scan:
         with closing(_read_ahead(rows)) as batches:
             for batch in batches:
                 check_still_text(part, batch, watched)
+                part.check_cells(batch, {*values, *texts})
                 users, sites = (None if at is None else batch.columns[at] for at in ids)
                 listed = tallies.roll.add(users, sites, len(batch.lines))
                 keys = {

@@ -21,6 +21,7 @@ WINDOWS = "windows-1252"
 SPELLINGS = {"utf-8-sig": "utf-8", "cp1252": WINDOWS}
 LF, CR = 10, 13
 BLANK = b' \t\r\n,;|"'  # all that a row of empty cells holds
+HOLE = bytes(512)  # a disk's sector, as a crash or an unfinished download leaves it
 EXPORT = "not a table that dpcli reads. Export it as CSV or Parquet."
 OTHER_FORMATS = {
     rb"\xd0\xcf\x11\xe0": WORKBOOK,
@@ -61,6 +62,7 @@ def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Blo
                 "Check that the file is a table."
             )
         data = _plain_line_ends(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data)
+        _refuse_holes(stored.name, data, line)
         lines = count_byte(data, LF)
         if end := _end_of_text(data):
             last_filled = line + lines - data.count(b"\n", end)
@@ -72,6 +74,13 @@ def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Blo
         yield Block(data, line, lines, share, transcoder.encoding or "utf-8")
         line += lines
         transcoder.line = line
+
+
+def _refuse_holes(name: str, data: bytes, first_line: int) -> None:
+    """Zeros would pass for a cell's padding, and the rows that they replaced would be lost."""
+    if b"\0" in data and (start := data.find(HOLE)) >= 0:
+        line = first_line + data.count(b"\n", 0, start)
+        raise FileError(f"{name}, line {line}: the file is damaged by zero bytes. Copy it again.")
 
 
 def _end_of_text(data: bytes) -> int:

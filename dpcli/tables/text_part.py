@@ -150,7 +150,7 @@ class TextPart(Part):
                 if floats and self._marker
                 else None,
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
         return {int(column.name): column for column in frame}
 

@@ -128,7 +128,7 @@ def test_a_sheet_reads_like_its_csv(means):
 
 @pytest.mark.slow
 def test_a_formula_without_a_value_is_no_blank(means):
-    with pytest.raises(FileError, match=r"line 3.*not a number"):
+    with pytest.raises(FileError, match=r"line 3.*never computed"):
         means(workbook(May=[["user", "x"], ["ann", 1], ["bo", "=1+2"]]))
 
 
