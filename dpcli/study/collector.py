@@ -31,12 +31,12 @@ class Advance:
 
 
 def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.PathLike[str]) -> Study:
-    from dpcli.tables import read_lines
+    from dpcli.tables import read_lines, spelled_ids
 
     common = common_of(statistic)
     given = with_public_read(statistic, common).given()
     assert common.budget is not None
-    ids = tuple(sorted(read_lines(parties, "--parties")))
+    ids = tuple(sorted({*spelled_ids(read_lines(parties, "--parties"))}))
     if (target := given.get("target")) is not None and target not in ids:
         raise UsageError(f"--target '{target}' is not in --parties.{did_you_mean(target, ids)}")
     party_column = common.site_col or common.user_col

@@ -23,7 +23,7 @@ from dpcli.study.folder import Folder
 from dpcli.study.messages import Answers, Reply, Round, Study
 from dpcli.study.party_data import FileOwner, PartyData, ids_in, offered_columns, read_party_data
 from dpcli.study.responder import Answerer, Responder, Statement
-from dpcli.tables import Source, open_table
+from dpcli.tables import Source, open_table, spelled_ids
 from dpcli.tables.table import Table
 
 NEW_ID = (
@@ -81,6 +81,8 @@ def prepare(
             [UNSETTLED.format(study.unit.words)] if _is_collectors_choice(accounts, study) else []
         )
         others = {} if owner.party_column else accounts.spent_by_party()
+    if owner.party is not None and owner.party not in study.parties:
+        owner = replace(owner, party=spelled_ids([owner.party])[0])
     if owner.party is not None and owner.party not in study.parties:
         hint = did_you_mean(owner.party, study.parties) or " Ask the collector for your id."
         raise UsageError(f"--party '{owner.party}' is not in this study.{hint}")
@@ -269,12 +271,21 @@ def _spend(offer: Offer, number: int) -> Spend:
     )
 
 
+def _under_any_spelling(spent: dict[str, Budget], parties: list[str]) -> dict[str, Budget]:
+    """What these parties have spent. One that a study lists as 7.0 has the account of 7."""
+    totals: dict[str, Budget] = {}
+    for party, amount in zip(spelled_ids(list(spent)), spent.values(), strict=True):
+        totals[party] = totals[party] + amount if party in totals else amount
+    spelled = zip(parties, spelled_ids(parties), strict=True)
+    return {party: totals[each] for party, each in spelled if each in totals}
+
+
 def _refusals(accounts: Ledger, offer: Offer, new: dict[str, list[int]]) -> dict[str, str]:
     """A study may take no more than it declared, and all of that must fit under the cap."""
     price = partial(accounts.price, protection=offer.protection)
     declared, whole_file = price(offer.study.budget), offer.whole_file
     left = accounts.cap - accounts.spent_by_all() - accounts.most_spent(not whole_file)
-    spent = accounts.spent_by_party(whole_file=whole_file)
+    spent = _under_any_spelling(accounts.spent_by_party(whole_file=whole_file), list(new))
     spent_here = accounts.spent_by_party(offer.study.id)
 
     @cache

@@ -20,6 +20,7 @@ from dpcli.tables.part import SMALL_BATCH_DIVISOR, Batch, Part
 BATCH_CELLS = 2**20
 LEAST_BATCH_ROWS = 2**10
 MOST_DIGITS = 38  # of a decimal that polars can read
+NARROW_FLOATS: dict[Any, int] = {pl.Float16: 2**11, pl.Float32: 2**24}
 TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 MOST_TICKS = 2**63 - 3  # beyond it lie the marks for infinity and for no time
 CALENDAR_DAYS = (-719_162, 2_932_897)  # from 1970 to the years 1 and 10000
@@ -105,6 +106,9 @@ class FramePart(Part):
         # When polars panics, its batches end as if the rows had.
         if done != total:
             raise self._damaged()
+
+    def most_exact(self, position: int) -> int:
+        return NARROW_FLOATS.get(self._columns[position][2], super().most_exact(position))
 
     def _cells(self, position: int, as_floats: bool) -> pl.Expr:
         index, _, kind = self._columns[position]

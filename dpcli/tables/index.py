@@ -130,12 +130,15 @@ class Labels:
         """The codes of texts that were added tidy, and ABSENT for all others."""
         codes = self._codes(texts.fill_null(""), adding=False)
         if len(unknown := np.flatnonzero(codes == ABSENT)):
-            codes[unknown] = self._codes(tidy_all(texts.gather(unknown)), adding=False)
+            codes[unknown] = self._codes(self._tidy(texts.gather(unknown)), adding=False)
         return codes
+
+    def _tidy(self, texts: pl.Series) -> pl.Series:
+        return tidy_all(texts)
 
     def _give_meaning(self, start: int) -> None:
         new = self.texts[start:]
-        tidied = tidy_all(new)
+        tidied = self._tidy(new)
         untidy = (tidied != new).arg_true().to_numpy()
         tidy_codes = self._codes(tidied.gather(untidy), adding=True)
         meaning = np.arange(start, len(self.texts))

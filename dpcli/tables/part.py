@@ -13,6 +13,7 @@ from dpcli.core.units import Ints
 from dpcli.tables.cells import folded
 
 SMALL_BATCH_DIVISOR = 16
+MOST_EXACT_FLOAT = 2**53
 
 
 class Batch(NamedTuple):
@@ -65,6 +66,10 @@ class Part(ABC):
 
     def check_cells(self, batch: Batch, positions: Collection[int]) -> None:  # noqa: B027
         """Refuse the cells of these columns whose text misstates them. Few formats have any."""
+
+    def most_exact(self, position: int) -> int:
+        """From here on, the floats of this column skip whole numbers."""
+        return MOST_EXACT_FLOAT
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from dpcli.core.bounds import Bounds, DeclaredBounds
@@ -19,7 +18,8 @@ from dpcli.core.units import Floats, Ints
 from dpcli.tables.cells import Markers
 from dpcli.tables.filters import Filter
 from dpcli.tables.group_sizes import GroupSize, GroupSizes
-from dpcli.tables.index import ABSENT, Codes, Labels
+from dpcli.tables.ids import Ids
+from dpcli.tables.index import ABSENT, Codes
 from dpcli.tables.kinds import Kind, kind_of
 from dpcli.tables.limits import MOST_NAMED
 from dpcli.tables.numbers import Form, classify
@@ -122,9 +122,10 @@ class _Counts:
     """The second reading, which fills in the columns' `facts`. Those of several parts merge."""
 
     def __init__(self, asked: _Asked, part: Part) -> None:
-        self._asked, self._users = asked, Labels(asked.markers.labels)
+        mark = mark_in_keys(part, asked.decimal)
+        self._asked, self._users = asked, Ids(asked.markers, mark)
         self.facts = {column: replace(each) for column, each in asked.facts.items()}
-        self.sizes = GroupSizes(asked.by, asked.markers, mark_in_keys(part, asked.decimal))
+        self.sizes = GroupSizes(asked.by, asked.markers, mark)
         self.rows, self.all_rows, self.by_user = 0, 0, np.zeros(0, np.int64)
         self.sums: list[str] = []
 
@@ -160,7 +161,7 @@ class _Counts:
             lines = batch.line_array[running.matches(values[:, np.array(amounts, bool)])]
             self.sums += (f"{part.name}, {part.place(line)}" for line in lines[:MOST_NAMED])
             self._count_texts(batch, passed, texts)
-            users = self._count_rows(batch.columns[user], passed)
+            users = self._count_rows(part, batch, user, passed)
             if grouped:
                 self.sizes.add([batch.columns[at] for at in grouped], users, passed)
             progress(batch.share)
@@ -183,7 +184,12 @@ class _Counts:
         by_position = {part.position(column): style for column, style in styles.items()}
         values = read_values(batch, list(by_position), by_position, self._asked.markers)
         for column, column_values in zip(styles, values.T, strict=True):
-            self.facts[column].count(column_values[passed])
+            facts = self.facts[column]
+            facts.count(column_values[passed])
+            try:
+                part.check_cells(batch, [part.position(column)])
+            except FileError as error:
+                facts.problem = facts.problem or str(error)
         return values
 
     def _count_texts(self, batch: Batch, passed: Mask, texts: Mapping[int, ColumnFacts]) -> None:
@@ -192,13 +198,14 @@ class _Counts:
             forms = classify(cells, self._asked.markers)["form"]
             facts.present += int((forms != Form.MISSING).sum())
 
-    def _count_rows(self, ids: pl.Series, passed: Mask) -> Codes:
+    def _count_rows(self, part: Part, batch: Batch, user: int, passed: Mask) -> Codes:
         """Returns the user of each row."""
         self.all_rows += len(passed)
         self.rows += int(passed.sum())
         if self._asked.user_column is None:
             return np.full(len(passed), ABSENT)
-        users = self._users.add(ids)
+        part.check_cells(batch, [user])
+        users = self._users.read(part, batch, user)
         self.by_user = with_counts(self.by_user, users[passed & (users != ABSENT)], 1)
         return users
 

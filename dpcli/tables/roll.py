@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from dpcli.core.request import Request
 from dpcli.tables.cells import Markers, tidy_all
-from dpcli.tables.index import ABSENT, Codes, Index, Labels, grown
+from dpcli.tables.ids import Ids
+from dpcli.tables.index import ABSENT, Codes, Index, grown
 from dpcli.tables.names import name_order
+from dpcli.tables.part import Batch, Part
 from dpcli.tables.stores import KEY_BITS, KEY_MASK
 
 
@@ -35,21 +37,23 @@ class Sorted(NamedTuple):
 class Roll:
     """Numbers the groups of rows. A group is a user at a site, or a site of row units."""
 
-    def __init__(self, request: Request, markers: Markers) -> None:
-        self._users, self._sites = Labels(markers.labels), Labels(markers.labels)
+    def __init__(self, request: Request, markers: Markers, decimal: str) -> None:
+        self._users, self._sites = Ids(markers, decimal), Ids(markers, decimal)
         self._missing = markers.labels
         self.by_user = request.by_user and request.user_column is not None
         self.by_site = request.site_column is not None
         self._pairs = Index() if self.by_user and self.by_site else None
         self.rows = np.zeros(0, np.int64)  # of each group
 
-    def add(self, user_ids: pl.Series | None, site_ids: pl.Series | None, rows: int) -> Listed:
-        users, sites = self._codes(user_ids if self.by_user else None, site_ids)
-        has_ids = on_roll = np.ones(rows, bool) if sites is None else sites != ABSENT
+    def add(self, part: Part, batch: Batch, user: int | None, site: int | None) -> Listed:
+        """`user` and `site` are the positions of the id columns."""
+        users = self._users.read(part, batch, user) if self.by_user and user is not None else None
+        sites = None if site is None else self._sites.read(part, batch, site)
+        has_ids = on_roll = np.ones(len(batch.lines), bool) if sites is None else sites != ABSENT
         if users is not None:
             has_ids = on_roll = on_roll & (users != ABSENT)
-        elif user_ids is not None:
-            has_ids = on_roll & ~tidy_all(user_ids).is_in(self._missing).to_numpy()
+        elif user is not None:
+            has_ids = on_roll & ~tidy_all(batch.columns[user]).is_in(self._missing).to_numpy()
         groups = self._groups(only(users, on_roll), only(sites, on_roll), int(on_roll.sum()))
         self.rows = with_counts(self.rows, groups, 1)
         return Listed(on_roll, has_ids, groups)
@@ -57,19 +61,14 @@ class Roll:
     def merge(self, other: Self) -> tuple[Codes, Codes]:
         """Take in the other's groups, and return their codes there and here."""
         theirs = np.flatnonzero(other.rows)
-        ours = self._groups(*self._codes(*other._names(theirs)), len(theirs))
+        users, sites = other._names(theirs)
+        ours = self._groups(
+            None if users is None else self._users.add(users),
+            None if sites is None else self._sites.add(sites),
+            len(theirs),
+        )
         self.rows = with_counts(self.rows, ours, other.rows[theirs])
         return theirs, ours
-
-    @property
-    def met(self) -> tuple[pl.Series, pl.Series]:
-        """The users and the sites so far, in the order of meeting."""
-        return self._users.texts, self._sites.texts
-
-    @property
-    def has_user_at_two_sites(self) -> bool:
-        users, _ = self._names(np.flatnonzero(self.rows))
-        return users is not None and users.n_unique() < len(users)
 
     @cached_property
     def sorted(self) -> Sorted:
@@ -83,14 +82,6 @@ class Roll:
         sites = sites.gather(order)
         starts = sites.is_first_distinct().arg_true().to_numpy().astype(np.int64)
         return Sorted(groups[order], users, order, sites.gather(starts).to_list(), starts)
-
-    def _codes(
-        self, users: pl.Series | None, sites: pl.Series | None
-    ) -> tuple[Codes | None, Codes | None]:
-        return (
-            None if users is None else self._users.add(users),
-            None if sites is None else self._sites.add(sites),
-        )
 
     def _groups(self, users: Codes | None, sites: Codes | None, rows: int) -> Codes:
         if users is None:

@@ -95,8 +95,7 @@ class Scan:
             for batch in batches:
                 check_still_text(part, batch, watched)
                 part.check_cells(batch, {*values, *texts})
-                users, sites = (None if at is None else batch.columns[at] for at in ids)
-                listed = tallies.roll.add(users, sites, len(batch.lines))
+                listed = tallies.roll.add(part, batch, *ids)
                 keys = {
                     by: each.codes(batch.columns[part.position(by.column)])
                     for by, each in tallies.keys.items()

@@ -17,7 +17,8 @@ from dpcli.core.progress import Progress
 from dpcli.tables.cells import Markers
 from dpcli.tables.dates import with_date_forms
 from dpcli.tables.durations import with_duration_forms
-from dpcli.tables.index import ABSENT, Labels
+from dpcli.tables.ids import Ids
+from dpcli.tables.index import ABSENT
 from dpcli.tables.numbers import NUMBER_FORMS, Form, classify
 from dpcli.tables.part import Part
 from dpcli.tables.totals import unit_batches
@@ -92,7 +93,7 @@ def survey(
     findings = {position: Findings() for position in positions}
     if not positions:
         return findings
-    users = Labels(markers.labels)
+    users = Ids(markers)
     for batch in unit_batches(part, positions, [user], small=len(positions) > MANY_COLUMNS):
         lines = batch.line_array
         owners = lines if user is None else users.add(batch.columns[user])

@@ -18,7 +18,6 @@ from dpcli.tables.opening import Source, open_parts
 from dpcli.tables.options import checked
 from dpcli.tables.part import Part
 from dpcli.tables.scan import Scan
-from dpcli.tables.spellings import check_spellings
 from dpcli.tables.tally import Tallies
 from dpcli.tables.text_part import BLOCK_BYTES
 
@@ -126,25 +125,9 @@ class Table:
         with closing(self.each([scan.run] * len(self.parts))) as tallies:
             # Another machine's hash tables are of no use here, so all are merged into a new one.
             total = Tallies(distinct, self.markers) if self.options.cluster else next(tallies)
-            sizes = [[*map(len, total.roll.met)]]
             for each in tallies:
                 total.merge(each)
-                sizes.append([*map(len, total.roll.met)])
-        self._check_ids(requests[0], total, sizes[-len(self.parts) :])
         return cache(partial(self._finish, total))
-
-    def _check_ids(self, request: Request, total: Tallies, sizes: list[list[int]]) -> None:
-        """`sizes` has the numbers of users and of sites that had been met after each file."""
-        if request.one_site_each and total.roll.has_user_at_two_sites:
-            raise UsageError(
-                f"An id in '{request.user_column}' stands at two sites, and would spend α at each."
-                "\nDrop --site-col to protect whole users, or type --model federated to protect a "
-                "user's rows at one site."
-            )
-        columns, files = (request.user_column, request.site_column), [p.name for p in self.parts]
-        for column, ids, *ends in zip(columns, total.roll.met, *sizes, strict=True):
-            if column is not None and len(files) > 1:
-                check_spellings(column, ids, ends, files)
 
     def _finish(self, tallies: Tallies, request: Request) -> Units:
         tally = tallies.of.pop(request)

@@ -51,7 +51,7 @@ class Tallies:
     """
 
     def __init__(self, requests: Sequence[Request], markers: Markers, decimal: str = ".") -> None:
-        self.roll = Roll(requests[0], markers)
+        self.roll = Roll(requests[0], markers, decimal)
         groupings = {grouping for request in requests for grouping in request.by}
         self.keys = {each: Keys(each.keys, markers, decimal) for each in groupings}
         self.of = {

@@ -108,14 +108,6 @@ def test_a_marker_matches_at_the_columns_precision(means):
     assert means(frame, missing="-99.9") == {"ann": 1}
 
 
-@pytest.mark.parametrize("same", [100000.0, Decimal("100000.00"), "1e+05"])
-def test_files_must_write_an_id_alike(means, save, same):
-    other = save(written(pl.DataFrame({"user": [same], "x": [1]}).write_parquet), "b.parquet")
-    assert len(means([save("user,x\n7,1\n"), other])) == 2
-    with pytest.raises(FileError, match=r"table.csv and .*b.parquet write the same id"):
-        means([save("user,x\n100000,1\n"), save(CLEAN, "c.csv"), other])
-
-
 def test_only_local_files_are_opened(means, tmp_path):
     with pytest.raises(FileError, match="Download it"):
         means(["http://127.0.0.1:9/table.csv"])
