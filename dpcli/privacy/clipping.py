@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData
+from dpcli.privacy.arithmetic import row_totals
 
 # Where each unit's vector is clipped to: [-1, 1] in every coordinate, or a unit ball.
 Shape = Literal["box", "l1", "l2"]
@@ -61,10 +62,10 @@ def _into_ball(values: Floats, data: Floats | Entries, power: int, grid: int) ->
     return np.where(_unit_totals(np.abs(steps) ** power, data) <= grid**power, steps, 0)
 
 
-def _unit_totals(values: Floats | Ints, data: Floats | Entries) -> np.ndarray:
+def _unit_totals(values: np.ndarray, data: Floats | Entries) -> np.ndarray:
     """Beside each value, the total of its unit's values."""
     if not isinstance(data, Entries):
-        return values.sum(axis=1, keepdims=True)
+        return (row_totals(values) if values.dtype.kind == "f" else values.sum(axis=1))[:, None]
     totals = np.zeros(data.shape[0], values.dtype)
     np.add.at(totals, data.unit, values)
     return totals[data.unit]

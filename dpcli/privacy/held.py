@@ -1,7 +1,7 @@
 """The units that some parties hold, put through a query's steps a block at a time.
 
 A step treats each unit alone, and totals are whole numbers that add up over any split. So where
-the blocks end, which follows the units' sizes, shows at most in how a matrix product is rounded.
+the blocks end, which follows the units' sizes, does not show: see `arithmetic.py`.
 """
 
 from collections.abc import Callable, Iterator

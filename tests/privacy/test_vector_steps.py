@@ -50,14 +50,6 @@ def test_one_units_rows_change_no_other(summary, odd):
     assert before[::2].tobytes() == after[::2].tobytes()
 
 
-def test_knots_have_the_same_shares_as_entries_and_written_out():
-    summary, few = (BINS, Knots(20)), [[0.1, 0.15], [0.7]]
-    many = rows(*few, *[np.linspace(0, 1, 50)] * 9)
-    assert isinstance(summarise(summary, rows(*few), np.zeros(2, int)), Entries)
-    assert isinstance(summarise(summary, many, np.zeros(11, int)), np.ndarray)
-    assert run(summary, many)[:2] == pytest.approx(run(summary, rows(*few)))
-
-
 def test_row_quantiles_are_each_units_own():
     found = run((RowQuantiles((0.0, 0.5, 1.0)),), rows([3, -1, 2], [7], [5, 9, 4, 8, 6]))
     assert found.tolist() == [[-1, 2, 3], [7, 7, 7], [4, 6, 9]]

@@ -12,11 +12,6 @@ from dpcli.core.units import Entries, Floats, Ints, Rows
 from dpcli.privacy.steps.step import Count, Numbers, Step
 from dpcli.privacy.steps.totals import row_shares, unit_of_row
 
-# Units whose bins are written out in full at one time. So many fit in a processor's cache.
-BLOCK = 256
-# Up to this many numbers for each entry, shares at knots are quicker to write out in full.
-MOST_DENSE = 8
-
 
 class RowQuantiles(Step, frozen=True):
     """For each share, the unit's own row of the nearest rank."""
@@ -77,17 +72,13 @@ class Cosines(Step, frozen=True):
     def apply(self, data: Entries, owners: Ints) -> Floats:
         units, bins = data.shape
         table, means = _cosine_table(bins, self.terms), np.zeros((units, self.terms))
-        firsts = np.arange(0, units + BLOCK, BLOCK)
-        ends = np.searchsorted(data.unit, firsts.astype(data.unit.dtype)).tolist()
-        for first, start, end in zip(firsts[:-1].tolist(), ends[:-1], ends[1:], strict=True):
-            unit, key, value = data.unit[start:end], data.key[start:end], data.value[start:end]
-            if np.all(unit[1:] != unit[:-1]):
-                # One bin a unit. This gives the very bits of the product below, a zero's sign too.
-                means[unit] = value[:, None] * table[key] + 0.0
-            else:
-                shares = np.zeros((min(BLOCK, units - first), bins))
-                shares[unit - first, key] = value
-                means[first : first + BLOCK] = shares @ table + 0.0
+        if np.all(data.unit[1:] != data.unit[:-1]):
+            # One bin a unit. This gives the very bits of the sums below, a zero's sign too.
+            means[data.unit] = data.value[:, None] * table[data.key] + 0.0
+            return means
+        unit, key = data.unit.astype(np.intp), data.key.astype(np.intp)  # once, not for each term
+        for term, heights in enumerate(table.T):
+            means[:, term] = np.bincount(unit, data.value * heights[key], units)
         return means
 
 
@@ -103,18 +94,13 @@ class Knots(Step, frozen=True):
 
     does = "spreads that over evenly spaced points"
 
-    def apply(self, data: Entries, owners: Ints) -> Entries | Floats:
+    def apply(self, data: Entries, owners: Ints) -> Entries:
         if self.gaps < 1:
             raise ValueError("knots need a gap between them")
         knots = self.gaps + 1
         past, below = np.modf(bin_centres(data.shape[1]) * self.gaps)
         cells: Ints = data.unit.astype(np.int64) * knots + below.astype(np.int64)[data.key]
         upper = data.value * past[data.key]
-        if (size := data.shape[0] * knots) <= MOST_DENSE * len(cells):
-            dense = np.bincount(cells, data.value - upper, size) + np.bincount(
-                cells + 1, upper, size
-            )
-            return dense.reshape(-1, knots).astype(float, copy=False)
         cells, parts = _merged(cells, np.column_stack([data.value - upper, upper]))
         cells, shares = _merged((cells[:, None] + np.arange(2)).ravel(), parts.ravel())
         return Entries(*np.divmod(cells, knots), shares, (data.shape[0], knots))

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from dpcli.core.units import Entries, Floats, Ints, Rows
+from dpcli.privacy.arithmetic import row_lengths, row_totals, rows_times
 from dpcli.privacy.steps.step import Count, Counts, Numbers, Step, require_ascending
 from dpcli.privacy.steps.totals import row_shares
 
@@ -49,7 +50,7 @@ class Downweight(Step, frozen=True):
     does = "scales down unusually large rows"
 
     def apply(self, data: Rows, owners: Ints) -> Rows:
-        lengths = np.linalg.norm(data.values[:, 1:-1], axis=1, keepdims=True)
+        lengths = row_lengths(data.values[:, 1:-1])[:, None]
         return Rows(data.values / np.maximum(lengths / self.radius, 1), data.counts)
 
 
@@ -119,7 +120,7 @@ class Leanings(Step, frozen=True):
         signed = data.values[:, 1:-1] * np.sign(_residuals(data, self.coefficients))
         means = _unit_means(signed, _starts(data), data.counts[:, None])
         means[:, list(self.left_out)] = 0
-        sizes = np.sqrt(np.einsum("ij,ij->i", means, means) / means.shape[1])
+        sizes = np.sqrt(row_totals(means**2) / means.shape[1])
         return means / np.where(sizes > 0, sizes, 1)[:, None]
 
 
@@ -132,7 +133,7 @@ class Mix(Step, frozen=True):
 
     def apply(self, data: Rows | Floats, owners: Ints) -> Rows | Floats:
         values = _as_rows(data).values
-        mixed = (np.reshape(self.matrix, (values.shape[1], values.shape[1])) @ values.T).T
+        mixed = rows_times(values, np.reshape(self.matrix, (values.shape[1], values.shape[1])).T)
         return Rows(mixed, data.counts) if isinstance(data, Rows) else mixed
 
 
@@ -154,7 +155,7 @@ class NormBins(Step, frozen=True):
 
     def apply(self, data: Floats, owners: Ints) -> Entries:
         units, width = len(data), data.shape[1] + 1
-        lengths = np.linalg.norm(data, self.power, axis=1)
+        lengths = row_lengths(data, self.power)
         chosen = np.searchsorted(self.radii[:-1], lengths)
         radius = np.array(self.radii)[chosen]
         blocks = np.empty((units, width))
@@ -223,7 +224,9 @@ def _as_rows(data: Rows | Floats) -> Rows:
 
 
 def _residuals(data: Rows, coefficients: tuple[float, ...]) -> Floats:
-    return (data.values[:, -1] - data.values[:, :-1] @ np.array(coefficients))[:, None]
+    terms = data.values[:, :-1]
+    fitted = row_totals(terms * np.reshape(coefficients, terms.shape[1]))
+    return (data.values[:, -1] - fitted)[:, None]
 
 
 def _starts(data: Rows) -> Ints:

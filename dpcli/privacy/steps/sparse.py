@@ -107,7 +107,7 @@ class Sketch(Step, frozen=True):
             odd = np.bitwise_count(high[at] & rows[unit].astype(np.int32)) & 1
             signed = values * (1 - 2 * odd.astype(np.int8))
             if self.buckets == 1 and not isinstance(data, Entries):
-                return unit[:, 0], signed.sum(axis=1)
+                return unit[:, 0], unit_totals(signed, data)
             places, inverse = np.unique(
                 (unit * self.buckets + low[at]).ravel(), return_inverse=True
             )

@@ -27,14 +27,15 @@ Passes = Annotated[int, Meta(ge=0, le=64)]
 class Step(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
     """Maps each unit's numbers to new ones. It is plain data, so that a message can hold it.
 
-    The guarantee needs two things of every step. A unit's output depends on no other unit's data.
-    And whether the step fails, and the width of its output, depend on no unit's values at all. The
+    The guarantee needs two things of every step. A unit's output depends on no other unit, nor on
+    its own place among them, even in the last bit (see `privacy/arithmetic.py`). And whether the
+    step fails, and the form and width of its output, depend on no unit's values at all. The
     mechanism that follows bounds whatever comes out, so no choice of steps can weaken it.
     """
 
     # Lower where a step builds a matrix with a row for each number, however few the units are.
     widest_input: ClassVar[int] = WIDEST
-    # Whether the form of its output depends on the data, which a later step could show.
+    # Whether it multiplies a unit's entries, so that a chain of such steps could fill the memory.
     must_be_last: ClassVar[bool] = False
     # For `consent`, where the fields do not change the words.
     does: ClassVar[str] = "works out new numbers from that alone"

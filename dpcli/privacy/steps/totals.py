@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from dpcli.core.units import Entries, Floats, Ints, Rows
+from dpcli.privacy.arithmetic import row_totals
 
 Vectors = Floats | Entries
 
@@ -20,7 +21,7 @@ def values_of(data: Vectors) -> Floats:
 def unit_totals(values: np.ndarray, data: Vectors) -> Floats:
     if isinstance(data, Entries):
         return np.bincount(data.unit, values, data.shape[0]).astype(float)
-    return values.sum(axis=1)
+    return row_totals(values)
 
 
 def unit_largest(sizes: Floats, data: Vectors) -> Floats:

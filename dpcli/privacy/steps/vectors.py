@@ -1,12 +1,13 @@
 """Steps for means of several numbers, and the public directions that they project onto."""
 
-from functools import cache
+from functools import cache, lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
 from dpcli.core.public_random import child_seed, uniforms, words
 from dpcli.core.units import Floats, Ints
+from dpcli.privacy.arithmetic import row_lengths, row_totals, rows_times
 from dpcli.privacy.steps.step import Label, Passes, Step
 
 
@@ -20,7 +21,7 @@ class Rotate(Step, frozen=True):
     does = "combines these numbers with public random weights"
 
     def apply(self, data: Floats, owners: Ints) -> Floats:
-        return data @ rotation(self.seed, data.shape[1])
+        return rows_times(data, rotation(self.seed, data.shape[1]))
 
 
 class ProjectionSigns(Step, frozen=True):
@@ -36,12 +37,10 @@ class ProjectionSigns(Step, frozen=True):
     does = "notes on which side of public random directions that lies"
 
     def apply(self, data: Floats, owners: Ints) -> Floats:
-        lengths = np.sqrt(np.einsum("ij,ij->i", data, data))
+        lengths = row_lengths(data)
         symbols = np.zeros(len(data))
         for bit in range(self.count):
-            ahead = (
-                np.einsum("ij,ij->i", data, directions(self.seed, bit, owners, data.shape[1])) > 0
-            )
+            ahead = row_totals(data * directions(self.seed, bit, owners, data.shape[1])) > 0
             kept = 2 * uniforms(child_seed(self.seed, f"turn {bit}"), owners) - 1 < lengths
             symbols += (ahead == kept) * 2.0**bit
         return symbols[:, None]
@@ -55,15 +54,16 @@ class JointCell(Step, frozen=True):
     does = "joins these numbers into one"
 
     def apply(self, data: Floats, owners: Ints) -> Floats:
-        return (data * float(self.count) ** np.arange(data.shape[1])).sum(axis=1, keepdims=True)
+        return row_totals(data * float(self.count) ** np.arange(data.shape[1]))[:, None]
 
 
 def directions(seed: int, bit: int, parties: Ints, width: int) -> Floats:
     """For each party, a public direction that is uniform on the unit sphere."""
     normals = _normals(child_seed(seed, bit), parties, width)
-    return normals / np.sqrt(np.einsum("ij,ij->i", normals, normals))[:, None]
+    return normals / row_lengths(normals)[:, None]
 
 
+@lru_cache(maxsize=1)
 def rotation(seed: int, width: int) -> Floats:
     """A public random orthogonal matrix."""
     matrix, triangle = np.linalg.qr(_normals(seed, np.arange(width), width))
