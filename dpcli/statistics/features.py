@@ -76,7 +76,6 @@ def choose_features(
     if typed is None:
         taken += (each.column for each in common.where)
         numeric = header.numeric_columns([*common.roles, response])
-        # Blank columns too, or the warning would tell whether anybody has written in one.
         used = {*taken, *numeric}
         left_out = [name for name in header.data_columns() if name not in used]
         if not numeric and (texts := header.text_columns(left_out)):

@@ -77,7 +77,12 @@ def offered_columns(table: Table, owner: FileOwner, study: Study) -> list[str]:
         # A first line that may be a row is not sent as names.
         names = [] if table.header_in_doubt else list(table.columns)
     else:
-        names = table.numeric_columns(taken)
+        names = [name for name in table.data_columns() if name not in taken]
+        unit = study.user_column if study.model == "federated" else owner.party_column
+        names = table.proved_numeric_columns(
+            [name for name in names if _allowed(owner, name)],
+            unit and table.find(unit, "The study's columns"),
+        )
     return [name for name in names if name and name.isprintable() and _allowed(owner, name)]
 
 
@@ -152,7 +157,9 @@ def _readable_means(table: Table, request: Request) -> Floats | None:
         return None
     bounds = dict(zip(request.columns, request.bounds, strict=True))
     with suppress(FileError):
-        if names := table.numeric_columns(excluding=set(table.columns).difference(bounds)):
+        filled = [name for name in bounds if table.holds_dates(name) is not None]
+        texts = table.text_columns(filled)
+        if names := [name for name in filled if name not in texts]:
             part = replace(request, columns=tuple(names), bounds=tuple(map(bounds.get, names)))
             rows = as_records(table.summarise(part).data).whole()
             means = dict(zip(names, np.mean(np.asarray(rows), axis=0), strict=True))

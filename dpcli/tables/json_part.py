@@ -7,7 +7,7 @@ another's long id into a float.
 import codecs
 import json
 import re
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -33,7 +33,7 @@ def is_json_lines(stored: Stored) -> bool:
 
 
 class JsonPart(Part):
-    form = "JSON Lines"
+    form, has_header = "JSON Lines", False
 
     def __init__(self, stored: Stored, options: ReadOptions) -> None:
         self._stored, self.path = stored, stored.path
@@ -45,7 +45,7 @@ class JsonPart(Part):
                 keys |= row
             if len(keys) > MAX_COLUMNS:
                 raise FileError(f"{self.name} has over {MAX_COLUMNS:,} keys. Keep fewer.")
-        self.names = tuple(keys)
+        self.names = tuple(sorted(keys))  # or the first row would choose their order for everybody
 
     def batches(
         self,
@@ -56,9 +56,13 @@ class JsonPart(Part):
     ) -> Generator[Batch, None, None]:
         for block in self._blocks():
             if rows := dict(self._rows(block)):
-                cells = {at: [row.get(self.names[at]) for row in rows.values()] for at in wanted}
-                columns = {at: pl.Series(map(_text, cells[at]), dtype=pl.String) for at in wanted}
+                columns = {at: self._cells(at, rows.values()) for at in wanted}
                 yield Batch(columns, np.array(list(rows)), block.share)
+
+    def _cells(self, position: int, rows: Iterable[dict[str, Any]]) -> pl.Series:
+        """Null only where a row lacks the key."""
+        key = self.names[position]
+        return pl.Series([_text(row[key]) if key in row else None for row in rows], dtype=pl.String)
 
     def _blocks(self) -> Iterator[Block]:
         return read_blocks(self._stored, self.encoding, BLOCK_BYTES)
@@ -75,7 +79,7 @@ class JsonPart(Part):
                 ) from None
 
 
-def _text(cell: Any) -> str | None:
+def _text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell.encode(errors="backslashreplace").decode()  # JSON can spell half of a letter
-    return None if cell is None else json.dumps(cell, sort_keys=True)
+    return "" if cell is None else json.dumps(cell, sort_keys=True)

@@ -11,7 +11,7 @@ import polars as pl
 from dpcli.tables.cells import Markers
 from dpcli.tables.numbers import NUMBER_FORMS, Form
 from dpcli.tables.part import Batch, Part
-from dpcli.tables.survey import DATE_FORMS, DURATION_FORMS, stacked, with_forms
+from dpcli.tables.survey import DATE_FORMS, DURATION_FORMS, Findings, Style, stacked, with_forms
 
 SAMPLE_CELLS = 128  # a column, spread over a batch
 # Up to this many cells may be flukes: stray words, or codes that happen to hold only digits.
@@ -25,6 +25,9 @@ class Kind(StrEnum):
     DURATION = "duration"
     TEXT = "text"
     EMPTY = "empty"
+
+
+NUMERIC_KINDS = (Kind.NUMBER, Kind.BOOLEAN, Kind.EMPTY)
 
 
 def kind_of(counts: Mapping[Form, int], one_word: bool = False) -> Kind:
@@ -101,6 +104,15 @@ def _note(cells: pl.DataFrame, samples: Mapping[int, _Sample], markers: Markers)
         samples[position].counts[Form(form)] += count
         if form in (Form.WORD, *DURATION_FORMS):
             samples[position].words.update(texts)
+
+
+def check_kind(part: Part, position: int, found: Findings, style: Style, told: Kind | None) -> None:
+    """Each file is read in its own style, but all must hold what the run was planned for."""
+    kind = Kind.DATE if style.dates else Kind.DURATION if style.durations else Kind.NUMBER
+    line = found.line(*NUMBER_FORMS, *DATE_FORMS, *DURATION_FORMS)
+    if line and told is not None and kind != (Kind.NUMBER if told in NUMERIC_KINDS else told):
+        complaint = f"the cell holds a {kind}, unlike those at the table's start. Write all alike."
+        raise part.fault(line, position, complaint)
 
 
 def check_still_text(part: Part, batch: Batch, positions: Collection[int]) -> None:

@@ -46,6 +46,7 @@ class Part(ABC):
     encoding: str | None = None
     separator: str | None = None
     header_line: int | None = None
+    has_header = True  # or a schema; otherwise each row names its own columns
     doubtful = False  # whether the names may be a row of data
     counted_in = "line"
     skips_totals, refuses_totals = False, True
@@ -85,6 +86,8 @@ class Part(ABC):
     def matches(self, column: str) -> Sequence[int]:
         """The columns of this name or, failing that, of this name in another letter case."""
         alike = self._alike.get(folded(column), [])
+        if not self.has_header:  # one row's spelling must not take the name from the others
+            return alike
         return [position for position in alike if self.columns[position] == column] or alike
 
     def position(self, column: str) -> int:

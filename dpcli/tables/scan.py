@@ -20,7 +20,7 @@ from dpcli.tables.dates import to_seconds
 from dpcli.tables.durations import to_durations
 from dpcli.tables.filters import Filter
 from dpcli.tables.index import Codes, Labels
-from dpcli.tables.kinds import check_still_text
+from dpcli.tables.kinds import Kind, check_kind, check_still_text
 from dpcli.tables.numbers import NotPlainError, to_numbers
 from dpcli.tables.part import Batch, Part
 from dpcli.tables.roll import Listed
@@ -39,10 +39,12 @@ class Scan:
     markers: Markers
     decimal: str | None
     passed_over: tuple[str, ...]  # the text columns that were left out of the default columns
+    kinds: Mapping[str, Kind]  # those that the requests were planned by
 
     def run(self, part: Part, progress: Progress = lambda share: None) -> Tallies:
         # Between semicolons even 1.234 is in doubt.
-        if self.decimal == "." or (self.decimal is None and part.separator != ";"):
+        plain = self.decimal == "." or (self.decimal is None and part.separator != ";")
+        if plain and Kind.DATE not in self._kinds_read(part).values():
             try:
                 return self._tally(part, None, progress)
             except NotPlainError:
@@ -59,10 +61,16 @@ class Scan:
         undated = {at for reader in readers for at in reader.numbers if at not in reader.dated}
         user = _position(part, self.requests[0].user_column)
         findings = survey(part, positions, user, self.markers, progress)
-        return {
-            at: settle(part, at, found, self.decimal, may_be_dates=at not in undated)
-            for at, found in findings.items()
-        }
+        styles, kinds = {}, self._kinds_read(part)
+        for at, found in findings.items():
+            styles[at] = settle(part, at, found, self.decimal, may_be_dates=at not in undated)
+            check_kind(part, at, found, styles[at], kinds.get(at))
+        return styles
+
+    def _kinds_read(self, part: Part) -> dict[int, Kind]:
+        read = {at for request in self.requests for at in _Reader(request, part, self).numbers}
+        kinds = self.kinds.items()
+        return {at: kind for name, kind in kinds for at in part.matches(name) if at in read}
 
     def _tally(self, part: Part, styles: Mapping[int, Style] | None, progress: Progress) -> Tallies:
         tallies = Tallies(self.requests, self.markers, mark_in_keys(part, self.decimal))

@@ -1,6 +1,7 @@
 """An open table: its columns, and its summaries per unit."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
@@ -12,7 +13,7 @@ from dpcli.core.options import as_names
 from dpcli.core.records import Units
 from dpcli.core.request import ReadOptions, Request
 from dpcli.tables.cells import missing_markers
-from dpcli.tables.kinds import Kind, sample_kinds
+from dpcli.tables.kinds import NUMERIC_KINDS, Kind, sample_kinds
 from dpcli.tables.limits import MOST_NAMED
 from dpcli.tables.opening import Source, open_parts
 from dpcli.tables.options import checked
@@ -20,11 +21,12 @@ from dpcli.tables.part import Part
 from dpcli.tables.scan import Scan
 from dpcli.tables.tally import Tallies
 from dpcli.tables.text_part import BLOCK_BYTES
+from dpcli.tables.witnesses import check_keys, with_words
 
 Result = TypeVar("Result")
 
-# What pandas and R call the row numbers once a table with an unnamed index is saved again.
-INDEX_NAMES = ("Unnamed: 0", "...1", "__index_level_0__")
+# Row numbers and spacers have no name, or the one that pandas or R gave them for lack of one.
+UNNAMED = re.compile(r"(Unnamed: \d+|\.\.\.\d+|__index_level_0__)?")
 NAME_THE_ENCODING = (
     "\nIts names may be misread. Give --encoding, such as gbk or big5 (Chinese), cp932 (Japanese), "
     "cp949 (Korean) or cp1251 (Cyrillic)."
@@ -37,7 +39,8 @@ class Table:
     def __init__(self, parts: Sequence[Part], options: ReadOptions) -> None:
         self.parts, self.options = parts, options
         self.markers = missing_markers(as_names(options.missing))
-        self.index_columns = {*INDEX_NAMES, *(() if parts[0].names[0] else parts[0].columns[:1])}
+        named = zip(parts[0].columns, parts[0].names, strict=True)
+        self.index_columns = {column for column, name in named if UNNAMED.fullmatch(name)}
         self.header_in_doubt = parts[0].doubtful  # until the user names one of its columns
         ends = list(accumulate(part.size for part in parts))
         self._spans = {
@@ -46,7 +49,8 @@ class Table:
         }
         # One for all requests: a report's entries must mean the same row by the same place.
         self.seed = int.from_bytes(os.urandom(16))
-        self._passed_over: tuple[str, ...] = ()
+        self._candidates: list[str] = []  # for the default columns
+        self._told: dict[str, Kind] = {}  # the kinds that runs were planned by
         self._progress = 0.0
 
     @property
@@ -85,14 +89,21 @@ class Table:
         )
 
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
-        """The default value columns. One with a stray word is included, and refused when read."""
-        skipped = self.index_columns.union(excluding)
-        candidates = [column for column in self.columns if column not in skipped]
-        kinds = sample_kinds(self.parts, candidates, self.markers)
-        if candidates and all(kind == Kind.EMPTY for kind in kinds.values()):
-            raise self._no_rows([])
-        self._passed_over += tuple(column for column in candidates if kinds[column] == Kind.TEXT)
-        return [column for column in candidates if kinds[column] in (Kind.NUMBER, Kind.BOOLEAN)]
+        """The default value columns. `read` refuses the table if one unit could change them."""
+        candidates = [column for column in self.data_columns() if column not in excluding]
+        self._candidates += candidates
+        kinds = self._kinds(candidates)
+        return [column for column in candidates if kinds[column] in NUMERIC_KINDS]
+
+    def proved_numeric_columns(self, among: Collection[str], user_column: str | None) -> list[str]:
+        """Those with nothing but numbers, for a caller who will not `read`. Takes a whole pass."""
+        check_keys(self.parts[0], among, user_column, self.markers)
+        others = with_words(self.parts, among, user_column, self.markers)
+        return [column for column in among if column not in others]
+
+    def _kinds(self, columns: Collection[str]) -> dict[str, Kind]:
+        self._told |= sample_kinds(self.parts, {*columns} - self._told.keys(), self.markers)
+        return self._told
 
     def data_columns(self) -> list[str]:
         return [each for each in self.columns if each not in self.index_columns]
@@ -110,7 +121,7 @@ class Table:
 
     def holds_dates(self, column: str) -> bool | None:
         """None for a column that is all blank."""
-        kind = sample_kinds(self.parts, [column], self.markers)[column]
+        kind = self._kinds([column])[column]
         return None if kind == Kind.EMPTY else kind == Kind.DATE
 
     def summarise(self, request: Request) -> Units:
@@ -120,7 +131,9 @@ class Table:
     def read(self, requests: Sequence[Request]) -> Callable[[Request], Units]:
         """Go through the table once for requests with the same id columns. Then ask for each."""
         distinct = tuple(dict.fromkeys(requests))
-        scan = Scan(distinct, self.markers, self.options.decimal, self._passed_over)
+        self._check_witnesses(distinct)
+        passed_over = tuple(each for each in self._candidates if self._told[each] == Kind.TEXT)
+        scan = Scan(distinct, self.markers, self.options.decimal, passed_over, self._told)
         self._progress = 0.0
         with closing(self.each([scan.run] * len(self.parts))) as tallies:
             # Another machine's hash tables are of no use here, so all are merged into a new one.
@@ -128,6 +141,19 @@ class Table:
             for each in tallies:
                 total.merge(each)
         return cache(partial(self._finish, total))
+
+    def _check_witnesses(self, requests: Sequence[Request]) -> None:
+        """Of the kinds that chose columns, and of dates that no bounds declared to be such."""
+        unbounded = [
+            column
+            for request in requests
+            for column, bounds in zip(request.columns, request.bounds, strict=True)
+            if bounds is None and self._told.get(column) == Kind.DATE
+        ]
+        left_out = [each for each in self._candidates if self._told[each] not in NUMERIC_KINDS]
+        user = requests[0].user_column
+        check_keys(self.parts[0], self._candidates, user, self.markers)
+        with_words(self.parts, [*left_out, *unbounded], user, self.markers)
 
     def _finish(self, tallies: Tallies, request: Request) -> Units:
         tally = tallies.of.pop(request)

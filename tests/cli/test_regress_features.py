@@ -48,8 +48,7 @@ def test_a_column_with_an_equals_sign_in_its_name_is_still_a_column(cli, write_t
     assert terms(record.json) == pytest.approx({"(intercept)": 1, "a=1,2": 2})
 
 
-@pytest.mark.parametrize("note", ["", "ill"])
-def test_the_warning_does_not_tell_a_blank_column_from_text(cli, write_table, note):
-    table = write_table(wards(100) | {"note": [note, *[""] * 99]})
+def test_the_warning_does_not_tell_of_one_rows_text(cli, write_table):
+    table = write_table(wards(100) | {"note": ["ill", *[""] * 99]})
     outcome = cli("regress", table, SITES, "--alpha 1 --bounds 0:8 --format csv")
-    assert "note" in outcome.err.partition("left out: ")[2].partition(".")[0]
+    assert (outcome.status, outcome.out) == (1, "")

@@ -46,7 +46,7 @@ def test_only_an_id_takes_a_user_off_a_public_roster(cli, save):
     for label in ("May", "Total"):
         path = save(f"month,user,x\nMay,ann,1\n{label},bo,3\nMay,cy,2\n,Total,6\n")
         flags = "--user-col user --bounds 0:9 --alpha 1 --model user-cdp --format json"
-        assert cli("mean", path, flags, "--skip-totals").json["users"] == 3
+        assert cli("mean", path, flags, "--neighbours replace --skip-totals").json["users"] == 3
 
 
 def test_inspect_points_at_a_sum_with_any_label(cli, save):

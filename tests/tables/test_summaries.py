@@ -66,7 +66,9 @@ def vector(row, layout):
 def request_for(layout, by_user, canonical_order=False):
     columns = ("x",) if isinstance(layout, AsKeys | AsBins) else ("x", "y")
     bounds = (BOUNDS,) * len(columns)
-    return Request(columns, bounds, layout, "user", "site", by_user, canonical_order)
+    return Request(
+        columns, bounds, layout, "user", "site", by_user, canonical_order=canonical_order
+    )
 
 
 @pytest.fixture
@@ -139,12 +141,6 @@ def test_a_summary_ignores_other_users():
     means = [mean_by_user([0] * 50 + [1], [*own, other]).data for other in others]
     assert len({each[0, 0] for each in means}) == 1
     assert np.isfinite(means).all()
-
-
-def test_only_kept_rows_can_lie_beyond_the_unit_range(save):
-    path = save("user,a,b,c\nann,1,-1.5,9\n,7,0,0\n")
-    request = Request(("a", "b", "c"), (None, None, BOUNDS), user_column="user")
-    assert summarise(path, request).beyond_unit_range == (False, True, False)
 
 
 def test_keys_without_values_give_shares_of_real_rows(save):

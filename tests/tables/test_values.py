@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from dpcli.core.errors import FileError
-from dpcli.core.request import ReadOptions, Request
+from dpcli.core.request import AsMeans, ReadOptions, Request
 from dpcli.tables import open_table
 
 
@@ -107,13 +107,13 @@ def test_an_empty_marker_lets_na_be_an_id(means):
 def defaults(path):
     with open_table(path, ReadOptions(), block_bytes=2**13) as table:
         columns = table.numeric_columns(["user"])
-        table.summarise(Request(tuple(columns), (None,) * len(columns)))
+        table.summarise(Request(tuple(columns), (None,) * len(columns), AsMeans(own_blanks=True)))
         return columns
 
 
-def test_default_columns_are_the_numbers_without_an_index(save):
+def test_default_columns_are_the_numbers_and_blanks_that_have_a_name(save):
     content = ",Unnamed: 0,user,x,name,day,paid,void\n0,0,1,2.5,ann,2024-01-31,yes,NA\n"
-    assert defaults(save(content + "1,1,2,3,bo,2024-02-01,no,\n")) == ["x", "paid"]
+    assert defaults(save(content + "1,1,2,3,bo,2024-02-01,no,\n")) == ["x", "paid", "void"]
 
 
 def test_codes_that_are_sometimes_numbers_stay_text(save):

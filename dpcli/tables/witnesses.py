@@ -1,0 +1,99 @@
+"""Refuse a table in which one unit alone would decide what a column is.
+
+Names and types are public, and a column with no value at all is one of numbers. So a column is
+anything else only if two units show it: without either the other remains, and the table is then
+refused. A column that is taken for numbers is refused for any other cell when it is read.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from dpcli.core.errors import FileError
+from dpcli.tables.cells import Markers
+from dpcli.tables.ids import Ids
+from dpcli.tables.index import Codes
+from dpcli.tables.numbers import Form, classify
+from dpcli.tables.part import Batch, Part
+from dpcli.tables.survey import stacked
+from dpcli.tables.totals import unit_batches
+
+Shows = Callable[[pl.DataFrame], pl.DataFrame]  # keeps the rows whose `text` is evidence
+
+LONE_TEXT = (
+    "only one {unit} has text or dates here, and must not decide what the column is.\n"
+    "Clear those cells, or name the columns to use and their --bounds."
+)
+LONE_KEY = (
+    "only one {unit} has this key, and must not decide what the columns are.\n"
+    "Name the columns to use, or write the key on every line."
+)
+
+
+def with_words(
+    parts: Sequence[Part], columns: Collection[str], user_column: str | None, markers: Markers
+) -> set[str]:
+    """The columns that hold anything but numbers. Two units must show it."""
+    return _shown(parts, columns, user_column, markers, partial(_words, markers), LONE_TEXT)
+
+
+def check_keys(
+    part: Part, columns: Collection[str], user_column: str | None, markers: Markers
+) -> None:
+    """Where rows bring the columns' names, two units must bring each."""
+    if not part.has_header:
+        _shown([part], columns, user_column, markers, pl.DataFrame.drop_nulls, LONE_KEY)
+
+
+def _words(markers: Markers, cells: pl.DataFrame) -> pl.DataFrame:
+    # Plain numbers are told far sooner than they are classified.
+    odd = cells.filter(pl.col("text").cast(pl.Float64, strict=False).is_null()).drop_nulls()
+    return classify(odd, markers).filter(pl.col("form") == Form.WORD.value)
+
+
+def _shown(
+    parts: Sequence[Part],
+    columns: Collection[str],
+    user_column: str | None,
+    markers: Markers,
+    shows: Shows,
+    complaint: str,
+) -> set[str]:
+    """Reads only as far as it takes to find two units for each column."""
+    users, proved = Ids(markers), set[str]()
+    first: dict[str, tuple[int, FileError]] = {}  # each column's first witness
+    complaint, rows = complaint.format(unit="user" if user_column else "row"), 0
+    for part in parts:
+        wanted = {at: each for each in {*columns} - proved for at in part.matches(each)[:1]}
+        if not wanted:
+            continue
+        user = None if user_column is None else part.position(user_column)
+        with closing(unit_batches(part, set(wanted), [user], small=True)) as batches:
+            for batch in batches:
+                rows += len(batch.lines)
+                places = np.arange(rows - len(batch.lines), rows)
+                owners = places if user is None else users.add(batch.columns[user])
+                for at, line, low, high in _evidence(batch, wanted, owners, shows):
+                    refusal = part.fault(line, at, complaint)
+                    witness, _ = first.setdefault(wanted[at], (low, refusal))
+                    if not witness == low == high:
+                        proved.add(wanted.pop(at))
+                if not wanted:
+                    break
+    for column in (each for each in columns if each in first and each not in proved):
+        raise first[column][1]
+    return proved
+
+
+def _evidence(
+    batch: Batch, positions: Collection[int], owners: Codes, shows: Shows
+) -> list[tuple[int, ...]]:
+    """For each column that has any: its position, the first line, the least and greatest owner."""
+    cells = stacked({at: batch.columns[at] for at in positions}).with_columns(
+        line=np.tile(batch.line_array, len(positions)), owner=np.tile(owners, len(positions))
+    )
+    extremes = pl.min("line"), pl.min("owner").alias("low"), pl.max("owner")
+    return shows(cells).group_by("position").agg(extremes).rows()
