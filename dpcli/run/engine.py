@@ -88,7 +88,7 @@ def read(
     account: "Account | None" = None,
 ) -> tuple[Job, Common, Units]:
     with opened(source, statistic, common or statistic.common(), account) as (table, common):
-        job = with_public_read(statistic, common, source).plan(common, table)
+        job = with_public_read(statistic, common, table).plan(common, table)
         return job, common, table.summarise(job.request)
 
 

@@ -1,8 +1,8 @@
 """Reading `--public-data`, and keeping only the summaries that steer a search."""
 
-import filecmp
 import math
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,57 +13,55 @@ from dpcli.core.errors import FileError, UsageError
 from dpcli.core.public_data import FEWEST_UNITS, SHARES, PublicColumn, PublicData
 from dpcli.core.records import Units, as_records
 from dpcli.core.request import Request
+from dpcli.run.same_people import check_other_people, listings
 from dpcli.statistics.informed import Informed
 from dpcli.statistics.job import real_selection, value_columns
 from dpcli.statistics.statistic import Statistic
 
 if TYPE_CHECKING:
     from dpcli.statistics.common import Common
-    from dpcli.tables import Source
+    from dpcli.tables import Table
 
 Kind = TypeVar("Kind", bound=Statistic[Any])
 
 
-def with_public_read(statistic: Kind, common: "Common", private: "Source | None" = None) -> Kind:
+def with_public_read(statistic: Kind, common: "Common", private: "Table | None" = None) -> Kind:
     """The statistic with its public table's summaries in place of that table."""
     if not isinstance(statistic, Informed) or statistic.public_data is None:
         return statistic
     if common.budget is None:
         raise UsageError("--model none searches for nothing. Drop --public-data.")
-    sources = private if isinstance(private, list | tuple) else [private]
-    if any(_is_same(statistic.public_data, each) for each in sources):
-        raise UsageError(
-            "--public-data is the private table itself, which would then have no protection.\n"
-            "Give a table of other people who need none, or drop it."
-        )
+    user = common.user_col if common.by_user else None
+    with _public_table(statistic) as table:
+        summaries = _summaries(statistic, common, table)
+        listed = listings(table, user and table.find(user, "--user-col")) if private else []
+    if private is not None:
+        check_other_people(listed, listings(private, user), common.seed)
+    return replace(statistic, public_data=summaries)
+
+
+@contextmanager
+def _public_table(statistic: Informed[Any]) -> Iterator["Table"]:
+    from dpcli.tables import open_table
+
+    options = replace(statistic, cluster=None, progress=None)
     try:
-        return replace(statistic, public_data=_summaries(statistic, common))
+        with open_table(statistic.public_data, options) as table:
+            yield table
     except (FileError, UsageError) as error:
         raise type(error)(f"In --public-data: {error}") from None
 
 
-def _is_same(public: Any, private: Any) -> bool:
-    if not all(isinstance(each, str | os.PathLike) for each in (public, private)):
-        alike = type(public) is type(private) and hasattr(public, "equals")
-        return public is private or (alike and bool(public.equals(private)))
-    both_files = os.path.isfile(public) and os.path.isfile(private)
-    return filecmp.cmp(public, private, shallow=False) if both_files else public == private
-
-
-def _summaries(statistic: Informed[Any], common: "Common") -> PublicData:
-    from dpcli.tables import open_table
-
-    source: Any = statistic.public_data
-    with open_table(source, replace(statistic, cluster=None, progress=None)) as table:
-        by_user = common.by_user and statistic.user_col and not statistic.searches_rows
-        user = table.find(statistic.user_col or "", "--user-col") if by_user else None
-        where, _ = real_selection(common.where, (), table)
-        requests = {
-            name: Request((name,), (None,), user_column=user, by_user=bool(user), where=where)
-            for name in value_columns(common, table, statistic.value_col)
-        }
-        summarised = table.read(list(requests.values()))
-        found = {name: _summary(summarised(each)) for name, each in requests.items()}
+def _summaries(statistic: Informed[Any], common: "Common", table: "Table") -> PublicData:
+    by_user = common.by_user and statistic.user_col and not statistic.searches_rows
+    user = table.find(statistic.user_col or "", "--user-col") if by_user else None
+    where, _ = real_selection(common.where, (), table)
+    requests = {
+        name: Request((name,), (None,), user_column=user, by_user=bool(user), where=where)
+        for name in value_columns(common, table, statistic.value_col)
+    }
+    summarised = table.read(list(requests.values()))
+    found = {name: _summary(summarised(each)) for name, each in requests.items()}
     return {name: each for name, each in found.items() if each is not None}
 
 

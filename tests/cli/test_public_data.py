@@ -1,7 +1,5 @@
 """`--public-data` steers the search, and private answers overrule it."""
 
-import shutil
-
 import numpy as np
 import polars as pl
 import pytest
@@ -19,6 +17,7 @@ def frame(values):
 
 def run(public, seed=0, **options):
     options = {"user_col": "id", "alpha": 1, "bounds": (0, 100), "seed": seed, **options}
+    options = {"model": "user-ldp", "neighbours": "replace", **options}
     return dpcli.mean(frame(PRIVATE), public_data=public, **options)
 
 
@@ -105,23 +104,13 @@ def test_rows_beyond_a_bound_are_no_mismatch_for_a_density():
     assert "public-mismatch" not in codes(release)
 
 
-def test_the_private_table_is_refused_as_public(cli, write_table, tmp_path):
-    table = write_table({"id": range(1000), "x": PRIVATE})
-    for same in (table, shutil.copy(table, tmp_path / "copy.csv")):
-        refused = cli("mean", table, "--user-col id --alpha 1 --public-data", same)
-        assert (refused.status, refused.out) == (2, "")
-        assert "the private table itself" in refused.err
-    with pytest.raises(dpcli.UsageError, match="the private table itself"):
-        run(frame(PRIVATE))
-
-
 @pytest.mark.parametrize(
     ("public", "options", "message"),
     [
         (frame(PUBLIC).rename({"x": "y"}), {}, "no column 'x'"),
         (frame(np.ones(30)), {}, "that differ"),
         (frame(PUBLIC), {"method": "direct"}, "does not go with --method direct"),
-        (frame(PUBLIC), {"model": "none", "alpha": None}, "Drop --public-data"),
+        (frame(PUBLIC), {"model": "none", "alpha": None, "neighbours": None}, "Drop --public-data"),
     ],
 )
 def test_public_data_that_cannot_steer_is_refused(public, options, message):

@@ -22,12 +22,12 @@ from dpcli.run.report.plan import Entry, Plan
 from dpcli.run.report.record import BASIC, CONCENTRATED, SEPARATE_UNITS, Part, Publication
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, make_release
-from dpcli.statistics.job import Header, Job, check_bounds_used, with_real_names
+from dpcli.statistics.job import Job, check_bounds_used, with_real_names
 from dpcli.statistics.promise import SEEDED, promise_notes
 
 if TYPE_CHECKING:
     from dpcli.privacy.account import Account
-    from dpcli.tables import Source
+    from dpcli.tables import Source, Table
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,7 @@ def publish(plan: Plan, source: "Source", unstored: Callable[[str], None]) -> Pu
     whole, account = engine.open_account(plan.options, source, statistic=plan.written)
     shares = divide(whole, plan.entries)
     with engine.opened(source, plan.options, whole, account) as (table, whole):
-        tasks = [
-            _task(*each, whole, table, source) for each in zip(plan.entries, shares, strict=True)
-        ]
+        tasks = [_task(*each, whole, table) for each in zip(plan.entries, shares, strict=True)]
         _check_shared_bounds(whole, tasks)
         if plan.options.dry_run:
             return _publication(whole, tasks, [])
@@ -61,13 +59,13 @@ def publish(plan: Plan, source: "Source", unstored: Callable[[str], None]) -> Pu
     return publication
 
 
-def _task(entry: Entry, share: Share, whole: Common, header: Header, source: "Source") -> Task:
+def _task(entry: Entry, share: Share, whole: Common, table: "Table") -> Task:
     # With one seed for all, a seeded report would show the same noise in every entry.
     seed = None if whole.seed is None else child_seed(whole.seed, f"entry {entry.name}")
     with entry.named():
         common = replace(entry.common(whole), budget=share.budget, seed=seed)
-        common = with_real_names(common, header)
-        job = with_public_read(entry.statistic, common, source).plan(common, header)
+        common = with_real_names(common, table)
+        job = with_public_read(entry.statistic, common, table).plan(common, table)
     # No minimax rate is known for a part of a report, so nothing is spent on printing one.
     return Task(entry, share, common, replace(job, has_rate=False))
 
