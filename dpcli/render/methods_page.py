@@ -29,10 +29,7 @@ TRUST = {
 PUBLIC_FACTS = {
     "columns": "the names and types of the columns",
     "users": "how many {unit}s there are",
-    "rows_per_user": "the median number of rows of a user",
     "sites": "which sites there are",
-    "participants": "who took part",
-    "range": "that the values without declared limits lie from -1 to 1",
 }
 INTERVALS = """\
 `interval_lo` to `interval_hi` is a 95% interval for the figure that the same table would give \

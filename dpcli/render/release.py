@@ -22,6 +22,10 @@ PUBLIC_FACTS = {
     "columns": "the columns' names",
     "users": "the number of {unit}s",
     "sites": "the sites",
+    # Only in the releases that an earlier dpcli left in a ledger or a study.
+    "rows_per_user": "the median rows of a user",
+    "participants": "who took part",
+    "range": "that the values lie in [-1, 1]",
 }
 
 

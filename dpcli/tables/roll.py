@@ -70,6 +70,11 @@ class Roll:
         self.rows = with_counts(self.rows, ours, other.rows[theirs])
         return theirs, ours
 
+    @property
+    def has_user_at_two_sites(self) -> bool:
+        users, _ = self._names(np.flatnonzero(self.rows))
+        return users is not None and users.n_unique() < len(users)
+
     @cached_property
     def sorted(self) -> Sorted:
         """Nothing can be added afterwards."""

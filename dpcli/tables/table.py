@@ -140,6 +140,12 @@ class Table:
             total = Tallies(distinct, self.markers) if self.options.cluster else next(tallies)
             for each in tallies:
                 total.merge(each)
+        if requests[0].one_site_each and total.roll.has_user_at_two_sites:
+            raise UsageError(
+                f"An id in '{requests[0].user_column}' stands at two sites, and would spend α at "
+                "each.\nDrop --site-col to protect whole users, or type --model federated to "
+                "protect a user's rows at one site."
+            )
         return cache(partial(self._finish, total))
 
     def _check_witnesses(self, requests: Sequence[Request]) -> None:

@@ -199,6 +199,23 @@ def test_a_refusal_after_a_noisy_count_prints_nothing_and_costs_that(cli, plan, 
     assert 0 < spent(cli, ledger) < 0.01
 
 
+def test_a_failed_search_wastes_no_budget_of_the_other_statistics(cli, plan, table, ledger):
+    unbounded = {"name": "open", "command": "mean", "value_col": "x"}
+    entries = plan(*counts(1, weight=99), unbounded)
+    assert cli("report", entries, table, "--model user-cdp --ledger", ledger).status == 2
+    assert 0 < spent(cli, ledger) <= 0.01
+
+
+def test_with_sites_and_no_model_a_user_at_two_sites_is_refused(cli, plan, write_table):
+    def run(last_site, model=""):
+        table = write_table({"id": [1, 2, 1], "site": ["a", "b", last_site]})
+        return cli("report", plan(*counts(1)), table, "--site-col site --format json", model)
+
+    assert run("a").json["releases"][0]["protects"] == "all rows of one user"
+    assert (run("b").status, run("b").out) == (2, "")
+    assert run("b", "--model federated").json["protects"] == "one user's rows at one site"
+
+
 def test_a_dry_run_shows_the_division_and_leaves_no_trace(cli, plan, table, ledger, tmp_path):
     call = (
         "report",

@@ -85,6 +85,7 @@ class Entry:
             bounds=whole.bounds if shares_bounds else own.bounds,
             neighbours=whole.neighbours,
             hides_sizes=whole.hides_sizes,
+            one_site_each=whole.one_site_each,
             shares_bounds=shares_bounds,
         )
 

@@ -91,7 +91,11 @@ def _releases(
         asked = share_out(setting.everyone(), [each.share for each in tasks], seed)
     elif meter is not None:
         meters = meter.divide([each.share.budget for each in tasks if each.share.budget])
-    courses = list(map(_course, tasks, units, meters, asked))
+    searching = {each.entry.name for each in tasks if None in each.job.request.bounds}
+    courses = [
+        _in_turn(task.entry.name, course, searching)
+        for task, course in zip(tasks, map(_course, tasks, units, meters, asked), strict=True)
+    ]
     found = engine.run_together(courses, meter, account)
     return [
         _release(task, *each, some) for task, each, some in zip(tasks, found, asked, strict=True)
@@ -103,6 +107,19 @@ def _course(task: Task, units: Units, meter: Meter | None, asked: PartySet | Non
         if asked is not None and not len(asked):
             raise UsageError("its weight leaves nobody to answer for it. Raise weight, or drop it.")
         return (yield from engine.answered(task.job, task.common, units, meter, asked))
+
+
+def _in_turn(name: str, course: engine.Course, searching: set[str]) -> engine.Course:
+    """A search for a range may fail and stop the report, so the others spend nothing meanwhile."""
+    try:
+        yield next(course)  # as far as its first noise, so that all free refusals come first
+        while searching and name not in searching:
+            yield []
+        while True:
+            yield next(course)
+    except StopIteration as end:
+        searching.discard(name)
+        return end.value
 
 
 def _release(task: Task, setting: Setting, draft: Draft, asked: PartySet | None) -> Release:
