@@ -8,10 +8,10 @@ import typer
 
 from dpcli.cli.help import Command
 from dpcli.cli.options import Format, flags, flags_of, from_flags, with_options
-from dpcli.cli.output import check_format, complain, write_facts, write_record
+from dpcli.cli.output import check_format, write_facts, write_record
 from dpcli.core.errors import UsageError, check_choice
 from dpcli.core.options import DATA, flag
-from dpcli.render.study_words import opening_warnings, status_facts
+from dpcli.render.study_words import status_facts
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.statistic import Statistic
 
@@ -68,8 +68,7 @@ def _open(path: Path, statistic: Statistic[Any], parties: str, format: str) -> N
     from dpcli.study.collector import open_study
     from dpcli.study.folder import Folder
 
-    for text in opening_warnings(open_study(Folder(path), statistic, parties)):
-        complain(f"Warning: {text}")
+    open_study(Folder(path), statistic, parties)
     show_status(Folder(path), format)
 
 

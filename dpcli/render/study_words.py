@@ -1,15 +1,13 @@
 """What the study commands say."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from dpcli.core.budget import Budget
-from dpcli.core.protection import Unit
 from dpcli.core.text import printable
 from dpcli.core.wording import budget_words, listed
 
 if TYPE_CHECKING:
-    from dpcli.study.messages import Study
     from dpcli.study.party import Outcome
 
 # Longer lists are cut; the JSON and the folder hold them whole.
@@ -60,14 +58,6 @@ def set_aside_lines(entries: Iterable[Mapping[str, Any]]) -> list[str]:
     more = len(lines) - LISTED_SET_ASIDE
     rest = f"and {more:,} more, which study status --format json lists"
     return lines[:LISTED_SET_ASIDE] + [rest] * (more > 0)
-
-
-def opening_warnings(study: "Study") -> Iterator[str]:
-    if study.unit == Unit.ROW and "user_col" in study.options:
-        yield (
-            "without --site-col each user is a site, and only single rows are protected. If the "
-            "parties are sites that hold users, open a study with --site-col too."
-        )
 
 
 def outcome_facts(outcome: "Outcome", is_open: bool, dry_run: bool) -> list[tuple[str, str]]:

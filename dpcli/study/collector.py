@@ -7,17 +7,18 @@ from typing import Any
 
 from msgspec import structs
 
-from dpcli.core.errors import UsageError, did_you_mean
+from dpcli.core.errors import FileError, UsageError, did_you_mean
 from dpcli.core.public_random import SEED_BITS
 from dpcli.run.public_table import with_public_read
 from dpcli.statistics.statistic import Statistic
 from dpcli.study.codec import encode
-from dpcli.study.conversation import converse, rounds_at_most
+from dpcli.study.conversation import check_can_begin, converse, rounds_at_most
 from dpcli.study.design import PARTY, common_of
 from dpcli.study.folder import Folder
 from dpcli.study.inbox import Inbox
-from dpcli.study.messages import Closing, Result, Round, SetAside, Study
-from dpcli.study.replay import history_of, replay, sendable, unreplayable
+from dpcli.study.messages import Closing, Heard, Result, Round, SetAside, Study
+from dpcli.study.notes import Ending
+from dpcli.study.replay import expects, sendable, what_follows
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.Path
         states_rosters=True,
     )
     study = structs.replace(study, rounds_at_most=rounds_at_most(study))
+    check_can_begin(study)
     folder.create(study, sendable(study, next(converse(study))))
     return study
 
@@ -69,34 +71,51 @@ def advance(folder: Folder, force: bool = False) -> Advance:
     if (result := folder.result(study)) is not None:
         return Advance(result.release)
     closed = folder.closings()
-    history = history_of(folder, study, closed)
+    history = [_heard(folder, study, number, each) for number, each in enumerate(closed, 1)]
     if folder.latest_round() <= len(closed):
-        standing = replay(folder, study, history)
+        following = what_follows(folder, study, history)
     else:
-        message, digest, _, edited = folder.round(study, len(closed) + 1)
-        closing = Inbox(study, message, digest).sift(folder.reports(), closed)
-        standing = replay(folder, study, history, message)
-        expected = standing.asks(message)
+        stored = folder.round(study, len(closed) + 1)
+        message = stored.message
+        closing = Inbox(study, message, stored.digest).sift(folder.reports(), closed)
         # A round that another release wrote stands, since parties may have paid for it.
-        if (edited and not expected) or folder.latest_round() > message.round:
-            raise unreplayable(folder, message.round)
+        edited = stored.edited and not expects(study, history, message)
+        if edited or folder.latest_round() > message.round:
+            raise _edited(folder, message.round)
         if not (force or _has_usable_report(closing)):
-            return Advance(None, closing.set_aside, unanswered=True, unexpected=not expected)
+            unexpected = not expects(study, history, message)
+            return Advance(None, closing.set_aside, unanswered=True, unexpected=unexpected)
         # A refusal comes before the round is closed, so that more reports can still mend it.
-        if expected:
-            standing.hear(study, closing.answers)
-        else:
-            standing = replay(folder, study, [*history, (message, closing.answers)])
+        heard = Heard(message, closing.answers, folder.measures(stored))
+        following = what_follows(folder, study, [*history, heard])
+        if isinstance(following, Ending) and not following.turnout.heard:
+            raise FileError("No party has answered, so there is no figure. Wait for a report.")
         if not folder.close(message.round, closing):
             return advance(folder)
         closed.append(closing)
     set_aside = closed[-1].set_aside if closed else ()
-    if isinstance(standing.following, Round):
-        folder.keep_round(standing.following)
+    if isinstance(following, Round):
+        folder.keep_round(following)
         return Advance(None, set_aside)
-    release = standing.following.release(closed).to_dict()
+    release = following.release(closed).to_dict()
     folder.keep_result(Result(study.id, release))
     return Advance(release, set_aside)
+
+
+def _heard(folder: Folder, study: Study, number: int, closing: Closing) -> Heard:
+    """A closed round, which must be the very file that the parties answered."""
+    stored = folder.round(study, number)
+    if stored.digest != closing.digest:
+        raise _edited(folder, number)
+    return Heard(stored.message, closing.answers, folder.measures(stored))
+
+
+def _edited(folder: Folder, number: int) -> FileError:
+    return FileError(
+        f"The study in '{folder.path}' cannot be replayed: round {number} is not what the "
+        "collector wrote.\nRestore the folder. If that round is open and nobody has answered it, "
+        "delete its file."
+    )
 
 
 def _has_usable_report(closing: Closing) -> bool:

@@ -1,18 +1,17 @@
 """A job as a series of rounds. Given the same answers it asks the same again, so it can resume."""
 
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any, cast
 
 import numpy as np
 from msgspec import structs
 
-from dpcli.core.budget import Budget
+from dpcli.core.budget import NOTHING, Budget
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.public_random import child_seed
-from dpcli.core.queries import Asking, Query, Report, Result, Setting
+from dpcli.core.queries import Asking, Query, Result, Setting
 from dpcli.core.spans import listed
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
@@ -22,16 +21,12 @@ from dpcli.statistics.course import check_rounds, conduct, public_setting, round
 from dpcli.statistics.job import Job
 from dpcli.statistics.statistic import Statistic
 from dpcli.study.design import ColumnsUnknownError, common_of, plan_job, statistic_of
-from dpcli.study.messages import Answers, Asks, Question, Reading, Round, Study
-from dpcli.study.notes import Ending, Turnout
+from dpcli.study.messages import Answers, Asks, History, Question, Reading, Round, Study
+from dpcli.study.notes import REPORTED_COLUMNS, RESTARTED, Ending, Turnout
 
 Conversation = Generator[Round, Answers, Ending]
-# Rounds as they were asked, each with the answers that were accepted.
-History = Sequence[tuple[Round, Answers]]
-
-
-class NothingLeftError(Exception):
-    """Earlier rounds have spent what an estimator would need to start afresh."""
+# Stands for the parties' columns until they are known.
+ANY_COLUMN = "any column"
 
 
 def converse(study: Study, earlier: History = ()) -> Conversation:
@@ -55,13 +50,43 @@ def converse(study: Study, earlier: History = ()) -> Conversation:
     )
     if study.model == "federated" and not study.hides_sizes:
         yield from rounds.gather_sizes(reading)
-    setting = rounds.what_is_left(_setting(study, common, rounds.sizes))
+    setting, parties = setting_of(study, common, rounds.sizes), None
+    if any(each.message.queries for each in earlier):
+        parties, budget = left_after(study, earlier)
+        setting = replace(setting, budget=budget, seed=child_seed(setting.seed, len(earlier)))
     if study.rounds_at_most is not None:
         # Only a fresh start after an upgrade can need more than was announced.
-        least = rounds_of(job, common, Allowance.whole(setting)).least
+        least = rounds_of(job, common, Allowance.whole(setting, parties)).least
         common = replace(common, rounds=max(study.rounds_at_most - rounds.number, least))
-    setting, draft = yield from rounds.run(conduct(job, common, setting), reading)
-    return Ending(common, setting, draft, rounds.turnout, named, restarted=bool(earlier))
+    setting, draft = yield from rounds.run(conduct(job, common, setting, parties), reading)
+    notes = [RESTARTED] if earlier else []
+    if common.model.is_local and not named:
+        notes.append(REPORTED_COLUMNS)
+    return Ending(common, setting, draft, rounds.turnout, notes)
+
+
+def left_after(study: Study, history: History) -> tuple[Ints | None, Budget]:
+    """Under user-ldp the users who were never asked, and otherwise the budget that was not."""
+    queries = [query for each in history for query in each.message.queries]
+    if study.model == "federated":
+        return None, study.budget - sum((query.mechanism.budget for query in queries), NOTHING)
+    asked = [party for query in queries for party in query.parties]
+    return np.setdiff1d(np.arange(len(study.parties)), asked), study.budget
+
+
+def check_can_begin(study: Study) -> None:
+    """Start the estimator on one column, where the parties have yet to name theirs.
+
+    With more columns it would need more users. The sites' sizes, though, may be anything.
+    """
+    statistic = statistic_of(study)
+    common = common_of(statistic)
+    try:
+        plan_job(statistic, None)
+    except ColumnsUnknownError:
+        job = _plan_for_any_columns(statistic)
+        if common.model.is_local and not any(job.request.bounds):
+            next(conduct(job, common, setting_of(study, common, ())))
 
 
 def rounds_at_most(study: Study) -> int:
@@ -73,7 +98,7 @@ def rounds_at_most(study: Study) -> int:
         job = plan_job(statistic, None)
     except ColumnsUnknownError:
         job, first = _plan_for_any_columns(statistic), first + 1
-    needed = rounds_of(job, common, Allowance.whole(_setting(study, common, ()))).plus(first)
+    needed = rounds_of(job, common, Allowance.whole(setting_of(study, common, ()))).plus(first)
     check_rounds(common.rounds or needed.usual, needed)
     return common.rounds or needed.usual
 
@@ -83,7 +108,7 @@ def _plan_for_any_columns(statistic: Statistic[Any]) -> Job:
     public = getattr(statistic, "public_data", None) or ()
     named = list(dict.fromkeys([*common_of(statistic).bounds.by_column, *public]))
     try:
-        return plan_job(statistic, [*named, "(other)"])
+        return plan_job(statistic, [*named, ANY_COLUMN])
     except UsageError:
         if not named:
             raise
@@ -97,12 +122,11 @@ class _Rounds:
         self._study, self._earlier, self.number = study, earlier, len(earlier)
         self.sizes: tuple[int, ...] = ()
         self.turnout = Turnout(study, ())
-        self.spent_parties: Ints = np.zeros(0, np.int64)  # left out of every later query
 
     def ask(self, asks: Asks, reading: Reading | None = None) -> Generator[Round, Answers, Answers]:
-        for message, answers in self._earlier:
-            if message.asks == asks:
-                return answers
+        for each in self._earlier:
+            if each.message.asks == asks:
+                return each.answers
         self.number += 1
         return (yield Round(self._study.id, self.number, asks, reading))
 
@@ -115,44 +139,30 @@ class _Rounds:
         )
         self.turnout = Turnout(self._study, self.sizes)
 
-    def what_is_left(self, setting: Setting) -> Setting:
-        queries = [query for message, _ in self._earlier for query in message.queries]
-        if not queries:
-            return setting
-        left = self._study.budget
-        if setting.model.is_local:
-            self.spent_parties = np.unique([party for query in queries for party in query.parties])
-        else:
-            left -= sum((query.mechanism.budget for query in queries), Budget(Fraction(0)))
-        if len(self.spent_parties) == len(setting.party_sizes) or left.alpha <= 0 or left.delta < 0:
-            raise NothingLeftError
-        return replace(setting, budget=left, seed=child_seed(setting.seed, len(self._earlier)))
-
     def run(self, estimator: Asking[Result], reading: Reading) -> Generator[Round, Answers, Result]:
         study = self._study
         try:
             queries = next(estimator)
             while True:
-                sent = tuple(map(self._question, queries))
+                sent = tuple(map(_question, queries))
                 about_rows = any(query.about_rows for query in queries)
                 read = structs.replace(reading, row_counts=about_rows)
                 message = Round(study.id, self.number + 1, "answers", read, self.sizes, sent)
-                if about_rows and study.model == "user-ldp":
-                    self.spent_parties = np.union1d(self.spent_parties, listed(queries[0].parties))
                 asked = message.asked(study)
                 # A round that asks nobody would never get a report, so it is not sent.
                 self.number += bool(asked)
                 answers = (yield message) if asked else {}
                 self.turnout.count(asked, answers)
-                queries = estimator.send(_reports(message, study, answers))
+                queries = estimator.send(message.reports(study, answers))
         except StopIteration as end:
             return end.value
 
-    def _question(self, query: Query) -> Question:
-        if not isinstance(query.mechanism, Mechanism):
-            raise ValueError("no message can hold this query")
-        parties = np.setdiff1d(listed(query.parties), self.spent_parties, assume_unique=True)
-        return Question(tuple(parties.tolist()), *cast("Any", (query.summary, query.mechanism)))
+
+def _question(query: Query) -> Question:
+    if not isinstance(query.mechanism, Mechanism):
+        raise ValueError("no message can hold this query")
+    parties = tuple(listed(query.parties).tolist())
+    return Question(parties, *cast("Any", (query.summary, query.mechanism)))
 
 
 def _usual_columns(answers: Answers) -> list[str]:
@@ -164,19 +174,7 @@ def _usual_columns(answers: Answers) -> list[str]:
     return usual
 
 
-def _setting(study: Study, common: Common, sizes: tuple[int, ...]) -> Setting:
+def setting_of(study: Study, common: Common, sizes: tuple[int, ...]) -> Setting:
     stated = dict(zip(study.parties, sizes or [1] * len(study.parties), strict=True))
     stated = {party: size for party, size in stated.items() if size}
     return public_setting(common, np.array([*stated.values()]), study.seed, None, [*stated])
-
-
-def _reports(message: Round, study: Study, answers: Answers) -> list[Report]:
-    roster = message.roster(study)
-    unread = {party: iter(answer) for party, answer in answers.items()}
-    reports = []
-    for query in message.queries:
-        present = [position for position in query.parties if roster[position] in unread]
-        values = np.array([next(unread[roster[position]]) for position in present], np.int64)
-        values = values.reshape(-1, query.mechanism.answer_length)
-        reports.append(Report(np.array(present, np.int64), values))
-    return reports

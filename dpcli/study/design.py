@@ -66,6 +66,8 @@ def statistic_of(study: Study) -> Statistic[Any]:
             options |= {name: decode(kind, options[name])} if name in options else {}
         except MalformedError:
             raise FileError(f"The study's {flag(name)} was edited. Open a new study.") from None
+    # The study's terms stand, whatever the defaults have become since it was opened.
+    options |= {"model": study.model, "neighbours": study.neighbours.value}
     return declared(**options)
 
 
@@ -80,6 +82,12 @@ def common_of(statistic: Statistic[Any]) -> Common:
         raise UsageError("A study needs its keys declared, as in --by C=A,B or --by C=@keys.txt.")
     user, site = statistic.user_col, statistic.site_col
     model = statistic.model or (Model.FEDERATED if site else models[0])
+    if statistic.model is None and model == Model.FEDERATED and user and not site:
+        raise UsageError(
+            f"The parties to a study of {statistic.name} are sites. To protect their users, add "
+            "--site-col with any name.\nIf each user is a party, only single rows can be "
+            "protected: type --model federated."
+        )
     if user is None:
         if model == Model.USER_LDP or (site is None and statistic.rows_per_user is not None):
             user = PARTY

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,9 @@ from dpcli.core.errors import FileError, MalformedError
 from dpcli.study import files
 from dpcli.study.codec import Kind, decode, encode
 from dpcli.study.limits import check_round, check_study
-from dpcli.study.messages import Closing, Reply, Result, Round, Study
+from dpcli.study.messages import Closing, Measure, Readout, Reply, Result, Round, Study
 from dpcli.study.migration import current_round
+from dpcli.study.readout.measures import measures_of
 
 STUDY, RELEASE, REPORTS = "study.json", "release.json", "reports"
 ROUND_NAME = re.compile(r"round-([0-9]{3})\.json")
@@ -77,7 +79,20 @@ class Folder:
 
     def keep_round(self, message: Round) -> None:
         self._make_reports()
-        self._keep(_numbered("round", message.round), message)
+        name = _numbered("round", message.round)
+        if self._keep(name, message):
+            readout = Readout(
+                files.digest_of(files.read_bytes(self.path / name)), measures_of(message)
+            )
+            self._keep(_numbered("readout", message.round), readout, replace=True)
+
+    def measures(self, stored: StoredRound) -> tuple[Measure, ...]:
+        """From the round's readout, or from the round itself if no sound one stands beside it."""
+        with suppress(FileError):
+            readout = self._load(_numbered("readout", stored.message.round), Readout, True)
+            if readout.digest == stored.digest:
+                return readout.measures
+        return measures_of(stored.message)
 
     def is_closed(self, number: int) -> bool:
         return os.path.lexists(self.path / _numbered("closed", number))
@@ -125,9 +140,9 @@ class Folder:
         except OSError:
             raise FileError(f"Cannot make the folder '{inbox}'. Check the permissions.") from None
 
-    def _keep(self, name: str, message: Any) -> bool:
+    def _keep(self, name: str, message: Any, replace: bool = False) -> bool:
         fields = encode(message)
-        return files.write(self.path / name, fields | {"checksum": files.checksum(fields)})
+        return files.write(self.path / name, fields | {"checksum": files.checksum(fields)}, replace)
 
     def _load(self, name: str, kind: type[Kind], as_written: bool) -> Kind:
         try:

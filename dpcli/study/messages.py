@@ -1,12 +1,16 @@
 """The messages of a study, field for field as they stand in its folder."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from msgspec import Struct
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Neighbours, Unit
+from dpcli.core.queries import Report
 from dpcli.core.request import Layout
 from dpcli.core.selection import Condition, Grouping
 from dpcli.privacy.mechanisms import AnyMechanism
@@ -16,6 +20,7 @@ FORMAT = 2
 Asks = Literal["columns", "sizes", "answers"]
 # For each party, one list of whole numbers for each query that asks it; or its column names.
 Answers = dict[str, Any]
+Kind = Literal["units", "means", "amounts", "residuals", "ranks", "shape", "moments"]
 
 
 class Message(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,10 +37,10 @@ class Study(Message, frozen=True):
     seed: int  # of the public randomness
     options: dict[str, Any]  # the command's; no party acts on them
     parties: tuple[str, ...]  # ascending
-    # Format 1 has none of the fields below, and means what their defaults say.
+    # The first format has none of the fields below, and means what their defaults say.
     neighbours: Neighbours = Neighbours.REPLACE
     hides_sizes: bool = False  # no site states its size
-    # Whether a site's stated size is its roster. In format 1 it may be its usable units.
+    # Whether a site's stated size is its roster. If not, it may be its usable units.
     states_rosters: bool = False
     rounds_at_most: int | None = None
 
@@ -89,6 +94,52 @@ class Round(Message, frozen=True):
             for position in query.parties:
                 numbers.setdefault(roster[position], []).append(number)
         return numbers
+
+    def reports(self, study: Study, answers: Answers) -> list[Report]:
+        """The accepted answers, by query."""
+        roster, reports = self.roster(study), []
+        unread = {party: iter(answer) for party, answer in answers.items()}
+        for query in self.queries:
+            present = [position for position in query.parties if roster[position] in unread]
+            values = np.array([next(unread[roster[position]]) for position in present], np.int64)
+            values = values.reshape(-1, query.mechanism.answer_length)
+            reports.append(Report(np.array(present, np.int64), values))
+        return reports
+
+
+class Measure(Message, frozen=True):
+    """What the numbers that go into one query's mechanism stand for. Each list has one for each.
+
+    A number x stands for offset + scale·x, at a place among those that `source` gives a unit.
+    """
+
+    query: int
+    kind: Kind
+    source: tuple[AnyStep, ...]
+    places: tuple[int, ...]  # -1 for a number that no figure needs
+    offsets: tuple[float, ...]
+    scales: tuple[float, ...]
+    reaches: tuple[float, ...]  # a unit's number counts as lying within this of the offset
+    in_ball: bool  # and all its numbers shrink together if they are too long
+
+
+class Readout(Message, frozen=True):
+    """How a round's answers give figures, whatever has become of its estimator."""
+
+    digest: str  # of the round's file
+    measures: tuple[Measure, ...]
+
+
+@dataclass(frozen=True)
+class Heard:
+    """A round as it was asked, with the answers that were accepted."""
+
+    message: Round
+    answers: Answers
+    measures: tuple[Measure, ...]
+
+
+History = Sequence[Heard]
 
 
 class Reply(Message, frozen=True):

@@ -15,12 +15,13 @@ RESTARTED = warning(
     "this study was begun by another release of dpcli or numpy, which asked other questions, or "
     "its folder was rewritten. The estimate rests on the parties and the budget that were left.",
 )
-UNUSED_ANSWERS = warning(
-    "unused-answers",
-    "some parties were asked other questions than this dpcli would ask, and no budget is left to "
-    "ask again. They count as silent. If the folder was not rewritten, delete its release.json "
-    "and run study next with the dpcli and numpy that wrote its last round.",
+READ_OUT = warning(
+    "readout",
+    "this study was begun by another release of dpcli or numpy, which asked other questions, or "
+    "its folder was rewritten. The figures were read from its answers, and the title says what "
+    "they are for.",
 )
+UNREAD = warning("figures-missing", "the answers say nothing of some figures, which are left out.")
 REPORTED_COLUMNS = Note(
     "reported-columns",
     "The columns are those that most parties have. A user who answers alone lists its text columns "
@@ -40,6 +41,10 @@ class Turnout:
         self.heard.update(answered)
         self.missed.update(party for party in asked if party not in answered)
 
+    @property
+    def dropped(self) -> int:
+        return len(self.missed) + sum(size == 0 for size in self.sizes.values())
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -49,13 +54,15 @@ class Ending:
     setting: Setting
     draft: Draft
     turnout: Turnout
-    named: bool  # whether the options named the columns
-    restarted: bool
+    notes: Sequence[Note]  # on how the study went
 
     def release(self, closed: Sequence[Closing]) -> Release:
         common, turnout = self.common, self.turnout
         afterword = [*self.draft.afterword, *_set_aside_notes(closed)]
-        draft = replace(self.draft, notes=self._notes(), afterword=afterword)
+        notes = [*_turnout_notes(common, turnout), *self.notes, *self.draft.notes]
+        draft = replace(self.draft, notes=notes, afterword=afterword)
+        if turnout.dropped and not common.model.is_local:
+            draft = replace(draft, estimand=f"{draft.estimand}, at the sites that answered")
         release, silent = make_release(common, self.setting, draft), turnout.missed - turnout.heard
         lost = (
             len(silent) if common.users_are_sites else sum(turnout.sizes[each] for each in silent)
@@ -64,20 +71,9 @@ class Ending:
         users = release.users if common.hides_sizes else (release.users or 0) - lost
         return replace(release, users=users, sites=sites)
 
-    def _notes(self) -> list[Note]:
-        common = self.common
-        notes = [*_turnout_notes(common, self.turnout), *[RESTARTED] * self.restarted]
-        notes += self.draft.notes
-        if common.model.is_local and not self.named:
-            notes.append(REPORTED_COLUMNS)
-        return notes
-
 
 def _turnout_notes(common: Common, turnout: Turnout) -> list[Note]:
-    dropped = len(turnout.missed) + sum(size == 0 for size in turnout.sizes.values())
-    if not turnout.heard:
-        return [warning("no-answers", "no party answered, so this estimate says nothing.")]
-    if not dropped:
+    if not turnout.dropped:
         return []
     partly = len(turnout.missed & turnout.heard)
     scope = (
@@ -86,7 +82,7 @@ def _turnout_notes(common: Common, turnout: Turnout) -> list[Note]:
         else "The estimate and its error bar are for the sites that answered"
     )
     text = (
-        f"{dropped:,} of {len(turnout.sizes):,} parties did not answer"
+        f"{turnout.dropped:,} of {len(turnout.sizes):,} parties did not answer"
         f"{f' ({partly:,} of them dropped out of some rounds only)' if partly else ''}. {scope}. "
         "The steps and the minimax rate count those who were asked."
     )

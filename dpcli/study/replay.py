@@ -2,30 +2,32 @@
 
 It is given the stored answers, and must ask what the parties were asked, up to rounding. If it
 would not, because another dpcli or numpy began the study, it starts afresh with what those rounds
-have left. If they have left nothing, it ends on the answers to the queries that it does ask.
+have left, or the study ends from its readout.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from msgspec import structs
 from numpy.linalg import LinAlgError
 
 from dpcli.core.errors import FileError, MalformedError, UsageError
 from dpcli.study.codec import decode, encode
-from dpcli.study.conversation import Conversation, History, NothingLeftError, converse
+from dpcli.study.conversation import Conversation, converse, left_after
 from dpcli.study.folder import Folder
 from dpcli.study.limits import check_round
-from dpcli.study.messages import Answers, Closing, Round, Study
-from dpcli.study.notes import UNUSED_ANSWERS, Ending
+from dpcli.study.messages import Answers, History, Round, Study
+from dpcli.study.notes import Ending
+from dpcli.study.readout.reader import read_out
 
 # Another numpy or BLAS changes the last bits of a query's numbers, some in single precision.
 TOLERANCE = 1e-6
 # A number that should be 0 is off by the last bits of the larger ones that it came from.
 LAST_BITS = 1e-12
+# With a smaller share of the budget, a fresh start would give a figure that says next to nothing.
+LEAST_LEFT = 0.2
+LAST_WITHOUT_READOUTS = "23588d7"
 
 
 @dataclass
@@ -51,88 +53,78 @@ class Standing:
         return isinstance(self.following, Round) and _same_round(self.following, message)
 
 
-def replay(folder: Folder, study: Study, history: History, coming: Round | None = None) -> Standing:
-    """Of the ways to go on from `history`, one that asks the `coming` round if any does."""
-    for start in range(len(history) + 1):
-        begun = _begun(study, history[:start])
-        if found := [each for each in begun if _follows(study, each, history[start:])]:
-            return next((each for each in found if coming and each.asks(coming)), found[0])
-    endings = [
-        (_end_anyhow(study, standing, history[start:]), standing)
-        for start in range(len(history))
-        for standing in _begun(study, history[:start])
-    ]
-    if not endings:
-        raise unreplayable(folder, len(history))
-    return max(endings, key=lambda each: each[0])[1]
+def expects(study: Study, history: History, coming: Round) -> bool:
+    """Whether this dpcli would follow these rounds with that one."""
+    with suppress(UsageError):
+        standing = _resumed(study, history)
+        if standing is None and _share_left(study, history) >= LEAST_LEFT:
+            standing = _begun(study, history)
+        return standing is not None and standing.asks(coming)
+    return False
 
 
-def _begun(study: Study, earlier: History) -> Iterator[Standing]:
-    """The estimator at its first question after these rounds."""
-    conversation = converse(study, earlier)
+def what_follows(folder: Folder, study: Study, history: History) -> Round | Ending:
+    """The choice between a fresh start and the readout rests on the budget that each would have."""
     try:
-        yield Standing(conversation, next(conversation))
-    except (NothingLeftError, StopIteration):
-        return
-    except UsageError:
-        # What is left may be too little for the study's options.
-        if not earlier:
-            raise
+        standing, refusal = _resumed(study, history), None
+    except UsageError as error:
+        standing, refusal = None, error
+    if standing:
+        return standing.following
+    found, left = read_out(study, history) if history else None, _share_left(study, history)
+    if not refusal and left >= max(LEAST_LEFT, found.share if found and found.is_whole else 0):
+        try:
+            return _begun(study, history).following
+        except UsageError:
+            # If nothing was spent, the options are at fault and no answer is lost.
+            if left == 1:
+                raise
+    if found:
+        return found.ending
+    raise refusal or _unfinished(folder)
+
+
+def _resumed(study: Study, history: History) -> Standing | None:
+    """The estimator that asked the latest of these rounds, from the start or from a fresh one."""
+    for start in range(len(history)):
+        if _share_left(study, history[:start]) < LEAST_LEFT:
+            break
+        try:
+            standing = _begun(study, history[:start])
+        except UsageError:
+            continue
+        if _follows(study, standing, history[start:]):
+            return standing
+    return None
+
+
+def _begun(study: Study, earlier: History) -> Standing:
+    conversation = converse(study, earlier)
+    return Standing(conversation, sendable(study, next(conversation)))
 
 
 def _follows(study: Study, standing: Standing, history: History) -> bool:
-    for message, answers in history:
-        if not standing.asks(message):
+    for each in history:
+        if not standing.asks(each.message):
             return False
-        standing.hear(study, answers)
+        standing.hear(study, each.answers)
     return True
 
 
-def _end_anyhow(study: Study, standing: Standing, history: History) -> int:
-    """Run to the end without asking anew, and count the parties' answers that were of use.
-
-    An answer to another question would make the error bar false, so it counts as silence.
-    """
-    used, rounds = 0, iter(history)
-    while isinstance(wanted := standing.following, Round):
-        answers = _answers_to(study, wanted, *next(rounds, (wanted, {})))
-        used += len(answers)
-        standing.hear(study, answers)
-    draft = replace(wanted.draft, notes=[UNUSED_ANSWERS, *wanted.draft.notes])
-    standing.following = replace(wanted, draft=draft)
-    return used
+def _share_left(study: Study, history: History) -> float:
+    parties, budget = left_after(study, history)
+    if parties is not None:
+        return len(parties) / len(study.parties)
+    return float(budget.alpha / study.budget.alpha) if budget.delta >= 0 else 0
 
 
-def _answers_to(study: Study, wanted: Round, sent: Round, answers: Answers) -> Answers:
-    """The answers of the parties that were `sent` the very queries that are `wanted` of them."""
-
-    def only(message: Round, numbers: Sequence[int]) -> Round:
-        queries = [message.queries[number] for number in numbers if message.queries]
-        return structs.replace(
-            message, queries=tuple(structs.replace(each, parties=()) for each in queries)
-        )
-
-    @cache
-    def alike(ours: tuple[int, ...], theirs: tuple[int, ...]) -> bool:
-        return _same_round(only(wanted, ours), only(sent, theirs))
-
-    ours, theirs = wanted.asked(study), sent.asked(study)
-    return {
-        party: answer
-        for party, answer in answers.items()
-        if party in ours and party in theirs and alike(tuple(ours[party]), tuple(theirs[party]))
-    }
-
-
-def history_of(folder: Folder, study: Study, closed: Sequence[Closing]) -> History:
-    """The closed rounds, each of which must be the very file that the parties answered."""
-    history = []
-    for number, closing in enumerate(closed, 1):
-        message, digest, *_ = folder.round(study, number)
-        if digest != closing.digest:
-            raise unreplayable(folder, number)
-        history.append((message, closing.answers))
-    return history
+def _unfinished(folder: Folder) -> FileError:
+    return FileError(
+        f"This dpcli cannot finish the study in '{folder.path}': it would ask other questions, "
+        "too little budget is left, and it can read no figure from the answers.\nThe folder is "
+        f"unchanged. Run study next with the dpcli that began it; commit {LAST_WITHOUT_READOUTS} "
+        "closes any that has no readout files."
+    )
 
 
 def _same_round(one: Round, other: Round) -> bool:
@@ -176,11 +168,3 @@ def sendable(study: Study, message: Round) -> Round:
             "Open a study with fewer columns or keys, or another --method."
         ) from None
     return message
-
-
-def unreplayable(folder: Folder, number: int) -> FileError:
-    return FileError(
-        f"The study in '{folder.path}' cannot be replayed: round {number} is not what this dpcli "
-        "would ask.\nRestore the folder if it was edited. If that round is open and nobody has "
-        "answered it, delete its file."
-    )

@@ -1,0 +1,107 @@
+"""The means of columns or keys."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.release import Estimate
+from dpcli.core.request import AsKeys, AsMeans
+from dpcli.privacy.steps.step import Summary, summarise
+from dpcli.statistics.sparse_mean import SparseRelease
+from dpcli.study.messages import Reading
+from dpcli.study.readout.asked import Asked, Finished, between, estimate_of
+from dpcli.study.readout.solve import (
+    ANYWHERE,
+    Figure,
+    ratio,
+    weighted_means,
+)
+from dpcli.study.readout.totals import Limit, Total, Totals
+
+
+def means(asked: Asked, totals: Totals) -> Finished:
+    reading, (source, found) = asked.reading, totals.popitem()
+    names, bounds = _coordinates(reading)
+    limits = {place: each.limit for place, each in found.items()}
+    if source:
+        figures, windows = _turned_back(source, found, len(names)), {}
+    else:
+        figures = {place: _mean(each) for place, each in found.items()}
+        windows = {place: _window(each, bounds[place]) for place, each in limits.items()}
+    estimates = [
+        _in_window(name, figures.get(place), windows.get(place), bounds[place])
+        for place, name in enumerate(names)
+    ]
+    estimand = "mean of the users' means" if asked.common.by_user else "mean of the rows"
+    if isinstance(reading.layout, AsKeys):
+        estimand += ", with each row's value at its key" if reading.columns else " at each key"
+    if any(windows.values()):
+        window, *others = set(windows.values())
+        estimand += between(window) if window and not others else ", each counted within its window"
+    if source or any(each.in_ball for each in limits.values()):
+        estimand += f", with a limit on each {asked.unit}'s size"
+    if asked.common.command == "sparse-mean":
+        return _largest(asked, estimand, estimates, bounds, limits.values())
+    return Finished(estimand, estimates)
+
+
+def _in_window(
+    name: str, figure: Figure | None, window: Bounds | None, ends: Bounds | None
+) -> Estimate | None:
+    """Nothing is known of the units beyond a window, so the worst case is then the bounds."""
+    worst = {"worst_case_interval": ends} if window and ends else {}
+    figure = figure and figure.within(window or ends or ANYWHERE)
+    return estimate_of(name, figure, bounds=ends, window=window, **worst)
+
+
+def _coordinates(reading: Reading) -> tuple[Sequence[str], Sequence[Bounds | None]]:
+    match reading.layout:
+        case AsKeys(_, keys):
+            (ends,) = reading.bounds or [Bounds(0.0, 1.0)]
+            return keys, [ends and Bounds(min(ends.lo, 0.0), max(ends.hi, 0.0))] * len(keys)
+        case AsMeans(radius) if radius:
+            return reading.columns, [Bounds(-radius, radius)] * len(reading.columns)
+    return reading.columns, reading.bounds
+
+
+def _mean(total: Total) -> Figure | None:
+    return ratio(total.limit.centre, total.value, total.variance, total.units, total.units_error)
+
+
+def _window(limit: Limit, ends: Bounds | None) -> Bounds | None:
+    """None if it cuts off nothing that the bounds leave, but for rounding."""
+    window = limit.window if ends is None else ends.narrowed(*limit.window)
+    return None if ends and math.isclose(window.width, ends.width) else window
+
+
+def _turned_back(source: Summary, found: dict[int, Total], width: int) -> dict[int, Figure | None]:
+    """The columns' means, where those of a rotation of them were measured."""
+    if len(found) < width:
+        return {}
+    images: Any = summarise(source, np.eye(width + 1, width), np.zeros(width + 1, np.int64))
+    back = np.linalg.inv(images[:-1] - images[-1]).T
+    values, errors = weighted_means(back, [found[place] for place in range(width)])
+    return dict(enumerate(map(Figure.around, values - back @ images[-1], errors)))
+
+
+def _largest(
+    asked: Asked,
+    estimand: str,
+    estimates: Sequence[Estimate | None],
+    bounds: Sequence[Bounds | None],
+    limits: Iterable[Limit],
+) -> Finished:
+    sparsity = asked.options.get("sparsity")
+    ranked = sorted(filter(None, estimates), key=lambda each: -abs(each.estimate))
+    widest = max(abs(each.centre) + each.reach for each in limits)
+    unlisted = [each.interval for each in ranked[sparsity or len(ranked) :]]
+    unmeasured = [ends for each, ends in zip(estimates, bounds, strict=True) if each is None]
+    unlisted += [ends or (0, widest) for ends in unmeasured]
+    missed = max((abs(end) for ends in unlisted for end in ends), default=0.0)
+    record = partial(SparseRelease, coordinates=len(bounds), sparsity=sparsity, could_miss=missed)
+    lacking = [None] * ((sparsity or 1) - len(ranked))
+    return Finished(estimand, [*ranked[:sparsity], *lacking], record)

@@ -1,0 +1,112 @@
+"""What a round's queries measure, told from their steps alone."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dpcli.core.request import AsBins, AsKeys, AsMeans
+from dpcli.core.units import Floats, Ints
+from dpcli.privacy.mechanisms.noisy_count import NoisyCount
+from dpcli.privacy.mechanisms.noisy_sum import NoisySum
+from dpcli.privacy.mechanisms.randomised_response import NO_SYMBOL, RandomisedResponse
+from dpcli.privacy.rules import made_up
+from dpcli.privacy.steps.basic import Columns, Level, Present, Rescale, Shrink
+from dpcli.privacy.steps.density import Bins, Cosines, Knots
+from dpcli.privacy.steps.groups import Amounts, Residuals, WithNegatives, WithValue
+from dpcli.privacy.steps.ranks import Ranks
+from dpcli.privacy.steps.regression import NormBins, Products, Scores, Standardise, WithSquares
+from dpcli.privacy.steps.sparse import Draw, Sketch
+from dpcli.privacy.steps.step import Summary, summarise
+from dpcli.privacy.steps.vectors import ProjectionSigns, Rotate
+from dpcli.study.messages import Kind, Measure, Question, Reading, Round
+
+# These leave each number a multiple of one that came before, or add numbers of no use here.
+RESHAPING = (Columns, Rescale, Shrink, WithSquares, WithNegatives)
+UNUSED = -1
+
+
+def measures_of(message: Round) -> tuple[Measure, ...]:
+    """Queries that only search, as for a range, measure nothing."""
+    if message.reading is None or message.reading.row_counts:
+        return ()
+    return tuple(
+        measure
+        for number, query in enumerate(message.queries)
+        for measure in _measure(number, query, message.reading)
+    )
+
+
+def _measure(number: int, query: Question, reading: Reading) -> Iterator[Measure]:
+    match query.summary, query.mechanism:
+        case (_, NoisyCount()) | ((Present(),), RandomisedResponse(symbols=2, if_blank=0)):
+            yield Measure(number, "units", (), (0,), (0.0,), (1.0,), (1.0,), False)
+        case (*steps, NormBins()), NoisySum():
+            yield from _linear(number, tuple(steps), reading, in_ball=True)
+        case steps, NoisySum(shape=shape):
+            # Squares come with a ball that holds all that their own clip lets through.
+            in_ball = shape != "box" and WithSquares() not in steps
+            yield from _linear(number, steps, reading, in_ball)
+        case (*steps, last), RandomisedResponse(if_blank=blank) if blank == NO_SYMBOL:
+            if isinstance(last, Level | ProjectionSigns):
+                yield from _linear(number, tuple(steps), reading, isinstance(last, ProjectionSigns))
+            elif isinstance(last, Draw) and steps and isinstance(steps[-1], Sketch):
+                yield from _linear(number, tuple(steps[:-1]), reading, in_ball=True)
+
+
+def _linear(number: int, steps: Summary, reading: Reading, in_ball: bool) -> Iterator[Measure]:
+    cut = max((at + 1 for at, step in enumerate(steps) if type(step) not in RESHAPING), default=0)
+    # That step leaves out blank rows, which every figure does.
+    source: Any = tuple(step for step in steps[:cut] if not isinstance(step, WithValue))
+    if kind := _kind(source, reading):
+        places, *figures = _undone(steps[cut:], _width(source, reading))
+        offsets, scales, reaches = (tuple(each.tolist()) for each in figures)
+        in_ball = (in_ball and len(places) > 1) or any(type(step) is Shrink for step in steps)
+        yield Measure(
+            number, kind, source, tuple(places.tolist()), offsets, scales, reaches, in_ball
+        )
+
+
+def _kind(source: Summary, reading: Reading) -> Kind | None:
+    match source, reading.layout:
+        case (), AsMeans(own_blanks=False) | AsKeys():
+            return "means"
+        case (Columns(), Rescale(), Rotate()) | (Columns(), Rotate()), AsMeans(own_blanks=False):
+            return "means"
+        case (Amounts(),), _:
+            return "amounts"
+        case (Residuals(scale=scale),), _ if scale:
+            return "residuals"
+        case (Ranks(),), _:
+            return "ranks"
+        case ((Cosines() | Knots(),), AsBins()) | ((Bins(), Cosines() | Knots()), _):
+            return "shape"
+        case (Standardise(), *_, Products() | Scores()), _:
+            return "moments"
+    return None
+
+
+def _width(source: Summary, reading: Reading) -> int:
+    units = made_up(reading.layout, len(reading.columns), reading.by)
+    numbers: Any = summarise(source, units, np.zeros(2, np.int64))
+    return int(numbers.shape[1])
+
+
+def _undone(steps: Summary, width: int) -> tuple[Ints, Floats, Floats, Floats]:
+    """For each number after these steps: the one it came from, its offset, scale and reach."""
+    places, offsets, scales = np.arange(width), np.zeros(width), np.ones(width)
+    reaches = np.full(width, np.inf)
+    for step in steps:
+        chosen = np.arange(len(places))
+        match step:
+            case Columns(indices):
+                chosen = np.array(indices)
+            case Rescale(centre, scale):
+                offsets, scales = offsets + scales * np.array(centre), scales * np.array(scale)
+            case WithSquares():
+                chosen, reaches = np.append(chosen, [UNUSED] * len(chosen)), np.abs(scales)
+            case WithNegatives():
+                chosen = np.append(chosen, UNUSED)
+        places = np.where(chosen == UNUSED, UNUSED, places[chosen])
+        offsets, scales, reaches = offsets[chosen], scales[chosen], reaches[chosen]
+    return places, offsets, scales, np.minimum(reaches, np.abs(scales))
