@@ -94,7 +94,8 @@ def _answer(table: Path, model: str) -> Cost:
         folder, parties, ledger = (Path(scratch, each) for each in ("study", "parties", "ledger"))
         parties.write_text("\n".join(names))
         options = f"{X} --model {MODELS[model]}".split()
-        measure([DPCLI, "ledger", "init", ledger, "--alpha", "1"])
+        unit = ["user"] if local else ["user-at-site", "--user-col", "id"]
+        measure([DPCLI, "ledger", "init", ledger, "--alpha", "1", "--protects", *unit])
         measure([DPCLI, "study", "open", folder, "quantile", "--parties", parties, *options])
         own = ["--party-col", "id" if local else "site", "--ledger", ledger]
         return measure([DPCLI, "study", "answer", folder, table, *own])

@@ -80,7 +80,7 @@ def answer(
         )
     folder, owner = Folder(Path(directory)), FileOwner(party, party_col, allow_col or ())
     for path in filter(folder.holds, (*files, accounts)):
-        complain(f"Warning: '{path}' lies in the study's folder. Move it before that is shared.")
+        raise UsageError(f"'{path}' lies in the study's folder, which is shared. Move it out.")
     with progress_bar("Reading") as progress:
         reading = from_flags(ReadOptions, options, progress=progress)
         offer = role.prepare(folder, files, reading, owner, accounts)

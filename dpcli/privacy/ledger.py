@@ -3,7 +3,7 @@
 A run on a whole table costs every party; an answer in a study costs only the party that gave it.
 But a party that answered with a whole file may hold the rows of any that was named by a column.
 So a party has spent the first kind, its own answers, and the most that any party of the other sort
-has. No such total may pass the cap.
+has. Whole files count as one from study to study. No such total may pass the cap.
 """
 
 import json
@@ -71,8 +71,15 @@ class Ledger:
 
     def most_spent(self, whole_file: bool) -> Budget:
         """On answers, by any party of this sort."""
-        own = {NOTHING, *self.spent_by_party(whole_file=whole_file).values()}
-        return Budget(max(each.alpha for each in own), max(each.delta for each in own))
+        if whole_file:
+            return self.spent_on_whole_files()
+        return _most(self.spent_by_party(whole_file=False).values())
+
+    def spent_on_whole_files(self, besides: str | None = None) -> Budget:
+        """Studies add up whatever ids they use, since a collector can give one file a new id."""
+        rows = self._database.execute("SELECT DISTINCT study FROM runs WHERE study IS NOT NULL")
+        studies = {study for (study,) in rows} - {besides}
+        return sum((_most(self.spent_by_party(each, True).values()) for each in studies), NOTHING)
 
     def price(self, cost: Budget, protection: Protection) -> Budget:
         return self.protection.price(cost, protection.neighbours)
@@ -225,6 +232,11 @@ class Ledger:
             return json.loads(text)
         except (ValueError, TypeError):
             raise ledger_file.damaged(self._path) from None
+
+
+def _most(budgets: Iterable[Budget]) -> Budget:
+    own = {NOTHING, *budgets}
+    return Budget(max(each.alpha for each in own), max(each.delta for each in own))
 
 
 def amounts(budget: Budget, beside: Budget = NOTHING) -> str:

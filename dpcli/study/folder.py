@@ -79,18 +79,15 @@ class Folder:
 
     def keep_round(self, message: Round) -> None:
         self._make_reports()
-        name = _numbered("round", message.round)
-        if self._keep(name, message):
-            readout = Readout(
-                files.digest_of(files.read_bytes(self.path / name)), measures_of(message)
-            )
-            self._keep(_numbered("readout", message.round), readout, replace=True)
+        readout = Readout(files.checksum(encode(message)), measures_of(message))
+        self._keep(_numbered("readout", message.round), readout, replace=True)
+        self._keep(_numbered("round", message.round), message)
 
     def measures(self, stored: StoredRound) -> tuple[Measure, ...]:
         """From the round's readout, or from the round itself if no sound one stands beside it."""
         with suppress(FileError):
             readout = self._load(_numbered("readout", stored.message.round), Readout, True)
-            if readout.digest == stored.digest:
+            if readout.round_checksum == files.checksum(stored.fields):
                 return readout.measures
         return measures_of(stored.message)
 

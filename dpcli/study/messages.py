@@ -126,7 +126,7 @@ class Measure(Message, frozen=True):
 class Readout(Message, frozen=True):
     """How a round's answers give figures, whatever has become of its estimator."""
 
-    digest: str  # of the round's file
+    round_checksum: str
     measures: tuple[Measure, ...]
 
 

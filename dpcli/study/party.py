@@ -15,7 +15,7 @@ from dpcli.core.errors import (
     UsageError,
     did_you_mean,
 )
-from dpcli.core.protection import Protection, Unit
+from dpcli.core.protection import Neighbours, Protection, Unit
 from dpcli.core.request import ReadOptions
 from dpcli.privacy.ledger import FilePath, Ledger, Spend, amounts, open_ledger
 from dpcli.study.files import checksum
@@ -27,14 +27,10 @@ from dpcli.tables import Source, open_table, spelled_ids
 from dpcli.tables.table import Table
 
 NEW_ID = (
-    "This id is new to a ledger that has answered under others, so it gets a cap of its own. The "
-    "same data must always answer under the same id."
+    "This ledger has answered this study under another id, and each id pays for itself. Never "
+    "answer twice with the same data."
 )
 STRANGER = "No id in --party-col is among the study's parties. Check the column."
-UNSETTLED = (
-    "The collector chose to protect {}, and answering binds this ledger to that. To choose "
-    "yourself, start a ledger with --protects."
-)
 
 
 @dataclass(frozen=True)
@@ -77,10 +73,8 @@ def prepare(
     protection = _protection(study, owner)
     with open_ledger(ledger) as accounts:
         accounts.protection.joined(protection)
-        warnings = (
-            [UNSETTLED.format(study.unit.words)] if _is_collectors_choice(accounts, study) else []
-        )
-        others = {} if owner.party_column else accounts.spent_by_party()
+        _check_agreed(accounts.protection, study)
+        paid = {} if owner.party_column else accounts.spent_by_party(study.id)
     if owner.party is not None and owner.party not in study.parties:
         owner = replace(owner, party=spelled_ids([owner.party])[0])
     if owner.party is not None and owner.party not in study.parties:
@@ -102,15 +96,34 @@ def prepare(
         Statement({}),
         whole_file=not owner.party_column,
     )
-    if asked:
-        offer = _with_data(offer, asked, source, options, owner)
-        warnings += [NEW_ID] if others and owner.party not in others else []
-    return replace(offer, warnings=[*offer.warnings, *warnings])
+    if not asked:
+        return offer
+    offer = _with_data(offer, asked, source, options, owner)
+    if any(spent.alpha for party, spent in paid.items() if party != owner.party):
+        return replace(offer, warnings=[*offer.warnings, NEW_ID])
+    return offer
 
 
-def _is_collectors_choice(accounts: Ledger, study: Study) -> bool:
-    """Whether the study settles on less than all of a party's rows, where its owner has not."""
-    return accounts.protection.unit is None and study.unit != Unit.USER
+def _check_agreed(settled: Protection, study: Study) -> None:
+    """A site's owner settles the unit, and whether the number of units may be known.
+
+    A collector who chose the id column could count the distinct values of any column. Every study
+    under `replace` needs the second agreement, since answering one would settle it for the next.
+    """
+    if study.model == "user-ldp":
+        return
+    if settled.unit is None:
+        raise BudgetError(
+            "The ledger does not say what it protects, and a collector may not choose that.\n"
+            "Start a new one with dpcli ledger init and --protects user-at-site --user-col C, or "
+            "--protects row if each person has one row."
+        )
+    if study.neighbours == Neighbours.REPLACE and settled.neighbours is None:
+        raise BudgetError(
+            "This study may ask for the site's exact size, to which the ledger has not agreed.\n"
+            "Ask for a study without --neighbours replace, or agree by starting a new ledger with "
+            "that flag."
+        )
 
 
 def _protection(study: Study, owner: FileOwner) -> Protection:
@@ -285,8 +298,11 @@ def _refusals(accounts: Ledger, offer: Offer, new: dict[str, list[int]]) -> dict
     price = partial(accounts.price, protection=offer.protection)
     declared, whole_file = price(offer.study.budget), offer.whole_file
     left = accounts.cap - accounts.spent_by_all() - accounts.most_spent(not whole_file)
-    spent = _under_any_spelling(accounts.spent_by_party(whole_file=whole_file), list(new))
-    spent_here = accounts.spent_by_party(offer.study.id)
+    spent = spent_here = accounts.spent_by_party(offer.study.id)
+    if whole_file:
+        left -= accounts.spent_on_whole_files(besides=offer.study.id)
+    else:
+        spent = _under_any_spelling(accounts.spent_by_party(whole_file=False), list(new))
 
     @cache
     def refusal(own: Budget | None, here: Budget | None, numbers: tuple[int, ...]) -> str | None:

@@ -45,7 +45,6 @@ STUDIES = {
     "regress-sites": f"regress --value-col x --feature-col day --bounds 0:10 {SITES}",
     "regress-sites-target": f"regress --value-col x --feature-col day --target west {SITES}",
     "regress-sites-sparse": f"regress --value-col x {FEATURES} --sparsity 1 --bounds -9:9 {SITES}",
-    # The releases after the first have these too.
     "mean-local-direct": f"mean {X} --method direct {LOCAL}",
     "mean-local-columns": f"mean --value-col x --value-col day --bounds 0:10 {LOCAL}",
     "mean-local-where": f"mean {X} --where day<8 {LOCAL}",
@@ -147,6 +146,17 @@ def write_inputs():
     Path("site.txt").write_text("east\nnorth\nwest\n")
 
 
+def start_ledger(folder):
+    """For parties that agree to what the study in this folder protects."""
+    study = json.loads((folder / "study/study.json").read_text())
+    unit = f"user-at-site --user-col {study['user_column']}" if study["user_column"] else "row"
+    terms = f"--protects {'user' if study['model'] == 'user-ldp' else unit}"
+    call(
+        f"ledger init {folder}/ledger.db --alpha 4 --delta 1e-6 {terms} "
+        f"--neighbours {study['neighbours']}"
+    )
+
+
 def write_study(name, options):
     """NAME/STOP holds the folder and the parties' ledger; NAME/release.json, what came of them."""
     column, stops = "site" if "--site-col" in options else "id", []
@@ -155,8 +165,8 @@ def write_study(name, options):
         stops.append(shutil.copytree("live", f"stops/{len(stops)}"))
 
     Path("live").mkdir()
-    call("ledger init live/ledger.db --alpha 4 --delta 1e-6")
     record = json.loads(call(f"study open live/study {options} --parties {column}.txt {JSON}"))
+    start_ledger(Path("live"))
     while "schema" not in record:
         stop()
         call(f"study answer live/study table.csv --party-col {column} --ledger live/ledger.db")

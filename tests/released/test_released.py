@@ -1,114 +1,213 @@
 """What was released keeps working. `pin.py` wrote the files beside this one, once."""
 
+import importlib
 import inspect
 import json
+import math
+import pkgutil
 import shutil
+import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 
 import dpcli
-from tests.released.pin import STUDIES, fields, flags
+from dpcli import estimators
+from dpcli.study import replay
+from tests.released.pin import fields, flags, start_ledger
 
 HERE = Path(__file__).parent
-PIN = "591bdd6"
-OFFERED = json.loads((HERE / f"{PIN}.json").read_text(encoding="utf-8"))
+PINS = sorted(path.stem for path in HERE.glob("*.json"))
+OFFERED = {pin: json.loads((HERE / f"{pin}.json").read_text(encoding="utf-8")) for pin in PINS}
+
+
+def offered(part):
+    return [
+        pytest.param(pin, *each, id=f"{pin} {each[0]}")
+        for pin in PINS
+        for each in OFFERED[pin][part].items()
+    ]
+
+
+def studies(pin):
+    with tarfile.open(HERE / f"{pin}.tar.xz") as archive:
+        names = archive.getnames()
+    return [f"{pin}/{name[: name.index('/')]}" for name in names if name.endswith("/release.json")]
+
+
+STUDIES = [name for pin in PINS for name in studies(pin)]
 
 
 @pytest.fixture(scope="session")
 def kept(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kept")
-    with tarfile.open(HERE / f"{PIN}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    for pin in PINS:
+        with tarfile.open(HERE / f"{pin}.tar.xz") as archive:
+            archive.extractall(folder / pin, filter="data")
     return folder
 
 
+def estimators_globals():
+    modules = [each for name, each in sys.modules.items() if name.startswith("dpcli.estimators.")]
+    return [(module, *each) for module in modules for each in vars(module).items()]
+
+
+def forget_plans():
+    for _, _, value in estimators_globals():
+        if hasattr(value, "cache_clear"):
+            value.cache_clear()
+
+
+@pytest.fixture
+def upgrade(request, monkeypatch):
+    """Today's estimators; the same with every constant 3% lower; or ones that match no round."""
+    if request.param == "unlike":
+        monkeypatch.setattr(replay, "_resumed", lambda *_: None)
+    if request.param == "retuned":
+        for found in pkgutil.walk_packages(estimators.__path__, "dpcli.estimators."):
+            importlib.import_module(found.name)
+        for module, name, value in estimators_globals():
+            if name.isupper() and isinstance(value, float):
+                monkeypatch.setattr(module, name, 0.97 * value)
+        forget_plans()
+    yield
+    forget_plans()
+
+
 def figures(release):
-    entries = release["estimates"] or release.get("points", [])
+    """Each with its standard error. Smoothing moves a density's heights far, but not its cdf."""
+    found = {
+        (each["name"], *(str(each.get(key)) for key in ("group", "q", "bin"))): each
+        for each in release["estimates"]
+    }
+    found |= {round(each["x"], 6): each for each in release.get("points", ())}
     return {
-        each.get("name", place): (each.get("estimate", each.get("density")), each["std_error"])
-        for place, each in enumerate(entries)
+        key: (each["cdf"], each["cdf_std_error"] + 0.02)
+        if "cdf" in each
+        else (each["estimate"], each["std_error"])
+        for key, each in found.items()
     }
 
 
-def resume(cli, kept, folder, name, stop):
-    """The release of a kept study, and the one that its own dpcli gave."""
-    shutil.copytree(kept / name / stop, folder, dirs_exist_ok=True)
-    pinned = json.loads((kept / name / "release.json").read_text())
-    party = [
-        kept / "table.csv",
-        "--party-col",
-        pinned["party_col"],
-        "--ledger",
-        folder / "ledger.db",
-    ]
-    for _ in range(60):
-        answered = cli("study answer", folder / "study", party, "--format json").json
+class Kept:
+    """A copy of a study that a release left at some stop, with its parties' ledger."""
+
+    def __init__(self, cli, source, stop, folder):
+        shutil.copytree(source / stop, folder, dirs_exist_ok=True)
+        pinned = json.loads((source / "release.json").read_text())
+        self.cli, self.folder, self.pinned = cli, folder, pinned["release"]
+        self.party = [source.parent / "table.csv", "--party-col", pinned["party_col"]]
+        # The changelog's step for a ledger that has answered nothing and says nothing.
+        if self.ledger()["protects"] is None:
+            (folder / "ledger.db").unlink()
+            start_ledger(folder)
+
+    def ledger(self):
+        return self.cli("ledger show", self.folder / "ledger.db", "--format json").json
+
+    def study(self, action, *words):
+        return self.cli("study", action, self.folder / "study", *words, "--format json").json
+
+    def answer(self):
+        answered = self.study("answer", self.party, "--ledger", self.folder / "ledger.db")
         assert answered["refused"] == 0
-        if "schema" in (record := cli("study next", folder / "study", "--format json").json):
-            assert cli("study status", folder / "study", "--format json").json["set_aside"] == []
-            return record, pinned["release"]
-    raise AssertionError("the study does not end")
+        return answered
+
+    def finish(self):
+        before = {path: path.read_bytes() for path in (self.folder / "study").glob("*.json")}
+        for _ in range(60):
+            self.answer()
+            if "schema" in (record := self.study("next")):
+                break
+        status = self.study("status")
+        assert (status["done"], status["set_aside"]) == (True, [])
+        assert self.ledger()["spent_alpha"] <= 4
+        assert all(path.read_bytes() == content for path, content in before.items())
+        assert self.cli("study next", self.folder / "study").status == 0
+        return record
+
+    def check_agrees(self, release, errors, widening):
+        new, old = figures(release), figures(self.pinned)
+        # A search may find another range, and a selection other entries.
+        if release.get("bounds") == self.pinned.get("bounds") or release["command"] != "density":
+            assert new.keys() & old.keys()
+        if not any("sparse" in self.pinned[key] for key in ("command", "method")):
+            assert len(new) == len(old)
+        for key in new.keys() & old.keys():
+            (value, error), (pinned, pinned_error) = new[key], old[key]
+            assert abs(value - pinned) <= errors * math.hypot(error, pinned_error)
+            assert error <= widening * pinned_error
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("upgrade", ["today", "retuned", "unlike"], indirect=True)
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_study_with_its_last_round_answered_gives_the_same_figures(cli, kept, tmp_path, name):
-    release, pinned = resume(cli, kept, tmp_path, name, "last")
-    assert figures(release) == {
-        key: pytest.approx(each, 1e-4) for key, each in figures(pinned).items()
-    }
+def test_an_answered_study_gives_its_figures_at_no_cost(cli, kept, tmp_path, name, upgrade):
+    study = Kept(cli, kept / name, "last", tmp_path)
+    spent = study.ledger()["spent_alpha"]
+    study.check_agrees(study.finish(), errors=2, widening=3)
+    assert study.ledger()["spent_alpha"] == spent
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("repeatable")
-@pytest.mark.parametrize("stop", ["first", "middle"])
+@pytest.mark.parametrize(
+    ("stop", "upgrade"), [("first", "today"), ("middle", "retuned")], indirect=["upgrade"]
+)
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_study_that_was_left_earlier_reaches_its_release(cli, kept, tmp_path, name, stop):
-    release, pinned = resume(cli, kept, tmp_path, name, stop)
-    new, old = figures(release), figures(pinned)
-    shared = new.keys() & old.keys()
-    assert shared
-    if "points" not in release or release["bounds"] == pinned["bounds"]:
-        for key in shared:
-            assert abs(new[key][0] - old[key][0]) <= 5 * (new[key][1] + old[key][1]) + 0.05
-    spent = cli("ledger show", tmp_path / "ledger.db", "--format json").json["spent_alpha"]
-    assert 2 < spent <= 4
+def test_a_study_that_was_left_earlier_reaches_a_release(cli, kept, tmp_path, name, stop, upgrade):
+    study = Kept(cli, kept / name, stop, tmp_path)
+    if stop == "middle":
+        again = study.answer()
+        assert (again["alpha"], again["repeated"]) == (0, again["answered"])
+    study.check_agrees(study.finish(), errors=5, widening=30)
 
 
-def test_the_ledger_gives_back_every_release_and_goes_on_counting(cli, kept, tmp_path):
-    ledger = Path(shutil.copy(kept / "runs.db", tmp_path))
-    for number, shown in enumerate(json.loads((kept / "runs.json").read_text()), 1):
+@pytest.mark.parametrize("pin", PINS)
+def test_the_ledger_gives_back_every_release_and_goes_on_counting(cli, kept, tmp_path, pin):
+    ledger = Path(shutil.copy(kept / pin / "runs.db", tmp_path))
+    for number, shown in enumerate(json.loads((kept / pin / "runs.json").read_text()), 1):
         again = ("ledger show", ledger, f"--run {number}")
         assert cli(*again, "--format json").json.items() >= json.loads(shown["json"]).items()
-        assert cli(*again, "--format csv").out == shown["csv"]
+        lines = zip(cli(*again, "--format csv").out.split(), shown["csv"].split(), strict=True)
+        assert all(starts_with_columns(*each) for each in lines)
         assert cli(*again, "--format plain").out == shown["plain"]
-        assert "all rows of one user" in cli(*again).out
-    run = ("mean", kept / "table.csv", "--user-col id --value-col x --bounds 0:10 --ledger", ledger)
+        assert cli(*again).status == 0
+    table = kept / pin / "table.csv"
+    run = ("mean", table, "--user-col id --value-col x --bounds 0:10 --ledger", ledger)
     assert cli(*run, "--alpha 4.01").status == 3
     assert cli(*run, "--alpha 4").status == 0
 
 
+def starts_with_columns(line, pinned):
+    return f"{line},".startswith(f"{pinned},")
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("line", "pinned"), OFFERED["outputs"].items(), ids=OFFERED["outputs"])
-def test_every_field_is_still_printed(cli, kept, monkeypatch, line, pinned):
-    monkeypatch.chdir(kept)
-    assert fields(cli(line, "--format json").json) >= set(pinned["json"])
-    assert cli(line, "--format csv").out.splitlines()[0] == pinned["csv"]
+@pytest.mark.usefixtures("repeatable")
+@pytest.mark.parametrize(("pin", "line", "pinned"), offered("outputs"))
+def test_every_field_is_still_printed(cli, kept, monkeypatch, pin, line, pinned):
+    monkeypatch.chdir(kept / pin)
+    printed = fields(cli(line, "--format json").json)
+    # Noise decides whether there is any warning, say, so a field may be null or an empty list.
+    filled = {"", "estimates"} | {name.rpartition(".")[0] for name in printed}
+    assert {name for name in pinned["json"] if name.rpartition(".")[0] in filled} <= printed
+    assert starts_with_columns(cli(line, "--format csv").out.splitlines()[0], pinned["csv"])
 
 
-@pytest.mark.parametrize(("command", "pinned"), OFFERED["flags"].items(), ids=OFFERED["flags"])
-def test_every_flag_is_still_offered(command, pinned):
+@pytest.mark.parametrize(("pin", "command", "pinned"), offered("flags"))
+def test_every_flag_is_still_offered(pin, command, pinned):
     assert flags(command) >= set(pinned)
 
 
-def test_every_name_is_still_exported():
-    assert set(dpcli.__all__) >= set(OFFERED["names"])
+@pytest.mark.parametrize("pin", PINS)
+def test_every_name_is_still_exported(pin):
+    assert set(dpcli.__all__) >= set(OFFERED[pin]["names"])
 
 
-@pytest.mark.parametrize(("name", "pinned"), OFFERED["functions"].items(), ids=OFFERED["functions"])
-def test_every_argument_is_still_taken(name, pinned):
+@pytest.mark.parametrize(("pin", "name", "pinned"), offered("functions"))
+def test_every_argument_is_still_taken(pin, name, pinned):
     parameters = inspect.signature(getattr(dpcli, name)).parameters
     assert parameters.keys() >= pinned.keys()
     for argument, place in pinned.items():

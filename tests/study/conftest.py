@@ -1,9 +1,18 @@
 """A study that is driven through the real commands, with repeatable randomness."""
 
 import json
+from hashlib import sha256
 
 import numpy as np
 import pytest
+
+FIRST = "round-001.json"
+
+
+def seal(message):
+    """As its collector would have written it."""
+    fields = {key: each for key, each in message.items() if key not in ("format", "checksum")}
+    return message | {"checksum": sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()}
 
 
 class Trial:
@@ -18,9 +27,19 @@ class Trial:
     def try_open(self, options, parties, cap="--alpha 1"):
         listed = self.root / "parties.txt"
         listed.write_text("\n".join(map(str, parties)), encoding="utf-8")
-        if not self.ledger.exists():
-            assert self.cli("ledger init", self.ledger, cap).status == 0
-        return self.cli("study open", self.folder, options, "--parties", listed, "--format json")
+        opened = self.cli("study open", self.folder, options, "--parties", listed, "--format json")
+        if opened.status == 0 and not self.ledger.exists():
+            assert self.cli("ledger init", self.ledger, self._terms(cap), cap).status == 0
+        return opened
+
+    def _terms(self, cap):
+        """The sites agree to what the study protects, unless the test says what they agree to."""
+        study = self.read("study.json")
+        if study["model"] == "user-ldp" or "--protects" in cap:
+            return []
+        user = study["user_column"]
+        unit = ["--protects", "user-at-site", "--user-col", user] if user else ["--protects", "row"]
+        return [*unit, "--neighbours", study["neighbours"]]
 
     def open(self, options, parties, cap="--alpha 1"):
         return self.try_open(options, parties, cap).json
@@ -39,10 +58,13 @@ class Trial:
     def spent(self):
         return self.cli("ledger show", self.ledger, "--format json").json["spent_alpha"]
 
+    def step(self, table, who="--party-col id"):
+        assert (answered := self.answer(table, who)).status == 0, answered.err
+        return self.next().json
+
     def finish(self, table, who="--party-col id"):
         for _ in range(100):
-            assert (answered := self.answer(table, who)).status == 0, answered.err
-            if "schema" in (record := self.next().json):
+            if "schema" in (record := self.step(table, who)):
                 return record
         raise AssertionError("the study does not end")
 
@@ -53,8 +75,23 @@ class Trial:
         (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_text(json.dumps(message))
 
-    def symbols(self, name="round-001.json"):
-        return self.read(name)["queries"][0]["mechanism"]["symbols"]
+    def symbols(self):
+        return max(each["mechanism"]["symbols"] for each in self.read(FIRST)["queries"])
+
+    def ask_plainly(self, alpha, symbols=2):
+        """Make the first round one question to every user: its level in the column's bounds."""
+        message, users = self.read(FIRST), len(self.read("study.json")["parties"])
+        ((lo, hi),) = message["reading"]["bounds"]
+        steps = [
+            {"type": "Columns", "indices": [0]},
+            {"type": "Rescale", "centre": [(lo + hi) / 2], "scale": [(hi - lo) / 2]},
+            {"type": "Level", "symbols": symbols, "seed": 7},
+        ]
+        budget = {"alpha": str(alpha), "delta": "0"}
+        mechanism = {"type": "RandomisedResponse", "budget": budget, "symbols": symbols}
+        query = {"parties": list(range(users)), "summary": steps, "mechanism": mechanism}
+        reading = message["reading"] | {"row_counts": False}
+        self.write(FIRST, seal(message | {"reading": reading, "queries": [query]}))
 
     def reports(self):
         return sorted((self.folder / "reports").iterdir())

@@ -80,15 +80,16 @@ def test_a_party_with_two_different_answers_is_not_counted(trial, answered):
 
 def test_a_sum_that_no_site_could_send_is_set_aside(trial, sites):
     names, table = sites
-    trial.open(f"{MEAN} --model federated", names)
+    trial.open(f"{MEAN} --model federated --neighbours replace", names)
     trial.answer(table, "--party-col site")
     trial.next()
     trial.answer(table, "--party-col site")
     name = f"reports/{trial.reports()[-1].name}"
     report = trial.read(name)
-    report["answers"]["west"] = [[500 * 2**30]]
+    report["answers"]["west"][0][0] = 2**60
     trial.write(name, report)
     release = trial.next().json
+    assert release["estimand"].endswith("at the sites that answered")
     assert (release["sites"], release["users"]) == (2, 500)
     assert release["estimates"][0]["estimate"] == pytest.approx(5, abs=1)
 
@@ -144,17 +145,17 @@ def test_a_round_loads_no_library_that_it_can_do_without(trial, crowd, command):
     assert not loaded & {"polars", "rich"}
 
 
-def test_a_study_that_nobody_answers_says_so(trial):
-    trial.open(MEAN, "abc")
+def test_a_study_that_nobody_answers_gives_no_figure(trial, users):
+    trial.open(f"{MEAN} --rounds 1", users[0])
     assert "--force" in trial.next().err
-    release = trial.next("--force").json
-    assert (release["users"], release["estimates"][0]["interval"]) == (0, [0, 10])
-    assert "no party answered" in release["notes"][0]
+    refused = trial.next("--force")
+    assert (refused.status, refused.out) == (1, "")
+    assert trial.finish(users[1])["users"] == 40
 
 
 def test_a_refusal_leaves_the_round_open_for_more_reports(trial, sites):
     names, table = sites
-    trial.open(f"{MEAN} --model federated --target west".replace(" --method direct", ""), names)
+    trial.open(f"{MEAN} --model federated --neighbours replace --target west", names)
     assert trial.next("--force").status == 1
     trial.answer(table, "--party-col site --party east")
     assert trial.next().status != 0
@@ -208,9 +209,9 @@ def test_no_edit_of_the_collectors_files_is_miscounted(trial, crowd):
     trial.answer(crowd)
     edits = {
         "study.json": (b'"alpha": 1.0', b'"alpha": 2.0'),
-        "round-001.json": (b'"indices": [0]', b'"indices": [0, 0]'),
-        "round-002.json": (b'"alpha": "1"', b'"alpha": "1/2"'),
-        "closed-001.json": (b"[[0]]", b"[[1]]"),
+        "round-001.json": (b'"columns": ["x"]', b'"columns": ["y"]'),
+        "round-002.json": (b'"columns": ["x"]', b'"columns": ["y"]'),
+        "closed-001.json": (b"[[", b"[[0, "),
     }
     for name, change in edits.items():
         sound = (trial.folder / name).read_bytes()

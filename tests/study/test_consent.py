@@ -2,6 +2,7 @@
 
 import math
 import re
+from fractions import Fraction
 from typing import get_args
 
 import pytest
@@ -23,6 +24,7 @@ def told(trial, table, who):
 
 
 def rewrite(trial, reading=(), **query):
+    trial.ask_plainly(1)
     message = trial.read("round-001.json")
     message["reading"] |= dict(reading)
     message["queries"][0] |= query
@@ -31,6 +33,7 @@ def rewrite(trial, reading=(), **query):
 
 def test_a_user_is_told_the_question_and_how_often_the_answer_is_true(trial, users):
     trial.open(LOCAL, users[0])
+    trial.ask_plainly(1)
     text = told(trial, users[1], "--party-col id --party u07")
     assert "its average of 'x', then rescales that so that 0 becomes -1 and 10 becomes 1" in text
     assert f"one yes or no, which follows the result with a chance of {math.tanh(0.5):.1%}" in text
@@ -39,12 +42,13 @@ def test_a_user_is_told_the_question_and_how_often_the_answer_is_true(trial, use
 
 
 def test_a_site_is_told_what_is_exact_and_how_large_the_noise_is(trial, sites):
-    trial.open(f"{LOCAL} {SITES}".replace("--alpha 1", "--alpha 0.5"), sites[0])
+    trial.open(f"{LOCAL} {SITES} --neighbours replace --rounds 2", sites[0])
     who = "--party-col site --party north"
     assert "Sends, without noise, the number of users: 150." in told(trial, sites[1], who)
     trial.next()
     text = told(trial, sites[1], who)
-    assert f"Laplace noise of about ±{math.sqrt(2) * 2 / 0.5:.1f} in the total" in text
+    alpha = Fraction(trial.read("round-002.json")["queries"][-1]["mechanism"]["budget"]["alpha"])
+    assert f"Laplace noise of about ±{math.sqrt(2) * 2 / alpha:.1f} in the total" in text
     assert "one user's rows at one site, by column 'id'" in text
 
 

@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-SITES = "mean --model federated --site-col site --value-col x --bounds 0:10 --alpha 1"
+HIDDEN = "mean --model federated --site-col site --value-col x --bounds 0:10 --alpha 1"
+SITES = f"{HIDDEN} --neighbours replace"
 LOCAL = "mean --value-col x --bounds 0:10 --method direct --alpha 1"
 
 
@@ -12,7 +13,7 @@ def sent(trial):
     return trial.read(trial.reports()[-1])["answers"]
 
 
-def as_format_1(trial, name, **changes):
+def as_first_format(trial, name, **changes):
     message = trial.read(name)
     for field in ("neighbours", "hides_sizes", "states_rosters"):
         message.pop(field, None)
@@ -24,11 +25,11 @@ def gaps(write_table):
     return write_table({"site": ["a"] * 5 + ["b"] * 2, "x": [1, 2, "", 4, 5, "", ""]})
 
 
-@pytest.mark.parametrize("format_1", [False, True])
-def test_a_size_is_the_roster_whatever_the_column(trial, gaps, format_1):
+@pytest.mark.parametrize("older", [(), ("study.json", "round-001.json")])
+def test_a_size_is_the_roster_whatever_the_column(trial, gaps, older):
     trial.open(SITES, "ab")
-    for name in ("study.json", "round-001.json") * format_1:
-        as_format_1(trial, name)
+    for name in older:
+        as_first_format(trial, name)
     trial.answer(gaps, "--party-col site")
     assert sent(trial) == {"a": [[5]], "b": [[2]]}
 
@@ -37,17 +38,67 @@ def test_a_forged_size_does_not_probe_for_the_usable_count(trial, gaps):
     trial.open(SITES, "ab", "--alpha 9")
     trial.answer(gaps, "--party-col site")
     trial.next()
-    as_format_1(trial, "study.json")
+    as_first_format(trial, "study.json")
     statuses = []
     for guess in range(1, 7):
-        as_format_1(trial, "round-002.json", sizes=[guess, 2])
+        as_first_format(trial, "round-002.json", sizes=[guess, 2])
         statuses.append(trial.answer(gaps, "--party-col site").status)
     assert statuses == [0, 0, 0, 0, 0, 1]
 
 
+@pytest.fixture
+def cases(write_table):
+    """Two tables that differ in one person, who is the eleventh to have a case number."""
+    numbers = [*range(10), *[0] * 30]
+    return [
+        write_table({"id": range(len(held)), "case": held, "x": [1] * len(held)}, f"{len(held)}.csv")
+        for held in (numbers, [*numbers, 10])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("agreed", "asked"),
+    [
+        ("", "--user-col case --neighbours replace"),
+        ("", "--user-col case"),
+        ("", ""),
+        ("--neighbours replace", "--user-col case --neighbours replace"),
+        ("--protects row", "--neighbours replace"),
+        # This one asks for no size, but it would leave the ledger open to the next that does.
+        ("--protects row", "--neighbours replace --where x>0"),
+        ("--protects user-at-site --user-col id", "--user-col id --neighbours replace"),
+        ("--protects user-at-site --user-col id --neighbours replace", "--user-col case"),
+    ],
+)
+def test_a_site_sends_nothing_on_terms_that_its_owner_did_not_set(trial, cases, agreed, asked):
+    trial.cli("ledger init", trial.ledger, "--alpha 9", agreed)
+    trial.open(f"{HIDDEN} {asked}", ["h"])
+    before = trial.snapshot(), trial.ledger.read_bytes()
+    one, other = (trial.answer(table, "--party h") for table in cases)
+    assert (one, one.status, one.err.count("\n")) == (other, 3, 2)
+    assert (trial.snapshot(), trial.ledger.read_bytes()) == before
+
+
+def test_by_default_a_site_answers_alike_whatever_its_size(trial, cases):
+    trial.open(f"{HIDDEN} --user-col id", ["h"], "--alpha 9 --protects user-at-site --user-col id")
+    one, other = (trial.answer(table, "--party h --dry-run") for table in cases)
+    assert (one, one.status) == (other, 0)
+    assert "without noise" not in one.err
+
+
+def test_a_new_id_does_not_renew_a_files_cap(trial, write_table):
+    table = write_table({"x": [1]})
+    statuses = []
+    for party in ("me", "alias", "another"):
+        study = trial.another(party)
+        study.open(LOCAL, [party], "--alpha 2")
+        statuses.append(study.answer(table, f"--party {party}").status)
+    assert (statuses, trial.spent()) == ([0, 0, 3], 2)
+
+
 def test_under_add_remove_no_size_is_asked_or_given(trial, sites):
     names, table = sites
-    trial.open(f"{SITES} --neighbours add-remove", names)
+    trial.open(HIDDEN, names)
     release = trial.finish(table, "--party-col site")
     assert (release["neighbours"], release["public"]) == ("add-remove", ["columns", "sites"])
     assert release["estimates"][0]["estimate"] == pytest.approx(5, abs=0.4)
@@ -56,7 +107,7 @@ def test_under_add_remove_no_size_is_asked_or_given(trial, sites):
     assert trial.spent() == 1
 
     forged = trial.another("forged")
-    forged.open(f"{SITES} --neighbours add-remove", names)
+    forged.open(HIDDEN, names)
     forged.write("round-001.json", forged.read("round-001.json") | {"asks": "sizes", "queries": []})
     assert forged.answer(table, "--party-col site").status == 1
     sized = trial.another("sized")
@@ -68,15 +119,16 @@ def test_noise_for_add_remove_is_refused_in_a_study_under_replace(trial, gaps):
     trial.open(SITES, "ab")
     trial.answer(gaps, "--party-col site")
     trial.next()
-    message = trial.read("round-002.json")
-    message["queries"][0]["mechanism"]["neighbours"] = "add-remove"
+    message, budget = trial.read("round-002.json"), {"alpha": "1/2", "delta": "0"}
+    mechanism = {"type": "NoisySum", "budget": budget, "neighbours": "add-remove"}
+    message["queries"] = [{"parties": [0, 1], "summary": [], "mechanism": mechanism}]
     trial.write("round-002.json", message)
     assert (trial.answer(gaps, "--party-col site").status, trial.spent()) == (1, 0)
 
 
 def test_an_add_remove_study_costs_a_replace_ledger_twice(trial, sites):
     names, table = sites
-    trial.open(f"{SITES} --neighbours add-remove", names, "--alpha 2.5 --neighbours replace")
+    trial.open(HIDDEN, names, "--alpha 2.5 --protects row --neighbours replace")
     trial.finish(table, "--party-col site")
     assert trial.spent() == 2
 
@@ -115,7 +167,7 @@ def test_a_file_cannot_pass_its_cap_by_answering_whole_and_by_column(trial, writ
 
 def test_a_ledger_tells_id_from_id_in_capitals(cli, trial, write_table):
     both = write_table({"id": [1, 1, 2], "ID": [1, 2, 3], "x": [1, 2, 3]})
-    trial.open(LOCAL, "123", "--alpha 9 --protects user --user-col id")
+    trial.open(LOCAL, "123", "--alpha 9 --protects user --user-col id --neighbours replace")
     run = ("--value-col x --bounds 0:9 --alpha 1 --ledger", trial.ledger)
     assert [cli("mean", both, "--user-col", [name], *run).status for name in ("ID", "id")] == [3, 0]
     assert [trial.answer(both, f"--party-col {name}").status for name in ("ID", "id")] == [3, 0]
@@ -139,7 +191,7 @@ def spend(cli, gaps, tmp_path):
 
 def test_a_replace_ledger_charges_add_remove_as_two_changes(cli, spend, tmp_path):
     cli("ledger init", tmp_path / "l.db", "--alpha 3 --delta 1e-5")
-    assert spend("--alpha 0.5")[1]["neighbours"] == "replace"
+    assert spend("--alpha 0.5 --neighbours replace")[1]["neighbours"] == "replace"
     _, ledger = spend("--alpha 1 --delta 1e-6 --neighbours add-remove")
     assert (ledger["spent_alpha"], ledger["spent_delta"]) == (
         2.5,

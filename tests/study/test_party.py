@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 MEAN = "mean --value-col x --bounds 0:10 --alpha 1 --method direct"
-SITES = f"{MEAN} --model federated"
+SITES = f"{MEAN} --model federated --neighbours replace"
 ROUND = "round-001.json"
 
 
@@ -70,7 +70,7 @@ def test_a_new_study_gets_no_more_than_each_partys_cap(trial, users):
 
 def test_answers_and_runs_on_the_whole_table_share_the_cap(trial, users):
     ids, table = users
-    trial.open(MEAN, ids[:1], "--alpha 2.4")
+    trial.open(MEAN, ids[:1], "--alpha 2.4 --neighbours replace")
     whole = ("mean", table, "--user-col id --bounds 0:10 --ledger", trial.ledger, "--alpha")
     assert trial.cli(*whole, "0.5").status == 0
     assert trial.answer(table).status == 0
@@ -84,6 +84,7 @@ def test_answers_and_runs_on_the_whole_table_share_the_cap(trial, users):
 def test_a_query_edited_to_cost_more_is_refused(trial, users, declared):
     ids, table = users
     trial.open(MEAN, ids, "--alpha 2")
+    trial.ask_plainly(1)
     edit(trial, "study.json", ["budget", "alpha"], declared)
     edit(trial, ROUND, ["queries", 0, "mechanism", "budget", "alpha"], "8")
     assert (trial.answer(table).status, trial.spent(), trial.reports()) == (3, 0, [])
@@ -92,6 +93,7 @@ def test_a_query_edited_to_cost_more_is_refused(trial, users, declared):
 def test_a_query_that_is_edited_or_doubled_is_charged_as_a_new_one(trial, users):
     ids, table = users
     trial.open(MEAN, ids, "--alpha 5")
+    trial.ask_plainly(1)
     query = trial.read(ROUND)["queries"][0]
     edit(trial, ROUND, ["queries"], [query, query])
     assert trial.answer(table).status == 3
@@ -137,6 +139,7 @@ BAD_ROUNDS = [
 def test_a_malformed_round_is_refused_before_anything_is_spent(trial, users):
     ids, table = users
     trial.open(MEAN, ids)
+    trial.ask_plainly(1)
     sound = trial.read(ROUND)
     for path, value in BAD_ROUNDS:
         edit(trial, ROUND, path, value)
@@ -170,14 +173,14 @@ def test_a_later_study_cannot_change_what_a_site_protects(trial, sites, options,
     assert trial.answer(table, "--party-col site").json["answered"] == 3
     assert sent(trial) == {"east": [[100]], "north": [[150]], "west": [[200]]}
     second = trial.another("second")
-    second.open(f"mean --model federated --alpha 1 {options}", names)
+    second.open(f"mean --model federated --neighbours replace --bounds 0:9 --alpha 1 {options}", names)
     assert (second.answer(table, who).status, second.reports()) == (3, [])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("cells", [["3", "4"], ["NA", ""], ["3", "positive"], ["inf", "-1e308"]])
 def test_a_user_answers_whatever_its_values_are(trial, write_table, cells):
-    trial.open("mean --alpha 1 --user-col id", ["me", "you"])
+    trial.open("mean --alpha 1 --user-col id --bounds 0:9", ["me", "you"])
     table = write_table({"id": ["me"] * 2, "x": cells})
     trial.answer(table, "--party me")
     assert sent(trial) == {"me": [["id", "x"]]}
@@ -210,11 +213,7 @@ def test_a_party_that_was_not_yet_asked_keeps_the_unit_it_was_shown(trial, write
     assert (second.answer(table, f"--party {idle}").status, second.reports()) == (3, [])
 
 
-def test_a_site_is_told_when_the_collector_decides_what_is_protected(trial, sites):
-    names, table = sites
-    trial.open(SITES, names)
-    assert "chose to protect one row" in trial.answer(table, "--party-col site").err
-    assert "chose" not in trial.answer(table, "--party-col site").err
+def test_a_ledger_for_users_at_a_site_must_name_their_column(trial):
     vague = trial.cli("ledger init", trial.root / "new.db", "--alpha 1 --protects user-at-site")
     assert (vague.status, "--user-col" in vague.err) == (2, True)
 
@@ -234,17 +233,17 @@ def test_a_repeated_size_is_shown_as_it_is_sent(trial, write_table):
     assert ("number of rows: 3" in again.err, sent(trial)) == (True, {"a": [[3]]})
 
 
-def test_a_table_inside_the_folder_is_warned_of(trial, users):
+def test_a_table_inside_the_folder_is_refused(trial, users):
     ids, table = users
     trial.open(MEAN, ids)
-    assert "in the study's folder" not in trial.answer(table).err
     inside = trial.folder / "mine.csv"
     inside.write_bytes(Path(table).read_bytes())
-    assert "mine.csv' lies in the study's folder" in trial.answer(inside).err
+    refused = trial.answer(inside)
+    assert (refused.status, "mine.csv' lies in the study's folder" in refused.err) == (2, True)
 
 
 def test_a_first_row_is_never_sent_as_column_names(trial):
-    trial.open("mean --alpha 1", ["me"])
+    trial.open("mean --alpha 1 --bounds 0:9", ["me"])
     table = trial.root / "headless.csv"
     for text in ("me,71.25\nme,72.5\nme,70\n", "71.25\n72.5\n"):
         table.write_text(text)
@@ -262,6 +261,7 @@ def test_a_user_spends_nothing_on_a_file_that_no_study_could_read(trial):
 @pytest.mark.usefixtures("repeatable")
 def test_users_without_a_value_in_a_shared_file_answer_with_noise_alone(trial, write_table):
     trial.open(MEAN.replace("--alpha 1", "--alpha 1.4"), range(1001), "--alpha 2")
+    trial.ask_plainly(1)
     table = write_table({"id": range(1000), "x": [10] + ["NA"] * 999})
     assert trial.answer(table).json["answered"] == 1000
     # At a bound, the symbols would lean to one end by 0.2 or more.
@@ -272,6 +272,7 @@ def test_users_without_a_value_in_a_shared_file_answer_with_noise_alone(trial, w
 def test_a_user_averages_its_rows_as_a_shared_file_would(trial, write_table):
     options = "mean --value-col x --bounds 0:10 --alpha 40 --method direct"
     trial.open(options, ["me"], "--alpha 40")
+    trial.ask_plainly(40, 10001)
     trial.answer(write_table({"x": [1, 2, 500, "NA", 3]}), "--party me")
     top = trial.symbols() - 1
     assert sent(trial)["me"][0][0] / top * 10 == pytest.approx(4, abs=0.01)
@@ -304,11 +305,11 @@ def test_who_answers_and_with_which_ledger_must_be_said(trial, users):
     assert "Add --party-col" in trial.answer(table, "--party u00 --dry-run").err
 
 
-def test_a_party_is_warned_when_a_new_id_would_renew_its_cap(trial, write_table):
+def test_a_party_is_warned_when_it_answers_one_study_under_two_ids(trial, write_table):
     trial.open(MEAN, ["me", "alias"])
     table = write_table({"x": [1]})
-    assert "cap of its own" not in trial.answer(table, "--party me").err
-    assert "cap of its own" in trial.answer(table, "--party alias --dry-run").err
+    assert "another id" not in trial.answer(table, "--party me").err
+    assert "another id" in trial.answer(table, "--party alias --dry-run").err
 
 
 def test_a_site_whose_file_has_changed_is_stopped(trial, sites, write_table):

@@ -120,7 +120,7 @@ def test_a_cluster_serves_a_party(cli, running, write_table, tmp_path):
     study, sites, ledger = (tmp_path / name for name in ("study", "sites.txt", "ledger.db"))
     sites.write_text("ash")
     terms = "--model federated --site-col site --value-col x --bounds 0:10 --method direct"
-    assert cli("ledger init", ledger, "--alpha 1e4").status == 0
+    assert cli("ledger init", ledger, "--alpha 1e4 --protects row").status == 0
     assert cli("study open", study, "mean --alpha 1e4", terms, "--parties", sites).status == 0
     party = ("--party ash --cluster", running[0], "--ledger", ledger)
     for _ in ("sizes", "sums"):

@@ -37,9 +37,7 @@ def _regression(asked: Asked, fit: Fit) -> Finished:
     values[0] += centre[-1]
     estimates = map(estimate_of, ["(intercept)", *features], map(Figure.around, values, errors))
     chosen = " on the features that were chosen" if len(features) < len(columns) - 1 else ""
-    ridge = (
-        f", with a ridge penalty of {fit.penalty:.2g} on the scaled slopes" if fit.penalty else ""
-    )
+    ridge = f", with a ridge of {fit.penalty:.2g} on the scaled slopes" if fit.penalty else ""
     return Finished(f"regression of {response}{chosen}{ridge}{_fit_limits(asked)}", list(estimates))
 
 

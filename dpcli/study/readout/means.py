@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -42,7 +43,9 @@ def means(asked: Asked, totals: Totals) -> Finished:
     if any(windows.values()):
         window, *others = set(windows.values())
         estimand += between(window) if window and not others else ", each counted within its window"
-    if source or any(each.in_ball for each in limits.values()):
+    if source:
+        estimand += ", each counted within a window after a public rotation"
+    if any(each.in_ball for each in limits.values()):
         estimand += f", with a limit on each {asked.unit}'s size"
     if asked.common.command == "sparse-mean":
         return _largest(asked, estimand, estimates, bounds, limits.values())
@@ -103,5 +106,14 @@ def _largest(
     unlisted += [ends or (0, widest) for ends in unmeasured]
     missed = max((abs(end) for ends in unlisted for end in ends), default=0.0)
     record = partial(SparseRelease, coordinates=len(bounds), sparsity=sparsity, could_miss=missed)
-    lacking = [None] * ((sparsity or 1) - len(ranked))
-    return Finished(estimand, [*ranked[:sparsity], *lacking], record)
+    chosen = [_as_chosen(each, len(ranked) / (sparsity or math.inf)) for each in ranked[:sparsity]]
+    return Finished(estimand, [*chosen, *[None] * ((sparsity or 1) - len(ranked))], record)
+
+
+def _as_chosen(estimate: Estimate, rivals: float) -> Estimate:
+    """The largest of so many noisy figures may owe this much of its size to noise."""
+    luck = math.sqrt(2 * math.log(max(rivals, 1))) * estimate.std_error
+    (lo, hi), worst = estimate.interval, estimate.worst_case_interval
+    interval = (lo - luck, hi + luck)
+    widest = (min(worst[0], interval[0]), max(worst[1], interval[1]))
+    return replace(estimate, interval=interval, worst_case_interval=widest)

@@ -27,9 +27,15 @@ def shape(asked: Asked, totals: Totals) -> Finished | None:
     step: Any = rest[-1] if rest else first
     ends = Bounds(first.lo, first.hi) if isinstance(first, Bins) else asked.reading.bounds[0]
     assert ends is not None
-    places, terms = list(found), list(found.values())
+    places = sorted(found)
+    terms = [found[place] for place in places]
     if not all(is_clear(each.units, each.units_error) for each in terms):
         return None
+    if isinstance(step, Cosines):
+        # Up to the last that adds more shape than noise.
+        gains = np.cumsum([each.mean**2 - 2 * each.mean_variance for each in terms])
+        count = int(np.argmax(gains)) + 1
+        places, terms = places[:count], terms[:count]
     grid = np.linspace(0, 1, FINE_GRID)
     flat, basis = _basis(step, grid, places)
     below = (np.cumsum(basis, axis=0) - (basis + basis[0]) / 2) / (FINE_GRID - 1)
