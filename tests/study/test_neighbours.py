@@ -51,7 +51,9 @@ def cases(write_table):
     """Two tables that differ in one person, who is the eleventh to have a case number."""
     numbers = [*range(10), *[0] * 30]
     return [
-        write_table({"id": range(len(held)), "case": held, "x": [1] * len(held)}, f"{len(held)}.csv")
+        write_table(
+            {"id": range(len(held)), "case": held, "x": [1] * len(held)}, f"{len(held)}.csv"
+        )
         for held in (numbers, [*numbers, 10])
     ]
 

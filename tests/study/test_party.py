@@ -173,7 +173,9 @@ def test_a_later_study_cannot_change_what_a_site_protects(trial, sites, options,
     assert trial.answer(table, "--party-col site").json["answered"] == 3
     assert sent(trial) == {"east": [[100]], "north": [[150]], "west": [[200]]}
     second = trial.another("second")
-    second.open(f"mean --model federated --neighbours replace --bounds 0:9 --alpha 1 {options}", names)
+    second.open(
+        f"mean --model federated --neighbours replace --bounds 0:9 --alpha 1 {options}", names
+    )
     assert (second.answer(table, who).status, second.reports()) == (3, [])
 
 
