@@ -27,7 +27,8 @@ BYTES = "^0x([0-9a-f]{34,})$"
 CASELESS = r"^(?:(?:0x|\{)?[0-9a-fA-F-]{32,}\}?|[^@ ]+@[^@ ]+\.[^@ ]+)$"
 # The usual ids, which are spelled already. Finding them first spares them all the other patterns.
 PLAIN = (
-    r"^(?:[0-9]+|[A-Za-z][0-9A-Za-z-]{0,30}|[a-z][0-9a-z.@-]*|(?:[1-9a-f]|0[0-9a-f])[0-9a-f-]*)$"
+    r"^(?:[0-9]+|[A-Za-z][0-9A-Za-z-]{0,30}|[a-z][0-9a-z.@-]*|(?:[1-9a-f]|0[0-9a-f])[0-9a-f-]*"
+    r"|[A-Za-z][0-9A-Za-z-]*(?:_[0-9A-Za-wyz-][0-9A-Za-z-]*)+)$"
 )
 ROUNDED = (
     "the id is a rounded number, as spreadsheets write long ones, so people cannot be told apart.\n"
@@ -62,6 +63,8 @@ def spelled_ids(ids: Sequence[str], decimal: str = ".") -> list[str]:
 
 
 def _spelled(texts: pl.Series, decimal: str) -> pl.Series:
+    if (floats := texts.str.contains(r"^[0-9]+\.0$")).any():  # the commonest case, the quick way
+        texts = texts.str.strip_suffix(".0").zip_with(floats, texts)
     if not len(odd := (~texts.str.contains(PLAIN)).arg_true()):
         return texts
     words = _as_word(_bare(texts.gather(odd)))
@@ -106,9 +109,10 @@ def _are_rounded(texts: pl.Series, most_exact: int) -> pl.Series:
 
     R and Java shorten round numbers without loss: 1e+05, 1.2e+07 and 1.23E7.
     """
-    floats = texts.str.contains(r"[0-9][.,][0-9]|[0-9][eE]\+").fill_null(False)
-    if not floats.any():
-        return floats
+    digits = len(str(most_exact))
+    likely = texts.str.contains(rf"[.,][0-9]+[eE]|[0-9][eE]\+|[0-9]{{{digits}}}[.,]0")
+    if not likely.any():
+        return likely.fill_null(False)
     text = pl.first()
     pieces = text.str.extract_groups(EXPONENT).struct
     written, power = pieces["rest"].fill_null("").str.len_bytes(), pieces["power"].cast(pl.UInt32)

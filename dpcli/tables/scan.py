@@ -68,9 +68,9 @@ class Scan:
         return styles
 
     def _kinds_read(self, part: Part) -> dict[int, Kind]:
-        read = {at for request in self.requests for at in _Reader(request, part, self).numbers}
-        kinds = self.kinds.items()
-        return {at: kind for name, kind in kinds for at in part.matches(name) if at in read}
+        read = [name for request in self.requests for name in request.columns]
+        read += (test.column for each in self.requests for test in each.where if test.compares)
+        return {part.position(name): self.kinds[name] for name in read if name in self.kinds}
 
     def _tally(self, part: Part, styles: Mapping[int, Style] | None, progress: Progress) -> Tallies:
         tallies = Tallies(self.requests, self.markers, mark_in_keys(part, self.decimal))

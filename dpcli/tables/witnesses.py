@@ -63,6 +63,8 @@ def _shown(
     complaint: str,
 ) -> set[str]:
     """Reads only as far as it takes to find two units for each column."""
+    if not columns:
+        return set()
     users, proved = Ids(markers), set[str]()
     first: dict[str, tuple[int, FileError]] = {}  # each column's first witness
     complaint, rows = complaint.format(unit="user" if user_column else "row"), 0
