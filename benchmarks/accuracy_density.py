@@ -31,7 +31,8 @@ def _mixture(repeats, users=5000, rows=100):
     values = np.where(random.random(size) < 0.6, random.beta(4, 10, size), random.beta(12, 4, size))
     table = pl.DataFrame({"id": np.arange(size) // rows, "x": values})
     errors = []
-    for run in releases("density", table, repeats, user_col="id", alpha=1, bounds="0:1"):
+    options = {"model": "user-ldp", "user_col": "id", "alpha": 1, "bounds": "0:1"}
+    for run in releases("density", table, repeats, **options):
         x, heights = np.array([(point.x, point.density) for point in run.points]).T
         truth = 0.6 * _beta(x, 4, 10) + 0.4 * _beta(x, 12, 4)
         errors.append(np.trapezoid((heights - truth) ** 2, x))

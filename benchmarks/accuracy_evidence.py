@@ -91,6 +91,8 @@ def _plan_row(model, given, error, spread, repeats):
     values = np.random.default_rng(0).normal(40, spread or 15, users * each).clip(0, 100)
     table = pl.DataFrame({"id": np.arange(len(values)) // each, "x": values})
     options = {"alpha": alpha, "model": model, "user_col": "id", "bounds": "0:100"}
+    if spread is None:  # under add-remove, the plan for `direct` is an upper limit
+        options["neighbours"] = "replace"
     # Laplace errors have long tails, and are quick to draw.
     runs = repeats * (2 if model == "user-ldp" else 5)
     found = releases("mean", table, runs, method=report.plan.method, **options)

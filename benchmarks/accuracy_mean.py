@@ -55,6 +55,7 @@ def trial(frame, bounds, repeats, model="user-ldp", alpha=1, **options) -> Trial
     if model.startswith("user"):
         units = units.group_by("id").mean()
     options.update(user_col="id", bounds=bounds, model=model, alpha=alpha)
+    options["neighbours"] = "replace"  # as the error of `direct` below takes it
     # Central runs are cheap, and Laplace noise needs more of them for a steady RMSE.
     found = releases("mean", frame, repeats * (3 if model == "user-cdp" else 1), **options)
     if model == "user-ldp":

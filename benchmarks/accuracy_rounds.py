@@ -74,7 +74,7 @@ def _is_sound(run, truth: float) -> bool:
 
 
 def _options(bounds) -> dict:
-    return {"user_col": "id", "alpha": 1, "bounds": bounds}
+    return {"model": "user-ldp", "user_col": "id", "alpha": 1, "bounds": bounds}
 
 
 def _run(private, public, seed: int, bounds, rounds: int | None):

@@ -48,7 +48,7 @@ def _coins(repeats: int, rows: int, count: int, entries: tuple, **options) -> tu
 
     A user's one row is the mean of its coins, which is all that a user-level method sees of them.
     """
-    exact, errors = [], []
+    exact, errors, options = [], [], {"model": "user-ldp"} | options
     for table in range(TABLES):
         random, mean = np.random.default_rng(table), np.zeros(count)
         mean[random.choice(count, len(entries), replace=False)] = entries

@@ -55,6 +55,7 @@ def _command(tool, table: Path, bounds, repeats: int) -> list[str]:
         words = [PYTHON, FOLDER / "run_peer.py", tool, table, *bounds, ALPHA, repeats]
         return list(map(str, words))
     options = f"--user-col id --alpha {ALPHA} --model {tool[0]} --method {tool[1]}"
+    options += " --neighbours replace"
     return [DPCLI, "mean", str(table), *options.split(), "--bounds", "{}:{}".format(*bounds)]
 
 
@@ -66,6 +67,7 @@ def _error(tool, table: Path, bounds, repeats: int) -> float:
         found = list(map(float, printed.split()))
     else:
         options = {"user_col": "id", "alpha": ALPHA, "model": tool[0], "method": tool[1]}
+        options["neighbours"] = "replace"  # as most of the peers have it
         runs = releases("mean", table, repeats, bounds=bounds, **options)
         found = [each.estimates[0].estimate for each in runs]
     return rmse(np.array(found) - truth)

@@ -102,13 +102,15 @@ def test_a_release_depends_on_noisy_reports_alone_which_cost_alpha(name, model, 
 @pytest.mark.parametrize("rows", [[np.inf], [-np.inf], [np.inf, -np.inf], [1e300] * 10_000])
 @pytest.mark.parametrize("bounds", [(0, 10), None])
 @pytest.mark.parametrize("model", ["user-cdp", "federated"])
-def test_one_user_moves_no_sum_past_its_sensitivity(model, bounds, rows):
+@pytest.mark.parametrize("neighbours", ["replace", "add-remove"])
+def test_one_user_moves_no_sum_past_its_sensitivity(neighbours, model, bounds, rows):
     """The neighbour is asked the same queries. Its seed gives it the same noise, which cancels."""
-    options = {"value_col": "x", "method": "adaptive", "bounds": bounds}
+    options = {"value_col": "x", "method": "adaptive", "bounds": bounds, "neighbours": neighbours}
     first, moves = table().select("id", "site", "x"), []
     _, transcript = overheard(first, "mean", model, **options)
-    changed = pl.DataFrame({"id": 0, "site": 0, "x": rows}, first.schema)
-    neighbour = pl.concat([first.filter(pl.col("id") > 0), changed])
+    user = 0 if neighbours == "replace" else USERS
+    changed = pl.DataFrame({"id": user, "site": 0, "x": rows}, first.schema)
+    neighbour = pl.concat([first.filter(pl.col("id") != user), changed])
 
     def answers(frame, query):
         heard = []

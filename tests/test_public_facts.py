@@ -23,7 +23,7 @@ CALLS = {
     ],
     "sparse-mean": [{}, {"value_col": "x", "key_col": "key", "keys": range(3)}],
     "count": [{"where": "x>=0"}, {"by": "key=0..2", "where": "x>=0"}],
-    "sum": [{"value_col": "x", "by": "key", "delta": 1e-6}],
+    "sum": [{"value_col": "x", "by": "key", "delta": 1e-6}, {"value_col": ["x", "y"]}],
     "quantile": [{"value_col": "x", "by": "key=0..2"}],
     "histogram": [{"value_col": "x"}],
     "density": [{"value_col": "x", "quantile": 0.5}],
@@ -35,12 +35,21 @@ MODELS = {
     "user-cdp": {"user_col": "id"},
     "federated": {"user_col": "id", "site_col": "site"},
 }
-CASES = [
-    pytest.param(name, {"model": model, **ids, **options}, id=f"{name} {model} {index}")
-    for name in STATISTICS
-    for index, options in enumerate(CALLS[name])
-    for model, ids in MODELS.items()
-]
+LOCAL_MODELS = {"item-ldp": {}, "user-ldp": {"user_col": "id"}}
+
+
+def cases(models):
+    """Keys are chosen, at a δ, only by a trusted party."""
+    return [
+        pytest.param(name, {"model": model, **ids, **options}, id=f"{name} {model} {index}")
+        for name, statistic in STATISTICS.items()
+        for index, options in enumerate(CALLS[name])
+        for model, ids in models.items()
+        if model in statistic.models and not (model in LOCAL_MODELS and "delta" in options)
+    ]
+
+
+CASES, EVERY_CASE = cases(MODELS), cases(MODELS | LOCAL_MODELS)
 
 
 def people(users=USERS):
@@ -75,11 +84,20 @@ def bounded(name, options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("alpha", [1e-6, 8])
-@pytest.mark.parametrize(("name", "options"), CASES)
+@pytest.mark.parametrize(("name", "options"), EVERY_CASE)
 def test_no_field_shows_that_cells_are_blank(name, options, alpha):
     options = bounded(name, options) | {"alpha": alpha, "neighbours": "replace"}
     assert same_given_the_reports(name, options, people(), blanked(people()))
     assert same_given_the_reports(name, options, people(), blanked(people(), pl.col("id") != "u0"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "options"), [each for each in EVERY_CASE if "user_col" in each.values[1]]
+)
+def test_no_field_shows_how_many_rows_users_have(name, options):
+    options = bounded(name, options) | {"alpha": 8, "neighbours": "replace"}
+    assert same_given_the_reports(name, options, people(), pl.concat([people()] * 5))
 
 
 @pytest.mark.slow
@@ -92,37 +110,38 @@ def test_under_add_remove_no_field_shows_the_size(name, options, alpha):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "options"), CASES)
+@pytest.mark.parametrize(("name", "options"), EVERY_CASE)
 def test_a_table_with_no_value_at_all_gets_a_release(name, options):
     options = bounded(name, {"value_col": "x"} | options if name != "count" else options)
     empty = people().with_columns(x=pl.lit(None, pl.Float64))
     assert engine.run(STATISTICS[name](**options, alpha=1), empty).private
-    if options["model"] != "federated":
+    if options["model"].endswith("cdp"):
         statistic = STATISTICS[name](**options, alpha=1, neighbours="add-remove", seed=1)
-        assert engine.run(statistic, people().clear()).users is None
+        assert engine.run(statistic, people().clear()).public == ["columns"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "users", "public"),
     [
-        ("--model user-cdp --user-col id", USERS, "users rows_per_user"),
-        ("--model user-cdp --user-col id --rows-per-user 3", USERS, "users"),
-        ("--model item-cdp", 93, "users"),
-        ("--model federated --site-col site", 93, "users sites"),
-        ("--model federated --user-col id", USERS, "users rows_per_user sites"),
-        ("--user-col id", USERS - 1, "users rows_per_user participants"),
-        ("--model user-cdp --user-col id --neighbours add-remove", None, ""),
-        ("--model federated --site-col site --neighbours add-remove", None, "sites"),
+        ("--user-col id --neighbours replace", USERS, "users"),
+        ("--model item-cdp --neighbours replace", 93, "users"),
+        ("--site-col site --neighbours replace", 93, "users sites"),
+        ("--model federated --user-col id", USERS, "users sites"),
+        ("--model user-ldp --user-col id", USERS, "users"),
+        ("--model item-ldp", 93, "users"),
+        ("--user-col id", None, ""),
+        ("--site-col site", None, "sites"),
     ],
 )
 def test_a_release_lists_what_is_public(cli, tmp_path, flags, users, public):
     blanked(people()).write_csv(path := tmp_path / "table.csv")
     call = ("mean", path, flags, "--value-col x --bounds 0:10 --alpha 1e-6 --seed 1")
     release = cli(*call, "--format json").json
-    assert (release["users"], release["public"]) == (users, ["columns", *public.split()])
+    assert release["public"] == ["columns", *public.split()]
+    assert release["users"] == users if users else release["users"] not in (USERS, 93)
     assert release["neighbours"] == ("add-remove" if users is None else "replace")
-    assert ("no size" in cli(*call).out) == (users is None)
+    assert ("no size" in cli(*call, "--explain").out) == (users is None)
 
 
 @pytest.mark.parametrize(
@@ -130,10 +149,8 @@ def test_a_release_lists_what_is_public(cli, tmp_path, flags, users, public):
 )
 def test_a_row_with_no_id_still_counts_when_it_is_blank(cli, tmp_path, text):
     (path := tmp_path / "table.csv").write_text(text)
-    assert (
-        cli("mean", path, "--model item-cdp --bounds 0:9 --alpha 1 --format json").json["users"]
-        == 3
-    )
+    flags = "--model item-cdp --neighbours replace --bounds 0:9 --alpha 1 --format json"
+    assert cli("mean", path, flags).json["users"] == 3
 
 
 @pytest.mark.slow
@@ -168,14 +185,15 @@ def test_a_hidden_size_is_printed_as_a_rough_one():
     assert release.rows_per_user in (2, 3)
 
 
-def test_a_range_is_assumed_and_checked_only_under_replace(cli, write_table, tmp_path):
-    call = ("mean", write_table({"x": [0.5] * 20}), "--model item-cdp --alpha 1 --format json")
-    assert "range" in cli(*call).json["public"]
-    cli("ledger init", ledger := tmp_path / "ledger.db", "--alpha 5 --neighbours add-remove")
-    refused = cli(*call[:2], "--model item-cdp --alpha 1 --neighbours add-remove --seed 1")
+def test_a_refusal_after_a_noisy_count_costs_only_that_count(
+    cli, write_table, tmp_path, repeatable
+):
+    cli("ledger init", ledger := tmp_path / "ledger.db", "--alpha 5")
+    refused = cli(
+        "mean", write_table({"x": [0.5] * 20}), "--model item-cdp --alpha 1 --ledger", ledger
+    )
     assert (refused.status, "--bounds" in refused.err) == (2, True)
-    if cli(*call, "--ledger", ledger).status:  # as in all but one run in a thousand
-        assert cli("ledger show", ledger, "--format json").json["spent_alpha"] == 0.04
+    assert cli("ledger show", ledger, "--format json").json["spent_alpha"] == 0.04
 
 
 @pytest.mark.parametrize("flags", ["--model user-ldp --alpha 1", "--model none"])
@@ -189,9 +207,7 @@ def test_add_remove_needs_a_trusted_model(cli, write_table, flags):
 @pytest.mark.parametrize(
     ("line", "code", "remedy"),
     [
-        ("regress --user-col id --feature-col y --alpha 9", "rows-only", "--model user-cdp"),
-        ("curve --user-col id --time-col y --alpha 9", "rows-only", "--site-col"),
-        ("mean --model user-cdp --user-col id --alpha 9 --delta 0.001", "weak-delta", "--delta"),
+        ("mean --model user-cdp --user-col id --alpha 9 --delta 0.002", "weak-delta", "--delta"),
         ("mean --user-col id --alpha 50", "weak-alpha", "--alpha"),
         ("mean --model none", "not-private", "no noise"),
     ],

@@ -16,7 +16,7 @@ from dpcli.core.errors import DpcliError, reason
 from dpcli.core.version import __version__
 
 HELP_FLAGS = ["--help", "-h"]
-EXAMPLE = "Example: dpcli mean data.csv --user-col id --alpha 0.5 --model user-ldp"
+EXAMPLE = "Example: dpcli mean data.csv --user-col id --alpha 0.5"
 
 
 def _show_version(wanted: bool) -> None:

@@ -13,7 +13,7 @@ from dpcli.core.errors import BudgetError, UsageError
 from dpcli.core.progress import Progress
 from dpcli.core.public_random import child_seed
 from dpcli.core.release import SCHEMA
-from dpcli.evidence.case import Case
+from dpcli.evidence.case import Case, Heard
 from dpcli.evidence.clues import best_lead
 from dpcli.evidence.estimator_cases import estimator_cases
 from dpcli.evidence.file_cases import file_cases
@@ -74,7 +74,7 @@ class _Exam:
     guesses: int
     coins: int
     clue: str
-    fell_back: bool
+    note: str | None
 
 
 def all_cases(budget: Budget) -> list[Case]:
@@ -112,7 +112,7 @@ def _audit(case: Case, trials: int, seed: int | None, risk: float) -> Audit:
     except BudgetError:
         return replace(blank, violated=True, verdict=Verdict.FAIL, note=OVERSPENT)
     except UsageError:
-        # A refusal lies outside the promise, and leaving out only its runs would bias the coins.
+        # Only the cases on files can hear a refusal. Leaving out its runs would bias the coins.
         return replace(blank, note=REFUSED)
 
 
@@ -124,7 +124,7 @@ def _measured(blank: Audit, case: Case, runs: int, seed: int | None, risk: float
         lower_bound=bound,
         trials=runs * case.parties,
         ceiling=loss_bound(exam.coins, exam.coins, exam.coins, blank.delta, risk),
-        note=FELL_BACK if exam.fell_back else None,
+        note=exam.note,
     )
     if bound <= found.claimed:
         return found
@@ -149,5 +149,10 @@ def _examine(case: Case, runs: int, seed: int | None, halved: bool) -> _Exam:
     lead = best_lead(clues[:practice], known)
     rule = best_rule(Trials(known, lead.scores(clues[:practice])), float(case.claim.delta))
     right, guesses = rule.tally(Trials(hidden, lead.scores(clues[practice:])))
-    fell_back = 2 * sum(each.fell_back for each in heard) > runs
-    return _Exam(right, guesses, len(hidden), lead.name, fell_back)
+    return _Exam(right, guesses, len(hidden), lead.name, _note(heard))
+
+
+def _note(heard: Sequence[Heard]) -> str | None:
+    if 2 * sum(each.refused for each in heard) > len(heard):
+        return REFUSED
+    return FELL_BACK if 2 * sum(each.fell_back for each in heard) > len(heard) else None

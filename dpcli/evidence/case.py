@@ -14,6 +14,7 @@ Clues = Mapping[str, Floats | float]
 class Heard(NamedTuple):
     clues: Clues
     fell_back: bool = False  # a simpler method ran, so the named one was not audited
+    refused: bool = False  # the command gave no release, where the case is about one
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dpcli.core.budget import Budget
 from dpcli.core.models import Model
+from dpcli.core.protection import Neighbours
 from dpcli.evidence.case import Case
 from dpcli.evidence.inputs import Inputs
 from dpcli.evidence.stand_in import plan_job
@@ -36,6 +37,7 @@ def _case(subject: Subject, model: Model, budget: Budget) -> Case:
         "model": model,
         "alpha": budget.alpha,
         "delta": budget.delta,
+        "neighbours": Neighbours.ADD_REMOVE if subject.far[0] is None else Neighbours.REPLACE,
         "user_col": "id",
     }
     if model == Model.FEDERATED:

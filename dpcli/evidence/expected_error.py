@@ -3,22 +3,25 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
 from dpcli.core.models import Model
-from dpcli.core.queries import Setting, drive
+from dpcli.core.queries import Setting
+from dpcli.core.records import Units
+from dpcli.core.release import Estimate
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.levels import level_variance
-from dpcli.estimators.scalar.mean import can_adapt, scalar_mean
-from dpcli.privacy.entropy import Entropy
+from dpcli.estimators.primitives.sizes import ASKED_IF_USABLE
+from dpcli.estimators.scalar.mean import can_adapt
+from dpcli.evidence.stand_in import plan_job, site_names
 from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
 from dpcli.privacy.mechanisms.randomised_response import bit_signal
-from dpcli.privacy.parties import Parties
-from dpcli.privacy.steps.basic import Columns
+from dpcli.run.engine import run_job
 
 UNIT_RANGE = Bounds(-1.0, 1.0)
 # A larger study is run at these sizes, with a larger α that gives it the same information.
@@ -46,9 +49,12 @@ class Scenario:
 
 
 def direct_error(scenario: Scenario) -> float:
-    """From the variance of the mechanism that `direct` uses."""
+    """From the variance of the mechanism that `direct` uses.
+
+    Under add-remove a mean at a bound has this error, and one in the middle a third less.
+    """
     if scenario.model.is_local:
-        return math.sqrt(level_variance(scenario.budget) / scenario.units)
+        return math.sqrt(level_variance(scenario.budget) / (1 - ASKED_IF_USABLE) / scenario.units)
     noises = scenario.users if scenario.model == Model.FEDERATED else 1
     return math.sqrt(noises * least_noisy_sum(scenario.budget).variance) / scenario.units
 
@@ -64,7 +70,7 @@ def adapts(scenario: Scenario) -> bool:
     """Whether the method may look for a window. If not, it does as `direct` does."""
     if scenario.method in ("direct", "two-stage"):
         return scenario.method != "direct"
-    return can_adapt(_allowance(_affordable(scenario), 0), eager=scenario.method == "adaptive")
+    return can_adapt(_allowance(_affordable(scenario)), eager=scenario.method == "adaptive")
 
 
 def _affordable(scenario: Scenario) -> Scenario:
@@ -84,19 +90,28 @@ def _squared_error(scenario: Scenario, spread: float, seed: int) -> float:
     generator = np.random.default_rng([seed, 1])
     centre = generator.uniform(-0.5, 0.5) * max(1 - 3 * spread, 0)
     means = np.clip(generator.normal(centre, spread, (scenario.units, 1)), *UNIT_RANGE)
-    allowance = _allowance(scenario, seed)
-    parties = Parties(means, allowance.setting.party_sizes, scenario.budget, Entropy(seed))
-    estimator = scalar_mean(allowance, (Columns((0,)),), UNIT_RANGE, scenario.method)
-    fit = drive(estimator, parties.answer)
+    found = _estimate(scenario, means, seed)
     if scenario.model.is_local:
-        return float(fit.as_estimate("").estimate - means.mean()) ** 2
+        return float(found.estimate - means.mean()) ** 2
     # Laplace noise has long tails, so its known variance is far steadier than one draw of it.
-    bias = np.clip(means, *(fit.window or UNIT_RANGE)).mean() - means.mean()
-    return float(bias**2 + fit.average.variance)
+    bias = np.clip(means, *(found.window or UNIT_RANGE)).mean() - means.mean()
+    return float(bias**2 + found.std_error**2)
 
 
-def _allowance(scenario: Scenario, seed: int) -> Allowance:
+def _estimate(scenario: Scenario, means: Floats, seed: int) -> Estimate:
+    """From the whole command, which also pays for counting the units."""
+    units = Units(means, np.ones(len(means), np.int64))
+    options: dict[str, Any] = {"model": scenario.model, "user_col": "id", "seed": seed}
+    options |= {"alpha": scenario.alpha, "delta": scenario.delta, "bounds": tuple(UNIT_RANGE)}
+    options |= {"method": scenario.method, "rows_per_user": scenario.rows_per_unit}
+    if scenario.model == Model.FEDERATED:
+        options["site_col"], sizes = "site", np.full(scenario.users, round(scenario.rows))
+        units = replace(units, site_names=site_names(scenario.users), site_sizes=sizes)
+    return run_job(*plan_job("mean", ["x"], options), units).estimates[0]
+
+
+def _allowance(scenario: Scenario) -> Allowance:
     sizes = np.full(scenario.users, round(scenario.rows))
     return Allowance.whole(
-        Setting(scenario.model, scenario.budget, sizes, seed, scenario.rows_per_unit)
+        Setting(scenario.model, scenario.budget, sizes, 0, scenario.rows_per_unit)
     )

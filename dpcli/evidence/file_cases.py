@@ -1,14 +1,15 @@
-"""The audits from a file to its release. The observer sees what is printed, and nothing else."""
+"""The audits from a file to its release. The observer sees what is printed, and the exit status."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from dpcli.core.budget import Budget
+from dpcli.core.errors import FileError, UsageError
 from dpcli.core.models import Model
 from dpcli.core.protection import Neighbours
 from dpcli.core.records import Units
@@ -28,6 +29,7 @@ SHARE = 0.00056
 # A release that holds one noisy number shows half of its noise in this many times as many runs.
 TO_SEE_NOISE = 20
 USUAL_MODELS = (Model.USER_LDP, Model.ITEM_CDP, Model.USER_CDP, Model.FEDERATED)
+USUAL_CHANGES = (Change.VALUE, Change.BLANK, Change.ABSENT)
 
 
 @dataclass(frozen=True)
@@ -35,41 +37,56 @@ class Call:
     """A command with its keywords, on the columns that `files.py` writes.
 
     It is audited under each of `models` that the statistic has, with each of `changes`.
+    The model None leaves `--model` and `--neighbours` out.
     """
 
     command: str
     options: dict[str, Any]  # beside those of `_statistic`, which they may replace
     label: str = ""
-    models: tuple[Model, ...] = USUAL_MODELS
-    changes: tuple[Change, ...] = tuple(Change)
+    models: tuple[Model | None, ...] = USUAL_MODELS
+    changes: tuple[Change, ...] = USUAL_CHANGES
     crowd: Crowd = field(default_factory=Crowd)
     effort: float = 1  # multiplies the share of trials
+    too_small: bool = False  # a refusal is the path that it audits
 
 
-CURATOR = (Model.USER_CDP,)
+CURATOR, LOCAL, DEFAULT = (Model.USER_CDP,), (Model.USER_LDP,), (None,)
+SAME_UNITS, ROWS, ABSENT = (Change.VALUE, Change.BLANK), (Change.ROWS,), (Change.ABSENT,)
 X = {"value_col": "x"}
 DIRECT = X | {"method": "direct", "rows_per_user": 3}
 BY, SMALL = {"by": "g=a,b,rare"}, Crowd(60)
+UNBOUNDED, HEAVY = X | {"bounds": None, "where": "x>0"}, Crowd(40, rows=2000)
+KEYED = X | {"key_col": "g", "keys": ["a", "b", "c"]}
+DENSITY = X | {"points": 3, "terms": 3, "quantile": 0.5}
+CURVE, LINE = X | {"time_col": "t", "points": 3, "terms": 4}, X | {"feature_col": "y"}
 CALLS = [
     Call("mean", X),
+    Call("mean", X, "", (Model.ITEM_LDP,), (Change.BLANK,), SMALL),
+    Call("mean", X, "", LOCAL + CURATOR, ROWS, SMALL),
+    Call("mean", UNBOUNDED, "too small to search", LOCAL + CURATOR, crowd=Crowd(8), too_small=True),
     Call("mean", X | {"bounds": None}, "no bounds", CURATOR, crowd=Crowd(5000)),
-    Call("mean", X | {"site_col": None}, "users as sites", (Model.FEDERATED,), crowd=Crowd(40)),
+    Call(
+        "mean", X | {"site_col": None}, "users as sites", (Model.FEDERATED,), SAME_UNITS, Crowd(40)
+    ),
     Call("mean", X | {"target": "site0"}, "target", (Model.FEDERATED,)),
-    Call("mean", DIRECT, "direct", CURATOR, (Change.ABSENT,), effort=TO_SEE_NOISE),
+    Call("mean", DIRECT, "direct", CURATOR, ABSENT, effort=TO_SEE_NOISE),
     # Around 0, the noise of the count adds nothing to that of the sum.
     Call("mean", DIRECT, "direct", CURATOR, (Change.VALUE,), Crowd(centre=0), TO_SEE_NOISE),
-    Call("mean", DIRECT, "direct", (Model.USER_LDP,), crowd=Crowd(0), effort=TO_SEE_NOISE),
-    Call("mean", X | BY, "by group", (Model.USER_LDP, *CURATOR), crowd=SMALL),
-    Call("mean", X | {"where": "x>0"}, "filtered", (Model.USER_LDP, *CURATOR), crowd=SMALL),
+    Call("mean", DIRECT, "direct", LOCAL, (Change.VALUE,), Crowd(0), TO_SEE_NOISE),
+    Call("mean", X | BY, "by group", LOCAL + CURATOR, crowd=SMALL),
+    Call("mean", X | {"where": "x>0"}, "filtered", LOCAL + CURATOR, crowd=SMALL),
     Call("count", BY | {"where": "x>0", "bounds": None}, crowd=SMALL),
     Call("count", {"by": "g", "bounds": None, "delta": 1e-6}, "chosen keys", CURATOR, crowd=SMALL),
     Call("sum", X | BY, crowd=SMALL),
     Call("histogram", X | {"bins": 3}, crowd=SMALL),
     Call("quantile", X | BY, crowd=SMALL),
-    Call("sparse-mean", X | {"key_col": "g", "keys": ["a", "b", "c"]}),
-    Call("density", X | {"points": 3, "terms": 3, "quantile": 0.5}),
-    Call("curve", X | {"time_col": "t", "points": 3, "terms": 4}),
-    Call("regress", X | {"feature_col": "y"}),
+    Call("sparse-mean", KEYED),
+    Call("density", DENSITY),
+    Call("density", DENSITY, "", LOCAL, ROWS, SMALL),
+    Call("curve", CURVE),
+    Call("curve", CURVE, "one user's many rows", DEFAULT, ABSENT, HEAVY),
+    Call("regress", LINE),
+    Call("regress", LINE, "one user's many rows", DEFAULT, ABSENT, HEAVY),
 ]
 
 
@@ -77,40 +94,48 @@ def file_cases(budget: Budget) -> Iterator[Case]:
     for call in CALLS:
         for model in call.models:
             for change in call.changes:
-                # Under a local model it is public who takes part, and who has a value.
-                promised = model.is_trusted or change == Change.VALUE
-                if promised and model in STATISTICS[call.command].models:
+                if _is_promised(call, model, change):
                     delta = Fraction(repr(call.options.get("delta", 0)))
                     yield _case(call, model, change, Budget(budget.alpha, delta))
 
 
-def _case(call: Call, model: Model, change: Change, budget: Budget) -> Case:
-    @lru_cache(maxsize=1)
-    def tables(seeded: bool) -> list[tuple[Job, Common, Units]]:
+def _is_promised(call: Call, model: Model | None, change: Change) -> bool:
+    if model is None:
+        return True
+    # Under a local model it is public who is in the table.
+    hidden = model.is_trusted or change != Change.ABSENT
+    return hidden and model in STATISTICS[call.command].models
+
+
+def _case(call: Call, model: Model | None, change: Change, budget: Budget) -> Case:
+    @cache
+    def table(coin: int, seeded: bool) -> tuple[Job, Common, Units]:
         # Only with a seed does the reader put the units in an order that repeats.
         statistic = _statistic(call, model, change, budget, 0 if seeded else None)
-        return [
-            _read(statistic, text)
-            for text in neighbouring_files(call.crowd, change, statistic.common())
-        ]
+        return _read(statistic, neighbouring_files(call.crowd, change, statistic.common())[coin])
 
     def play(coins: Ints, seed: int | None, halved: bool) -> Heard:
-        job, common, units = tables(seed is not None)[coins[0]]
         relay = answer_with_half_noise if halved else None
-        release = run_job(job, replace(common, seed=seed), units, relay=relay)
-        return Heard(dict(printed_clues(release.to_dict())))
+        try:
+            job, common, units = table(int(coins[0]), seed is not None)
+            release = run_job(job, replace(common, seed=seed), units, relay=relay)
+        except (FileError, UsageError) as error:
+            said = dict(printed_clues(str(error), "the error"))
+            return Heard({"the exit status": error.status} | said, refused=not call.too_small)
+        return Heard({"the exit status": 0} | dict(printed_clues(release.to_dict())))
 
-    name = f"file: {call.command} {call.label}".strip() + f", {model}, {change}"
+    name = f"file: {call.command} {call.label}".strip() + f", {model or 'default model'}, {change}"
     return Case(name, budget, 1, SHARE * call.effort, play)
 
 
 def _statistic(
-    call: Call, model: Model, change: Change, budget: Budget, seed: int | None
+    call: Call, model: Model | None, change: Change, budget: Budget, seed: int | None
 ) -> Statistic[Any]:
+    neighbours = Neighbours.ADD_REMOVE if change == Change.ABSENT else Neighbours.REPLACE
     options: dict[str, Any] = {
         "model": model,
         "alpha": budget.alpha,
-        "neighbours": Neighbours.ADD_REMOVE if change == Change.ABSENT else Neighbours.REPLACE,
+        "neighbours": model and neighbours,
         "user_col": "id",
         "site_col": "site" if model == Model.FEDERATED else None,
         "bounds": "-1:1",

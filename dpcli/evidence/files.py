@@ -16,7 +16,7 @@ from dpcli.statistics.common import Common
 
 HEADER = "id,site,g,t,y,x\n"
 KEYS = "abc"
-# Users have one or the other, in equal numbers, so that the loss of one user moves the median.
+# Users have one or the other, in equal numbers, so that one user's rows move the median.
 FEW_ROWS, MANY_ROWS = 2, 4
 
 
@@ -26,6 +26,7 @@ class Change(StrEnum):
     VALUE = "changed"
     BLANK = "blank"
     ABSENT = "removed"
+    ROWS = "more rows"
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,18 @@ class Crowd:
     centre: float = -0.9
     # Of the changing unit's last row; its others are in group a. Nobody else has this one.
     key: str = "rare"
+    rows: int | None = None  # of the changing user, whatever the run takes its unit to be
 
 
 def neighbouring_files(crowd: Crowd, change: Change, common: Common) -> tuple[str, str]:
-    keys = ["a"] * (FEW_ROWS - 1) * common.by_user + [crowd.key]
+    rows = crowd.rows or (FEW_ROWS if common.by_user else 1)
+    keys = ["a"] * (rows - 1) + [crowd.key]
     high = "".join(_row(0, 0, key, FAR, FAR, FAR) for key in keys)
     first = {
         Change.VALUE: _row(0, 0, "b", -FAR, FAR, -FAR) * len(keys),
         Change.BLANK: "".join(_row(0, 0, key, FAR, FAR, "") for key in keys),
         Change.ABSENT: "",
+        Change.ROWS: high * MANY_ROWS,
     }[change]
     # Which sites there are is public, so a user who is a site keeps a row.
     rest = HEADER + _row(0, 0, "a", 0, 0, 0) * common.users_are_sites + _others(crowd)

@@ -32,7 +32,7 @@ class Subject:
     command: str
     columns: Sequence[str]
     near: tuple[ArrayLike, ArrayLike]  # the two forms of a local user; and, mixed, the crowd
-    far: tuple[ArrayLike, ArrayLike]
+    far: tuple[ArrayLike | None, ArrayLike]  # None: the unit is not there, under add-remove
     label: str = ""
     own: dict[str, Any] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=lambda: {"bounds": "-1:1"})
@@ -54,9 +54,11 @@ def subjects() -> list[Subject]:
 
 def _scalar() -> list[Subject]:
     mean = Subject("mean", ["x"], (0.2995, 0.3005), (-FAR, FAR))
-    apart = (0.27, 0.33)
+    apart, removed = (0.27, 0.33), mean.but("removed", far=(None, FAR), models=CENTRAL)
     return [
-        mean.by("direct", near=mean.far, models=PRIVATE),
+        mean.by("direct", near=(-FAR, FAR), models=PRIVATE),
+        removed.by("direct"),
+        removed.by("adaptive", rounds=4),
         mean.by("adaptive", rounds=4),
         mean.by("two-stage", near=apart, options=MANY_ROWS, rounds=2),
         mean.by("vote", near=(-0.5, 0.5), options=MANY_ROWS),

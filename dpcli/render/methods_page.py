@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from dpcli.core.notes import WARNING
+from dpcli.core.protection import Unit
 from dpcli.core.release import Release
 from dpcli.core.text import in_markdown
 from dpcli.core.version import __version__
@@ -21,11 +22,9 @@ TRUST = {
         "Each answer was randomised by itself, as a person's own device would do it. Here that was "
         "done on one table, so its holder saw the raw data."
     ),
-    "federated": (
-        "Noise was added for each site by itself. Somebody found at several sites is protected at "
-        "each, and those budgets add up."
-    ),
+    "federated": "Noise was added for each site by itself.",
 }
+SEVERAL_SITES = " Somebody found at several sites is protected at each, and those budgets add up."
 PUBLIC_FACTS = {
     "columns": "the names and types of the columns",
     "users": "how many {unit}s there are",
@@ -84,6 +83,7 @@ def _protected(publication: Publication) -> str:
         f"{meaning_of_alpha(alpha, delta, 'that data')} This holds whatever else the observer "
         "knows. Other publications from the same table have budgets of their own, which add to "
         f"this one.\n\n{TRUST[publication.model.rpartition('-')[2]]}"
+        f"{SEVERAL_SITES * (publication.protects == Unit.USER_AT_SITE.words)}"
     )
 
 

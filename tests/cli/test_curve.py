@@ -97,12 +97,12 @@ def test_a_swamped_curve_stays_in_its_bounds_and_says_so():
     ("flags", "said"),
     [
         ("--model none", "--time-col"),
-        (f"{DATED} --bounds 0:20", "day=2020-01-01"),
+        (f"{DATED} --bounds 0:20", "day=YYYY-MM-DD"),
         (f"{DATED} --smoothness nan", "--smoothness"),
         (f"{DATED} --terms 0", "--terms"),
         (f"{DATED} --plot curve.gif", "PNG or SVG"),
-        ("--model item-cdp --alpha 1 --time-col day --bounds y=0:20", "day=2020-01-01"),
-        ("--model item-ldp --alpha 1 --time-col day", "federated, none, item-cdp, user-cdp"),
+        ("--model item-cdp --alpha 1 --time-col day --bounds y=0:20", "day=YYYY-MM-DD"),
+        ("--model item-ldp --alpha 1 --time-col day", "none, item-cdp, user-cdp, federated"),
     ],
 )
 def test_refusals(cli, days, flags, said):

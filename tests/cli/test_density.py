@@ -187,6 +187,7 @@ def test_ripples_beside_a_spike_do_not_move_the_distribution_function():
 @pytest.mark.slow
 def test_a_sharp_peak_gets_more_terms():
     random, options = np.random.default_rng(0), {"alpha": 1, "value_col": "x", "bounds": "0:1"}
+    options["model"] = "user-ldp"
     broad, sharp = (
         dpcli.density(frame(random.normal(0.4, spread, (5000, 40))), **options, **USER)
         for spread in (0.15, 0.015)
@@ -203,14 +204,6 @@ def test_without_bounds_the_range_is_tight(model, alpha):
     assert 985 < release.bounds[0] < 998
     assert 1002 < release.bounds[1] < 1015
     assert release.quantiles[0].value == pytest.approx(1000, abs=0.3)
-
-
-def test_too_few_users_to_search_assume_the_unit_range(cli, small, write_table):
-    release = cli("density", small, "--user-col id --alpha 0.5 --format json").json
-    assert release["bounds"] == [-1, 1]
-    assert sum(note.startswith("Warning") for note in release["notes"]) == 2
-    beyond = write_table({"id": [1, 2], "x": [0, 5]}, "beyond.csv")
-    assert cli("density", beyond, "--user-col id --alpha 0.5").status == 2
 
 
 def test_the_formats_agree(cli, small):

@@ -7,7 +7,7 @@ import pytest
 import dpcli
 
 USERS = 6000
-LOCAL = "--user-col id --value-col x --bounds 0:1000 --alpha 1 --seed 1"
+LOCAL = "--user-col id --value-col x --bounds 0:1000 --alpha 1 --seed 1 --model user-ldp"
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +39,12 @@ def test_the_worst_case_is_shown_where_it_matters(cli, table, flags, shown):
 
 
 def test_the_minimax_error_is_at_the_scale_of_the_window(cli, table):
-    release = cli("mean", table, LOCAL, "--format json").json
+    call = ("mean", table, LOCAL, "--rows-per-user 1")
+    release = cli(*call, "--format json").json
     (lo, hi), minimax = release["estimates"][0]["window"], release["minimax"]
     assert minimax["rmse"] == pytest.approx(500 / USERS**0.5)
     assert minimax["rmse_at_scale"] == pytest.approx((hi - lo) / 2 / USERS**0.5)
-    assert f"error about {minimax['rmse_at_scale']:.2f}" in cli("mean", table, LOCAL).out
+    assert f"error about {minimax['rmse_at_scale']:.2f}" in cli(*call).out
 
 
 def test_many_rows_a_user_narrow_the_minimax_error_only_once(cli, table):
@@ -65,5 +66,6 @@ def test_a_noisy_local_mean_says_what_a_holder_would_gain(frame, options):
 
 
 def test_a_quiet_local_mean_does_not(frame):
-    release = dpcli.mean(frame, user_col="id", value_col="x", bounds=(0, 1000), alpha=6, seed=1)
+    options = {"user_col": "id", "value_col": "x", "bounds": (0, 1000), "model": "user-ldp"}
+    release = dpcli.mean(frame, alpha=6, seed=1, **options)
     assert not any("user-cdp" in each for each in release.notes)

@@ -14,7 +14,6 @@ PRIVATE = {
     "user-ldp": {"model": "user-ldp"},
     "item-cdp": {"model": "item-cdp", "rows_per_user": 6},
     "user-cdp": {"model": "user-cdp"},
-    "add-remove": {"model": "user-cdp", "neighbours": "add-remove"},
     "replace": {"model": "user-cdp", "neighbours": "replace"},
     "sites": {"model": "federated", "site_col": "site"},
     "users as sites": {"model": "federated"},

@@ -130,7 +130,7 @@ def test_a_swamped_fit_says_so(cli, write_table, flags):
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ("--value-col y --model user-ldp", "federated, none, item-cdp, user-cdp"),
+        ("--value-col y --model user-ldp", "none, item-cdp, user-cdp, federated"),
         ("--site-col site --bounds 0:50", "--value-col"),
         ("--site-col site --value-col y --sparsity 2", "--sparsity"),
         ("--site-col site --value-col y --feature-col y", "another role"),

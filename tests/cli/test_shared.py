@@ -26,7 +26,7 @@ def test_a_command_with_one_method_takes_only_auto(cli, write_table, columns, co
     assert cli(*words, "--method auto").json == cli(*words).json
     refused = cli(*words, "--method vote")
     assert refused.status == 2
-    assert "only one method" in refused.err
+    assert "Choose from auto." in refused.err
 
 
 @pytest.mark.slow
@@ -39,10 +39,10 @@ def test_quantiles_are_not_lost_in_the_bare_formats(cli, write_table, columns, f
     assert outcome.out == cli(*words, format).out
 
 
-def test_sites_without_a_model_point_to_federated(cli, write_table, columns):
-    refused = cli("mean", write_table(columns), "--site-col site --target 0 --alpha 1")
-    assert refused.status == 2
-    assert "--model federated" in refused.err
+def test_sites_without_a_model_are_federated(cli, write_table, columns):
+    flags = "--site-col site --target 0 --alpha 1 --value-col y --bounds 0:1 --format json"
+    release = cli("mean", write_table(columns), flags).json
+    assert (release["model"], release["protects"]) == ("federated", "one row")
 
 
 def test_the_rate_of_guessing_is_said_once(cli, write_table):

@@ -45,6 +45,7 @@ def sparse(cli, folder):
     def call(name, options, format="json"):
         keys = ["--key-col", "key", "--keys", folder / "keys.txt"] if name == "long" else []
         path = folder / f"{name}.csv"
+        options += "" if "--model" in options else " --model user-ldp"
         return cli("sparse-mean", path, f"--user-col id --seed 1 --format {format}", keys, options)
 
     return call
@@ -97,14 +98,6 @@ def test_bounds_may_be_missing_lopsided_or_for_one_column(sparse, model, bounds)
     assert entries(release) == pytest.approx({"c2": 35, "c9": -20}, abs=4)
 
 
-def test_too_few_users_to_search_assume_the_unit_range(sparse):
-    assert any(
-        "was assumed" in note for note in sparse("wide", "--alpha 0.1 --value-col c0").json["notes"]
-    )
-    refused = sparse("large", "--alpha 0.1")
-    assert (refused.status, "--bounds" in refused.err) == (2, True)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("options", ["--alpha 1", "--alpha 1 --sparsity 2", "--model none"])
 def test_a_zero_mean_gives_an_empty_list_and_says_what_could_be_missed(sparse, options):
@@ -130,7 +123,9 @@ def test_without_privacy_the_means_are_those_of_the_users_means(cli, write_table
 
 
 def test_the_rate_is_that_of_a_sparse_mean(sparse):
-    minimax = sparse("wide", "--alpha 1 --bounds -2:2 --sparsity 2").json["minimax"]
+    minimax = sparse("wide", "--alpha 1 --bounds -2:2 --sparsity 2 --rows-per-user 10").json[
+        "minimax"
+    ]
     assert minimax["rate"] == pytest.approx(2 * 12 / (USERS * ROWS))
     assert minimax["rmse"] == pytest.approx(2 * minimax["rate"] ** 0.5)
 
@@ -159,6 +154,7 @@ def test_the_vote_names_the_cell_of_users_who_agree(sparse, model):
 def test_the_vote_grows_finer_with_the_rows(write_table):
     path = write_table({"id": range(2000), "a": [0] * 2000, "b": [-0.3217] * 2000})
     options = {"user_col": "id", "alpha": 1, "bounds": "-1:1", "method": "vote", "seed": 0}
+    options["model"] = "user-ldp"
     (entry,) = dpcli.sparse_mean(path, sparsity=1, rows_per_user=1e8, **options).estimates
     assert (entry.name, entry.estimate) == ("b", pytest.approx(-0.3217, abs=2e-4))
 
@@ -185,7 +181,6 @@ def test_a_vote_without_agreement_says_so(sparse):
         ("wide", "--method vote", "--sparsity"),
         ("wide", "--sparsity 13", "from 1 to 12"),
         ("wide", "--key-col site", "--keys"),
-        ("wide", "--keys keys.txt", "--key-col"),
         ("long", "--key-col id", "--key-col"),
         ("long", "--bounds 0:5", "--value-col"),
         ("long", "--value-col amount --value-col site", "once"),
@@ -195,6 +190,12 @@ def test_wrong_options_name_the_remedy(sparse, table, options, remedy):
     refused = sparse(table, f"--alpha 1 {options}")
     assert (refused.status, refused.out) == (2, "")
     assert remedy in refused.err
+
+
+def test_keys_need_their_column(cli, folder):
+    flags = "--user-col id --alpha 1 --keys"
+    refused = cli("sparse-mean", folder / "wide.csv", flags, folder / "keys.txt")
+    assert (refused.status, "--key-col" in refused.err) == (2, True)
 
 
 @pytest.mark.parametrize("keys", [[], ["tea", "tea"], ["tea", " "]])

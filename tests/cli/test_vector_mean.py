@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 MEANS = {"a": 0.4, "b": -0.3, "c": 0.0, "d": 0.1}
+LOCAL = "--user-col id --alpha 1 --model user-ldp"
 MODELS = ["item-ldp", "user-ldp", "item-cdp", "user-cdp", "federated --site-col site"]
 
 
@@ -51,23 +52,14 @@ def test_without_privacy_rows_are_pulled_into_the_ball(cli, write_table):
 
 @pytest.mark.parametrize(("region", "factor"), [("--bounds -1:1", 16), ("--ball l2 --radius 1", 4)])
 def test_the_rate_follows_the_region(cli, table, region, factor):
-    release = cli("mean", table(500), f"--user-col id --alpha 1 {region} --format json").json
+    release = cli("mean", table(500), LOCAL, region, "--rows-per-user 2 --format json").json
     assert release["minimax"]["rate"] == pytest.approx(factor / 1000)
 
 
-def test_a_small_table_needs_no_other_flag_inside_the_unit_range(cli, table):
-    release = cli("mean", table(50), "--user-col id --alpha 0.5 --format json").json
-    assert [each["bounds"] for each in release["estimates"]] == [[-1, 1]] * 4
-    assert any("was assumed" in note for note in release["notes"])
-    refused = cli("mean", table(50, scale=100), "--user-col id --alpha 0.5")
-    assert (refused.status, refused.out) == (2, "")
-    assert "--bounds" in refused.err
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(("users", "shared"), [(1500, True), (6000, False)])
+@pytest.mark.parametrize(("users", "shared"), [(1800, True), (6000, False)])
 def test_ranges_are_found_privately(cli, table, users, shared):
-    flags = "--user-col id --alpha 1 --seed 1 --format json"
+    flags = f"{LOCAL} --seed 1 --format json"
     release = cli("mean", table(users, 1, scale=1000), flags).json
     assert_near_means(release, scale=1000)
     assert any("share one range" in note for note in release["notes"]) == shared
@@ -82,7 +74,7 @@ def test_each_column_has_its_own_bounds(cli, table):
 
 def test_the_vote_is_sharp_when_users_know_the_answer(cli, write_table):
     path = write_table({"id": range(2000), "x": [0.3137] * 2000})
-    flags = "--user-col id --alpha 1 --bounds -1:1 --method vote --rows-per-user 100000000"
+    flags = f"{LOCAL} --bounds -1:1 --method vote --rows-per-user 100000000"
     for seed in range(5):
         release = cli("mean", path, flags, f"--seed {seed} --format json").json
         assert release["method"] == "vote"
@@ -90,7 +82,7 @@ def test_the_vote_is_sharp_when_users_know_the_answer(cli, write_table):
 
 
 def test_a_vote_among_users_who_differ_warns_and_claims_nothing(cli, table):
-    flags = "--user-col id --alpha 1 --bounds -1:1 --method vote --rows-per-user 1e6 --value-col a"
+    flags = f"{LOCAL} --bounds -1:1 --method vote --rows-per-user 1e6 --value-col a"
     release = cli("mean", table(2000, 1, spread=0.3), flags, "--seed 1 --format json").json
     assert release["estimates"][0]["interval"] == pytest.approx([-1, 1])
     assert any("no cell clearly won" in note for note in release["notes"])
@@ -98,7 +90,7 @@ def test_a_vote_among_users_who_differ_warns_and_claims_nothing(cli, table):
 
 def test_a_cover_too_large_to_count_is_refused(cli, write_table):
     path = write_table({"id": range(9), **{f"x{index}": [0] * 9 for index in range(30)}})
-    outcome = cli("mean", path, "--user-col id --alpha 1 --bounds -1:1 --method vote")
+    outcome = cli("mean", path, f"{LOCAL} --bounds -1:1 --method vote")
     assert (outcome.status, outcome.out) == (2, "")
     assert "--method adaptive" in outcome.err
 

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from dpcli.core.budget import parse_budget
+from dpcli.core.errors import UsageError
 from dpcli.core.models import METHODS
 from dpcli.core.protection import Neighbours
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.evidence import audit as auditing
-from dpcli.evidence.file_cases import CALLS, file_cases
-from dpcli.evidence.files import Change
+from dpcli.evidence.file_cases import CALLS, USUAL_CHANGES, file_cases
 from dpcli.evidence.half_noise import with_half_noise
+from dpcli.evidence.stand_in import NumericHeader
 from dpcli.evidence.subjects import subjects
 from dpcli.privacy import calibration, clipping, samplers
 from dpcli.privacy.mechanisms import AnyMechanism, noisy_sum, randomised_response, select_keys
@@ -24,6 +25,7 @@ from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.meter import Meter
 from dpcli.run import engine
 from dpcli.statistics import STATISTICS, draft
+from dpcli.statistics.statistic import RunOptions
 from dpcli.tables.table import Table
 
 BUDGET = parse_budget(1, 1e-6)
@@ -121,7 +123,7 @@ def test_every_statistic_is_audited_from_files_under_each_trusted_model(command)
     names = [case.name for case in file_cases(BUDGET)]
     own = {tuple(name.split(", ")[-2:]) for name in names if name.split()[1].rstrip(",") == command}
     trusted = [model for model in STATISTICS[command].models if model.is_trusted]
-    assert own >= {(model, change) for model in trusted for change in Change}
+    assert own >= {(model, change) for model in trusted for change in USUAL_CHANGES}
 
 
 @pytest.mark.slow
@@ -215,20 +217,68 @@ def test_an_exact_number_among_noisy_ones_in_a_note_is_caught(audit, monkeypatch
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "usable_only",
-    [
-        lambda units: {"sizes": np.array([len(units.row_counts)])},
-        lambda units: {"median_rows": float(np.median(units.row_counts))},
-    ],
-    ids=["sizes", "median rows"],
-)
-def test_a_reader_that_leaves_blanks_off_the_roster_is_caught(caught, monkeypatch, usable_only):
-    plant_in_reader(
-        monkeypatch,
-        lambda units: replace(units, roster=replace(units.roster, **usable_only(units))),
-    )
+def test_a_reader_that_leaves_blanks_off_the_roster_is_caught(caught, monkeypatch):
+    def usable_only(units):
+        return replace(units, roster=replace(units.roster, sizes=np.array([len(units.row_counts)])))
+
+    plant_in_reader(monkeypatch, usable_only)
     assert caught("file: mean, user-cdp, blank", DEFAULT_TRIALS)
+
+
+@pytest.mark.parametrize("case", ["user-ldp, changed", "user-ldp, blank", "user-cdp, removed"])
+def test_a_refusal_that_looks_at_the_values_is_caught(audit, monkeypatch, case):
+    """A table that is too small to search is taken if it lies in [-1, 1]."""
+
+    def check_the_range(units):
+        if (np.abs(units.data) > 1).any():
+            raise UsageError("Column 'x' lies outside [-1, 1].")
+        return units
+
+    def run_job(job, common, units, relay):
+        bounded = STATISTICS["mean"](user_col="id", alpha=1, bounds="-1:1", value_col="x")
+        job = bounded.plan(replace(common, bounds=bounded.common().bounds), NumericHeader(["x"]))
+        return engine.run_job(job, common, units, relay=relay)
+
+    name = f"file: mean too small to search, {case}"
+    assert audit(name, DEFAULT_TRIALS)[0] == 0
+    plant_in_reader(monkeypatch, check_the_range)
+    monkeypatch.setattr("dpcli.evidence.file_cases.run_job", run_job)
+    status, row = audit(name, DEFAULT_TRIALS)
+    assert (status, row["note"]) == (4, "the observer told the inputs apart by the exit status")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["regress", "curve"])
+def test_a_default_model_that_protects_only_rows_is_caught(caught, monkeypatch, command):
+    name, real = f"file: {command} one user's many rows, default model, removed", RunOptions.common
+    assert not caught(name, DEFAULT_TRIALS)
+    monkeypatch.setattr(
+        RunOptions, "common", lambda self, *given: real(replace(self, model="federated"), *given)
+    )
+    assert caught(name, DEFAULT_TRIALS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["mean", "density", "sparse-mean"])
+def test_a_local_run_that_asks_only_those_with_a_value_is_caught(audit, monkeypatch, command):
+    def usable_only(units):
+        usable = np.ones(len(units.row_counts), np.int8)
+        return replace(units, roster=replace(units.roster, usable=usable))
+
+    plant_in_reader(monkeypatch, usable_only)
+    status, row = audit(f"file: {command}, user-ldp, blank", DEFAULT_TRIALS)
+    assert (status, row["note"]) == (4, "the observer told the inputs apart by users")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["mean, user-ldp", "mean, user-cdp", "density, user-ldp"])
+def test_an_exact_median_of_the_users_rows_is_caught(audit, monkeypatch, case):
+    def setting_of(common, units, real=engine.setting_of):
+        return replace(real(common, units), rows_per_unit=float(np.median(units.row_counts)))
+
+    monkeypatch.setattr(engine, "setting_of", setting_of)
+    status, row = audit(f"file: {case}, more rows", DEFAULT_TRIALS)
+    assert (status, row["note"]) == (4, "the observer told the inputs apart by rows_per_user")
 
 
 def test_a_refusal_is_no_violation(audit):

@@ -8,15 +8,18 @@ import pytest
 
 import dpcli
 from benchmarks.harness import releases, rmse
+from dpcli.estimators.primitives.sizes import ASKED_IF_USABLE
 
+# Of one user, beside those who only say whether they have a value.
+ONE_BIT = (1 / math.tanh(0.25) ** 2 - 2 / 3) / (1 - ASKED_IF_USABLE)
 PLAN = "rate --bounds 0:100"
 
 
 @pytest.mark.parametrize(
     ("model", "users"),
     [
-        ("user-ldp", (50 / 0.7) ** 2 * (1 / math.tanh(0.25) ** 2 - 2 / 3)),
-        ("item-ldp", (50 / 0.7) ** 2 * (1 / math.tanh(0.25) ** 2 - 2 / 3) / 10),
+        ("user-ldp", (50 / 0.7) ** 2 * ONE_BIT),
+        ("item-ldp", (50 / 0.7) ** 2 * ONE_BIT / 10),
         ("user-cdp", math.sqrt(2) * 100 / 0.5 / 0.7),
         ("item-cdp", math.sqrt(2) * 100 / 0.5 / 0.7 / 10),
         ("federated", 2 * (100 / 0.5 / 0.7 / 10) ** 2),
@@ -50,7 +53,9 @@ def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
     options = {"alpha": alpha, "model": model, "user_col": "id", "bounds": "0:100"}
     found = releases("mean", table, 120, method=report.plan.method, **options)
     measured = rmse([each.estimates[0].estimate - table["x"].mean() for each in found])
-    assert measured == pytest.approx(error, rel=0.25)
+    # Under add-remove, `direct` is planned for a mean at a bound. One near the middle errs less.
+    least = 0.55 if report.plan.method == "direct" and model != "user-ldp" else 0.75
+    assert least * error < measured < 1.25 * error
 
 
 def test_the_expected_error_of_direct_and_the_sampling_error_on_top(cli):
@@ -148,4 +153,4 @@ def test_a_plan_that_cannot_be_made_says_why(cli, line, why):
 
 
 def test_a_plan_needs_bounds(cli):
-    assert "--bounds 0:100" in cli("rate --error 1 --alpha 1 --model user-ldp").err
+    assert "--bounds LO:HI" in cli("rate --error 1 --alpha 1 --model user-ldp").err

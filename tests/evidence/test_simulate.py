@@ -5,6 +5,7 @@ import pytest
 
 from dpcli.cli.simulate import SIMULATED
 from dpcli.core.models import Model
+from dpcli.estimators.primitives.sizes import ASKED_IF_USABLE
 from dpcli.evidence.experiment import parse_experiment
 from dpcli.evidence.simulate import simulate
 
@@ -20,6 +21,13 @@ def test_direct_has_the_error_that_its_formula_gives_under_every_model(results):
     # Coins whose mean is uniform within ±0.5.
     sampling = (1 - 1 / 12) / (users * rows)
     one_bit, laplace = 1 / math.tanh(alpha / 2) ** 2 - 2 / 3, 2 * (2 / alpha) ** 2
+    # Some local units only say whether they have a value, and their count scales the mean.
+    # It is never taken to be above all units, which cuts off half of its error.
+    one_bit = one_bit / (1 - ASKED_IF_USABLE) + 1 / (
+        12 * ASKED_IF_USABLE * math.tanh(alpha / 2) ** 2
+    )
+    # Under add-remove: half of the sensitivity, on half of the budget for the sum and the count.
+    laplace *= (1 + 1 / 12) / 2
     noise = {
         "none": 0,
         "item-ldp": one_bit / (users * rows),
@@ -70,7 +78,7 @@ def test_user_ldp_error_falls_as_one_over_the_rows(results):
 
 
 def test_with_few_users_the_error_stops_falling(results):
-    few, many, endless = results("-n 600 -T 100,1e12,inf --model user-ldp --method vote")
+    few, many, endless = results("-n 900 -T 100,1e12,inf --model user-ldp --method vote")
     assert many["mse"] < few["mse"] / 100
     assert endless["mse"] == pytest.approx(many["mse"], rel=0.9)
     assert endless["rows_per_user"] == "inf"
