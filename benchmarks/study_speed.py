@@ -30,7 +30,7 @@ def rows(repeats: int):
     with tempfile.TemporaryDirectory() as scratch:
         table, parties = _write_inputs(Path(scratch))
         for method in ("direct", "auto"):
-            options = (*OPTIONS, "--method", method)
+            options = (*OPTIONS, "--model", "user-ldp", "--method", method)
             ratios, rounds = [], []
             for _ in range(max(repeats // 30, 1)):
                 alone = statistics.median(_timed("mean", table, *options)[0] for _ in range(3))

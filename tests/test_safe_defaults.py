@@ -11,6 +11,7 @@ import dpcli
 from dpcli.privacy.parties import Parties
 from dpcli.statistics import STATISTICS
 
+pytestmark = pytest.mark.slow
 X = {"value_col": "x"}
 CALLS = {
     "mean": X,

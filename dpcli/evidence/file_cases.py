@@ -50,7 +50,7 @@ class Call:
     too_small: bool = False  # a refusal is the path that it audits
 
 
-CURATOR, LOCAL, DEFAULT = (Model.USER_CDP,), (Model.USER_LDP,), (None,)
+CURATOR, LOCAL, SITES, DEFAULT = (Model.USER_CDP,), (Model.USER_LDP,), (Model.FEDERATED,), (None,)
 SAME_UNITS, ROWS, ABSENT = (Change.VALUE, Change.BLANK), (Change.ROWS,), (Change.ABSENT,)
 X = {"value_col": "x"}
 DIRECT = X | {"method": "direct", "rows_per_user": 3}
@@ -68,7 +68,7 @@ CALLS = [
     Call(
         "mean", X | {"site_col": None}, "users as sites", (Model.FEDERATED,), SAME_UNITS, Crowd(40)
     ),
-    Call("mean", X | {"target": "site0"}, "target", (Model.FEDERATED,)),
+    Call("mean", X | {"target": "site0"}, "target", SITES),
     Call("mean", DIRECT, "direct", CURATOR, ABSENT, effort=TO_SEE_NOISE),
     # Around 0, the noise of the count adds nothing to that of the sum.
     Call("mean", DIRECT, "direct", CURATOR, (Change.VALUE,), Crowd(centre=0), TO_SEE_NOISE),

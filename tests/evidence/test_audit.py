@@ -252,9 +252,11 @@ def test_a_refusal_that_looks_at_the_values_is_caught(audit, monkeypatch, case):
 def test_a_default_model_that_protects_only_rows_is_caught(caught, monkeypatch, command):
     name, real = f"file: {command} one user's many rows, default model, removed", RunOptions.common
     assert not caught(name, DEFAULT_TRIALS)
-    monkeypatch.setattr(
-        RunOptions, "common", lambda self, *given: real(replace(self, model="federated"), *given)
-    )
+
+    def common(options, *given):
+        return real(replace(options, model=options.model or "federated"), *given)
+
+    monkeypatch.setattr(RunOptions, "common", common)
     assert caught(name, DEFAULT_TRIALS)
 
 

@@ -23,9 +23,8 @@ def test_direct_has_the_error_that_its_formula_gives_under_every_model(results):
     one_bit, laplace = 1 / math.tanh(alpha / 2) ** 2 - 2 / 3, 2 * (2 / alpha) ** 2
     # Some local units only say whether they have a value, and their count scales the mean.
     # It is never taken to be above all units, which cuts off half of its error.
-    one_bit = one_bit / (1 - ASKED_IF_USABLE) + 1 / (
-        12 * ASKED_IF_USABLE * math.tanh(alpha / 2) ** 2
-    )
+    of_count = 1 / (24 * ASKED_IF_USABLE * math.tanh(alpha / 2) ** 2)
+    one_bit = one_bit / (1 - ASKED_IF_USABLE) + of_count
     # Under add-remove: half of the sensitivity, on half of the budget for the sum and the count.
     laplace *= (1 + 1 / 12) / 2
     noise = {
