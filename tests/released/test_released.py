@@ -213,4 +213,4 @@ def test_every_argument_is_still_taken(pin, name, pinned):
     for argument, place in pinned.items():
         assert place is None or list(parameters)[place] == argument
     required = [each.name for each in parameters.values() if each.default is each.empty]
-    assert set(required) <= {"source"}
+    assert set(required) <= {"source", "plan"}
