@@ -58,7 +58,7 @@ def mean(
     null: float | None = None,
     baseline: str | float | None = None,
 ) -> Release:
-    """Estimate the mean of one or several columns. The default model is user-ldp.
+    """Estimate the mean of one or several columns.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -76,11 +76,13 @@ def mean(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -134,7 +136,7 @@ def count(
     cap: float | None = None,
     of: str | None = None,
 ) -> Release:
-    """Count rows or users, in all or by group. The default model is user-cdp.
+    """Count rows or users, in all or by group.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -152,11 +154,13 @@ def count(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -203,7 +207,7 @@ def sum(
     cap: float | None = None,
     value_col: str | Sequence[str] | None = None,
 ) -> Release:
-    """Add up a column, in all or by group. The default model is user-cdp.
+    """Add up a column, in all or by group.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -221,11 +225,13 @@ def sum(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -274,7 +280,7 @@ def quantile(
     quantile: float | Sequence[float] | None = None,
     of: str | None = None,
 ) -> Release:
-    """Estimate the median or other quantiles, in all or by group. The default model is user-cdp.
+    """Estimate the median or other quantiles, in all or by group.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -292,11 +298,13 @@ def quantile(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -347,7 +355,7 @@ def histogram(
     of: str | None = None,
     bins: int | str | Sequence[float] | None = None,
 ) -> Release:
-    """Count a column's values in bins, in all or by group. The default model is user-cdp.
+    """Count a column's values in bins, in all or by group.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -365,11 +373,13 @@ def histogram(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -419,7 +429,7 @@ def sparse_mean(
     keys: str | PathLike[str] | Sequence[str | int] | None = None,
     sparsity: int | None = None,
 ) -> SparseRelease:
-    """Find and estimate the few entries of a mean that are not 0. The default model is user-ldp.
+    """Find and estimate the few entries of a mean that are not 0.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -437,11 +447,13 @@ def sparse_mean(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -510,11 +522,13 @@ def density(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -566,7 +580,7 @@ def curve(
     terms: int | None = None,
     points: int | None = None,
 ) -> CurveRelease:
-    """Estimate a mean curve over time. Models: federated (default), item-cdp, user-cdp, none.
+    """Estimate a mean curve over time. It has no local model.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -584,11 +598,13 @@ def curve(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -638,7 +654,7 @@ def regress(
     sparsity: int | None = None,
     target: str | None = None,
 ) -> Release:
-    """Fit a linear regression. Models: federated (default), item-cdp, user-cdp, none.
+    """Fit a linear regression. It has no local model.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -656,11 +672,13 @@ def regress(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
@@ -707,7 +725,7 @@ def report(
     out: str | PathLike[str] | None = None,
     dry_run: bool | None = None,
 ) -> Publication:
-    """Publish many statistics from one read, under one budget. The default model is user-cdp.
+    """Publish many statistics from one read, under one budget.
 
     plan: A TOML file, or a mapping with the same keys. Keywords override those at its top.
     source: A path, a list of paths, or a polars or pandas frame.
@@ -726,11 +744,13 @@ def report(
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
     where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
-    rows_per_user: Declare T, so that row counts stay unpublished.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
-    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated.
-    neighbours: Hide a unit's cells (replace), or that it is there (add-remove).
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
