@@ -28,7 +28,8 @@ from dpcli.statistics.statistic import Statistic
 SHARE = 0.00056
 # A release that holds one noisy number shows half of its noise in this many times as many runs.
 TO_SEE_NOISE = 20
-USUAL_MODELS = (Model.USER_LDP, Model.ITEM_CDP, Model.USER_CDP, Model.FEDERATED)
+TRUSTED = (Model.ITEM_CDP, Model.USER_CDP, Model.FEDERATED)
+USUAL_MODELS = (Model.USER_LDP, *TRUSTED)
 USUAL_CHANGES = (Change.VALUE, Change.BLANK, Change.ABSENT)
 
 
@@ -77,9 +78,12 @@ CALLS = [
     Call("mean", X | {"where": "x>0"}, "filtered", LOCAL + CURATOR, crowd=SMALL),
     Call("count", BY | {"where": "x>0", "bounds": None}, crowd=SMALL),
     Call("count", {"by": "g", "bounds": None, "delta": 1e-6}, "chosen keys", CURATOR, crowd=SMALL),
-    Call("sum", X | BY, crowd=SMALL),
+    # A local sum or quantile takes many rounds, so it is run with one change only.
+    Call("sum", X | BY, "", TRUSTED, crowd=SMALL),
+    Call("sum", X | BY, "", LOCAL, (Change.VALUE,), SMALL),
     Call("histogram", X | {"bins": 3}, crowd=SMALL),
-    Call("quantile", X | BY, crowd=SMALL),
+    Call("quantile", X | BY, "", TRUSTED, crowd=SMALL),
+    Call("quantile", X | BY, "", LOCAL, (Change.VALUE,), SMALL),
     Call("sparse-mean", KEYED),
     Call("density", DENSITY),
     Call("density", DENSITY, "", LOCAL, ROWS, SMALL),
