@@ -15,7 +15,7 @@ import polars as pl
 from dpcli.core.errors import FileError
 from dpcli.tables.cells import Markers
 from dpcli.tables.ids import Ids
-from dpcli.tables.index import Codes
+from dpcli.tables.index import ABSENT, Codes
 from dpcli.tables.numbers import Form, classify
 from dpcli.tables.part import Batch, Part
 from dpcli.tables.survey import stacked
@@ -76,8 +76,10 @@ def _shown(
         with closing(unit_batches(part, set(wanted), [user], small=True)) as batches:
             for batch in batches:
                 rows += len(batch.lines)
-                places = np.arange(rows - len(batch.lines), rows)
-                owners = places if user is None else users.add(batch.columns[user])
+                owners = ABSENT - 1 - np.arange(rows - len(batch.lines), rows)  # a row by itself
+                if user is not None:
+                    known = users.add(batch.columns[user])
+                    owners = np.where(known == ABSENT, owners, known)
                 for at, line, low, high in _evidence(batch, wanted, owners, shows):
                     refusal = part.fault(line, at, complaint)
                     witness, _ = first.setdefault(wanted[at], (low, refusal))
