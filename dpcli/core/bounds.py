@@ -34,6 +34,9 @@ class Bounds(NamedTuple):
     def centre(self) -> float:
         return (self.lo + self.hi) / 2
 
+    def __str__(self) -> str:
+        return f"{self.lo:,.12g} to {self.hi:,.12g}"
+
     def clip(self, value: float) -> float:
         return float(min(max(value, self.lo), self.hi))
 

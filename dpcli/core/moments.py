@@ -6,7 +6,7 @@ from dpcli.core.units import Floats
 
 
 class Moments(NamedTuple):
-    size: int
+    size: Any  # of each column too, where they have blanks of their own
     mean: Any  # of each column, if there are columns
     squares: Any  # of the distances from the mean
 
@@ -18,7 +18,6 @@ class Moments(NamedTuple):
     def joined(self, other: "Moments") -> "Moments":
         """As Chan, Golub and LeVeque do it, so that a large mean costs no precision."""
         size, gap = self.size + other.size, other.mean - self.mean
-        between = gap**2 * (self.size * other.size / size)
-        return Moments(
-            size, self.mean + gap * (other.size / size), self.squares + other.squares + between
-        )
+        share = other.size / (size + (size == 0))
+        between = gap**2 * self.size * share
+        return Moments(size, self.mean + gap * share, self.squares + other.squares + between)

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from dpcli.core.wording import percent
 
 WARNING = "Warning: "
-# Warnings that doubt the interval, so that the table shows the worst case beside it. Not a range
-# in doubt, since the worst case holds only inside that range.
-DOUBTS = {"cap-unbounded", "no-winner", "outside-window", "public-mismatch"}
 
 
 @dataclass(frozen=True)

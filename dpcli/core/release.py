@@ -14,10 +14,11 @@ class Estimate:
     name: str
     estimate: float
     std_error: float
-    interval: Range  # 95%; with a window, for the mean with outside units counted at its edge
+    interval: Range  # 95%, for the statistic within the release's `limits`
     worst_case_interval: Range  # 95%, for the mean over the whole bounds
     bounds: Range | None = None
     window: Range | None = None
+    cap: float | None = None  # on what one unit adds
     # The JSON has these only where they are set.
     group: dict[str, str] | None = None
     q: float | None = None
@@ -81,6 +82,7 @@ class Release(Shown):
     neighbours: str | None  # None under the model `none`
     public: list[str]  # the exact facts about the table that the run used or printed
     estimand: str
+    limits: str | None = None  # on the values or on one unit, as found or given; part of the title
     # A size that is not public is a noisy estimate, or None.
     users: int | None  # protected units; where a row is the unit and users are not sites, rows
     rows_per_user: int | float | None

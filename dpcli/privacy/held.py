@@ -87,6 +87,27 @@ class Held:
         if usable is not None:
             assert lone
             parties, owners, sizes = parties[usable], owners[usable], sizes[usable]
+        if not lone:
+            owners = owners.repeat(sizes)
+        for steps in self._stretches:
+            if not len(parties):
+                return
+            data = summarise(steps, data, owners)
+            if steps and steps[-1].drops_blanks:
+                assert isinstance(data, np.ndarray)
+                kept = ~np.isnan(data).any(axis=1)
+                sizes = np.add.reduceat(kept, np.cumsum(sizes) - sizes, dtype=np.int64)
+                data, owners, parties, sizes = (
+                    data[kept],
+                    owners[kept],
+                    parties[sizes > 0],
+                    sizes[sizes > 0],
+                )
         if len(parties):
-            numbers = summarise(self._summary, data, owners if lone else owners.repeat(sizes))
-            yield Block(numbers, parties, sizes)
+            yield Block(data, parties, sizes)
+
+    @property
+    def _stretches(self) -> list[Summary]:
+        """The steps, cut after each that leaves units out."""
+        cuts = [at + 1 for at, step in enumerate(self._summary) if step.drops_blanks]
+        return [self._summary[start:stop] for start, stop in pairwise([0, *cuts, None])]

@@ -22,7 +22,7 @@ Columns = dict[str, list[str]]
 
 
 def estimate_tables(
-    section: EstimateTable | GroupTable, asked: Population | None, explain: bool, worst_case: bool
+    section: EstimateTable | GroupTable, asked: Population | None, explain: bool
 ) -> Iterator["RenderableType"]:
     """The estimates, and below them their differences from a baseline."""
     shown = section.estimates[:MOST_SHOWN]
@@ -30,7 +30,7 @@ def estimate_tables(
         return
     keyed = isinstance(section, GroupTable) and labels_of(shown[0], "")
     name_title = section.label * (not keyed or len({each.name for each in section.estimates}) > 1)
-    yield _table(shown, name_title, _figures(shown, asked, explain, worst_case))
+    yield _table(shown, name_title, _figures(shown, asked, explain))
     if any(each.lost for each in shown):
         yield f"{LOST} lost in the noise"
     if more := len(section.estimates) - len(shown):
@@ -70,9 +70,7 @@ def labels_of(estimate: Estimate, name_title: str) -> dict[str, str]:
     return (estimate.group or {}) | {f"{title} ": text for title, text in own.items()}
 
 
-def _figures(
-    shown: Sequence[Estimate], asked: Population | None, explain: bool, worst_case: bool
-) -> Columns:
+def _figures(shown: Sequence[Estimate], asked: Population | None, explain: bool) -> Columns:
     if not asked and not any(each.std_error for each in shown):
         return {"estimate": [f"{each.estimate:,.12g}" for each in shown]}
     intervals = [each.population_interval if asked else each.interval for each in shown]
@@ -89,7 +87,7 @@ def _figures(
         columns["for this table"] = [_span(each.interval) for each in shown]
     elif explain:
         columns["std error"] = [to_precision(each.std_error, each.std_error) for each in shown]
-    if worst_case and any(each.interval != each.worst_case_interval for each in shown):
+    if explain and any(each.interval != each.worst_case_interval for each in shown):
         columns["worst case"] = [_span(each.worst_case_interval) for each in shown]
     return columns
 

@@ -1,16 +1,17 @@
 """The table and the figure of a release."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 from typing import TYPE_CHECKING
 
-from dpcli.core.notes import DOUBTS, RANGE_SEARCHED, WARNING
-from dpcli.core.release import Estimate, Minimax, Release
+from dpcli.core.notes import WARNING
+from dpcli.core.release import Estimate, Release
 from dpcli.core.text import printable
 from dpcli.core.view import Chart, EstimateTable, GroupTable, population_lines
-from dpcli.core.wording import budget_words, span, to_precision
+from dpcli.core.wording import budget_words, listed, span, to_precision
 from dpcli.render.chart import TerminalChart, plot_chart
 from dpcli.render.group_plot import plot_intervals
-from dpcli.render.group_table import estimate_tables
+from dpcli.render.group_table import estimate_tables, labels_of
 from dpcli.statistics import STATISTICS
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
     from dpcli.run.report.record import Publication
 
+MOST_LOST_NAMED = 20
 PUBLIC_FACTS = {
     "columns": "the columns' names",
     "users": "the number of {unit}s",
@@ -42,6 +44,11 @@ def asides(release: Release, format: str, explain: bool) -> Iterator[str]:
     if format == "plain":
         yield from population_lines(release)
     yield from STATISTICS[release.command].view.asides(release)
+    if format == "plain" and (lost := [each for each in release.estimates if each.lost]):
+        names = [" ".join(labels_of(each, "").values()) or each.name for each in lost]
+        yield f"Lost in the noise: {listed(names, MOST_LOST_NAMED)}."
+    if release.limits:
+        yield f"{title_of(release)}."
     yield from release.steps * explain
     yield from (WARNING + each.text for each in release.warnings)
 
@@ -59,32 +66,42 @@ def plot_release(path: str, release: Release) -> None:
 
 
 def _body(release: Release, explain: bool) -> Iterator["RenderableType"]:
-    doubted = release.method == "vote" or any(each.code in DOUBTS for each in release.warnings)
     for section in STATISTICS[release.command].view.body(release):
         if isinstance(section, EstimateTable | GroupTable):
-            yield from estimate_tables(section, release.population, explain, explain or doubted)
+            yield from estimate_tables(section, release.population, explain)
         else:
             yield TerminalChart(section) if isinstance(section, Chart) else section
+
+
+def title_of(release: Release) -> str:
+    """The statistic that the intervals are for."""
+    title = ", ".join(filter(None, [release.estimand, release.limits]))
+    return title[0].upper() + title[1:]
 
 
 def _heading(release: Release) -> "RenderableType":
     from rich.text import Text
 
-    title = release.estimand[0].upper() + release.estimand[1:]
+    title = title_of(release)
     mark = "" if release.private else "  NOT PRIVATE"
     return Text.assemble((printable(title), "bold"), (mark, "bold red"))
 
 
 def _facts(release: Release, explain: bool) -> list[tuple[str, str]]:
-    return [
+    facts = [
         ("Protects", promise_of(release)),
         ("Error", _error(release)),
-        ("Minimax", _minimax(release.minimax, explain)),
+        ("Minimax", _minimax(release, explain)),
+    ]
+    if not explain:
+        return facts
+    return [
+        *facts,
         ("Public", public_of(release)),
         ("Data", _sizes(release)),
-        ("Range" if _was_searched(release) else "Bounds", _bounds(release.estimates)),
+        ("Bounds", _bounds(release.estimates)),
         ("Method", release.method),
-        *(("", step) for step in release.steps * explain),
+        *(("", step) for step in release.steps),
     ]
 
 
@@ -114,32 +131,38 @@ def promise_of(release: "Release | Publication") -> str:
 
 
 def _error(release: Release) -> str:
-    """What the interval is for."""
+    """Its usual size, and what the interval allows for."""
     if release.population:
         sampling = f"from drawing these {release.population.draws} at random from a population"
         return "from privacy and " * (release.alpha is not None) + sampling
     if release.alpha is None or not release.error_from:
         return ""
-    if "sampling" in release.error_from:
-        return "from privacy and from sampling"
-    testable = release.command == "mean" and release.method != "vote"
-    more = " To test or generalise, add --population." * testable
-    return f"from privacy alone: the interval is for this table's own figure.{more}"
+    source = "and from sampling" if "sampling" in release.error_from else "alone"
+    # Several columns or terms have units of their own.
+    alike = len({each.name for each in release.estimates}) == 1
+    errors = [each.std_error for each in release.estimates if alike and not each.lost]
+    size = f"about {_roughly(median(errors))}, " if errors else ""
+    return f"{size}from privacy {source}"
 
 
-def _minimax(minimax: Minimax | None, explain: bool) -> str:
-    if minimax is None:
-        return "no rate is known for this run"
-    value = "" if minimax.formula.isdigit() else f" = {minimax.rate:.2g}"
-    text = f"rate {minimax.formula}{value}" + f" ({minimax.regime})" * explain
+def _roughly(error: float) -> str:
+    return to_precision(error, error)
+
+
+def _minimax(release: Release, explain: bool) -> str:
+    if (minimax := release.minimax) is None:
+        return ""
+    text = f"rate {minimax.formula}"
     if error := minimax.rmse_at_scale or minimax.rmse:
-        text = (
-            f"error about {to_precision(error, error)}, sampling included: the order of magnitude "
-            f"that the best method can promise for any data of this size and scale; {text}"
-        )
-    if explain and minimax.rmse and error != minimax.rmse:
-        text += f"; {to_precision(minimax.rmse, minimax.rmse)} over the whole bounds"
-    if explain and minimax.target_only is not None and minimax.with_sources is not None:
+        together = " over all figures" * (len(release.estimates) > 1)
+        text = f"about {_roughly(error)}{together}, by the {text}"
+    if not explain:
+        return text
+    text += "" if minimax.formula.isdigit() else f" = {minimax.rate:.2g}"
+    text += f" ({minimax.regime}), sampling included"
+    if minimax.rmse and error != minimax.rmse:
+        text += f"; {_roughly(minimax.rmse)} over the whole bounds"
+    if minimax.target_only is not None and minimax.with_sources is not None:
         text += f"; target only {minimax.target_only:.2g}, with sources {minimax.with_sources:.2g}"
     return text
 
@@ -163,11 +186,6 @@ def _sizes(release: Release) -> str:
     if release.sites is not None:
         parts.append(f"at {release.sites:,} site{'s' * (release.sites != 1)}")
     return ", ".join(parts)
-
-
-def _was_searched(release: Release) -> bool:
-    doubtful = any(each.code == "range-doubtful" for each in release.warnings)
-    return doubtful or RANGE_SEARCHED.text in release.notes
 
 
 def _bounds(estimates: Sequence[Estimate]) -> str:

@@ -84,7 +84,7 @@ def check_rounds(limit: float, needed: Rounds) -> None:
 
 
 def _asks_if_usable(job: Job, common: Common) -> bool:
-    return common.model.is_local and not job.request.empty_units
+    return common.model.is_local and not (job.request.empty_units or job.counts_usable)
 
 
 def _course(job: Job, common: Common, whole: Allowance) -> Asking[tuple[Setting, Draft]]:

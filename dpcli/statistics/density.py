@@ -198,7 +198,7 @@ class Density(Informed[DensityRelease]):
         )
         bounds, series, span = ranged.bounds, ranged.series, declared or ranged.bounds
         notes = [*ranged.notes, *([public_note([public])] if public else [])]
-        notes += [MISLED[ranged.misled]] if ranged.misled else []
+        notes += [MISLED] if ranged.misled else []
         found, terms = shape.Curves(series), len(series.values)
         gaps = USUAL_GAPS * math.ceil(2 * terms * (span.width / bounds.width) / USUAL_GAPS)
         points = self.points or min(gaps + 1, MOST_POINTS)

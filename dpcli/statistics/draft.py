@@ -1,15 +1,16 @@
 """From what an estimator found to a release: the promise, the sizes and the rate."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
 from dpcli.core.notes import SWAMPED, Note, Stage, warning
 from dpcli.core.queries import Setting
 from dpcli.core.release import Caution, Estimate, Minimax, Population, Range, Release
-from dpcli.core.wording import percent
+from dpcli.core.wording import listed
 from dpcli.rates.lookup import minimax_rate
 from dpcli.rates.sizes import Sizes
 from dpcli.statistics.common import Common
@@ -26,17 +27,16 @@ UNKNOWN_ROWS = Note(
     "How many rows a user has is not public, so the method and the minimax rate take T = 1. "
     "Declare it with --rows-per-user.",
 )
-MISLED = {
-    "overruled": warning(
-        "public-mismatch",
-        "the private answers do not match --public-data, so the estimate was made without it.",
-    ),
-    "unmended": warning(
-        "public-mismatch",
-        "the private answers do not match --public-data: many units lie outside the window that it "
-        "suggested, so the estimate may be far off. Drop it, or allow more --rounds.",
-    ),
-}
+MISLED = warning(
+    "public-mismatch",
+    "the private answers do not match --public-data, so dropping it would give a smaller error.",
+)
+CROWDED_OUT = warning(
+    "outside-window",
+    "many units lie outside the window, and count as its edge. For their plain mean, use --method "
+    "auto.",
+)
+MOST_LIMITS_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +45,7 @@ class Draft:
 
     method: str
     estimand: str
+    limits: str | None = None
     estimates: Sequence[Estimate] = ()
     minimax: Minimax | None
     stages: Sequence[Stage]
@@ -77,6 +78,7 @@ def make_release(common: Common, setting: Setting, draft: Draft) -> Release:
         neighbours=None if budget is None else common.neighbours.value,
         public=list(setting.public),
         estimand=draft.estimand + _selection(common),
+        limits=draft.limits,
         users=users,
         rows_per_user=int(rows) if rows is not None and rows == int(rows) else rows,
         sites=len(setting.party_sizes) if common.model == Model.FEDERATED else None,
@@ -189,26 +191,31 @@ def mean_estimand(common: Common) -> str:
     )
 
 
-def fit_notes(common: Common, fits: Sequence["Fit"]) -> list[Note]:
-    """What the ranges and windows may have left out, and whether noise rules."""
-    ranges = [fit.searched for fit in fits if fit.searched]
-    worst = max(ranges, key=lambda each: (each.doubtful, each.outside), default=None)
-    notes = [*([worst.note] if worst else []), *[SWAMPED] * any(fit.swamped for fit in fits)]
-    notes += [MISLED[each] for each in sorted({fit.misled for fit in fits if fit.misled})]
-    suspects = [fit for fit in fits if fit.suspect]
-    windowed = suspects or [fit for fit in fits if fit.window]
-    if not windowed:
-        return notes
-    units, share = "users" if common.by_user else "rows", max(fit.outside for fit in windowed)
-    some = f"up to {percent(share)} of the {units}" if share < 1 else f"some {units}"
-    if suspects:
-        text = (
-            f"the answers point to {units} outside the window: {some}. They count as its edge, so "
-            "the interval may miss. Quote the worst case, or use --method direct."
-        )
-        return [*notes, warning("outside-window", text)]
-    text = (
-        f"{some.capitalize()} may lie outside the window, and count as its edge. If rare extreme "
-        f"{units} matter, use --method direct, or quote the worst case from --explain."
+def fit_notes(fits: Sequence["Fit"]) -> list[Note]:
+    found = {
+        SWAMPED: any(fit.swamped for fit in fits),
+        MISLED: any(fit.misled for fit in fits),
+        CROWDED_OUT: any(fit.crowded and not fit.misled for fit in fits),
+    }
+    return [note for note, applies in found.items() if applies]
+
+
+def counted_between(ranges: Mapping[str, Bounds | None]) -> str | None:
+    """For a title: the range that the run chose for each column, where it chose one."""
+    chosen = {
+        name: f"between {each.lo:,.12g} and {each.hi:,.12g}"
+        for name, each in ranges.items()
+        if each
+    }
+    return named_limits(chosen, len(ranges), "counted")
+
+
+def named_limits(limits: Mapping[str, str], columns: int, opening: str) -> str | None:
+    """The columns are named unless all of them have the same limit."""
+    if not limits:
+        return None
+    if len(limits) == columns and len(same := set(limits.values())) == 1:
+        return f"{opening} {same.pop()}"
+    return f"{opening} " + listed(
+        [f"{words} for {name}" for name, words in limits.items()], MOST_LIMITS_NAMED
     )
-    return [*notes, Note("window", text)]

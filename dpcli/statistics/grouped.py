@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.notes import Note, Stage, warning
@@ -25,7 +26,7 @@ from dpcli.core.selection import (
     parse_groupings,
 )
 from dpcli.statistics.common import Common
-from dpcli.statistics.draft import Draft, fit_notes
+from dpcli.statistics.draft import Draft, counted_between, named_limits
 from dpcli.statistics.inference import Inference
 from dpcli.statistics.informed import steering_notes
 from dpcli.statistics.job import Job
@@ -33,7 +34,6 @@ from dpcli.statistics.statistic import Statistic
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
-    from dpcli.estimators.primitives.caps import Cap
     from dpcli.estimators.primitives.figures import Figures
     from dpcli.estimators.primitives.groups import FoundGroups
 
@@ -43,11 +43,6 @@ Estimator = Callable[["Allowance", "FoundGroups", int], Asking["Figures"]]
 
 SWAMPED_FIGURES = (
     "noise hides every figure. More users, fewer groups or a larger --alpha would help."
-)
-OPEN_CAP = warning(
-    "cap-unbounded",
-    "the largest contributions are too few to measure at this α, so the cap on them may cut off "
-    "more than the interval allows for. A larger --alpha would help.",
 )
 
 
@@ -107,12 +102,11 @@ class Question:
     sampled: bool = False  # without privacy, the interval is for sampling error
     within_bounds: bool = False  # the figures lie where the values do
     keys_share: float = 0.4  # of the budget, for choosing the groups
+    searches: bool = True  # for the size of values that have no bounds
     inference: Inference | None = None
     public: Sequence[PublicColumn] | None = None  # for each name
-    # Notes from the number of units, each column's figures and the estimates.
-    advice: Callable[[int, Sequence[Figures], Sequence[Estimate]], list[Note]] | None = None
 
-    def job(self) -> Job:
+    def job(self, plans_by_size: bool) -> Job:
         """Refuses what cannot be asked."""
         common = self.common
         if count_groups(common.by) * len(self.parts) > MOST_GROUPS:
@@ -129,22 +123,27 @@ class Question:
                 f"The keys of '{column}' would tell who is in the table.\n"
                 f"Declare them, as in --by {column}=A,B or --by {column}=@keys.txt{choose}."
             )
-        # The only use for the number of units is to tell whether δ is too large for it.
+        # The number of units also tells whether δ is too large.
         return Job(
             self.request,
             self._estimate,
-            lambda _: True,
+            self._can_search,
             self._rounds,
-            plans_by_size=has_delta,
+            plans_by_size=plans_by_size or has_delta,
             has_rate=False,
         )
+
+    def _can_search(self, whole: Allowance) -> bool:
+        from dpcli.estimators.primitives.clip import can_search
+
+        return not self.searches or can_search(whole.divide(len(self.names))[0])
 
     def _rounds(self, whole: Allowance) -> Rounds:
         return self.rounds(whole).plus(not is_declared(self.common.by))
 
     def _estimate(self, whole: Allowance) -> Asking[Draft]:
+        from dpcli.estimators.primitives.capped import check_width
         from dpcli.estimators.primitives.groups import find_groups
-        from dpcli.estimators.primitives.totals import check_width
 
         found, every = (yield from find_groups(whole, self.common.by, self.keys_share)), []
         if found.groups:
@@ -163,19 +162,16 @@ class Question:
             stages.insert(
                 0, Stage(f"Each of {len(every)} columns got an equal part. For the first:")
             )
-        fits = [fit for figures in every for fit in figures.fits]
         draft = Draft(
             method="direct" if whole.model == Model.NONE else self.method,
             estimand=self.estimand,
+            limits=self._limits(every),
             estimates=estimates,
             minimax=None,
             stages=[*found.stages, *stages],
             notes=[
                 *self._group_notes(found, estimates),
                 *(steering_notes(self.public, self.names, estimates) if self.public else ()),
-                *self._cap_notes([each.cap for each in every if each.cap]),
-                *(note for note in fit_notes(self.common, fits) if note.is_warning),
-                *(self.advice(whole.units, every, estimates) if self.advice else ()),
             ],
             sampled=self.sampled,
         )
@@ -187,48 +183,61 @@ class Question:
             for figures in every
             if not math.isnan(figures.values[place])
         ]
-        bounds = dict(zip(self.names, self.request.bounds, strict=True))
+        bounds = dict(zip(self.names, self._ranges(every), strict=False))
         return self.inference.extended(draft, samplings, bounds)
 
+    def _ranges(self, every: Sequence[Figures]) -> list[Bounds | None]:
+        """What each column's values were clipped to."""
+        declared = self.request.bounds or [None] * len(every)
+        return [each.counted_between or ends for each, ends in zip(every, declared, strict=False)]
+
+    def _limits(self, every: Sequence[Figures]) -> str | None:
+        named = dict(zip(self.names, every, strict=False))
+        caps = {
+            name: f"{each.cap.size:,.12g}"
+            + " in ℓ₂" * (each.cap.power == 2 and len(each.values) > 1)
+            for name, each in named.items()
+            if each.cap and each.cap.binds
+        }
+        unit = "user" if self.common.by_user else "row"
+        what = "weight" if self.within_bounds else "part"
+        limits = (
+            counted_between({name: each.counted_between for name, each in named.items()}),
+            named_limits(caps, len(named), f"with a {unit}'s {what} capped at"),
+        )
+        return ", ".join(filter(None, limits)) or None
+
     def _estimates(self, groups: Sequence[Group], every: Sequence[Figures]) -> list[Estimate]:
-        columns = [each.column for each in self.common.by]
-        bounds = dict(zip(self.names, self.request.bounds, strict=False))
+        columns, count = [each.column for each in self.common.by], len(self.parts)
         by_name = [
             list(
                 zip(
-                    *(
-                        array.tolist()
-                        for array in (
-                            each.values,
-                            each.errors,
-                            each.intervals,
-                            each.worst_cases,
-                            each.lost,
-                        )
-                    ),
+                    *(a.tolist() for a in (each.values, each.errors, each.intervals, each.lost)),
                     strict=True,
                 )
             )
             for each in every
         ]
+        caps = [each.cap.size if each.cap and each.cap.binds else None for each in every]
         return [
             Estimate(
                 name=name,
                 estimate=value,
                 std_error=error,
                 interval=tuple(interval),
-                worst_case_interval=tuple(worst_case),
+                worst_case_interval=tuple(interval),
                 group=dict(zip(columns, group, strict=True)) or None,
-                bounds=bounds[name] if self.within_bounds else None,
+                bounds=bounds if self.within_bounds else None,
+                cap=cap,
                 lost=lost,
                 **part,
             )
             for place, group in enumerate(groups)
-            for name, rows in zip(self.names, by_name, strict=True)
-            for part, (value, error, interval, worst_case, lost) in zip(
-                self.parts,
-                rows[place * len(self.parts) : (place + 1) * len(self.parts)],
-                strict=True,
+            for name, rows, bounds, cap in zip(
+                self.names, by_name, self._ranges(every), caps, strict=True
+            )
+            for part, (value, error, interval, lost) in zip(
+                self.parts, rows[place * count : (place + 1) * count], strict=True
             )
             if not math.isnan(value)
         ]
@@ -259,15 +268,3 @@ class Question:
                 f" If that is a surprise, check the keys with dpcli inspect and the same {flags}."
             )
             yield warning("noise-dominates", SWAMPED_FIGURES + check * bool(flags))
-
-    def _cap_notes(self, caps: Sequence[Cap]) -> Iterator[Note]:
-        if not all(cap.bounded for cap in caps):
-            yield OPEN_CAP
-        elif unseen := max((cap.unseen for cap in caps), default=0):
-            units = "users" if self.common.by_user else "rows"
-            yield Note(
-                "cap",
-                f"What one {units[:-1]} may add was capped. The interval allows for that, and so "
-                f"may be lopsided, unless a few {units} lie far beyond all others. "
-                f"Up to about {float(f'{max(unseen, 1):.1g}'):,.0f} could do so unseen.",
-            )

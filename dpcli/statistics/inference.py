@@ -79,11 +79,15 @@ class Inference:
             return "--baseline"
         return "--population" if self.null is None else "--null"
 
+    @property
+    def tests(self) -> bool:
+        return self.null is not None or self.baseline is not None
+
     def design(self, groups: Sequence[Group] = ()) -> Design:
         from dpcli.estimators.primitives.sampling import Design
 
         keys = [group[0] for group in groups if group]
-        return Design(self.common.users_are_sites, self._baseline_among(keys))
+        return Design(self.common.users_are_sites, self._baseline_among(keys), self.tests)
 
     def left_of(self, whole: Allowance) -> Allowance:
         """What the means themselves may spend."""
@@ -198,7 +202,7 @@ class Inference:
         spread = sampling.of_difference
         if base is None or spread is None or spread.freedom < 1:
             return found
-        apart = mean.minus(base, self._by_users(spread), sampling.difference_sides)
+        apart = mean.minus(base, self._by_users(spread))
         return replace(
             found,
             difference=apart.value,

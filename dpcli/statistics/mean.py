@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from dpcli.core.bounds import Bounds
-from dpcli.core.errors import UsageError
+from dpcli.core.errors import FileError, UsageError
 from dpcli.core.models import Model
 from dpcli.core.notes import SWAMPED, Note, Stage, warning
 from dpcli.core.numbers import between
@@ -19,14 +19,14 @@ from dpcli.core.queries import Asking
 from dpcli.core.release import Minimax, Release
 from dpcli.core.request import AsCells, AsMeans, Request
 from dpcli.core.rounds import ONE_ROUND, Rounds
+from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared
 from dpcli.core.view import EstimateTable, estimates_csv, grouped_csv, grouped_view, with_population
 from dpcli.statistics.common import Common
-from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
+from dpcli.statistics.draft import Draft, counted_between, fit_notes, mean_estimand, rate_beside
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
 from dpcli.statistics.inference import Inference, baseline_option, null_option, population_option
 from dpcli.statistics.informed import Informed, public_note
 from dpcli.statistics.job import Header, Job, make_request, value_columns
-from dpcli.statistics.more_trust import columns_note, groups_note
 from dpcli.statistics.statistic import check_method, columns_option, method_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources
 
@@ -41,19 +41,11 @@ SHARED_RANGE = Note(
     "Columns without bounds share one range, so a column of small numbers is as noisy as one of "
     "large numbers. --bounds COLUMN=LO:HI gives each its own.",
 )
-VOTE_NOTE = Note(
-    "vote",
-    "A vote finds the fullest cell, which holds the mean only if the units are alike. The worst "
-    "case holds however they lie.",
-)
 NO_WINNER = warning(
     "no-winner",
     "no cell clearly won the vote: the units differ, or are too few. Use --method adaptive.",
 )
 BY_GROUP = grouped_view("column")
-SEVERAL = Note(
-    "several-columns", "Each interval is for one column; the minimax error is for all, in ℓ₂."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,9 +98,16 @@ class Mean(Informed[Release], Grouped):
         if self.target is not None:
             return self._plan_transfer(common, names, self.target)
         self._check_ball(common)
-        request, radius = make_request(common, names, AsMeans(self.radius)), self.radius
+        # A row in a ball is one vector, which needs all of its numbers.
+        layout = AsMeans(self.radius, own_blanks=len(names) > 1 and self.radius is None)
+        request, radius = make_request(common, names, layout), self.radius
         bounds = request.bounds if radius is None else (Bounds(-radius, radius),) * len(names)
-        means = _Means(common, names, bounds, self.method, radius is not None, public)
+        # A local test compares the values within a window, which keeps its power.
+        in_window = (
+            inference and inference.tests and common.model.is_local and self.method == "auto"
+        )
+        method = "adaptive" if in_window else self.method
+        means = _Means(common, names, bounds, method, radius is not None, public)
         estimate = means.exact if common.model == Model.NONE else means.private
         if inference:
             estimate = partial(inference.of_columns, estimate)
@@ -120,7 +119,7 @@ class Mean(Informed[Release], Grouped):
         def rounds(whole: Allowance) -> Rounds:
             return means.rounds(whole).plus(inference is not None)
 
-        return Job(request, estimate, can_search, rounds, plans)
+        return Job(request, estimate, can_search, rounds, plans, counts_usable=True)
 
     def _public(self, common: Common, names: list[str]) -> list[PublicColumn] | None:
         others = {
@@ -154,6 +153,8 @@ class Mean(Informed[Release], Grouped):
         inference: Inference | None,
         public: list[PublicColumn] | None,
     ) -> Job:
+        from dpcli.estimators.grouped.means import Column, group_means, group_means_rounds
+
         unused = {
             "--method": self.method != "auto",
             "--ball": self.ball,
@@ -165,30 +166,20 @@ class Mean(Informed[Release], Grouped):
         request = make_request(common, names, AsCells(own_blanks=len(names) > 1))
         of: Any = self.of or ("users" if common.by_user else "rows")
 
-        def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
-            from dpcli.estimators.grouped.means import group_means
+        def column_at(at: int, cells: tuple[Any, ...], groups: int) -> Column:
+            known = public[at] if public else None
+            return Column(cells, groups, of, at, request.bounds[at], common.by_user, known)
 
-            bounds = request.bounds[column]
+        def estimator(part: Allowance, found: FoundGroups, at: int) -> Asking[Figures]:
             design = inference.design(found.groups) if inference else None
-            return group_means(
-                part,
-                found.cells,
-                len(found.groups),
-                of,
-                column,
-                bounds,
-                common.by_user,
-                design,
-                public[column] if public else None,
-            )
+            return group_means(part, column_at(at, found.cells, len(found.groups)), design)
 
         def rounds(whole: Allowance) -> Rounds:
-            from dpcli.estimators.grouped.means import group_means_rounds
-
-            limited = of == "users" or not common.by_user
-            own = group_means_rounds(whole, None not in request.bounds, limited, bool(public))
-            compares = self.baseline is not None and common.model.is_local and not public
-            return own.plus(inference is not None).plus(Rounds(0, compares))
+            groups = count_groups(common.by) if is_declared(common.by) else MOST_GROUPS
+            own = max(
+                group_means_rounds(whole, column_at(at, (), groups)) for at in range(len(names))
+            )
+            return own.plus(inference is not None)
 
         estimand = "mean of the rows" if of == "rows" else mean_estimand(common)
         return Question(
@@ -203,9 +194,9 @@ class Mean(Informed[Release], Grouped):
             sampled=True,
             within_bounds=True,
             inference=inference,
+            searches=not public,
             public=public,
-            advice=partial(groups_note, common),
-        ).job()
+        ).job(plans_by_size=True)
 
     def _check_ball(self, common: Common) -> None:
         if self.ball is None and self.radius is not None:
@@ -254,7 +245,7 @@ class _Means:
         from dpcli.estimators.vector.mean import range_plan
 
         searches = None in self.bounds and not self.public
-        return range_plan(whole, len(self.names), self.method) if searches else None
+        return range_plan(whole, len(self.names)) if searches else None
 
     def private(self, whole: Allowance) -> Asking[Draft]:
         from dpcli.estimators.vector.mean import column_means
@@ -269,10 +260,12 @@ class _Means:
             method=fits[0].method,
             estimand=mean_estimand(self.common),
             estimates=estimates,
+            limits=counted_between(
+                {name: fit.limit for name, fit in zip(self.names, fits, strict=True)}
+            ),
             minimax=self._rate(whole, [fit.bounds.width / 2 for fit in fits]),
             stages=fits[0].steps,
-            notes=[*notes, *self._fit_notes(fits), *[SEVERAL] * (len(fits) > 1)],
-            afterword=columns_note(self.common, whole.units, estimates),
+            notes=[*notes, *self._fit_notes(fits)],
         )
 
     def exact(self, whole: Allowance) -> Asking[Draft]:
@@ -280,10 +273,12 @@ class _Means:
         from dpcli.estimators.primitives.fit import exact_estimate
 
         found, several = (yield from exact_averages(whole, ())), len(self.names) > 1
+        for name in (name for name, each in zip(self.names, found, strict=True) if not each.units):
+            raise FileError(f"Column '{name}' has no value. Leave it out with --value-col.")
         # Without bounds, the spread of a row sets the scale of the rate.
         rows = whole.setting.rows_per_unit or 1
         scales = [
-            ends.width / 2 if ends else math.sqrt(each.variance * whole.units * rows)
+            ends.width / 2 if ends else math.sqrt(each.variance * each.units * rows)
             for each, ends in zip(found, self.bounds, strict=True)
         ]
         return Draft(
@@ -292,14 +287,13 @@ class _Means:
             estimates=list(map(exact_estimate, self.names, found, self.bounds)),
             minimax=self._rate(whole, scales),
             stages=[Stage(f"The {'means were' if several else 'mean was'} computed exactly")],
-            notes=[SEVERAL] * several,
+            notes=[],
         )
 
     def _fit_notes(self, fits: Sequence[Fit]) -> list[Note]:
         if self.method != "vote":
-            return fit_notes(self.common, fits)
-        ranges = [fit.searched.note for fit in fits if fit.searched]
-        return [*ranges[:1], VOTE_NOTE if fits[0].window else NO_WINNER]
+            return fit_notes(fits)
+        return [] if fits[0].window else [NO_WINNER]
 
     def _rate(self, whole: Allowance, scales: Sequence[float]) -> Minimax | None:
         scale, shape = math.hypot(*scales) / math.sqrt(len(scales)), "l2" if self.on_ball else "box"

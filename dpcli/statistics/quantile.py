@@ -88,10 +88,8 @@ class Quantile(Informed[Release], Grouped):
         method = "selection" if common.model.is_central else "bisection"
         parts = [{"q": share} for share in shares]
         question = Question(common, request, names, estimator, rounds, method, estimand, parts)
-        return replace(
-            replace(question, keys_share=KEYS_SHARE, within_bounds=True, public=public).job(),
-            plans_by_size=True,
-        )
+        question = replace(question, keys_share=KEYS_SHARE, within_bounds=True, searches=not public, public=public)
+        return question.job(plans_by_size=True)
 
     def _shares(self) -> tuple[float, ...]:
         from dpcli.estimators.quantile.estimate import MOST_QUANTILES

@@ -149,7 +149,7 @@ class _Entries:
         )
         notes = [searched.note] if searched else []
         reach = float(space.reach.max())
-        of_fits = found.notes or fit_notes(self.common, list(found.fits.values()))
+        of_fits = found.notes or fit_notes(list(found.fits.values()))
         notes += [note for note in of_fits if note not in notes]
         if found.missed >= reach and not found.fits and not found.notes:
             notes.append(BLIND)

@@ -26,9 +26,9 @@ from dpcli.statistics.statistic import columns_option
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
+    from dpcli.estimators.primitives.capped import Contributions
     from dpcli.estimators.primitives.figures import Figures
     from dpcli.estimators.primitives.groups import FoundGroups
-    from dpcli.estimators.primitives.totals import Contributions
 
 DEFAULT_BINS, MOST_BINS = 10, 1000
 # A group that is large enough to be chosen has a clear count of users on the little that is left.
@@ -75,7 +75,7 @@ class _Total(Grouped):
             return contributions(cells, of, column, width, bounds, common.by_user)
 
         def rounds(whole: Allowance) -> Rounds:
-            from dpcli.estimators.primitives.totals import totals_rounds
+            from dpcli.estimators.primitives.capped import totals_rounds
 
             groups = count_groups(common.by) if is_declared(common.by) else MOST_GROUPS
             columns = (held_in((), groups, at) for at in range(len(names)))
@@ -93,9 +93,14 @@ class _Total(Grouped):
         question = Question(
             common, request, names, estimator, rounds, "capped totals", estimand, parts
         )
+        question = replace(question, searches=self.cap is None)
         if of == "users" and not bins:
             question = replace(question, keys_share=USERS_KEYS_SHARE)
-        return question.job()
+        # The search for a cap plans by the number of units.
+        searches = self.cap is None and (
+            of == "sums" or (common.by_user and not (of == "users" and one_cell))
+        )
+        return question.job(plans_by_size=searches)
 
 
 @dataclass(frozen=True, kw_only=True)

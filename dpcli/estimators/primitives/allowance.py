@@ -86,6 +86,11 @@ class Allowance:
         return len(self.parties) if local else int(sizes[self.sites].sum())
 
     @property
+    def listed(self) -> int:
+        """The units of the whole table, for whom local users answer."""
+        return len(self.setting.party_sizes) if self.model.is_local else self.units
+
+    @property
     def information(self) -> float:
         """1/(4v), where v is the noise variance of one share measured with all of this."""
         if self.model.is_local:

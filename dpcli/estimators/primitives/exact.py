@@ -22,9 +22,14 @@ MOST_PRODUCTS = 1024
 
 def exact_moments(allowance: Allowance, summary: Summary) -> Asking[tuple[Floats, Floats]]:
     """Without privacy: the means and the variances over the units."""
-    (report,) = yield [allowance.query(summary, ExactMoments())]
-    means, variances = np.split(report.values[0], 2)
+    means, variances, _ = yield from exact_columns(allowance, summary)
     return means, variances
+
+
+def exact_columns(allowance: Allowance, summary: Summary) -> Asking[list[Floats]]:
+    """The same, and the units that have a value in each column."""
+    (report,) = yield [allowance.query(summary, ExactMoments())]
+    return np.split(report.values[0], 3)
 
 
 def exact_quantiles(allowance: Allowance, shares: Sequence[float]) -> Asking[Floats]:

@@ -2,62 +2,64 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
 from dpcli.core.release import Estimate
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average
-from dpcli.estimators.primitives.intervals import normal_cdf
-from dpcli.estimators.primitives.range_search import Range
+from dpcli.estimators.primitives.intervals import normal_cdf, stands_out
 
 
 @dataclass(frozen=True)
 class Fit:
     method: str
-    average: Average  # of the units' numbers clipped to the window
+    average: Average  # of the units' numbers, clipped as `clipped_to` says
     bounds: Bounds
     window: Bounds | None = None  # None where the method kept the whole bounds
     # Confidence limits on how far the mean over the bounds lies from that over the window.
     excess: tuple[float, float] = (0.0, 0.0)
     steps: tuple[Stage, ...] = ()
-    # How far below and above the estimate the interval reaches for what was likely cut off.
-    cut: tuple[float, float] = (0.0, 0.0)
-    suspect: bool = False  # the answers show units beyond the window, which `cut` cannot bound
-    searched: Range | None = None  # where the bounds were not declared
-    # Where public data proved unlike the units: whether the method could then do without it.
-    misled: Literal["overruled", "unmended"] | None = None
+    guarded: bool = False  # what lies outside the window was measured too
+    searched: bool = False  # the bounds were found, not declared
+    crowded: bool = False  # the answers show many units outside the window
+    misled: bool = False  # public data proved unlike the units
 
     @property
-    def outside(self) -> float:
-        """An upper limit on the share of the units beyond the window."""
-        return max(self.average.outside) if self.window else 0.0
+    def clipped_to(self) -> Bounds:
+        """The interval is for the mean of the numbers counted between these."""
+        return self.bounds if self.guarded else self.window or self.bounds
+
+    @property
+    def limit(self) -> Bounds | None:
+        """That, where the run chose it. The title must name it."""
+        return self.clipped_to if self.searched or self.clipped_to != self.bounds else None
 
     @property
     def swamped(self) -> bool:
-        """The interval is as wide as the bounds, so that the estimate says next to nothing."""
+        """The noise is as wide as the bounds, so that the estimate says next to nothing."""
         return 2 * self.average.margin >= self.bounds.width
 
     def as_estimate(self, name: str) -> Estimate:
-        clip, margin = self.bounds.clip, self.average.margin
-        value = (self.window or self.bounds).clip(self.average.value)
-        # An uncertain cut and the noise are independent, and the worst case is not left to chance.
-        below, above = (math.hypot(margin, cut) for cut in self.cut)
-        worst = (max(below, margin - self.excess[0]), max(above, margin + self.excess[1]))
+        value = self.clipped_to.clip(self.average.value)
+        lo, hi = map(self.clipped_to.clip, self.average.interval)
+        lo, hi = min(lo, value), max(hi, value)
         return Estimate(
             name=name,
             estimate=value,
             std_error=self._std_error(value),
-            interval=(clip(value - below), clip(value + above)),
-            worst_case_interval=(clip(value - worst[0]), clip(value + worst[1])),
+            interval=(lo, hi),
+            worst_case_interval=(
+                self.bounds.clip(lo + self.excess[0]),
+                self.bounds.clip(hi + self.excess[1]),
+            ),
             bounds=self.bounds,
             window=self.window,
         )
 
     def _std_error(self, value: float) -> float:
         """Beside a bound, clipping the estimate removes part of its error."""
-        error = math.sqrt(self.average.variance)
+        error = self.average.error
         if self.swamped or error == 0:
             return error
         room = min(value - self.bounds.lo, self.bounds.hi - value, 10 * error) / error
@@ -65,21 +67,21 @@ class Fit:
         return error * math.sqrt(normal_cdf(room) - room * density + room**2 * normal_cdf(-room))
 
 
-def excess_from_shares(found: Average, window: Bounds, bounds: Bounds) -> tuple[float, float]:
-    """The worst case: every unit that may be outside the window lies at the bound."""
-    below, above = found.outside
-    return -below * (window.lo - bounds.lo), above * (bounds.hi - window.hi)
+def guarded(tight: Average, wide: Average) -> Average:
+    """The quieter figure, unless the wide one shows that it is off. The interval is the wide one's."""
+    gap, error = wide.value - tight.value, math.hypot(wide.error, tight.error)
+    off = stands_out(gap, error, wide.error / (tight.error or 1e-300), wide.reach)
+    return wide if off else replace(tight, ends=wide.interval)
 
 
 def exact_estimate(name: str, found: Average, bounds: Bounds | None) -> Estimate:
     """Without privacy: the mean with its ordinary sampling interval."""
-    interval = (found.value - found.margin, found.value + found.margin)
     return Estimate(
         name=name,
         estimate=found.value,
-        std_error=math.sqrt(found.variance),
-        interval=interval,
-        worst_case_interval=interval,
+        std_error=found.error,
+        interval=found.interval,
+        worst_case_interval=found.interval,
         bounds=bounds,
     )
 
@@ -93,13 +95,3 @@ def final_step(allowance: Allowance, where: str, paid_for: str = "mean") -> Stag
 def with_steps(fits: list[Fit], *earlier: Stage, method: str | None = None) -> list[Fit]:
     """The fits with these steps before their own."""
     return [replace(fit, method=method or fit.method, steps=earlier + fit.steps) for fit in fits]
-
-
-def in_range(fit: Fit, found: Range) -> Fit:
-    """Allow for what a range that was searched for cuts off, where no window lies inside it."""
-    reached = (a == b for a, b in zip(fit.window or fit.bounds, fit.bounds, strict=True))
-    below, above = (
-        own + cut if at_end else own
-        for own, cut, at_end in zip(fit.cut, found.cut, reached, strict=True)
-    )
-    return replace(fit, cut=(below, above), searched=found, steps=(found.stage, *fit.steps))

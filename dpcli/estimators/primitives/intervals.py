@@ -1,9 +1,17 @@
-"""How many standard errors make half of a 95% interval."""
+"""Intervals for noisy sums, and for ratios of them. They rest on the noise's own distribution."""
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
+from dpcli.core.units import Floats
+
 NORMAL_95 = 1.959963984540054
 LAPLACE_95 = math.log(20) / math.sqrt(2)
+# A figure under a tight clip is given up where the wide one lies this many standard errors off,
+# and so many more for each factor e by which it is the quieter. Laplace noise needs both larger.
+ALARMS = {"normal": (1.6, 0.6), "laplace": (1.6, 1.7)}
 
 
 def student_95(freedom: int) -> float:
@@ -29,5 +37,43 @@ def normal_cdf(z: float) -> float:
 
 
 def reach_95(parties: int) -> float:
-    """Standard errors in half an interval. A sum over many parties loses Laplace's long tails."""
-    return NORMAL_95 + (LAPLACE_95 - NORMAL_95) / parties
+    """Standard errors in half an interval, for any weighted sum of each party's Laplace draws."""
+    return NORMAL_95 + (LAPLACE_95 - NORMAL_95) / parties**0.7
+
+
+def fieller(
+    top: Floats,
+    bottom: Floats | float,
+    variances: tuple[Floats, Floats | float],
+    reach: float,
+    covariance: Floats | float = 0,
+) -> Floats:
+    """(ratios, 2): each r for which top − r·bottom is within `reach` standard errors of 0.
+
+    That holds however weak the bottom is: where it could be 0, the interval has no ends.
+    """
+    # In units of the top's noise, so that no square overflows.
+    unit = np.sqrt(variances[0]) + 1e-300
+    top, covariance = top / unit, covariance / unit
+    room = np.maximum(bottom, 0) ** 2 - reach**2 * variances[1] + 0 * top
+    middle = top * bottom - reach**2 * covariance
+    # middle² − room·(top² − reach²), without the terms that cancel
+    spread = (
+        room + top**2 * variances[1] - 2 * top * bottom * covariance + (reach * covariance) ** 2
+    )
+    half = reach * np.sqrt(np.maximum(spread, 0))
+    ends = (middle[:, None] + half[:, None] * [-1, 1]) * (unit / np.where(room > 0, room, 1))[
+        :, None
+    ]
+    return np.where(room[:, None] > 0, ends, [-np.inf, np.inf])
+
+
+def stands_out(
+    gap: Floats | float, error: Floats | float, gain: Floats | float, reach: float
+) -> NDArray[np.bool_]:
+    """Whether a gap is real, where acting on it makes a figure `gain` times as noisy.
+
+    The threshold rises with the gain, or false alarms alone would set the error.
+    """
+    least, slope = ALARMS["laplace" if reach > (NORMAL_95 + LAPLACE_95) / 2 else "normal"]
+    return np.abs(gap) > error * (least + slope * np.log(np.maximum(gain, 1)))

@@ -12,15 +12,14 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
-from dpcli.core.release import Estimate, Range
+from dpcli.core.release import Estimate
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
+from dpcli.estimators.primitives.capped import Cap, Contributions, totals_under
 from dpcli.estimators.primitives.exact import exact_moments
-from dpcli.estimators.primitives.tails import Sizes
-from dpcli.estimators.primitives.totals import Contributions, totals_under
-from dpcli.estimators.primitives.vector_averages import column_allowances
-from dpcli.privacy.steps.basic import Columns, Power, Rescale
+from dpcli.estimators.primitives.local_sums import column_allowances
+from dpcli.privacy.steps.basic import Holding, Power, Rescale
 from dpcli.privacy.steps.groups import Amounts, Residuals, Scatter
 from dpcli.privacy.steps.step import Summary
 
@@ -37,6 +36,7 @@ class Design:
 
     parties_are_draws: bool = False  # and not their units
     baseline: int | None = None
+    tests: bool = False  # a p-value is wanted
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,6 @@ class Spread:
 class Sampling:
     of_mean: Spread
     of_difference: Spread | None = None  # from the baseline
-    # How far its interval for privacy reaches below and above, if it was measured by itself.
-    difference_sides: Range | None = None
 
 
 def set_aside(allowance: Allowance) -> tuple[Allowance, Allowance]:
@@ -63,17 +61,18 @@ def set_aside(allowance: Allowance) -> tuple[Allowance, Allowance]:
 def column_sampling(
     allowance: Allowance, means: Sequence[Estimate], design: Design
 ) -> Asking[list[Sampling]]:
-    """For the mean of each column, as it was clipped: to its window, or else to its bounds."""
+    """For the mean of each column, as it was clipped."""
     parts = zip(column_allowances(allowance, len(means)), means, strict=True)
     return together(
-        [_of_column(part, (Columns((at,)),), mean, design) for at, (part, mean) in enumerate(parts)]
+        [_of_column(part, (Holding((at,)),), mean, design) for at, (part, mean) in enumerate(parts)]
     )
 
 
 def _of_column(
     allowance: Allowance, number: Summary, mean: Estimate, design: Design
 ) -> Asking[Sampling]:
-    clipped_to = mean.window or mean.bounds
+    # A method that measures outside its window too has no worse case than its interval.
+    clipped_to = mean.bounds if mean.interval == mean.worst_case_interval else mean.window
     assert clipped_to is not None
     ends, centre = Bounds(*clipped_to), mean.estimate
     farthest = max(centre - ends.lo, ends.hi - centre)
@@ -95,23 +94,22 @@ def group_sampling(
     cells: Summary,
     scatter: Scatter,
     sizes: Floats,
-    cap: float,
-    power: int,
+    cap: Cap,
     design: Design,
 ) -> Asking[list[Sampling]]:
-    """For groups of these sizes, whose units' residuals had this cap, in the norm of that power."""
+    """For groups of these sizes, whose units' residuals had this cap."""
     width = 2 * len(sizes)
     if design.parties_are_draws:
         residuals = Residuals(scatter.of, scatter.column, scatter.centres, 0.0)
-        summary = (*cells, residuals, Rescale((0.0,), (cap,)))
+        summary = (*cells, residuals, Rescale((0.0,), (cap.size,)))
         sums, noise, _ = yield from _party_sums(allowance, summary, width, counted=False)
-        sums = cap * sums[:, ::2]
-        squares, errors = _party_squares(sums, cap**2 * noise)
+        sums = cap.size * sums[:, ::2]
+        squares, errors = _party_squares(sums, cap.size**2 * noise)
         products: Floats = sums.T @ sums[:, scatter.baseline]
     else:
-        held = Contributions((*cells, scatter), width, Sizes(1, 1, 1), True)
-        totals, errors, _ = yield from totals_under(allowance, held, cap**2, power)
-        (squares, products), errors = totals.reshape(-1, 2).T, errors.reshape(-1, 2).max(axis=1)
+        held = Contributions((*cells, scatter), width, signed=True)
+        found = yield from totals_under(allowance, held, Cap(cap.size**2, cap.power))
+        (squares, products), errors = found.values.reshape(-1, 2).T, found.errors[::2]
     variances, errors = squares / sizes**2, errors / sizes**2
     of_means = map(Spread, (np.maximum(variances, 0) + errors).tolist())
     if (base := design.baseline) is None:

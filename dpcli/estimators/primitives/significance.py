@@ -36,12 +36,9 @@ class Uncertain:
             below = above = max(below, above)
         return cls(value, below, above, spread, long_tails)
 
-    def minus(self, other: "Uncertain", spread: Spread, sides: Range | None) -> "Uncertain":
-        """Without `sides` of its own, the two figures' noises are independent."""
-        below, above = sides or (
-            math.hypot(self.below, other.above),
-            math.hypot(self.above, other.below),
-        )
+    def minus(self, other: "Uncertain", spread: Spread) -> "Uncertain":
+        """The two figures' noises are uncorrelated."""
+        below, above = math.hypot(self.below, other.above), math.hypot(self.above, other.below)
         return Uncertain(self.value - other.value, below, above, spread, self.long_tails)
 
     @property

@@ -79,7 +79,7 @@ def group_quantiles(
     noise = _noise(parts[0], column.groups) * column.groups / max(allowance.units, 1)
     where = f"under {cap}" if column.by_user else "with no cap"
     stages.append(final_step(rest, where, "quantiles"))
-    return replace(as_figures(found, searches, places, noise), stages=tuple(stages), cap=cap)
+    return replace(as_figures(found, searches, places, noise), stages=tuple(stages))
 
 
 def _find_cap(

@@ -1,4 +1,4 @@
-"""The mean of one number a unit: find a range if none was given, choose a method, and run it."""
+"""The mean of one number a unit: find where the units lie if that pays, and then ask for it."""
 
 from dataclasses import replace
 
@@ -8,100 +8,116 @@ from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
 from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.fit import Fit, in_range
-from dpcli.estimators.primitives.range_search import (
+from dpcli.estimators.primitives.clip import (
+    LOOK_SHARE,
+    can_look,
     can_search,
-    search_range,
-    search_rounds,
+    choose_clip,
+    clip_rounds,
+    find_range,
+    look_share,
 )
-from dpcli.estimators.scalar.adaptive_local import LEAST_INFORMATION, adaptive_local
-from dpcli.estimators.scalar.adaptive_trusted import adaptive_trusted, window_cost, window_rounds
-from dpcli.estimators.scalar.direct import direct
-from dpcli.estimators.scalar.from_public import from_public
+from dpcli.estimators.primitives.extent import Clip, public_clip
+from dpcli.estimators.primitives.fit import Fit
+from dpcli.estimators.primitives.levels import level_variance
+from dpcli.estimators.scalar.direct import direct, mean_in_window
+from dpcli.estimators.scalar.from_public import try_window
+from dpcli.estimators.scalar.guarded import guarded_mean
 from dpcli.estimators.scalar.two_stage import two_stage
 from dpcli.privacy.steps.step import Summary
 
-# The most of a central or federated budget that goes on finding a window: where declared bounds
-# may well be tight, and where the window was asked for or the bounds are known to be loose.
-AUTO_WINDOW_COST, LARGEST_WINDOW_COST = 0.15, 0.6
-# Every site sends six histograms to find a window, which for more sites than this is slow.
+# Local answers with less variance than this gain nothing from a window that makes up for its pilot.
+QUIET_ANSWERS = 0.003
+# Every site sends a few histograms to find a window, which for more sites than this is slow.
 MOST_AUTO_SITES = 10_000
 # Fewer sites than this add so little noise that a window would not pay for its rounds.
 FEW_SITES = 20
-LOCAL_ROUNDS = Rounds(2, 6)
 
 
 def scalar_mean(
     allowance: Allowance,
-    summary: Summary,
+    number: Summary,
     bounds: Bounds | None,
     method: str,
     public: PublicColumn | None = None,
 ) -> Asking[Fit]:
-    """Under any private model. Without bounds, a caller that cannot search must check the range."""
+    """Under any private model. Without bounds or public data, `can_search` must hold."""
     if public is not None:
+        return (yield from _from_public(allowance, number, bounds, method, public))
+    if bounds is None:
+        search = allowance.before(_last_rounds(method))
+        found, rest = yield from find_range(search, number)
+        fit = yield from _last(rest.until(allowance), number, found, found.bounds, method)
+        step = allowance.less(rest).stage(f"found the range {found.bounds}")
+        return replace(fit, searched=True, steps=(step, *fit.steps))
+    if method not in ("auto", "adaptive"):
+        return (yield from _last(allowance, number, None, bounds, method))
+    clip, rest = None, allowance
+    step = Stage("There was too little budget to look for a window")
+    if can_adapt(allowance, eager=method == "adaptive"):
+        clip, rest = yield from choose_clip(allowance.before(1), number, bounds)
+        step = allowance.less(rest).stage("looked for a window")
+    fit = yield from _last(rest.until(allowance), number, clip, bounds, method)
+    if method == "auto" and rest is allowance:
+        return fit
+    return replace(fit, method=fit.method if method == "auto" else method, steps=(step, *fit.steps))
 
-        def without(rest: Allowance) -> Asking[Fit] | None:
-            can = bounds or (can_search(rest) and rest.rounds > search_rounds(rest).least)
-            return scalar_mean(rest, summary, bounds, "auto") if can else None
 
-        return (yield from from_public(allowance, summary, bounds, public, without))
-    if bounds is not None:
-        return (yield from _within(allowance, summary, bounds, method))
-    search = allowance.sharing(search_rounds(allowance), method_rounds(allowance, method))
-    found, rest = yield from search_range(search, summary)
-    fit = yield from _within(rest.until(allowance), summary, found.bounds, method, found.likely)
-    return in_range(fit, found)
+def _last(
+    allowance: Allowance, number: Summary, clip: Clip | None, bounds: Bounds, method: str
+) -> Asking[Fit]:
+    if method == "two-stage":
+        return two_stage(allowance, number, bounds)
+    if clip is None or method == "direct":
+        return direct(allowance, number, bounds)
+    if method == "adaptive":
+        return mean_in_window(allowance, number, clip.window, bounds)
+    return guarded_mean(allowance, number, clip, bounds)
+
+
+def _from_public(
+    allowance: Allowance, number: Summary, bounds: Bounds | None, method: str, public: PublicColumn
+) -> Asking[Fit]:
+    clip, rest, stands = public_clip(allowance, public, bounds), allowance, True
+    steps = [Stage("The public data suggested a window")]
+    if allowance.rounds > 1:
+        stands, rest = yield from try_window(allowance, number, clip.window)
+        steps.append(allowance.less(rest).stage("tried it" if stands else "overruled it"))
+    can_do_without = bounds or (can_search(rest) and rest.rounds > clip_rounds(rest).least)
+    if stands or not can_do_without:
+        fit = yield from _last(rest, number, clip, bounds or clip.bounds, method)
+        stands &= clip.window.lo < fit.average.value < clip.window.hi and not fit.crowded
+        fit = replace(fit, searched=bounds is None)
+    else:
+        fit = yield from scalar_mean(rest, number, bounds, method)
+    return replace(fit, steps=(*steps, *fit.steps), misled=not stands)
 
 
 def mean_rounds(allowance: Allowance, bounded: bool, method: str) -> Rounds:
-    own = method_rounds(allowance, method)
-    if allowance.model.is_local and not can_search(allowance):
-        return own
+    last = _last_rounds(method)
     if not bounded:
-        return own.plus(search_rounds(allowance))
-    few_sites = not allowance.model.is_local and len(allowance.parties) < FEW_SITES
-    return ONE_ROUND if few_sites and method == "auto" else own
-
-
-def method_rounds(allowance: Allowance, method: str) -> Rounds:
-    local = allowance.model.is_local
-    if method in ("direct", "vote"):
+        return clip_rounds(allowance).plus(last)
+    if method not in ("auto", "adaptive"):
+        return Rounds(last, last)
+    if allowance.model.is_local and not can_look(allowance):
         return ONE_ROUND
-    if method == "two-stage":
-        return Rounds(2, 2 if local else 3)
-    if local and allowance.information < LEAST_INFORMATION:
+    if method == "auto" and not allowance.model.is_local and len(allowance.parties) < FEW_SITES:
         return ONE_ROUND
-    adaptive = LOCAL_ROUNDS if local else window_rounds(allowance)
-    return adaptive if method == "adaptive" else Rounds(1, adaptive.usual)
+    return Rounds(
+        1 + (method == "adaptive"), clip_rounds(allowance).usual + 1 - allowance.model.is_local
+    )
 
 
-def _within(
-    allowance: Allowance,
-    summary: Summary,
-    bounds: Bounds,
-    method: str,
-    likely: Bounds | None = None,
-) -> Asking[Fit]:
-    if method == "two-stage":
-        return (yield from two_stage(allowance, summary, bounds))
-    if method != "direct" and can_adapt(allowance, eager=bool(likely) or method == "adaptive"):
-        if allowance.model.is_local:
-            return (yield from adaptive_local(allowance, summary, bounds, likely))
-        return (yield from adaptive_trusted(allowance, summary, bounds))
-    fit = yield from direct(allowance, summary, bounds)
-    if method != "adaptive":
-        return fit
-    too_little = Stage("There was too little budget to look for a window")
-    return replace(fit, method=method, steps=(too_little, *fit.steps))
+def _last_rounds(method: str) -> int:
+    return 2 if method == "two-stage" else 1
 
 
 def can_adapt(allowance: Allowance, eager: bool = False) -> bool:
     """Whether looking for a window is worth its cost. Depends on public numbers alone."""
-    if allowance.model.is_local:
-        return allowance.information >= LEAST_INFORMATION and allowance.rounds >= LOCAL_ROUNDS.least
-    if allowance.rounds < window_rounds(allowance).least:
+    if not can_look(allowance.before(1)):
         return False
     if eager:
-        return window_cost(allowance) <= LARGEST_WINDOW_COST
-    return window_cost(allowance) <= AUTO_WINDOW_COST and len(allowance.parties) <= MOST_AUTO_SITES
+        return True
+    if allowance.model.is_local:
+        return level_variance(allowance.budget) > QUIET_ANSWERS
+    return look_share(allowance) <= LOOK_SHARE and len(allowance.parties) <= MOST_AUTO_SITES

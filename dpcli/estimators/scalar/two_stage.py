@@ -15,6 +15,7 @@ from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.cells import cell_shares, fullest_cell
+from dpcli.estimators.primitives.extent import rounded
 from dpcli.estimators.primitives.fit import Fit
 from dpcli.estimators.scalar.direct import direct, mean_in_window
 from dpcli.privacy.steps.basic import GridCell
@@ -41,7 +42,8 @@ def two_stage(allowance: Allowance, summary: Summary, bounds: Bounds) -> Asking[
     bins = math.ceil(bounds.width / width) + 1
     voters, rest = allowance.take(_vote_share(allowance, bins))
     centre = yield from _vote(voters, summary, GridCell(bounds.lo, width, bins))
-    window = bounds.narrowed(bounds.clip(centre) - reach, bounds.clip(centre) + reach)
+    near = Bounds(bounds.clip(centre) - reach, bounds.clip(centre) + reach)
+    window = bounds.narrowed(*rounded(near))
     fit = yield from mean_in_window(rest, summary, window, bounds)
     step = voters.stage(f"chose the window by a vote among {bins:,} bins")
     return replace(fit, method="two-stage", steps=(step, *fit.steps))

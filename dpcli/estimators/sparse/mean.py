@@ -12,7 +12,6 @@ from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.core.spans import in_just_one
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.fit import in_range
 from dpcli.estimators.primitives.levels import level_variance
 from dpcli.estimators.primitives.range_search import UNIT_RANGE, Range, can_search, search_rounds
 from dpcli.estimators.primitives.vector_averages import noise_of
@@ -108,7 +107,7 @@ def sparse_table_mean(
     if searched is None:
         return found, space, None
     fits = {
-        index: in_range(fit, searched) if space.long or not request.bounds[index] else fit
+        index: replace(fit, searched=space.long or not request.bounds[index])
         for index, fit in found.fits.items()
     }
     return replace(found, fits=fits, steps=(searched.stage, *found.steps)), space, searched

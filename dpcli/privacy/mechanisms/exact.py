@@ -18,7 +18,7 @@ from dpcli.privacy.held import Block, Held
 
 @dataclass(frozen=True)
 class ExactMoments:
-    """Not private: one party's means, and then its variances."""
+    """Not private: one party's means, then its variances, then its units. NaN is blank."""
 
     budget: None = None
 
@@ -29,7 +29,8 @@ class ExactMoments:
 
     def run(self, held: Held, entropy: Entropy) -> Floats:
         units, means, squares = reduce(Moments.joined, held.each(_moments))
-        return np.concatenate([means, np.maximum(squares, 0) / max(units - 1, 1)])[None, :]
+        variances = np.maximum(squares, 0) / np.maximum(units - 1, 1)
+        return np.concatenate([means, variances, units + np.zeros(len(means))])[None, :]
 
 
 def _moments(block: Block) -> Moments:
@@ -37,7 +38,11 @@ def _moments(block: Block) -> Moments:
     if isinstance(data, Rows | Cells):
         raise ValueError("the summary must end in a vector for each unit")
     if not isinstance(data, Entries):
-        return Moments.of(data)
+        if not (blank := np.isnan(data)).any():
+            return Moments.of(data)
+        held = (~blank).sum(axis=0)
+        means = np.nansum(data, axis=0) / np.maximum(held, 1)
+        return Moments(held, means, np.nansum((data - means) ** 2, axis=0))
     units, width = data.shape
     means = np.bincount(data.key, data.value, width) / units
     return Moments(units, means, np.bincount(data.key, data.value**2, width) - units * means**2)
@@ -71,4 +76,4 @@ def _sizes(block: Block) -> Floats:
         data = data.value[:, None]
     elif isinstance(data, Cells):
         data = data.sums
-    return np.abs(data.values if isinstance(data, Rows) else data).max(axis=0, initial=0)
+    return np.fmax.reduce(np.abs(data.values if isinstance(data, Rows) else data), initial=0)

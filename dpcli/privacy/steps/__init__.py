@@ -6,6 +6,7 @@ from dpcli.privacy.steps.basic import (
     Excess,
     Filled,
     GridCell,
+    Holding,
     Level,
     Norm,
     OneHot,
@@ -18,6 +19,8 @@ from dpcli.privacy.steps.basic import (
 from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
 from dpcli.privacy.steps.groups import (
     Amounts,
+    Clipped,
+    Halves,
     OverallMean,
     Residuals,
     Scatter,
@@ -38,12 +41,13 @@ from dpcli.privacy.steps.regression import (
     Standardise,
     WithSquares,
 )
-from dpcli.privacy.steps.sparse import Draw, Marks, Sketch, SparseCell, Subset
+from dpcli.privacy.steps.sparse import Draw, Marks, Pick, Sketch, SparseCell, Subset
 from dpcli.privacy.steps.vectors import JointCell, ProjectionSigns, Rotate
 
 # The steps that a message may name.
 AnyStep = (
     Columns
+    | Holding
     | Rescale
     | Shrink
     | Norm
@@ -63,6 +67,7 @@ AnyStep = (
     | Marks
     | Sketch
     | Draw
+    | Pick
     | SparseCell
     | RowQuantiles
     | Bins
@@ -82,6 +87,8 @@ AnyStep = (
     | Amounts
     | WithNegatives
     | Residuals
+    | Clipped
+    | Halves
     | Scatter
     | OverallMean
     | Sides

@@ -43,6 +43,14 @@ class Columns(Step, frozen=True):
         return data if indices == list(range(data.shape[1])) else data[:, indices]
 
 
+class Holding(Columns, frozen=True):
+    """The same, for the units that have a value in each. The others count as having no rows."""
+
+    drops_blanks = True
+
+    does = "picks some of these numbers, and counts as having no data if it lacks one"
+
+
 class Rescale(Step, frozen=True):
     """(x − centre) / scale. A single centre or scale serves every coordinate."""
 

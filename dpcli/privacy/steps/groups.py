@@ -92,9 +92,39 @@ class Residuals(Step, frozen=True):
     def apply(self, data: Cells, owners: Ints) -> Entries:
         rows, sums = _weighted(data, self.of, self.column)
         centres = np.broadcast_to(self.centres, data.shape[1])[data.key]
-        pairs = np.column_stack([sums - centres * rows, self.scale * rows])
-        keys = (2 * data.key[:, None] + np.arange(2)).ravel()
-        return Entries(data.unit.repeat(2), keys, pairs.ravel(), (data.shape[0], 2 * data.shape[1]))
+        return _in_pairs(data, sums - centres * rows, self.scale * rows)
+
+
+class Clipped(Step, frozen=True):
+    """The cells, with the unit's mean in each counted between `lo` and `hi`."""
+
+    lo: float
+    hi: float
+
+    does = "limits its mean in each group to a public range"
+
+    def apply(self, data: Cells, owners: Ints) -> Cells:
+        rows = data.rows[:, None].astype(float)
+        return replace(data, sums=np.clip(data.sums, self.lo * rows, self.hi * rows))
+
+
+class Halves(Step, frozen=True):
+    """Two numbers for each group, which add up to its rows: (1 + x)/2 and (1 − x)/2 of them.
+
+    x is the place of the unit's mean there, from -1 at `lo` or below to 1 at `hi` or above.
+    """
+
+    of: Literal["rows", "users"]
+    column: Count
+    lo: float
+    hi: float
+
+    does = "measures how near its mean in each group is to each end of a public range"
+
+    def apply(self, data: Cells, owners: Ints) -> Entries:
+        rows, sums = _weighted(data, self.of, self.column)
+        upper = np.clip((sums / rows - self.lo) / (self.hi - self.lo), 0, 1)
+        return _in_pairs(data, rows * upper, rows * (1 - upper))
 
 
 class Scatter(Step, frozen=True):
@@ -155,6 +185,12 @@ class Sides(Step, frozen=True):
             ((np.log(data) if self.log else data) - self.lo) / (self.hi - self.lo), 0, 1
         )
         return np.nan_to_num(np.hstack([share, 1 - share]))
+
+
+def _in_pairs(data: Cells, first: Floats, second: Floats) -> Entries:
+    keys, pairs = 2 * data.key[:, None] + np.arange(2), np.column_stack([first, second])
+    shape = data.shape[0], 2 * data.shape[1]
+    return Entries(data.unit.repeat(2), keys.ravel(), pairs.ravel(), shape)
 
 
 def _weighted(data: Cells, of: str, column: int) -> tuple[Floats, Floats]:

@@ -145,6 +145,28 @@ class Draw(Step, frozen=True):
         return symbols[:, None]
 
 
+class Pick(Step, frozen=True):
+    """The place j, drawn with chance x_j, or with the chance that is left the one after the last.
+
+    Above a sum of 1 all chances shrink alike.
+    """
+
+    seed: Label
+
+    does = "draws the place of one of these numbers by public lot"
+
+    def apply(self, data: Vectors, owners: Ints) -> Floats:
+        entries = _as_entries(data)
+        sizes = np.fmax(entries.value, 0)
+        paces = sizes / -np.log(uniforms(words(self.seed, owners)[entries.unit], entries.key))
+        left_over = np.maximum(1 - unit_totals(sizes, entries), 0)
+        to_beat = left_over / -np.log(uniforms(child_seed(self.seed, "left over"), owners))
+        places = np.full(len(owners), float(data.shape[1]))
+        winners = _winners(np.where(paces > to_beat[entries.unit], paces, 0), entries)
+        places[entries.unit[winners]] = entries.key[winners]
+        return places[:, None]
+
+
 class SparseCell(Step, frozen=True):
     """The cell that holds the unit's `sparsity` largest numbers, in a cover of sparse vectors.
 

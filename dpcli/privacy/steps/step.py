@@ -37,6 +37,8 @@ class Step(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
     widest_input: ClassVar[int] = WIDEST
     # Whether it multiplies a unit's entries, so that a chain of such steps could fill the memory.
     must_be_last: ClassVar[bool] = False
+    # Whether a unit to which it gives NaN counts as having no value.
+    drops_blanks: ClassVar[bool] = False
     # For `consent`, where the fields do not change the words.
     does: ClassVar[str] = "works out new numbers from that alone"
 

@@ -1,0 +1,150 @@
+"""What local users' yeses and noes say of the size of a number. It only steers later questions.
+
+A candidate law has a share of the users above 0. Some of those are tied at its median, and the
+logarithms of the others are logistic around it. Zeros, 0/1, counts, money and 1,000 ± 1 all fit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpcli.core.units import Floats
+from dpcli.estimators.primitives.cdf import Shares, weighted_quantiles
+
+# Value: prior weight. The share of the users above 0, and the share of those who are tied.
+HELD = {
+    1: 20,
+    0.9: 2,
+    0.8: 1,
+    0.68: 1,
+    0.55: 1,
+    0.43: 1,
+    0.33: 1,
+    0.24: 1,
+    0.16: 1,
+    0.1: 1,
+    0.05: 1,
+    0: 1,
+}
+TIED = {0: 16, 0.5: 2, 0.8: 1, 1: 1}
+# A tie at 1 is as likely as this beside all other laws, and more often complete.
+AT_ONE, TIED_AT_ONE = 0.3, np.array([0, 0.2, 0.15, 0.65])
+# Logistic scales of the logarithms. Narrow columns are rare, and so are very wide ones.
+SPREADS = 2.0 ** np.arange(1, -30, -2 / 3)
+SPREAD_PRIOR = np.minimum(SPREADS / 0.4, (0.4 / SPREADS) ** 4) ** 0.5
+MEDIANS, SAMPLES = 72, 128
+# No table follows a law exactly: a share s may be off by this times s(1 − s).
+MISFIT = 0.25
+LOGISTIC = np.linspace(-7, 7, 29)
+# The predictive quantiles among which thresholds are chosen.
+PLACES = np.linspace(0.03, 0.97, 24)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The median's logarithm is Cauchy, between two limits."""
+
+    least: float
+    usual: float
+    most: float
+    scale: float
+
+    def rank(self, logs: Floats) -> Floats:
+        return np.arctan((logs - np.log(self.usual)) / self.scale)
+
+    def at(self, ranks: Floats) -> Floats:
+        return np.log(self.usual) + self.scale * np.tan(ranks)
+
+
+@dataclass(frozen=True)
+class Belief:
+    """Equally likely laws."""
+
+    held: Floats
+    medians: Floats  # logarithms
+    spreads: Floats
+    tied: Floats
+
+    def quantiles(self, shares: Floats | list[float], ties: bool = True) -> Floats:
+        """Where these shares of the users above 0 are expected to lie below."""
+        density = 1 / np.cosh(LOGISTIC / 2) ** 2
+        weights = np.outer(1 - self.tied * ties, density / density.sum())
+        weights[:, len(LOGISTIC) // 2] += self.tied * ties
+        points = self.medians[:, None] + self.spreads[:, None] * LOGISTIC
+        return np.exp(weighted_quantiles(points.ravel(), weights.ravel(), shares))
+
+    def questions(self, count: int, prior: Prior) -> Floats:
+        """Thresholds spread over the places where the laws disagree most."""
+        at_median = np.exp(np.quantile(self.medians, [0.3, 0.5, 0.7], method="nearest"))
+        places = np.concatenate(
+            [self.quantiles(PLACES, ties=False), at_median, at_median * (1 - 1e-12)]
+        )
+        places = np.sort(places.clip(prior.least, prior.most))
+        gaps = self.medians[:, None] - np.log(places)
+        tied = self.tied[:, None]
+        smooth = 0.5 + 0.5 * np.tanh(gaps / (2 * self.spreads[:, None]))
+        above = self.held[:, None] * (tied * (gaps > 0) + (1 - tied) * smooth)
+        return weighted_quantiles(
+            places, above.std(axis=0) + 1e-9, (np.arange(count) + 0.5) / count
+        )
+
+
+def believe(heard: Shares, prior: Prior) -> Belief:
+    logs = np.log(heard.thresholds)
+    medians, tie_prior = _medians(logs, prior)
+    # Spreads far below the gaps between thresholds fit alike, so the first stands for them all.
+    apart = np.diff(np.sort(logs))
+    finest = apart.min(initial=1, where=apart > SPREADS[-1])
+    kept = max(int((finest / 16 < SPREADS).sum()), 1)
+    spreads = SPREADS[:kept]
+    spread_prior = np.append(SPREAD_PRIOR[: kept - 1], SPREAD_PRIOR[kept - 1 :].sum())
+    fit = _fits(heard, (medians[:, None] - logs)[:, None, :] / spreads[:, None])
+    fit += (
+        tie_prior[:, None, :].astype(np.float32) + np.log(spread_prior, dtype=np.float32)[:, None]
+    )
+    # Among 0s and 1s, any share of 0s is usual.
+    fit[:, medians == 0] -= np.log(np.array([*HELD.values()]) * len(HELD) / sum(HELD.values()))[
+        :, None, None, None
+    ]
+    ranks = (np.arange(SAMPLES) + 0.5) / SAMPLES
+    weights = np.exp(np.maximum(fit - fit.max(), -40)).ravel().cumsum(dtype=float)
+    places = np.unravel_index(np.searchsorted(weights, ranks * weights[-1]), fit.shape)
+    axes = np.array([*HELD], float), medians, spreads, np.array([*TIED], float)
+    return Belief(*(axis[at] for axis, at in zip(axes, places, strict=True)))
+
+
+def _fits(heard: Shares, gaps: Floats) -> Floats:
+    """(held, medians, spreads, tied): log weights, by least squares and the prior of `held`.
+
+    A law's shares are linear in `held` and `tied`, so a few products over the thresholds serve all.
+    """
+    likely = heard.above.clip(0, 1)
+    weights = 1 / (heard.variances + (MISFIT * likely * (1 - likely)) ** 2)
+    step, smooth = 1.0 * (gaps[:, :1] > 0), 0.5 + 0.5 * np.tanh(gaps.astype(np.float32) / 2)
+    tied = np.array([*TIED], float)
+    held, prior = np.array([*HELD.items()], np.float32).T[..., None, None, None]
+
+    def total(shares: Floats, times: Floats | float = 1) -> Floats:
+        return (shares @ (weights * times))[..., None]
+
+    crossed = tied * total(step, heard.above) + (1 - tied) * total(smooth, heard.above)
+    squared = tied**2 * total(step) + (1 - tied) * (
+        2 * tied * total(step * smooth) + (1 - tied) * total(smooth**2)
+    )
+    return (
+        held * crossed.astype(np.float32) - held**2 / 2 * squared.astype(np.float32) + np.log(prior)
+    )
+
+
+def _medians(asked: Floats, prior: Prior) -> tuple[Floats, Floats]:
+    """Candidates, densest where thresholds were asked, and their log prior for each of TIED."""
+    limits = np.log([prior.least, prior.most])
+    knots = prior.rank(np.unique(np.clip([*limits, *asked], *limits)))
+    gaps = np.diff(knots)
+    each = max(MEDIANS // len(gaps), 2)
+    medians = prior.at((knots[:-1, None] + gaps[:, None] * (np.arange(each) + 0.5) / each).ravel())
+    ties = np.array([*TIED.values()]) / sum(TIED.values())
+    masses = np.outer(np.repeat(gaps / gaps.sum() / each, each), ties)
+    if limits[0] <= 0 <= limits[1]:
+        medians, masses = np.append(medians, 0), np.vstack([masses, AT_ONE * TIED_AT_ONE])
+    return medians, np.log(masses + 1e-300)

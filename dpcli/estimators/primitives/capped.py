@@ -1,0 +1,205 @@
+"""Noisy totals of the units' vectors under one cap, which is found privately. Any private model."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from dpcli.core.bounds import Bounds
+from dpcli.core.errors import UsageError
+from dpcli.core.notes import Stage
+from dpcli.core.queries import Asking, together
+from dpcli.core.rounds import ONE_ROUND, Rounds
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.clip import ALL_SIZES, NoRangeError, choose_cap, clip_share
+from dpcli.estimators.primitives.extent import round_up
+from dpcli.estimators.primitives.fit import final_step
+from dpcli.estimators.primitives.sums import Shape, Sums, noisy_sum, sum_error
+from dpcli.privacy.steps.basic import Norm, Shrink
+from dpcli.privacy.steps.groups import Amounts
+from dpcli.privacy.steps.step import Summary
+
+# A holder's search aims to count to this share of the units, within these shares of the budget.
+SEARCH_ERROR, SEARCH_SHARES = 0.002, (0.08, 0.2)
+# No unit is looked for beyond this many rows, or below this share of one.
+MOST_ROWS, LEAST_ROW = 2.0**32, 2.0**-14
+# A cap that only weighs may be passed by as many units as this many standard errors of a count.
+WEIGHED_UNITS = 3
+# Gaussian noise is considered if, for evenly spread units, it would be this much quieter.
+GAUSSIAN_GAIN = 1.2
+# A second answer under a tighter clip: the least ratio of the clips, and its share of the allowance.
+LOCAL_TIGHT, TRUSTED_TIGHT = (2.5, 0.5), (8, 0.25)
+# The most noisy numbers from all sites, and the most groups that a local user answers about.
+MOST_NUMBERS, MOST_LOCAL_WIDTH = 2**24, 2**12
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """What is public about the units' vectors. Pairs are of norms: in ℓ₁, and in ℓ₂."""
+
+    summary: Summary
+    width: int
+    signed: bool
+    # What one row within declared bounds can add. No cap that is found lies below it.
+    one_row: tuple[float, float] | None = None
+    limits: tuple[float, float] = (math.inf, math.inf)  # that no unit exceeds
+    whole: bool = False  # its numbers are counts
+    only_weighs: bool = False  # a cap scales a total and its size alike, and so biases little
+
+    def norm(self, power: int) -> Summary:
+        return (*self.summary, Norm("l1" if power == 1 else "l2"))
+
+    @property
+    def has_one_size(self) -> bool:
+        return self.one_row is not None and self.limits[0] <= self.one_row[0]
+
+
+def counts(
+    cells: Summary, of: Literal["rows", "users"], width: int, by_user: bool
+) -> Contributions:
+    """A unit's rows in each of `width` cells, or 1 in each that it has."""
+    most = (math.inf if of == "rows" else width) if by_user else 1
+    return Contributions((*cells, Amounts(of)), width, False, (1, 1), (most, most**0.5), whole=True)
+
+
+@dataclass(frozen=True)
+class Cap:
+    size: float
+    power: int  # of its norm
+    binds: bool = True  # whether a unit could pass it, so that the title must name it
+
+
+@dataclass(frozen=True)
+class Totals:
+    sums: Sums  # of the vectors, each scaled down to the cap
+    cap: Cap
+    tight: Sums | None = None  # under a smaller cap that nearly all units keep to
+    stages: tuple[Stage, ...] = ()
+
+
+def check_width(allowance: Allowance, width: int) -> None:
+    local = allowance.model.is_local
+    most = MOST_LOCAL_WIDTH if local else MOST_NUMBERS // len(allowance.parties)
+    if width > most:
+        raise UsageError(
+            f"This asks each party for {width:,} numbers, and under --model {allowance.model} the "
+            f"limit is {most:,}. Ask for fewer groups or bins, or use --model user-cdp."
+        )
+
+
+def tight_share(allowance: Allowance, ratio: float) -> float:
+    """The share for a second answer under a clip this many times as tight; 0 if it would not pay."""
+    least, share = LOCAL_TIGHT if allowance.model.is_local else TRUSTED_TIGHT
+    return share if ratio >= least else 0
+
+
+def totals_rounds(
+    allowance: Allowance, held: Contributions, declared: float | None = None
+) -> Rounds:
+    if declared or held.has_one_size:
+        return ONE_ROUND
+    usual = (4 if allowance.model.is_local else 1) + (held.one_row is None)
+    return Rounds(int(held.limits[0] == math.inf), usual).plus(1)
+
+
+def capped_totals(
+    allowance: Allowance, held: Contributions, declared: float | None = None
+) -> Asking[Totals]:
+    """`declared` is a cap on the ℓ₁ norm. Without one, a generous cap is found."""
+    cap, usual, rest = Cap(declared or 0, 1), declared or 0, allowance
+    if not declared:
+        cap, usual, rest = yield from find_cap(allowance, held)
+    stages = [] if rest is allowance else [allowance.less(rest).stage("found a cap")]
+    asking = [totals_under(rest, held, cap)]
+    if share := tight_share(rest, cap.size / usual):
+        pairs = zip(rest.take(1 - share), (cap, replace(cap, size=usual)), strict=True)
+        asking = [totals_under(part, held, each) for part, each in pairs]
+    sums, *tight = yield from together(asking)
+    stages.append(final_step(rest, f"under a cap of {cap.size:,.6g}", "totals"))
+    return Totals(sums, cap, tight[0] if tight else None, tuple(stages))
+
+
+def find_cap(allowance: Allowance, held: Contributions) -> Asking[tuple[Cap, float, Allowance]]:
+    """The cap, the size that nearly all units keep to, and what is left. That has one round more."""
+    powers, rest = _powers(allowance, held.width), allowance
+    found = [held.limits[each - 1] for each in powers]
+    if _is_worth_a_search(allowance, held):
+        search, rest = allowance.take(_search_share(allowance, held))
+        parts = zip(search.before(1).divide(len(powers)), powers, strict=True)
+        found = yield from together([_usual_size(part, held, each) for part, each in parts])
+    choices = []
+    for power, usual in zip(powers, found, strict=True):
+        limit, row = held.limits[power - 1], held.one_row[power - 1] if held.one_row else 0
+        size = min(usual if usual > row else round_up(row), limit)
+        noise = size * sum_error(rest, held.width, _ball(power))
+        choices.append((noise, usual, Cap(size, power, size < limit)))
+    _, usual, cap = min(choices, key=lambda choice: choice[0])
+    return cap, usual, rest
+
+
+def totals_under(allowance: Allowance, held: Contributions, cap: Cap) -> Asking[Sums]:
+    """One round."""
+    summary, shape = held.summary, _ball(cap.power)
+    if allowance.model.is_local and not held.signed and (cap.power == 1 or held.width == 1):
+        shape = "one" if held.whole and cap.size == 1 and not cap.binds else "shares"
+    elif allowance.model.is_local and held.whole and cap.size == 1:
+        # Counts with a norm of 1 are a single 1, whichever the norm. A unit with more keeps 1 in all.
+        shape = "shares" if cap.binds else "one"
+    elif allowance.model.is_local and cap.power == 1:
+        summary, shape = (*summary, Shrink(cap.size)), "l2"
+    return noisy_sum(allowance, summary, held.width, shape, cap.size)
+
+
+def _usual_size(allowance: Allowance, held: Contributions, power: int) -> Asking[float]:
+    sizes, start, outside = ALL_SIZES, None, None
+    if row := held.one_row and held.one_row[power - 1]:
+        sizes = Bounds(
+            row * (1 if held.whole else LEAST_ROW), min(row * MOST_ROWS, held.limits[power - 1])
+        )
+        start = min(row * 3, math.sqrt(sizes.hi * row)) if held.whole else row / 2
+    if held.only_weighs:
+        outside = min(WEIGHED_UNITS * sum_error(allowance, 1, "l1") / max(allowance.units, 1), 0.05)
+    size = yield from choose_cap(allowance, held.norm(power), sizes, outside, start)
+    if size is None:
+        if not row:
+            raise NoRangeError
+        return row
+    # No count lies between two whole numbers, and no ℓ₂ norm of counts between 1 and √2.
+    return (
+        math.floor(size) if held.whole and (power == 1 or held.width == 1 or size < 1.4) else size
+    )
+
+
+def _is_worth_a_search(allowance: Allowance, held: Contributions) -> bool:
+    if held.limits[0] == math.inf:
+        return True
+    if allowance.rounds < 2 or (held.has_one_size and held.whole):
+        return False
+    # The limit would serve, so the search must be cheap.
+    return _needed_share(allowance) <= (SEARCH_SHARES[1] if not held.has_one_size else 0.06)
+
+
+def _needed_share(allowance: Allowance) -> float:
+    """To see where the bulk of the units lies."""
+    information = max(allowance.information, 1e-9)
+    return 30 / information if allowance.model.is_local else math.sqrt(200 / information)
+
+
+def _search_share(allowance: Allowance, held: Contributions) -> float:
+    if allowance.model.is_local:
+        return clip_share(allowance, held.one_row is not None)
+    needed = sum_error(allowance, 1, "l1") / (SEARCH_ERROR * max(allowance.units, 1))
+    return SEARCH_SHARES[0] if held.has_one_size else float(np.clip(needed, *SEARCH_SHARES))
+
+
+def _powers(allowance: Allowance, width: int) -> list[int]:
+    """The norms worth capping. A local answer costs the same for any vector in an ℓ₂ ball."""
+    if allowance.model.is_local:
+        return [2]
+    laplace, gaussian = (sum_error(allowance, width, _ball(each)) for each in (1, 2))
+    return [1, 2] if math.sqrt(width) * laplace > GAUSSIAN_GAIN * gaussian else [1]
+
+
+def _ball(power: int) -> Shape:
+    return "l1" if power == 1 else "l2"
