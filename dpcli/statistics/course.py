@@ -66,7 +66,7 @@ def rounds_of(job: Job, common: Common, whole: Allowance) -> Rounds:
     own, counts = job.rounds(whole), whole.setting.counted and job.plans_by_size
     # The count only sharpens a plan, and one round has none.
     counting = Rounds(0, int((counts or _asks_if_usable(job, common)) and own.usual > 1))
-    if counts and common.hides_sizes:
+    if counts and common.hides_sizes and job.needs_size:
         counting = ONE_ROUND
     return own.plus(counting).plus(Rounds(0, _rounds_for_rows(common, whole)))
 
@@ -90,9 +90,10 @@ def _asks_if_usable(job: Job, common: Common) -> bool:
 def _course(job: Job, common: Common, whole: Allowance) -> Asking[tuple[Setting, Draft]]:
     needed, rest, stages = job.rounds(whole), whole, []
     has_spare = whole.rounds > needed.usual + _rounds_for_rows(common, whole)
+    must_count = common.hides_sizes and job.needs_size
     # All that can be refused from public facts is refused before the first query, at no cost.
     next(job.estimate(whole), None)
-    if whole.setting.counted and job.plans_by_size and (common.hides_sizes or has_spare):
+    if whole.setting.counted and job.plans_by_size and (must_count or has_spare):
         rest = yield from with_sizes(whole)
         if rest is not whole:
             stages.append(whole.less(rest).stage("counted the usable units"))

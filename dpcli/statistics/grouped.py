@@ -102,6 +102,7 @@ class Question:
     sampled: bool = False  # without privacy, the interval is for sampling error
     within_bounds: bool = False  # the figures lie where the values do
     keys_share: float = 0.4  # of the budget, for choosing the groups
+    needs_size: bool = False
     searches: bool = True  # for the size of values that have no bounds
     inference: Inference | None = None
     public: Sequence[PublicColumn] | None = None  # for each name
@@ -130,6 +131,7 @@ class Question:
             self._can_search,
             self._rounds,
             plans_by_size=plans_by_size or has_delta,
+            needs_size=self.needs_size,
             has_rate=False,
         )
 

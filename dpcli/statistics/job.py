@@ -53,6 +53,7 @@ class Job:
     # From public facts that hold before anybody is asked, so not from the sites' sizes.
     rounds: Callable[["Allowance"], Rounds]
     plans_by_size: bool = True  # whether its choices depend on how many units are usable
+    needs_size: bool = True  # or else it does without that count where rounds are short
     counts_usable: bool = False  # local users then need not be asked first if they have a value
     has_rate: bool = True  # whether a minimax rate is printed, which needs T
 

@@ -119,7 +119,15 @@ class Mean(Informed[Release], Grouped):
         def rounds(whole: Allowance) -> Rounds:
             return means.rounds(whole).plus(inference is not None)
 
-        return Job(request, estimate, can_search, rounds, plans, counts_usable=True)
+        return Job(
+            request,
+            estimate,
+            can_search,
+            rounds,
+            plans,
+            needs_size=None in bounds,
+            counts_usable=True,
+        )
 
     def _public(self, common: Common, names: list[str]) -> list[PublicColumn] | None:
         others = {

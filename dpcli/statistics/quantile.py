@@ -88,7 +88,14 @@ class Quantile(Informed[Release], Grouped):
         method = "selection" if common.model.is_central else "bisection"
         parts = [{"q": share} for share in shares]
         question = Question(common, request, names, estimator, rounds, method, estimand, parts)
-        question = replace(question, keys_share=KEYS_SHARE, within_bounds=True, searches=not public, public=public)
+        question = replace(
+            question,
+            keys_share=KEYS_SHARE,
+            within_bounds=True,
+            searches=not public,
+            needs_size=True,
+            public=public,
+        )
         return question.job(plans_by_size=True)
 
     def _shares(self) -> tuple[float, ...]:

@@ -96,11 +96,7 @@ class _Total(Grouped):
         question = replace(question, searches=self.cap is None)
         if of == "users" and not bins:
             question = replace(question, keys_share=USERS_KEYS_SHARE)
-        # The search for a cap plans by the number of units.
-        searches = self.cap is None and (
-            of == "sums" or (common.by_user and not (of == "users" and one_cell))
-        )
-        return question.job(plans_by_size=searches)
+        return question.job(plans_by_size=False)
 
 
 @dataclass(frozen=True, kw_only=True)

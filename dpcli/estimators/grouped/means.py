@@ -51,7 +51,7 @@ from dpcli.privacy.steps.step import Summary, as_tuple
 # Groups are shrunk towards the centre as if they lay this many spreads from it.
 GROUPS_DIFFER = 1.5
 # A row counts as a residual of this many spreads: for one group, and for several, which differ.
-ROW_WEIGHTS = (0.4, 0.8)
+ROW_WEIGHTS = (0.25, 0.7)
 # A spread is taken as at least this share of the range, and as the other where units are tied.
 LEAST_SPREAD, TIED_SPREAD = 2.0**-10, 0.2
 # A unit's mean in one group strays further than its mean in all, so a holder widens a found range.
@@ -126,7 +126,7 @@ def _find_clip(allowance: Allowance, column: Column) -> Asking[tuple[Clip, Allow
             rest, number, None if rest.model.is_local else RANGE_SHARE
         )
     elif can_look(allowance):
-        clip, rest = yield from choose_clip(allowance, number, bounds)
+        clip, rest = yield from choose_clip(allowance, number, bounds, tails=False)
     if clip is None:
         assert bounds is not None
         clip = Clip(bounds, bounds, bounds.centre, 0)
@@ -190,8 +190,7 @@ def _in_range(
     halves = Contributions(
         (*column.cells, Halves(column.of, column.place, *ends)), 2 * column.groups, False
     )
-    # A unit with one row in one group has two halves that add up to 1.
-    sums = yield from totals_under(allowance, halves, Cap(1, 1) if cap.size == 1 else cap)
+    sums = yield from totals_under(allowance, halves, cap)
     (upper, lower), (first, second) = sums.values.reshape(-1, 2).T, sums.variances.reshape(-1, 2).T
     half, both = ends.width / 2, first + second
     ratios = _Ratios(
@@ -217,7 +216,7 @@ class _Ratios:
     reach: float
 
     def figures(self, origin: float, clip: Clip, ends: Bounds) -> tuple[Figures, Floats]:
-        """Also the sizes, kept away from 0. Small groups lean to the centre; their intervals do not."""
+        """And the sizes, kept from 0. Small groups lean to the centre; their intervals do not."""
         variances, sizes = (self.total_variances, self.size_variances), np.maximum(self.sizes, 0)
         ridge = self.total_variances / (GROUPS_DIFFER * clip.spread) ** 2
         residuals = self.totals - (clip.centre - origin) * self.sizes

@@ -1,4 +1,4 @@
-"""A small ball that holds most units' vectors: move to their mean, measure the distances, repeat."""
+"""A small ball that holds most units' vectors: move to their mean, measure, and repeat."""
 
 import math
 from dataclasses import dataclass
@@ -68,7 +68,9 @@ def choose_ball(
         distance = (*vector, Rescale(as_tuple(centre), (1.0,)), Norm())
         sizes = Bounds(ball.radius / 16, 2 * ball.radius)
         outside = LOCAL_OUTSIDE if local else TRUSTED_OUTSIDE
-        radius = (yield from choose_cap(survey, distance, sizes, outside)) or ball.radius
+        radius = (
+            yield from choose_cap(survey, distance, outside * survey.listed, sizes)
+        ) or ball.radius
         before, ball = ball, Ball(centre, radius)
         left = rest.units / max(allowance.units, 1) * rest.alpha / allowance.alpha
         if (

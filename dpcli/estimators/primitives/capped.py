@@ -4,15 +4,19 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking, together
 from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.clip import ALL_SIZES, NoRangeError, choose_cap, clip_share
+from dpcli.estimators.primitives.clip import (
+    ALL_SIZES,
+    NoRangeError,
+    can_search,
+    choose_cap,
+    clip_share,
+)
 from dpcli.estimators.primitives.extent import round_up
 from dpcli.estimators.primitives.fit import final_step
 from dpcli.estimators.primitives.sums import Shape, Sums, noisy_sum, sum_error
@@ -20,15 +24,17 @@ from dpcli.privacy.steps.basic import Norm, Shrink
 from dpcli.privacy.steps.groups import Amounts
 from dpcli.privacy.steps.step import Summary
 
-# A holder's search aims to count to this share of the units, within these shares of the budget.
-SEARCH_ERROR, SEARCH_SHARES = 0.002, (0.08, 0.2)
+# Of a trusted budget: to find a cap, and only to see whether a known limit is far too wide.
+SEARCH_SHARE, LOOK_SHARE = 0.15, 0.07
+# A cap is passed by this many units for each that the noise in a total is worth. Then its cut is
+# well within the noise. One that only weighs biases little, and may be tighter.
+CUT_UNITS, WEIGHED_UNITS = 1.2, 10
+LOCAL_CUT_UNITS = 0.6
 # No unit is looked for beyond this many rows, or below this share of one.
 MOST_ROWS, LEAST_ROW = 2.0**32, 2.0**-14
-# A cap that only weighs may be passed by as many units as this many standard errors of a count.
-WEIGHED_UNITS = 3
 # Gaussian noise is considered if, for evenly spread units, it would be this much quieter.
 GAUSSIAN_GAIN = 1.2
-# A second answer under a tighter clip: the least ratio of the clips, and its share of the allowance.
+# A second answer under a tighter clip: the least ratio of the clips, and its share.
 LOCAL_TIGHT, TRUSTED_TIGHT = (2.5, 0.5), (8, 0.25)
 # The most noisy numbers from all sites, and the most groups that a local user answers about.
 MOST_NUMBERS, MOST_LOCAL_WIDTH = 2**24, 2**12
@@ -89,7 +95,7 @@ def check_width(allowance: Allowance, width: int) -> None:
 
 
 def tight_share(allowance: Allowance, ratio: float) -> float:
-    """The share for a second answer under a clip this many times as tight; 0 if it would not pay."""
+    """The share for a second answer under a clip so many times as tight, or 0."""
     least, share = LOCAL_TIGHT if allowance.model.is_local else TRUSTED_TIGHT
     return share if ratio >= least else 0
 
@@ -121,19 +127,24 @@ def capped_totals(
 
 
 def find_cap(allowance: Allowance, held: Contributions) -> Asking[tuple[Cap, float, Allowance]]:
-    """The cap, the size that nearly all units keep to, and what is left. That has one round more."""
+    """The cap, the size that nearly all units keep to, and what is left. It keeps one round."""
     powers, rest = _powers(allowance, held.width), allowance
     found = [held.limits[each - 1] for each in powers]
     if _is_worth_a_search(allowance, held):
         search, rest = allowance.take(_search_share(allowance, held))
         parts = zip(search.before(1).divide(len(powers)), powers, strict=True)
-        found = yield from together([_usual_size(part, held, each) for part, each in parts])
+        found = yield from together(
+            [_usual_size(part, held, each, _units_outside(rest, held)) for part, each in parts]
+        )
     choices = []
     for power, usual in zip(powers, found, strict=True):
         limit, row = held.limits[power - 1], held.one_row[power - 1] if held.one_row else 0
         size = min(usual if usual > row else round_up(row), limit)
         noise = size * sum_error(rest, held.width, _ball(power))
-        choices.append((noise, usual, Cap(size, power, size < limit)))
+        # Counts with a norm of 1 are a single 1, whichever the norm.
+        choices.append(
+            (noise, usual, Cap(size, 1 if held.whole and size == 1 else power, size < limit))
+        )
     _, usual, cap = min(choices, key=lambda choice: choice[0])
     return cap, usual, rest
 
@@ -142,25 +153,22 @@ def totals_under(allowance: Allowance, held: Contributions, cap: Cap) -> Asking[
     """One round."""
     summary, shape = held.summary, _ball(cap.power)
     if allowance.model.is_local and not held.signed and (cap.power == 1 or held.width == 1):
-        shape = "one" if held.whole and cap.size == 1 and not cap.binds else "shares"
-    elif allowance.model.is_local and held.whole and cap.size == 1:
-        # Counts with a norm of 1 are a single 1, whichever the norm. A unit with more keeps 1 in all.
-        shape = "shares" if cap.binds else "one"
+        shape = "counts" if held.whole else "shares"
     elif allowance.model.is_local and cap.power == 1:
         summary, shape = (*summary, Shrink(cap.size)), "l2"
     return noisy_sum(allowance, summary, held.width, shape, cap.size)
 
 
-def _usual_size(allowance: Allowance, held: Contributions, power: int) -> Asking[float]:
-    sizes, start, outside = ALL_SIZES, None, None
+def _usual_size(
+    allowance: Allowance, held: Contributions, power: int, outside: float
+) -> Asking[float]:
+    sizes, start = ALL_SIZES, None
     if row := held.one_row and held.one_row[power - 1]:
         sizes = Bounds(
             row * (1 if held.whole else LEAST_ROW), min(row * MOST_ROWS, held.limits[power - 1])
         )
         start = min(row * 3, math.sqrt(sizes.hi * row)) if held.whole else row / 2
-    if held.only_weighs:
-        outside = min(WEIGHED_UNITS * sum_error(allowance, 1, "l1") / max(allowance.units, 1), 0.05)
-    size = yield from choose_cap(allowance, held.norm(power), sizes, outside, start)
+    size = yield from choose_cap(allowance, held.norm(power), outside, sizes, start)
     if size is None:
         if not row:
             raise NoRangeError
@@ -172,25 +180,28 @@ def _usual_size(allowance: Allowance, held: Contributions, power: int) -> Asking
 
 
 def _is_worth_a_search(allowance: Allowance, held: Contributions) -> bool:
+    """Unless no limit is known, which leaves no choice."""
     if held.limits[0] == math.inf:
         return True
-    if allowance.rounds < 2 or (held.has_one_size and held.whole):
+    if allowance.rounds < 2 or (held.whole and held.limits[0] <= 1 + allowance.model.is_trusted):
         return False
-    # The limit would serve, so the search must be cheap.
-    return _needed_share(allowance) <= (SEARCH_SHARES[1] if not held.has_one_size else 0.06)
-
-
-def _needed_share(allowance: Allowance) -> float:
-    """To see where the bulk of the units lies."""
-    information = max(allowance.information, 1e-9)
-    return 30 / information if allowance.model.is_local else math.sqrt(200 / information)
+    return allowance.model.is_trusted or can_search(allowance)
 
 
 def _search_share(allowance: Allowance, held: Contributions) -> float:
     if allowance.model.is_local:
         return clip_share(allowance, held.one_row is not None)
-    needed = sum_error(allowance, 1, "l1") / (SEARCH_ERROR * max(allowance.units, 1))
-    return SEARCH_SHARES[0] if held.has_one_size else float(np.clip(needed, *SEARCH_SHARES))
+    return LOOK_SHARE if held.has_one_size else SEARCH_SHARE
+
+
+def _units_outside(rest: Allowance, held: Contributions) -> float:
+    """The cut is spread over the groups, while each has all of the noise."""
+    each = (
+        LOCAL_CUT_UNITS if rest.model.is_local else WEIGHED_UNITS if held.only_weighs else CUT_UNITS
+    )
+    return (
+        each * sum_error(rest, 1, "shares") * (1 if rest.model.is_local else math.sqrt(held.width))
+    )
 
 
 def _powers(allowance: Allowance, width: int) -> list[int]:

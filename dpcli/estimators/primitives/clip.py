@@ -16,18 +16,16 @@ from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.belief import Prior
 from dpcli.estimators.primitives.cdf import EachRow, Number
 from dpcli.estimators.primitives.extent import Clip, round_up
-from dpcli.estimators.primitives.local_clip import ANY_SIZE, local_cap, local_clip
-from dpcli.estimators.primitives.trusted_clip import trusted_cap, trusted_clip
+from dpcli.estimators.primitives.local_clip import ANY_SIZE, ROUNDS, local_cap, local_clip
+from dpcli.estimators.primitives.trusted_clip import look_share, trusted_cap, trusted_clip
 
 # Below this information a search without bounds goes astray too often: local, and otherwise.
 LEAST_LOCAL_INFORMATION, LEAST_INFORMATION = 120, 2600
 # Local users spend this times √information on a search, and no less than the least, within these
 # shares. Inside declared bounds they need no least.
 LOCAL_COST, LEAST_LOCAL_COST, LOCAL_SHARES = 5.0, 100, (0.04, 0.45)
-# Of a trusted budget: without bounds, and with them.
-SEARCH_SHARE, LOOK_SHARE = 0.3, 0.06
-# A local cap leaves out this times 1/√information of the users.
-LOCAL_TAIL = 0.3
+# The most of a trusted budget: without bounds, and with them.
+SEARCH_SHARE, LOOK_SHARE = 0.3, 0.2
 ALL_SIZES = Bounds(1 / LARGEST_BOUND, LARGEST_BOUND)
 
 
@@ -56,40 +54,39 @@ def can_look(allowance: Allowance) -> bool:
     """The same inside bounds, where a search that goes astray costs little."""
     if allowance.model.is_local:
         return allowance.rounds >= 1 and allowance.information >= LEAST_LOCAL_INFORMATION / 2
-    return allowance.rounds >= 1 and look_share(allowance) <= SEARCH_SHARE
+    return allowance.rounds >= 1 and look_share(allowance) <= LOOK_SHARE
 
 
 def clip_rounds(allowance: Allowance) -> Rounds:
     return Rounds(2, 6) if allowance.model.is_local else Rounds(1, 3)
 
 
-def look_share(allowance: Allowance) -> float:
-    """The share of a trusted allowance with which a search finds the bulk of the units."""
-    return SEARCH_SHARE * math.sqrt(LEAST_INFORMATION / max(allowance.information, 1e-9))
-
-
 def clip_share(allowance: Allowance, bounded: bool) -> float:
     """The share of an allowance that a search usually takes, where one estimate follows."""
     if not allowance.model.is_local:
-        return max(look_share(allowance), LOOK_SHARE) if bounded else SEARCH_SHARE
+        return LOOK_SHARE if bounded else SEARCH_SHARE
     information = max(allowance.information, 1)
     cost = max(LOCAL_COST * math.sqrt(information), 0 if bounded else LEAST_LOCAL_COST)
     return float(np.clip(cost / information, *LOCAL_SHARES))
 
 
 def choose_clip(
-    allowance: Allowance, number: Number, within: Bounds | None, share: float | None = None
+    allowance: Allowance,
+    number: Number,
+    within: Bounds | None,
+    share: float | None = None,
+    tails: bool = True,
 ) -> Asking[tuple[Clip | None, Allowance]]:
     """The clip, or None if nothing but zeros stood out of the noise; and what is left to spend.
 
-    It may use all of the allowance's rounds, so keep some with `before`.
+    It may use all of the allowance's rounds, so keep some with `before`. Inside bounds and
+    without `tails`, a holder finds only the centre and the spread.
     """
     share = share or clip_share(allowance, within is not None)
     if allowance.model.is_local:
         assert not isinstance(number, EachRow)
         return (yield from local_clip(allowance, number, within, share))
-    search, rest = allowance.take(share)
-    return (yield from trusted_clip(search, number, within)), rest
+    return (yield from trusted_clip(allowance, number, within, share, tails))
 
 
 def find_range(
@@ -105,26 +102,23 @@ def find_range(
 def choose_cap(
     allowance: Allowance,
     norm: Number,
+    outside: float,
     sizes: Bounds = ALL_SIZES,
-    outside: float | None = None,
-    usual: float | None = None,
+    start: float | None = None,
 ) -> Asking[float | None]:
-    """Spends all of `allowance` on a cap within `sizes`. None if all that shows is 0.
+    """Spends all of `allowance` on a size that about `outside` of the table's units pass.
 
-    About the share `outside` of the units pass it. By default it is generous: next to nobody does,
-    or under a local model as few as the noise of a total warrants. The search starts at `usual`.
+    It lies within `sizes`, and is None if all that shows is 0. Local users begin at `start`.
     """
     if allowance.model.is_local:
         assert not isinstance(norm, EachRow)
-        prior, rounds = ANY_SIZE, 12
+        prior, rounds = ANY_SIZE, ROUNDS
         if sizes != ALL_SIZES:
             span = math.log(sizes.hi / sizes.lo)
-            middle = usual or math.sqrt(sizes.lo * sizes.hi)
+            middle = start or math.sqrt(sizes.lo * sizes.hi)
             prior = Prior(sizes.lo / 2, middle, sizes.hi, min(span / 4 + 0.5, 2))
             rounds = min(2 + round(span), 8)
-        everyone = len(allowance.setting.party_sizes) * allowance.bit_signal**2
-        outside = outside or LOCAL_TAIL / math.sqrt(max(everyone, 1))
-        cap = yield from local_cap(allowance, norm, prior, outside, rounds)
+        cap = yield from local_cap(allowance, norm, prior, outside / allowance.listed, rounds)
     else:
         cap = yield from trusted_cap(allowance, norm, sizes, outside)
     return None if cap is None else sizes.clip(round_up(cap))

@@ -68,7 +68,7 @@ class Fit:
 
 
 def guarded(tight: Average, wide: Average) -> Average:
-    """The quieter figure, unless the wide one shows that it is off. The interval is the wide one's."""
+    """The quieter figure, unless the wide one shows it to be off, with the wide interval."""
     gap, error = wide.value - tight.value, math.hypot(wide.error, tight.error)
     off = stands_out(gap, error, wide.error / (tight.error or 1e-300), wide.reach)
     return wide if off else replace(tight, ends=wide.interval)

@@ -11,7 +11,7 @@ NORMAL_95 = 1.959963984540054
 LAPLACE_95 = math.log(20) / math.sqrt(2)
 # A figure under a tight clip is given up where the wide one lies this many standard errors off,
 # and so many more for each factor e by which it is the quieter. Laplace noise needs both larger.
-ALARMS = {"normal": (1.6, 0.6), "laplace": (1.6, 1.7)}
+ALARMS = {"normal": (2.2, 0.55), "laplace": (1.6, 1.7)}
 
 
 def student_95(freedom: int) -> float:

@@ -107,7 +107,7 @@ class _Search:
         self.belief = believe(Shares.empty(), prior)
 
     def ask(self, group: Allowance, thresholds: int, closing: bool = False) -> Asking[None]:
-        """Signs of a few users, and zeros, are dear to ask about, so they wait for `closing` rounds."""
+        """Zeros, and the signs of a few users, are dear, and wait for the `closing` rounds."""
         belief, asking = self.belief, {}
         if self._negated and self.negative[1] < SURE and (closing or belief.held.mean() > 0.6):
             part, group = group.take(SIGN_SHARE)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpcli.core.budget import Budget
+from dpcli.core.models import Model
 from dpcli.core.public_random import child_seed, words
 from dpcli.core.queries import Asking, Report, together
 from dpcli.core.spans import even_cuts
@@ -64,7 +65,7 @@ def ask_means(
     if shape == "l2":
         return (yield from _by_signs(allowance, (*summary, Columns(tuple(range(width)))), width))
     picked = (*summary, Pick(child_seed(allowance.seed, "pick")))
-    shares = yield from symbol_shares(allowance, picked, width + 1, exact=shape == "one")
+    shares = yield from symbol_shares(allowance, picked, width + 1, alone=shape == "counts")
     return shares and LocalMeans(shares.values[:-1], shares.variances[:-1])
 
 
@@ -135,9 +136,9 @@ def _column_plan(budget: Budget, width: int) -> tuple[float, int]:
 
 
 def symbol_shares(
-    allowance: Allowance, summary: Summary, symbols: int, exact: bool = False
+    allowance: Allowance, summary: Summary, symbols: int, alone: bool = False
 ) -> Asking[LocalMeans | None]:
-    """The share of the users at each symbol. With `exact`, a user's symbol is not drawn by lot."""
+    """The share of the users at each symbol. With `alone`, no two will be combined."""
     whole, hashed = _symbol_variances(allowance.budget, symbols)
     if hashed < whole:
         return (yield from hashed_shares(allowance, summary, symbols))
@@ -152,8 +153,9 @@ def symbol_shares(
     likely = np.clip(shares, 1 / (users + 1), 1)
     # Too large for one share, but it then holds for differences of them too.
     variances = (by_chance + truthful * likely) / truthful**2
-    if exact:
-        asked = users / len(allowance.setting.party_sizes)
+    if alone:
+        # A row's symbol is not drawn by lot, so asking all rows leaves no error of sampling.
+        asked = users / allowance.listed * (allowance.model == Model.ITEM_LDP)
         variances = variances * (1 - truthful**2 * variances) - asked * likely * (1 - likely)
     return LocalMeans(shares, np.maximum(variances, by_chance) / users)
 

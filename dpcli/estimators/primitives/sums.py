@@ -14,9 +14,9 @@ from dpcli.privacy.steps.basic import Rescale
 from dpcli.privacy.steps.step import Summary
 
 # What a vector is clipped to: ±cap in each number, or a ball of that radius. "shares" is the part
-# of the ℓ₁ ball with no negative number, and "one" a vector that is 0 but for one cap at most.
+# of the ℓ₁ ball with no negative number, and "counts" the same where no two sums will be combined.
 # Local users can say more about those two, and have no "l1".
-Shape = Literal["box", "l1", "l2", "shares", "one"]
+Shape = Literal["box", "l1", "l2", "shares", "counts"]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def noisy_sum(
     cap: float = 1,
     counted: bool = False,
 ) -> Asking[Sums]:
-    """One round, which spends all of `allowance`. `counted` also finds how many units are usable."""
+    """One round, with all of `allowance`. `counted` also finds how many units are usable."""
     scaled = summary if cap == 1 else (*summary, Rescale((0.0,), (float(cap),)))
     ask = _from_users if allowance.model.is_local else _from_holders
     found = yield from ask(allowance, scaled, width, shape, counted)
@@ -69,7 +69,7 @@ def sum_error(allowance: Allowance, width: int = 1, shape: Shape = "box") -> flo
 
 
 def _ball(shape: Shape) -> Literal["box", "l1", "l2"]:
-    return "l1" if shape == "shares" or shape == "one" else shape
+    return "l1" if shape == "shares" or shape == "counts" else shape
 
 
 def _from_holders(

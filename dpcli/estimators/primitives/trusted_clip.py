@@ -25,76 +25,92 @@ TINY = float(ANY_SIZE[0])
 FINE_SIZES = np.union1d(ANY_SIZE, 2.0 ** np.arange(-9.5, 34))
 # The same for distances from a centre, in spreads.
 DISTANCES = 2.0 ** np.array([*range(-20, -2, 3), *np.arange(-2, 14, 0.5), *range(14, 50, 3)])
-# A cheap look counts each cell to this share of the units, with at most this of what is left.
-LOOK_ERROR, DEAREST_LOOK = 0.015, 0.3
-MOST_LOOKS, ZOOM_CELLS, FINEST_SPREAD = 6, 128, 2.0**-24
+# A cheap look counts each cell to this share of the units. All take at most this part of a search.
+LOOK_ERROR, CHEAP_PART = 0.018, 0.6
+# Tails are followed inside bounds only if those are this many spreads wide.
+ROOM_FOR_A_WINDOW = 50
+MOST_LOOKS, ZOOM_CELLS, FINEST_SPREAD = 8, 32, 2.0**-24
 # A cell or two with this share of the units hold the bulk.
 BULK = 0.7
 # The chance that some empty cell passes for the fullest one, and for one beside a fuller.
 FALSE_ALARM, FAR_ALARM = 0.005, 1e-6
 # Beyond the last clear cell, the units must add up to this many standard errors for each factor e
 # in distance. With less, noise alone would now and then widen the clip many times over.
-PRICE_OF_REACH = 3.6
-# A tail is taken to go on as far again as it did since this many standard errors of units were
-# left, but at most so many times as far.
-THINNING, LONGEST_TAIL = 15, 8
-# Bounds reach at least this many times as far as the last units that were seen.
-LEAST_MARGIN = 2
+PRICE_OF_REACH = 5
+# A tail's thinning is measured between where so many standard errors of units are left. It is
+# followed at most so many times as far again.
+LAST_SEEN, LONGEST_TAIL = (3, 15), 8
+# The standard errors of units that are expected outside, and the least multiple of the distance
+# of the last that were seen: for the bounds, and for the window.
+GENEROUS, SNUG = (0.01, 2), (1, 1.2)
 # Each site sends some two hundred counts, so a sample of this many stands in for more.
 MOST_SITES = 20_000
 
 
 def trusted_clip(
-    allowance: Allowance, number: Number, within: Bounds | None
+    whole: Allowance, number: Number, within: Bounds | None, share: float, tails: bool
+) -> Asking[tuple[Clip | None, Allowance]]:
+    """It spends at most this share, and inside bounds that the bulk fills, only a cheap look."""
+    centre, spread, rest = yield from _find_bulk(whole, number, within, share, tails)
+    if within and (
+        not tails or rest.rounds < 1 or (spread or 0) * ROOM_FOR_A_WINDOW > within.width
+    ):
+        return Clip(within, within, within.clip(centre), spread or 0), rest
+    last, rest = rest.take(1 - (1 - share) * whole.alpha / rest.alpha)
+    clip = yield from _follow_tails(last, number, centre, spread)
+    return clip and clip.within(within), rest
+
+
+def _follow_tails(
+    allowance: Allowance, number: Number, centre: float, spread: float | None
 ) -> Asking[Clip | None]:
-    centre, spread, rest = yield from _find_bulk(_sample(allowance), number)
     steps = FINE_SIZES if spread is None else spread * DISTANCES
-    look = yield from _look(rest, number, np.append(centre + np.array([-steps, steps]), [-TINY, 0]))
+    look = yield from _look(allowance, number, centre + np.concatenate([-steps, steps]))
     if not look.clear[~look.is_zero].any():
         return None
-    centre = look.quantile(0.5) if spread is None else centre
-    if (
-        look.clear.sum() == 1 and look.shown.max() > BULK * rest.units
-    ):  # all may be tied but a few, of whom nothing is known
+    if look.clear.sum() == 1 and look.shown.max() > BULK * allowance.units:
+        # All may be tied but a few, of whom nothing is known.
         bounds = Bounds(*sorted((0, 2 * look.quantile(0.5))))
-        return Clip(bounds, bounds, centre, 0).within(within)
-    lower, upper = (look.side(centre, side, (spread or 0) / 2) for side in (-1, 1))
-    below, above = (side.last * max(side.thinning, LEAST_MARGIN) for side in (lower, upper))
+        return Clip(bounds, bounds, bounds.centre, 0)
+    if spread is None:
+        centre = look.quantile(0.5)
+        spread = abs(centre)
+    sides = [look.side(centre, side, spread / 2) for side in (-1, 1)]
+    bounds, window = (_around(centre, sides, *each) for each in (GENEROUS, SNUG))
+    return Clip(bounds, window, centre, (look.quantile(0.85) - look.quantile(0.15)) / 2)
+
+
+def _around(centre: float, sides: list["_Side"], outside: float, margin: float) -> Bounds:
+    below, above = (
+        max(each.reach(outside * each.error), margin * each.reach(LAST_SEEN[0] * each.error))
+        for each in sides
+    )
     # A side that shows nobody may hide a few, unless that would take them past 0.
     lo, hi = centre - max(below, above / 4), centre + max(above, below / 4)
-    if centre >= 0 and not lower.passes(centre):
-        lo = max(lo, 0)
-    elif centre <= 0 and not upper.passes(-centre):
-        hi = min(hi, 0)
-    spread = (look.quantile(0.85) - look.quantile(0.15)) / 2
-    return Clip(Bounds(lo, hi), Bounds(lo, hi), centre, spread).within(within)
+    if centre >= 0 and not sides[0].passes(centre):
+        return Bounds(max(lo, 0), hi)
+    return Bounds(lo, min(hi, 0) if centre <= 0 and not sides[1].passes(-centre) else hi)
 
 
 def trusted_cap(
-    allowance: Allowance, norm: Number, sizes: Bounds, outside: float | None
+    allowance: Allowance, norm: Number, sizes: Bounds, outside: float
 ) -> Asking[float | None]:
-    """A size that this share of the units passes, or with None next to nobody."""
-    allowance, least, most = _sample(allowance), sizes.lo, sizes.hi
+    """A size that about so many units pass."""
+    least, most = sizes
     if most / least > 2.0**80:
-        share = _look_share(allowance)
-        if allowance.rounds < 2 or share > DEAREST_LOOK:
+        share = look_share(allowance)
+        if allowance.rounds < 2 or share > CHEAP_PART / 2:
             return (yield from _cap(allowance, norm, FINE_SIZES, outside))
         look, allowance = allowance.take(share)
-        usual = (yield from _cap(look, norm, ANY_SIZE, 0.5)) or 2.0**10
+        usual = (yield from _cap(look, norm, ANY_SIZE, allowance.units / 2)) or 2.0**10
         least, most = max(usual * 2.0**-24, least), min(usual * 2.0**32, most)
     steps = least * 2.0 ** np.arange(0, math.log2(most / least) + 0.5, 0.5)
     return (yield from _cap(allowance, norm, steps, outside))
 
 
-def _cap(
-    allowance: Allowance, norm: Number, steps: Floats, outside: float | None
-) -> Asking[float | None]:
-    side = (yield from _look(allowance, norm, np.append([-TINY, 0], steps))).side(0, 1)
-    if not side.last:
-        return None
-    return (
-        side.last * side.thinning if outside is None else side.passed_by(outside * side.beyond[0])
-    )
+def _cap(allowance: Allowance, norm: Number, steps: Floats, outside: float) -> Asking[float | None]:
+    side = (yield from _look(allowance, norm, steps)).side(0, 1)
+    return side.reach(outside) or None
 
 
 @dataclass(frozen=True)
@@ -104,6 +120,7 @@ class _Side:
     ends: Floats  # their distances, after that of the centre's own cell
     beyond: Floats  # the units past each
     error: float
+    last_clear: float
 
     @property
     def last(self) -> float:
@@ -113,16 +130,24 @@ class _Side:
         return bool(self.beyond[self.ends > distance * (1 - 1e-9)].max(initial=0) > 4 * self.error)
 
     def passed_by(self, units: float) -> float:
-        """The nearest end that at most so many pass."""
-        return float(self.ends[max(int(np.argmax(self.beyond <= max(units, 0))), 1)])
+        """The distance that about so many pass. Inside a cell they are taken to thin out evenly."""
+        cell = max(int(np.argmax(self.beyond <= units)), 1)
+        near, far = self.ends[cell - 1 : cell + 1].tolist()
+        more, fewer = np.maximum(self.beyond[cell - 1 : cell + 1], self.error / 2).tolist()
+        if cell == 1 or not more > units > fewer:
+            return far
+        return near * (far / near) ** (math.log(more / units) / math.log(more / fewer))
 
-    @property
-    def thinning(self) -> float:
-        """The factor in distance over which the last units that show thinned out."""
-        if not self.last:
-            return 1.0
-        many = min(THINNING * self.error, self.beyond[0] / 2)
-        return min(self.last / self.passed_by(many), LONGEST_TAIL)
+    def reach(self, units: float) -> float:
+        """The same for fewer than the noise lets show: the tail goes on as it was last seen to."""
+        few, many = (min(each * self.error, self.beyond[0] / 2) for each in LAST_SEEN)
+        if not self.last or units >= few:
+            return self.last and self.passed_by(units)
+        outer, inner = self.passed_by(few), self.passed_by(max(many, 1.5 * few))
+        steps = math.log(few / units) / math.log(max(many / few, 1.5))
+        # Between a power law, whose steps multiply, and an exponential one, whose steps add.
+        further = (1 + steps * (1 - math.sqrt(inner / outer))) ** 2
+        return max(outer * min(further, LONGEST_TAIL), self.last_clear)
 
 
 @dataclass(frozen=True)
@@ -142,7 +167,7 @@ class _Look:
 
     def quantile(self, share: float) -> float:
         lo, hi = self.ends[self.cell(share) :][:2].tolist()
-        return 0.0 if lo <= 0 <= hi else (lo + hi) / 2
+        return 0.0 if max(-lo, hi) <= TINY else (lo + hi) / 2
 
     def side(self, centre: float, side: int, least: float = 0) -> _Side:
         """The tail is followed from the last clear cell, or else from the distance `least`."""
@@ -155,44 +180,52 @@ class _Look:
             last += int(np.argmax(counts[start:].cumsum() - price))
         # Empty cells would add only noise.
         kept = np.where(counts > self.error, counts, 0)[1 : last + 1]
-        return _Side(ends[: last + 1], np.append(kept[::-1].cumsum()[::-1], 0), self.error)
+        return _Side(
+            ends[: last + 1],
+            np.append(kept[::-1].cumsum()[::-1], 0),
+            self.error,
+            float(ends[start]),
+        )
 
 
 def _find_bulk(
-    allowance: Allowance, number: Number
+    whole: Allowance, number: Number, within: Bounds | None, share: float, tails: bool
 ) -> Asking[tuple[float, float | None, Allowance]]:
-    """A centre, a spread if any was found, and what is left for the last look."""
-    centre, spread, edges = 0.0, None, np.concatenate([-ANY_SIZE, [0], ANY_SIZE])
-    for _ in range(MOST_LOOKS):
-        if allowance.rounds < 2 or (share := _look_share(allowance)) > DEAREST_LOOK:
+    """A centre, a spread unless most units are 0 or nothing was seen, and what is left."""
+    centre, spread, rest = within.centre if within else 0.0, within and within.width / 4, whole
+    edges = (
+        np.linspace(*within, ZOOM_CELLS + 1) if within else np.concatenate([-ANY_SIZE, ANY_SIZE])
+    )
+    cost = min(look_share(whole), CHEAP_PART * share) if within else look_share(whole)
+    for _ in range(min(int(CHEAP_PART * share / cost + 1e-9), MOST_LOOKS)):
+        if rest.rounds < 1 + tails:
             break
-        part, allowance = allowance.take(share)
+        part, rest = rest.take(cost * whole.alpha / rest.alpha)
         look = yield from _look(part, number, edges)
-        if not look.shown.any() or look.quantile(0.5) == 0:
+        if not look.shown.any():
             break
         first, last, centre = look.cell(0.15), look.cell(0.85), look.quantile(0.5)
+        if centre == 0:
+            return 0.0, None, rest
         lo, hi = look.ends[[first, last + 1]].tolist()
-        spread, held = (
-            min((hi - lo) / 2, 4 * abs(centre)),
-            look.counts[first : last + 1].sum() / allowance.units,
-        )
-        if held < BULK:  # the others are spread too thinly to show, and so more widely
-            spread = max(
-                spread,
-                (edges.max() - edges.min()) / 8 if edges.min() * edges.max() > 0 else abs(centre),
-            )
-        if held < BULK or last - first > 1 or lo <= 0 <= hi or spread < FINEST_SPREAD * abs(centre):
+        # Units that are spread too thinly to show lie further out.
+        seen = look.shown.sum() / max(whole.units, 1)
+        spread = min((hi - lo) / 2, 16 * abs(centre)) / min(seen, 1) or abs(centre)
+        if seen < BULK or last - first >= ZOOM_CELLS / 8 or spread < FINEST_SPREAD * abs(centre):
             break
         edges = np.linspace(lo, hi, ZOOM_CELLS + 1)
-    return centre, spread, allowance
+    return centre, spread, rest
 
 
-def _look_share(allowance: Allowance) -> float:
-    return sum_error(allowance, 1, "l1") / (LOOK_ERROR * max(allowance.units, 1))
+def look_share(allowance: Allowance) -> float:
+    """The share of an allowance that one cheap look takes."""
+    return max(sum_error(allowance, 1, "l1") / (LOOK_ERROR * max(allowance.units, 1)), 1e-3)
 
 
 def _look(allowance: Allowance, number: Number, edges: Floats) -> Asking[_Look]:
-    edges = np.unique(edges.clip(-LARGEST_BOUND, LARGEST_BOUND))
+    edges = np.unique(np.append(edges, [-TINY, 0]).clip(-LARGEST_BOUND, LARGEST_BOUND))
+    if len(allowance.parties) > MOST_SITES:
+        allowance, _ = allowance.take_parties(MOST_SITES)
     found = yield from cell_counts(allowance, number, edges)
     # At a large α a cell holds one unit or none.
     counts, error = found.values, max(float(found.errors[0]), 0.03)
@@ -205,9 +238,3 @@ def _look(allowance: Allowance, number: Number, edges: Floats) -> Asking[_Look]:
     fullest = int(np.argmax(np.where(look.is_zero, 0, counts)))
     look.clear[fullest] = counts[fullest] > least
     return look
-
-
-def _sample(allowance: Allowance) -> Allowance:
-    return (
-        allowance.take_parties(MOST_SITES)[0] if len(allowance.parties) > MOST_SITES else allowance
-    )

@@ -28,8 +28,7 @@ def as_figures(
     order = np.argsort(every[:, :1], axis=0, kind="stable")
     every = np.hstack([np.take_along_axis(every[:, :3], order, 0), np.sort(every[:, 3:], axis=0)])
     values, errors, lost, *ends = every[places].transpose(1, 2, 0).reshape(every.shape[1], -1)
-    likely, worst = np.column_stack(ends[:2]), np.column_stack(ends[2:])
-    return Figures(values, errors, likely, lost > 0)
+    return Figures(values, errors, np.column_stack(ends[:2]), lost > 0)
 
 
 def _closed(found: Found, search: Search, noise: float) -> Floats:

@@ -9,17 +9,16 @@ from dpcli.core.queries import Asking
 from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.clip import (
-    LOOK_SHARE,
     can_look,
     can_search,
     choose_clip,
     clip_rounds,
     find_range,
-    look_share,
 )
 from dpcli.estimators.primitives.extent import Clip, public_clip
 from dpcli.estimators.primitives.fit import Fit
 from dpcli.estimators.primitives.levels import level_variance
+from dpcli.estimators.primitives.trusted_clip import look_share
 from dpcli.estimators.scalar.direct import direct, mean_in_window
 from dpcli.estimators.scalar.from_public import try_window
 from dpcli.estimators.scalar.guarded import guarded_mean
@@ -28,6 +27,8 @@ from dpcli.privacy.steps.step import Summary
 
 # Local answers with less variance than this gain nothing from a window that makes up for its pilot.
 QUIET_ANSWERS = 0.003
+# The most of a trusted budget that `auto` risks on a look, as declared bounds may well be tight.
+DEAREST_LOOK = 0.06
 # Every site sends a few histograms to find a window, which for more sites than this is slow.
 MOST_AUTO_SITES = 10_000
 # Fewer sites than this add so little noise that a window would not pay for its rounds.
@@ -120,4 +121,4 @@ def can_adapt(allowance: Allowance, eager: bool = False) -> bool:
         return True
     if allowance.model.is_local:
         return level_variance(allowance.budget) > QUIET_ANSWERS
-    return look_share(allowance) <= LOOK_SHARE and len(allowance.parties) <= MOST_AUTO_SITES
+    return look_share(allowance) <= DEAREST_LOOK and len(allowance.parties) <= MOST_AUTO_SITES

@@ -73,7 +73,7 @@ def rotated_two_stage(
     variances = back**2 @ [fit.average.variance for fit in fits]
     excesses = np.abs(back) @ [max(-fit.excess[0], fit.excess[1]) for fit in fits]
     steps = (Stage("The rows were turned by a public random rotation"), *fits[0].steps)
-    # The windows lie askew to the columns, so no title could name them: the interval is the worst case.
+    # No title could name windows that lie askew, so the interval is the worst case.
     margins = fits[0].average.reach * np.sqrt(variances) + excesses
     return [
         Fit(

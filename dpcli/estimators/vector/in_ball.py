@@ -1,4 +1,4 @@
-"""Several means inside a small ball. Numbers are scaled so that each column's bounds are [-1, 1]."""
+"""Several means inside a small ball. Each column's bounds are scaled to [-1, 1]."""
 
 import math
 from collections.abc import Sequence

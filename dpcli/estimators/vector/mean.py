@@ -104,7 +104,7 @@ def column_means(
 def _in_one_range(
     allowance: Allowance, bounds: Sequence[Bounds | None], method: str
 ) -> Asking[list[Fit]]:
-    """Where there is too little for a search in each column, that for a unit's largest serves all."""
+    """With too little for a search in each column, that for a unit's largest serves all."""
     unbounded = Columns(tuple(index for index, ends in enumerate(bounds) if ends is None))
     number = (unbounded,) if len(bounds) == 1 else (unbounded, Filled(), Norm("max"))
     search = allowance.sharing(
