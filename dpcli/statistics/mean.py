@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, cast
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import SWAMPED, Note, Stage, warning
+from dpcli.core.notes import Note, Stage, warning
 from dpcli.core.numbers import between
 from dpcli.core.options import DATA, Names, option
 from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking
 from dpcli.core.release import Minimax, Release
-from dpcli.core.request import AsCells, AsMeans, Request
-from dpcli.core.rounds import ONE_ROUND, Rounds
+from dpcli.core.request import AsCells, AsMeans
+from dpcli.core.rounds import Rounds
 from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared
 from dpcli.core.view import EstimateTable, estimates_csv, grouped_csv, grouped_view, with_population
 from dpcli.statistics.common import Common
@@ -28,7 +28,8 @@ from dpcli.statistics.inference import Inference, baseline_option, null_option, 
 from dpcli.statistics.informed import Informed, public_note
 from dpcli.statistics.job import Header, Job, make_request, value_columns
 from dpcli.statistics.statistic import check_method, columns_option, method_option
-from dpcli.statistics.target import check_target, find_target, target_option, with_sources
+from dpcli.statistics.target import check_target, target_option
+from dpcli.statistics.transfer import plan_transfer
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
@@ -215,8 +216,6 @@ class Mean(Informed[Release], Grouped):
             raise UsageError("--ball l2 needs --radius, the longest that a row may be: --radius 1.")
 
     def _plan_transfer(self, common: Common, names: list[str], target: str) -> Job:
-        from dpcli.estimators.primitives.column_ranges import can_find_ranges, ranges_rounds
-
         if self.ball is not None or self.radius is not None:
             raise UsageError("--target takes --bounds. Drop --ball and --radius.")
         check_target(common)
@@ -224,12 +223,7 @@ class Mean(Informed[Release], Grouped):
             raise UsageError(
                 f"With --target each site sends one direct mean. Drop --method {self.method}."
             )
-        request = make_request(common, names, AsMeans())
-        estimate = partial(_transfer, common, request, target)
-        plans = None in request.bounds or common.hides_sizes
-        looking = ranges_rounds(request.bounds) if None in request.bounds else 0
-        can_search = partial(can_find_ranges, bounds=request.bounds)
-        return Job(request, estimate, can_search, lambda _: ONE_ROUND.plus(looking), plans)
+        return plan_transfer(common, names, target)
 
 
 @dataclass(frozen=True)
@@ -306,30 +300,3 @@ class _Means:
     def _rate(self, whole: Allowance, scales: Sequence[float]) -> Minimax | None:
         scale, shape = math.hypot(*scales) / math.sqrt(len(scales)), "l2" if self.on_ball else "box"
         return rate_beside("mean", self.common, whole.setting, scale, dim=len(scales), ball=shape)
-
-
-def _transfer(common: Common, request: Request, target: str, whole: Allowance) -> Asking[Draft]:
-    from dpcli.estimators.primitives.column_ranges import tight_ranges
-    from dpcli.estimators.primitives.intervals import LAPLACE_95
-    from dpcli.estimators.primitives.range_notes import looking_stages, range_notes
-    from dpcli.estimators.transfer_mean import transfer_estimates, transfer_mean
-
-    setting, site = whole.setting, find_target(common, whole.setting, target)
-    ranges, rest = yield from tight_ranges(whole.before(1), request.bounds)
-    rest = rest.until(whole)
-    bounds = [each.bounds for each in ranges]
-    fit = yield from transfer_mean(rest, bounds, site)
-    estimates = transfer_estimates(request.columns, bounds, fit)
-    swamped = any(
-        2 * LAPLACE_95 * each.std_error >= ends.width
-        for each, ends in zip(estimates, bounds, strict=True)
-    )
-    draft = Draft(
-        method="transfer",
-        estimand="mean of the users' means" if common.by_user else "mean of the rows",
-        estimates=estimates,
-        minimax=rate_beside("transfer-mean", common, setting, max(b.width for b in bounds) / 2),
-        stages=[*looking_stages(whole, rest), rest.stage("paid for each site's mean and spread")],
-        notes=[*range_notes(whole, request.columns, request.bounds, ranges), *[SWAMPED] * swamped],
-    )
-    return with_sources(draft, common, setting, site, fit.sources)
