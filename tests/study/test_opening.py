@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 pytestmark = pytest.mark.usefixtures("repeatable")
-SEARCHES_ANYWAY = pytest.mark.xfail(strict=True, reason="its estimator searches at any size")
-GROUPED = [
-    pytest.param(each, marks=SEARCHES_ANYWAY) for each in ("sum", "quantile", "mean --by g=a")
-]
+GROUPED = ["sum", "quantile", "mean --by g=a"]
 SITES = "--site-col site --neighbours replace"
 
 

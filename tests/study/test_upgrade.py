@@ -105,7 +105,7 @@ def test_a_readout_names_the_window_that_its_interval_is_for(trial, write_table)
     rewrite(trial, lambda x: 2.0)
     release = trial.finish(table)
     (found,) = release["estimates"]
-    assert "counted between 0 and 4" in release["estimand"]
+    assert "counted between 0 and 4" in release["limits"]
     assert 2.7 < found["interval"][0] < 3 < found["interval"][1] < 3.3
     assert found["worst_case_interval"] == [0, 10]
 

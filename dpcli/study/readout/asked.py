@@ -11,10 +11,9 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.release import Estimate, Release
 from dpcli.core.selection import declared_groups
 from dpcli.statistics.common import Common
+from dpcli.statistics.draft import counted_between
 from dpcli.study.messages import Reading
-from dpcli.study.readout.solve import (
-    Figure,
-)
+from dpcli.study.readout.solve import Figure
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Finished:
     estimand: str
     estimates: Sequence[Estimate | None] = ()  # None where the answers give no figure
     record: Callable[..., Release] = Release
+    limits: Sequence[str | None] = ()  # that the study chose, for its title
 
 
 def estimate_of(name: str, figure: Figure | None, **more: Any) -> Estimate | None:
@@ -54,6 +54,11 @@ def estimate_of(name: str, figure: Figure | None, **more: Any) -> Estimate | Non
     )
 
 
+def tidy(window: Bounds) -> Bounds:
+    """For a title, without the digits that say nothing beside its width."""
+    places = 3 - math.floor(math.log10(window.width))
+    return Bounds(round(window.lo, places) + 0.0, round(window.hi, places) + 0.0)
+
+
 def between(window: Bounds) -> str:
-    digits = 4 + max(math.ceil(math.log10(max(map(abs, window)) / window.width)), 0)
-    return f", counted between {window.lo:.{digits}g} and {window.hi:.{digits}g}"
+    return f", {counted_between({'': tidy(window)})}"

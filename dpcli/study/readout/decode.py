@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpcli.core.public_random import uniforms
+from dpcli.core.public_random import uniforms, words
 from dpcli.core.units import Floats, Ints
 from dpcli.privacy.mechanisms.noisy_count import NoisyCount
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
-from dpcli.privacy.steps.basic import Level
+from dpcli.privacy.steps.basic import Level, Parity, Rescale
+from dpcli.privacy.steps.groups import Sides
 from dpcli.privacy.steps.regression import NormBins
-from dpcli.privacy.steps.sparse import CODE_BOOKS, Sketch
+from dpcli.privacy.steps.sparse import CODE_BOOKS, Pick, Sketch
 from dpcli.privacy.steps.vectors import ProjectionSigns, directions
-from dpcli.study.messages import Question
+from dpcli.study.messages import Measure, Question
 
 # A bin of `NormBins` holds units if its slack stands this many standard errors above 0.
 OCCUPIED = 5
@@ -26,7 +27,8 @@ NUMBERS_AT_ONCE = 2**20
 class Sums(NamedTuple):
     values: Floats
     variances: Floats
-    units: tuple[float, float] | None = None  # and its standard error, if the query counted them
+    # For each number, the units that have it and their standard error, if the query counted them.
+    units: Floats | None = None
 
 
 def site_sums(query: Question, answers: Ints) -> Sums:
@@ -38,11 +40,18 @@ def site_sums(query: Question, answers: Ints) -> Sums:
         )
     assert isinstance(mechanism, NoisySum)
     (values,), counts = mechanism.read(answers.sum(axis=0, dtype=float, keepdims=True))
-    variance, units = sites * mechanism.variance, None
+    variance = sites * mechanism.variance
+    match query.summary:
+        case (*_, NormBins() as bins):
+            values, variance = _over_bins(bins, values, variance)
+        case (*_, Sides(), Rescale(_, (cap,))):
+            (upper, lower), variances = np.split(cap * values, 2), 2 * cap**2 * variance
+            errors = np.full(len(upper), math.sqrt(variances))
+            return Sums(upper - lower, errors**2, np.column_stack([upper + lower, errors]))
+    units = None
     if mechanism.counted:
-        units = counts.item(), math.sqrt(sites * mechanism.count_variance)
-    if query.summary and isinstance(bins := query.summary[-1], NormBins):
-        values, variance = _over_bins(bins, values, variance)
+        count = counts.item(), math.sqrt(sites * mechanism.count_variance)
+        units = np.tile(count, (len(values), 1))
     return Sums(values, np.full(len(values), variance), units)
 
 
@@ -54,25 +63,47 @@ def _over_bins(bins: NormBins, values: Floats, variance: float) -> tuple[Floats,
     return radii @ blocks[: len(radii), :-1], variance * float(radii @ radii)
 
 
-def user_sums(query: Question, parties: Ints, answers: Ints, width: int, users: int) -> Sums:
+def user_sums(query: Question, parties: Ints, answers: Ints, measure: Measure, users: int) -> Sums:
     """Over all `users`, of whom these parties are a random sample. A blank one adds 0."""
     mechanism, symbols, heard = query.mechanism, answers[:, 0], len(parties)
     assert isinstance(mechanism, RandomisedResponse)
-    truthful = mechanism.truthful
+    truthful, width = mechanism.truthful, len(measure.places)
+    by_chance = (1 - truthful) / mechanism.symbols
     match query.summary:
+        case _ if measure.kind == "units":
+            blank = ((symbols[:, None] == mechanism.if_blank) - by_chance) / truthful
+            total, squares = _moments(1 - blank)
         case (*_, Level(levels, seed)):
-            centred = (symbols - (levels - 1) / 2) / truthful + 0.5 - uniforms(seed, parties)
-            total, squares = _moments(centred[:, None] * 2 / (levels - 1))
+            centred = (symbols - (levels - 1) / 2) * (symbols < levels) / truthful
+            numbers = (centred + 0.5 - uniforms(seed, parties)) * 2 / (levels - 1)
+            total, squares = _moments(numbers[:, None] + starts_lowest(query))
         case (*_, ProjectionSigns() as signs):
             blocks = np.array_split(np.arange(heard), 1 + heard * width // NUMBERS_AT_ONCE)
             vectors = (_along_signs(signs, parties[at], symbols[at], width) for at in blocks)
             total, squares = np.sum([_moments(each / truthful) for each in vectors], axis=0)
+        case (*_, Pick()):
+            named = np.bincount(symbols, minlength=width)[:width]
+            total = (named - heard * by_chance) / truthful
+            # As if the counts were independent, which is too large a spread even for a difference.
+            squares = np.maximum(named, heard * by_chance) / truthful**2 + total**2 / heard
+        case (*_, Parity(seed)):
+            rows = 1 << width.bit_length()
+            drawn = (words(seed, parties) % rows).astype(np.int64)
+            sent = np.bincount(drawn, 1 - 2 * symbols, rows)
+            total = _hadamard(sent / truthful)[:width]
+            squares = heard / truthful**2 + total**2 / heard
         case (*_, Sketch() as sketch, _):
             total, squares = _unsketched(sketch, parties, symbols, width, truthful)
-        case _:
-            total, squares = _moments(0.5 + (symbols[:, None] - 0.5) / truthful)
     spread = (squares - total**2 / heard + IMAGINED_ANSWERS / truthful**2) / heard
     return Sums(users * total / heard, users**2 * spread / heard)
+
+
+def starts_lowest(query: Question) -> bool:
+    """Whether a blank user takes the lowest level, so that numbers are measured from there."""
+    match query.summary, query.mechanism:
+        case (*_, Level()), RandomisedResponse(if_blank=0):
+            return True
+    return False
 
 
 def _moments(numbers: Floats) -> Floats:
@@ -92,14 +123,19 @@ def _along_signs(step: ProjectionSigns, parties: Ints, symbols: Ints, width: int
 def _unsketched(step: Sketch, parties: Ints, symbols: Ints, width: int, truthful: float) -> Floats:
     """For each coordinate, the moments of the signs that were sent in its bucket."""
     books, rows = step.lots(parties, width)
-    table = np.zeros((step.size(width) // step.buckets, CODE_BOOKS, step.buckets))
+    table: Floats = np.zeros((step.size(width) // step.buckets, CODE_BOOKS, step.buckets))
     np.add.at(table, (rows, books, symbols // 2), (1 - 2 * (symbols % 2)) / truthful)
     squares = np.zeros(table.shape[1:])
     np.add.at(squares, (books, symbols // 2), truthful**-2)
-    # The Hadamard transform along the rows undoes every party's public signs at once.
-    for bit in range(len(table).bit_length() - 1):
-        low, high = table.reshape(-1, 2, squares.size << bit).transpose(1, 0, 2)
-        low[:], high[:] = low + high, low - high
+    table = _hadamard(table)
     row, bucket = np.divmod(step.codes(width), step.buckets)
     book = np.arange(CODE_BOOKS)[:, None]
     return np.array([table[row, book, bucket].sum(axis=0), squares[book, bucket].sum(axis=0)])
+
+
+def _hadamard(table: Floats) -> Floats:
+    """The transform along the rows, in place. It undoes every party's public signs at once."""
+    for bit in range(len(table).bit_length() - 1):
+        low, high = table.reshape(-1, 2, table[0].size << bit).transpose(1, 0, 2)
+        low[:], high[:] = low + high, low - high
+    return table

@@ -11,16 +11,13 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.release import Estimate
 from dpcli.core.request import AsKeys, AsMeans
+from dpcli.privacy.steps.basic import Holding
 from dpcli.privacy.steps.step import Summary, summarise
+from dpcli.statistics.draft import counted_between
 from dpcli.statistics.sparse_mean import SparseRelease
 from dpcli.study.messages import Reading
-from dpcli.study.readout.asked import Asked, Finished, between, estimate_of
-from dpcli.study.readout.solve import (
-    ANYWHERE,
-    Figure,
-    ratio,
-    weighted_means,
-)
+from dpcli.study.readout.asked import Asked, Finished, estimate_of, tidy
+from dpcli.study.readout.solve import ANYWHERE, Figure, ratio, weighted_means
 from dpcli.study.readout.totals import Limit, Total, Totals
 
 
@@ -40,16 +37,21 @@ def means(asked: Asked, totals: Totals) -> Finished:
     estimand = "mean of the users' means" if asked.common.by_user else "mean of the rows"
     if isinstance(reading.layout, AsKeys):
         estimand += ", with each row's value at its key" if reading.columns else " at each key"
-    if any(windows.values()):
-        window, *others = set(windows.values())
-        estimand += between(window) if window and not others else ", each counted within its window"
+    named = [counted_between({names[at]: each and tidy(each) for at, each in windows.items()})]
     if source:
-        estimand += ", each counted within a window after a public rotation"
+        named.append("each counted within a window after a public rotation")
     if any(each.in_ball for each in limits.values()):
-        estimand += f", with a limit on each {asked.unit}'s size"
+        named.append(f"with a limit on each {asked.unit}'s size")
+    if reading.layout == AsMeans(own_blanks=True) and any(map(_needs_several, limits.values())):
+        named.append(f"among the {asked.unit}s with a value in every column")
+    finished = Finished(estimand, estimates)
     if asked.common.command == "sparse-mean":
-        return _largest(asked, estimand, estimates, bounds, limits.values())
-    return Finished(estimand, estimates)
+        finished = _largest(asked, estimand, estimates, bounds, limits.values())
+    return replace(finished, limits=named)
+
+
+def _needs_several(limit: Limit) -> bool:
+    return any(isinstance(step, Holding) and len(step.indices) > 1 for step in limit.holding)
 
 
 def _in_window(
@@ -58,7 +60,7 @@ def _in_window(
     """Nothing is known of the units beyond a window, so the worst case is then the bounds."""
     worst = {"worst_case_interval": ends} if window and ends else {}
     figure = figure and figure.within(window or ends or ANYWHERE)
-    return estimate_of(name, figure, bounds=ends, window=window, **worst)
+    return estimate_of(name, figure, bounds=ends or window, window=window, **worst)
 
 
 def _coordinates(reading: Reading) -> tuple[Sequence[str], Sequence[Bounds | None]]:

@@ -11,18 +11,26 @@ from dpcli.privacy.mechanisms.noisy_count import NoisyCount
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.mechanisms.randomised_response import NO_SYMBOL, RandomisedResponse
 from dpcli.privacy.rules import made_up
-from dpcli.privacy.steps.basic import Columns, Level, Present, Rescale, Shrink
+from dpcli.privacy.steps.basic import Columns, Holding, Level, Parity, Present, Rescale, Shrink
 from dpcli.privacy.steps.density import Bins, Cosines, Knots
-from dpcli.privacy.steps.groups import Amounts, Residuals, WithNegatives, WithValue
+from dpcli.privacy.steps.groups import (
+    Amounts,
+    Clipped,
+    Halves,
+    Residuals,
+    Sides,
+    WithNegatives,
+    WithValue,
+)
 from dpcli.privacy.steps.ranks import Ranks
 from dpcli.privacy.steps.regression import NormBins, Products, Scores, Standardise, WithSquares
-from dpcli.privacy.steps.sparse import Draw, Sketch
+from dpcli.privacy.steps.sparse import Draw, Pick, Sketch
 from dpcli.privacy.steps.step import Summary, summarise
 from dpcli.privacy.steps.vectors import ProjectionSigns, Rotate
 from dpcli.study.messages import Kind, Measure, Question, Reading, Round
 
 # These leave each number a multiple of one that came before, or add numbers of no use here.
-RESHAPING = (Columns, Rescale, Shrink, WithSquares, WithNegatives)
+RESHAPING = (Columns, Holding, Rescale, Shrink, WithSquares, WithNegatives)
 UNUSED = -1
 
 
@@ -38,23 +46,47 @@ def measures_of(message: Round) -> tuple[Measure, ...]:
 
 
 def _measure(number: int, query: Question, reading: Reading) -> Iterator[Measure]:
+    if _counts_units(query):
+        yield Measure(number, "units", (), (0,), (0.0,), (1.0,), (1.0,), False)
+    if found := _summed(query):
+        # A blank that nothing leaves out would count as some number.
+        has_blanks = isinstance(reading.layout, AsMeans) and reading.layout.own_blanks
+        if not has_blanks or any(isinstance(step, Holding | Sides) for step in query.summary):
+            yield from _linear(number, *found, reading)
+
+
+def _counts_units(query: Question) -> bool:
     match query.summary, query.mechanism:
-        case (_, NoisyCount()) | ((Present(),), RandomisedResponse(symbols=2, if_blank=0)):
-            yield Measure(number, "units", (), (0,), (0.0,), (1.0,), (1.0,), False)
+        case (_, NoisyCount()) | ((*_, Present()), RandomisedResponse(symbols=2, if_blank=0)):
+            return True
+        case (*_, Level(levels)), RandomisedResponse(symbols=symbols, if_blank=blank):
+            return blank == levels == symbols - 1
+    return False
+
+
+def _summed(query: Question) -> tuple[Summary, bool] | None:
+    """The steps whose numbers `decode` can add up, and whether those shrink together."""
+    match query.summary, query.mechanism:
         case (*steps, NormBins()), NoisySum():
-            yield from _linear(number, tuple(steps), reading, in_ball=True)
+            return tuple(steps), True
+        case (*steps, Sides(-1, 1, False), Rescale((0,), (cap,))), NoisySum(width=width) as sent:
+            return tuple(steps), cap < (width / 2) ** {"box": 0, "l2": 0.5, "l1": 1}[sent.shape]
         case steps, NoisySum(shape=shape):
             # Squares come with a ball that holds all that their own clip lets through.
-            in_ball = shape != "box" and WithSquares() not in steps
-            yield from _linear(number, steps, reading, in_ball)
-        case (*steps, last), RandomisedResponse(if_blank=blank) if blank == NO_SYMBOL:
-            if isinstance(last, Level | ProjectionSigns):
-                yield from _linear(number, tuple(steps), reading, isinstance(last, ProjectionSigns))
-            elif isinstance(last, Draw) and steps and isinstance(steps[-1], Sketch):
-                yield from _linear(number, tuple(steps[:-1]), reading, in_ball=True)
+            return steps, shape != "box" and WithSquares() not in steps
+        case (*steps, Level(levels)), RandomisedResponse(if_blank=blank):
+            return (tuple(steps), False) if blank in (NO_SYMBOL, 0, levels) else None
+        case (*steps, Pick()), RandomisedResponse(symbols=symbols, if_blank=blank):
+            return (tuple(steps), True) if blank == symbols - 1 else None
+        case (
+            (*steps, ProjectionSigns()) | (*steps, Sketch(), Draw()) | (*steps, Pick(), Parity()),
+            RandomisedResponse(if_blank=blank),
+        ) if blank == NO_SYMBOL:
+            return tuple(steps), True
+    return None
 
 
-def _linear(number: int, steps: Summary, reading: Reading, in_ball: bool) -> Iterator[Measure]:
+def _linear(number: int, steps: Summary, in_ball: bool, reading: Reading) -> Iterator[Measure]:
     cut = max((at + 1 for at, step in enumerate(steps) if type(step) not in RESHAPING), default=0)
     # That step leaves out blank rows, which every figure does.
     source: Any = tuple(step for step in steps[:cut] if not isinstance(step, WithValue))
@@ -69,13 +101,15 @@ def _linear(number: int, steps: Summary, reading: Reading, in_ball: bool) -> Ite
 
 def _kind(source: Summary, reading: Reading) -> Kind | None:
     match source, reading.layout:
-        case (), AsMeans(own_blanks=False) | AsKeys():
+        case (), AsMeans() | AsKeys():
             return "means"
-        case (Columns(), Rescale(), Rotate()) | (Columns(), Rotate()), AsMeans(own_blanks=False):
+        case (*steps, Rotate()), AsMeans() if {*map(type, steps)} <= {Columns, Rescale}:
             return "means"
         case (Amounts(),), _:
             return "amounts"
-        case (Residuals(scale=scale),), _ if scale:
+        case (Residuals(scale=scale),) | (Clipped(), Residuals(scale=scale)), _ if scale:
+            return "residuals"
+        case (Halves(),), _:
             return "residuals"
         case (Ranks(),), _:
             return "ranks"

@@ -52,14 +52,17 @@ def read_out(study: Study, history: History) -> ReadOut | None:
     )
     if found is None or (found.estimates and not any(found.estimates)):
         return None
+    target = study.options.get("target")
+    limits = [*found.limits, _blanks(study, last, len(answered) > len(used))]
     draft = Draft(
         method="readout",
-        estimand=found.estimand + _whose(study, last, len(answered) > len(used)),
+        estimand=found.estimand + (f", at site {target}" if target is not None else ""),
+        limits=", ".join(filter(None, limits)) or None,
         estimates=list(filter(None, found.estimates)),
         minimax=None,
         stages=[Stage(f"The figures were read from the answers to {len(used):,} of the queries")],
         notes=[] if all(found.estimates) else [UNREAD],
-        record=found.record if "target" not in study.options else _at_target(study),
+        record=found.record if target is None else _at_target(study),
     )
     setting = setting_of(study, common, last.sizes)
     ending = Ending(common, setting, draft, _turnout(study, history), [READ_OUT])
@@ -72,9 +75,9 @@ def _answered(study: Study, history: History, kinds: Sequence[Kind]) -> list[Ans
         message = each.message
         reports, sizes = message.reports(study, each.answers), tuple(filter(None, message.sizes))
         answered += [
-            Answered(measure, message.queries[measure.query], reports[measure.query], sizes)
+            Answered(measure, message.queries[at], reports[at], sizes, message.round)
             for measure in each.measures
-            if measure.kind in kinds and reports[measure.query].answered
+            if measure.kind in kinds and reports[at := measure.query].answered
         ]
     if study.model == "user-ldp" or not answered:
         return answered
@@ -85,13 +88,11 @@ def _answered(study: Study, history: History, kinds: Sequence[Kind]) -> list[Ans
     return from_same_sites(answered, np.flatnonzero(np.array(roster) == study.options["target"]))
 
 
-def _whose(study: Study, last: Round, counted: bool) -> str:
-    if "target" in study.options:
-        return f", at site {study.options['target']}"
+def _blanks(study: Study, last: Round, counted: bool) -> str | None:
     has_blanks = last.reading is not None and not isinstance(last.reading.layout, AsCells)
     if study.model == "user-ldp" and has_blanks and not counted:
-        return ", with any blank user in the middle"
-    return ""
+        return "with any blank user in the middle"
+    return None
 
 
 def _at_target(study: Study) -> Callable[..., Release]:

@@ -39,15 +39,18 @@ def is_clear(count: float, error: float) -> bool:
     return count > REACH * error
 
 
-def ratio(centre: float, top: float, variance: float, count: float, error: float) -> Figure | None:
+def ratio(
+    centre: float, top: float, variance: float, count: float, error: float, covariance: float = 0
+) -> Figure | None:
     """`centre` plus top/count, with Fieller's interval, which holds however noisy the count is."""
     if not is_clear(count, error):
         return None
-    lead = count**2 - (REACH * error) ** 2
-    middle = centre + top * count / lead
-    half = REACH * math.sqrt((top * error) ** 2 + lead * variance) / lead
-    spread = math.sqrt(variance + (top / count * error) ** 2) / count
-    return Figure(centre + top / count, spread, Bounds(middle - half, middle + half))
+    lead, lean, mean = count**2 - (REACH * error) ** 2, REACH**2 * covariance, top / count
+    middle = centre + (top * count - lean) / lead
+    square = (top * error) ** 2 + lead * variance + covariance * (lean - 2 * top * count)
+    half = REACH * math.sqrt(max(square, 0)) / lead
+    spread = math.sqrt(max(variance + (mean * error) ** 2 - 2 * mean * covariance, 0)) / count
+    return Figure(centre + mean, spread, Bounds(middle - half, middle + half))
 
 
 def weighted_means(weights: Floats, totals: Sequence[Total]) -> tuple[Floats, Floats]:

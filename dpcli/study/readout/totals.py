@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,15 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Report
 from dpcli.core.units import Ints
 from dpcli.privacy.mechanisms.randomised_response import bit_signal
+from dpcli.privacy.steps.basic import Shrink
+from dpcli.privacy.steps.sparse import Draw, Pick
 from dpcli.privacy.steps.step import Summary
 from dpcli.study.messages import Kind, Measure, Question, Study
-from dpcli.study.readout.decode import Sums, site_sums, user_sums
+from dpcli.study.readout.decode import Sums, site_sums, starts_lowest, user_sums
 from dpcli.study.readout.measures import UNUSED
+
+# Two windows meet if their edges differ by no more than rounding.
+LAST_BITS = 1e-12
 
 
 class Answered(NamedTuple):
@@ -22,18 +27,24 @@ class Answered(NamedTuple):
     query: Question
     report: Report
     sizes: tuple[int, ...]  # that the sites in the round's roster stated, if any
+    round: int
 
 
 class Limit(NamedTuple):
-    """A unit's number counts as lying within `reach` of `centre`."""
+    """A unit's number counts as lying in the `window`, and is measured from the `centre`."""
 
     centre: float
-    reach: float
-    in_ball: bool  # and all its numbers shrink together if they are too long
+    window: Bounds
+    norm: Literal["l1", "l2"] | None  # in which its numbers shrink together if they are too long
+    holding: Summary  # the steps that leave out units without a value
 
     @property
-    def window(self) -> Bounds:
-        return Bounds(self.centre - self.reach, self.centre + self.reach)
+    def in_ball(self) -> bool:
+        return self.norm is not None
+
+    @property
+    def reach(self) -> float:
+        return max(abs(end - self.centre) for end in self.window)
 
 
 @dataclass(frozen=True)
@@ -75,33 +86,95 @@ def from_same_sites(answered: Sequence[Answered], sites: Ints) -> list[Answered]
     return kept
 
 
+class _Part(NamedTuple):
+    total: Total
+    weight: float
+    round: int
+
+
 def totals_of(study: Study, answered: Sequence[Answered], kind: Kind) -> Totals:
-    """Answers under one limit are pooled. Under another they are of another figure."""
-    counts = [_decoded(study, each) for each in answered if each.measure.kind == "units"]
-    counted = (counts[-1].values[0], math.sqrt(counts[-1].variances[0])) if counts else None
-    found: dict[Summary, dict[int, list[tuple[float, Total]]]] = {}
+    counts = _counts(study, [each for each in answered if each.measure.kind == "units"])
+    found: dict[Summary, dict[int, list[_Part]]] = {}
     for each in (each for each in answered if each.measure.kind == kind):
         measure, sums, weight = each.measure, _decoded(study, each), _weight(study, each)
-        units = sums.units or counted or (_stated_units(study, each), 0)
+        holding = _holding(each.query)
+        counted = counts.get(holding, (math.nan if holding else _stated_units(study, each), 0))
         found[measure.source] = by_place = found.pop(measure.source, {})
-        for at, place in enumerate(measure.places):
-            limit = Limit(measure.offsets[at], measure.reaches[at], measure.in_ball)
-            scale = measure.scales[at]
+        for at, (place, limit) in enumerate(zip(measure.places, _limits(each), strict=True)):
+            scale, units = measure.scales[at], counted if sums.units is None else sums.units[at]
             total = Total(limit, scale * sums.values[at], scale**2 * sums.variances[at], *units)
-            alike = [part for part in by_place.get(place, ()) if part[1].limit == limit]
-            by_place[place] = [*alike, (weight, total)]
+            by_place.setdefault(place, []).append(_Part(total, weight, each.round))
         by_place.pop(UNUSED, None)
     return {
-        source: {place: _pooled(parts) for place, parts in by_place.items()}
+        source: {place: _widest(parts) for place, parts in by_place.items()}
         for source, by_place in found.items()
     }
 
 
+def _holding(query: Question) -> Summary:
+    cuts = [at + 1 for at, step in enumerate(query.summary) if step.drops_blanks]
+    return query.summary[: max(cuts, default=0)]
+
+
+def _counts(study: Study, answered: Sequence[Answered]) -> dict[Summary, tuple[float, float]]:
+    """The units that each way of leaving some out keeps, and their standard error."""
+    found: dict[Summary, list[tuple[float, float, float]]] = {}
+    for each in answered:
+        (count,), (variance,), _ = _decoded(study, each)
+        found.setdefault(_holding(each.query), []).append((_weight(study, each), count, variance))
+    pooled = {}
+    for holding, parts in found.items():
+        weights, counts, variances = np.transpose(parts)
+        shares = weights / weights.sum()
+        pooled[holding] = float(shares @ counts), math.sqrt(shares**2 @ variances)
+    return pooled
+
+
+def _limits(answered: Answered) -> list[Limit]:
+    measure, query = answered.measure, answered.query
+    in_l1 = getattr(query.mechanism, "shape", None) == "l1"
+    in_l1 |= any(isinstance(step, Shrink | Pick | Draw) for step in query.summary)
+    norm: Literal["l1", "l2"] | None = ("l1" if in_l1 else "l2") if measure.in_ball else None
+    holding, lowest = _holding(query), starts_lowest(query)
+    return [
+        Limit(offset - lowest * scale, Bounds(offset - reach, offset + reach), norm, holding)
+        for offset, scale, reach in zip(
+            measure.offsets, measure.scales, measure.reaches, strict=True
+        )
+    ]
+
+
+def _widest(parts: Sequence[_Part]) -> Total:
+    """Under the loosest limit of the last round. Answers under another are of another figure."""
+    limits = dict.fromkeys(each.total.limit for each in parts if each.round == parts[-1].round)
+    totals = [_pooled([each for each in parts if each.total.limit == limit]) for limit in limits]
+    joined: list[Total] = []
+    for total in sorted(totals, key=lambda each: each.limit.window):
+        both = _side_by_side(joined[-1], total) if joined else None
+        joined[len(joined) - bool(both) :] = [both or total]
+    return max(joined, key=lambda each: (not each.limit.in_ball, each.limit.window.width))
+
+
+def _side_by_side(lower: Total, upper: Total) -> Total | None:
+    """A number clipped to two windows that meet, less their edge, is clipped to both together."""
+    one, other = lower.limit, upper.limit
+    window, edge = Bounds(one.window.lo, other.window.hi), one.window.hi
+    meet = math.isclose(edge, other.window.lo, rel_tol=LAST_BITS, abs_tol=LAST_BITS * window.width)
+    if not meet or one.in_ball or other.in_ball or one.holding != other.holding:
+        return None
+    return replace(
+        lower,
+        limit=one._replace(centre=one.centre + other.centre - edge, window=window),
+        value=lower.value + upper.value,
+        variance=lower.variance + upper.variance,
+    )
+
+
 def _decoded(study: Study, answered: Answered) -> Sums:
-    measure, query, report, _ = answered
+    measure, query, report, *_ = answered
     if study.model == "federated":
         return site_sums(query, report.values)
-    return user_sums(query, report.parties, report.values, len(measure.places), len(study.parties))
+    return user_sums(query, report.parties, report.values, measure, len(study.parties))
 
 
 def _stated_units(study: Study, answered: Answered) -> float:
@@ -117,11 +190,11 @@ def _weight(study: Study, answered: Answered) -> float:
     return answered.report.answered * signal**2
 
 
-def _pooled(parts: Sequence[tuple[float, Total]]) -> Total:
-    whole = sum(weight for weight, _ in parts)
-    shares = [(weight / whole, total) for weight, total in parts]
+def _pooled(parts: Sequence[_Part]) -> Total:
+    whole = sum(each.weight for each in parts)
+    shares = [(each.weight / whole, each.total) for each in parts]
     return Total(
-        parts[0][1].limit,
+        parts[0].total.limit,
         float(sum(share * each.value for share, each in shares)),
         float(sum(share**2 * each.variance for share, each in shares)),
         float(sum(share * each.units for share, each in shares)),
