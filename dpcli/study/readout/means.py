@@ -37,7 +37,9 @@ def means(asked: Asked, totals: Totals) -> Finished:
     estimand = "mean of the users' means" if asked.common.by_user else "mean of the rows"
     if isinstance(reading.layout, AsKeys):
         estimand += ", with each row's value at its key" if reading.columns else " at each key"
-    named = [counted_between({names[at]: each and tidy(each) for at, each in windows.items()})]
+    named = [
+        counted_between({names[at]: each and tidy(each) for at, each in sorted(windows.items())})
+    ]
     if source:
         named.append("each counted within a window after a public rotation")
     if any(each.in_ball for each in limits.values()):
