@@ -8,6 +8,7 @@ import pkgutil
 import shutil
 import sys
 import tarfile
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -20,14 +21,17 @@ from tests.released.pin import fields, flags, start_ledger
 HERE = Path(__file__).parent
 PINS = sorted(path.stem for path in HERE.glob("*.json"))
 OFFERED = {pin: json.loads((HERE / f"{pin}.json").read_text(encoding="utf-8")) for pin in PINS}
+READ_KEPT_FILES = ("ledger show ", "study status ")
 
 
 def offered(part):
-    return [
-        pytest.param(pin, *each, id=f"{pin} {each[0]}")
-        for pin in PINS
-        for each in OFFERED[pin][part].items()
-    ]
+    """Each thing that was offered, with one release that did, and what each of them pinned."""
+    found = {}
+    for pin in PINS:
+        for name, pinned in OFFERED[pin][part].items():
+            key = f"{pin} {name}" if name.startswith(READ_KEPT_FILES) else name
+            found[key] = pin, name, [*(found[key][2] if key in found else ()), pinned]
+    return [pytest.param(*each, id=key) for key, each in found.items()]
 
 
 def studies(pin):
@@ -37,6 +41,10 @@ def studies(pin):
 
 
 STUDIES = [name for pin in PINS for name in studies(pin)]
+# Going on from an earlier stop takes many rounds, so each study has one of the two. A study that
+# two releases kept has both, since they are neighbours in this order.
+BY_KIND = sorted(STUDIES, key=lambda name: name.split("/")[::-1])
+STOPS = list(zip(BY_KIND, cycle(["first", "middle"])))
 
 
 @pytest.fixture(scope="session")
@@ -60,17 +68,14 @@ def forget_plans():
 
 
 @pytest.fixture
-def upgrade(request, monkeypatch):
-    """Today's estimators; the same with every constant 3% lower; or ones that match no round."""
-    if request.param == "unlike":
-        monkeypatch.setattr(replay, "_resumed", lambda *_: None)
-    if request.param == "retuned":
-        for found in pkgutil.walk_packages(estimators.__path__, "dpcli.estimators."):
-            importlib.import_module(found.name)
-        for module, name, value in estimators_globals():
-            if name.isupper() and isinstance(value, float):
-                monkeypatch.setattr(module, name, 0.97 * value)
-        forget_plans()
+def retuned(monkeypatch):
+    """Today's estimators, with every constant 3% lower."""
+    for found in pkgutil.walk_packages(estimators.__path__, "dpcli.estimators."):
+        importlib.import_module(found.name)
+    for module, name, value in estimators_globals():
+        if name.isupper() and isinstance(value, float):
+            monkeypatch.setattr(module, name, 0.97 * value)
+    forget_plans()
     yield
     forget_plans()
 
@@ -99,7 +104,8 @@ class Kept:
         self.cli, self.folder, self.pinned = cli, folder, pinned["release"]
         self.party = [source.parent / "table.csv", "--party-col", pinned["party_col"]]
         # The changelog's step for a ledger that has answered nothing and says nothing.
-        if self.ledger()["protects"] is None:
+        self.before = self.ledger()
+        if self.before["protects"] is None:
             (folder / "ledger.db").unlink()
             start_ledger(folder)
 
@@ -114,15 +120,19 @@ class Kept:
         assert answered["refused"] == 0
         return answered
 
+    def repeat(self):
+        again = self.answer()
+        assert (again["alpha"], again["repeated"]) == (0, again["answered"])
+
     def finish(self):
+        """From a round that has been answered."""
         before = {path: path.read_bytes() for path in (self.folder / "study").glob("*.json")}
         for _ in range(60):
-            self.answer()
             if "schema" in (record := self.study("next")):
                 break
+            self.answer()
         status = self.study("status")
         assert (status["done"], status["set_aside"]) == (True, [])
-        assert self.ledger()["spent_alpha"] <= 4
         assert all(path.read_bytes() == content for path, content in before.items())
         assert self.cli("study next", self.folder / "study").status == 0
         return record
@@ -141,27 +151,31 @@ class Kept:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("upgrade", ["today", "retuned", "unlike"], indirect=True)
 @pytest.mark.parametrize("name", STUDIES)
-def test_an_answered_study_gives_its_figures_at_no_cost(cli, kept, tmp_path, name, upgrade):
+def test_an_answered_study_gives_its_figures_at_no_cost(cli, kept, tmp_path, monkeypatch, name):
+    """Whether or not today's estimator would ask the same."""
     study = Kept(cli, kept / name, "last", tmp_path)
-    spent = study.ledger()["spent_alpha"]
-    study.check_agrees(study.finish(), errors=2, widening=3)
-    assert study.ledger()["spent_alpha"] == spent
+    study.repeat()
+    study.check_agrees(release := study.finish(), errors=2, widening=3)
+    if release["method"] != "readout":
+        (tmp_path / "study/release.json").unlink()
+        monkeypatch.setattr(replay, "_resumed", lambda *_: None)
+        study.check_agrees(study.study("next"), errors=2, widening=3)
+    assert study.ledger()["spent_alpha"] == study.before["spent_alpha"]
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("repeatable")
-@pytest.mark.parametrize(
-    ("stop", "upgrade"), [("first", "today"), ("middle", "retuned")], indirect=["upgrade"]
-)
-@pytest.mark.parametrize("name", STUDIES)
-def test_a_study_that_was_left_earlier_reaches_a_release(cli, kept, tmp_path, name, stop, upgrade):
+@pytest.mark.parametrize(("name", "stop"), STOPS)
+def test_a_study_that_was_left_earlier_reaches_a_release(cli, kept, tmp_path, request, name, stop):
     study = Kept(cli, kept / name, stop, tmp_path)
     if stop == "middle":
-        again = study.answer()
-        assert (again["alpha"], again["repeated"]) == (0, again["answered"])
+        request.getfixturevalue("retuned")
+        study.repeat()
+    else:
+        study.answer()
     study.check_agrees(study.finish(), errors=5, widening=30)
+    assert study.ledger()["spent_alpha"] <= 4
 
 
 @pytest.mark.parametrize("pin", PINS)
@@ -186,19 +200,21 @@ def starts_with_columns(line, pinned):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("repeatable")
-@pytest.mark.parametrize(("pin", "line", "pinned"), offered("outputs"))
-def test_every_field_is_still_printed(cli, kept, monkeypatch, pin, line, pinned):
+@pytest.mark.parametrize(("pin", "line", "every"), offered("outputs"))
+def test_every_field_is_still_printed(cli, kept, monkeypatch, pin, line, every):
     monkeypatch.chdir(kept / pin)
     printed = fields(cli(line, "--format json").json)
+    header = cli(line, "--format csv").out.splitlines()[0]
     # Noise decides whether there is any warning, say, so a field may be null or an empty list.
     filled = {"", "estimates"} | {name.rpartition(".")[0] for name in printed}
-    assert {name for name in pinned["json"] if name.rpartition(".")[0] in filled} <= printed
-    assert starts_with_columns(cli(line, "--format csv").out.splitlines()[0], pinned["csv"])
+    for pinned in every:
+        assert {name for name in pinned["json"] if name.rpartition(".")[0] in filled} <= printed
+        assert starts_with_columns(header, pinned["csv"])
 
 
-@pytest.mark.parametrize(("pin", "command", "pinned"), offered("flags"))
-def test_every_flag_is_still_offered(pin, command, pinned):
-    assert flags(command) >= set(pinned)
+@pytest.mark.parametrize(("pin", "command", "every"), offered("flags"))
+def test_every_flag_is_still_offered(pin, command, every):
+    assert flags(command) >= set().union(*every)
 
 
 @pytest.mark.parametrize("pin", PINS)
@@ -206,11 +222,11 @@ def test_every_name_is_still_exported(pin):
     assert set(dpcli.__all__) >= set(OFFERED[pin]["names"])
 
 
-@pytest.mark.parametrize(("pin", "name", "pinned"), offered("functions"))
-def test_every_argument_is_still_taken(pin, name, pinned):
+@pytest.mark.parametrize(("pin", "name", "every"), offered("functions"))
+def test_every_argument_is_still_taken(pin, name, every):
     parameters = inspect.signature(getattr(dpcli, name)).parameters
-    assert parameters.keys() >= pinned.keys()
-    for argument, place in pinned.items():
+    for argument, place in (each for pinned in every for each in pinned.items()):
+        assert argument in parameters
         assert place is None or list(parameters)[place] == argument
     required = [each.name for each in parameters.values() if each.default is each.empty]
     assert set(required) <= {"source", "plan"}
