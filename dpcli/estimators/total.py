@@ -9,13 +9,22 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
 from dpcli.core.queries import Asking
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.capped import Contributions, capped_totals, counts
+from dpcli.estimators.primitives.capped import (
+    Cap,
+    Contributions,
+    capped_totals,
+    counts,
+    totals_rounds,
+)
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.selection import bonferroni_threshold, laplace_share
 from dpcli.estimators.primitives.sums import Sums
+from dpcli.estimators.scalar.mean import mean_rounds, scalar_mean
+from dpcli.privacy.steps.basic import Columns
 from dpcli.privacy.steps.groups import Amounts
 from dpcli.privacy.steps.step import Summary
 
@@ -41,11 +50,37 @@ def group_totals(allowance: Allowance, held: Contributions, cap: float | None) -
     if allowance.model == Model.NONE:
         means, _ = yield from exact_moments(allowance, held.summary)
         return Figures.exact(means * allowance.units, 0 * means)
+    if _is_one_mean(allowance, held, cap):
+        return (yield from _by_the_mean(allowance, held))
     found = yield from capped_totals(allowance, held, cap)
     figures = _figures(found.sums, held.signed)
     if found.tight:
         figures = figures.quieted(_figures(found.tight, held.signed), found.sums.reach)
-    return replace(figures, stages=found.stages, cap=found.cap)
+    return replace(figures, stages=found.stages, cap=found.cap, lost=figures.lost | found.blind)
+
+
+def total_rounds(allowance: Allowance, held: Contributions, cap: float | None) -> Rounds:
+    if _is_one_mean(allowance, held, cap):
+        return mean_rounds(allowance, False, "auto")
+    return totals_rounds(allowance, held, cap)
+
+
+def _is_one_mean(allowance: Allowance, held: Contributions, cap: float | None) -> bool:
+    """A search for a range also finds the sign of the users' sums, which halves their noise."""
+    unknown = held.one_row is None and cap is None and not held.may_be_empty
+    return allowance.model.is_local and held.width == 1 and unknown
+
+
+def _by_the_mean(allowance: Allowance, held: Contributions) -> Asking[Figures]:
+    fit = yield from scalar_mean(allowance, (*held.summary, Columns((0,))), None, "auto")
+    mean, users = fit.as_estimate(""), allowance.listed
+    values, errors, ends = (
+        users * np.array([each]) for each in (mean.estimate, mean.std_error, mean.interval)
+    )
+    cap = Cap(max(-fit.bounds.lo, fit.bounds.hi), 1)
+    return Figures(
+        values, errors, ends, (ends[:, 0] <= 0) & (ends[:, 1] >= 0), fit.steps, cap, fit.bounds
+    )
 
 
 def _figures(sums: Sums, signed: bool) -> Figures:

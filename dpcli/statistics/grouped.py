@@ -203,8 +203,11 @@ class Question:
         }
         unit = "user" if self.common.by_user else "row"
         what = "weight" if self.within_bounds else "part"
+        between = counted_between({name: each.counted_between for name, each in named.items()})
+        if between and not self.within_bounds:
+            return f"with a {unit}'s part {between}"
         limits = (
-            counted_between({name: each.counted_between for name, each in named.items()}),
+            between,
             named_limits(caps, len(named), f"with a {unit}'s {what} capped at"),
         )
         return ", ".join(filter(None, limits)) or None

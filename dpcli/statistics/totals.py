@@ -72,14 +72,15 @@ class _Total(Grouped):
 
             width = groups * max(len(bins), 1)
             bounds = request.bounds[column] if of == "sums" else None
-            return contributions(cells, of, column, width, bounds, common.by_user)
+            held = contributions(cells, of, column, width, bounds, common.by_user)
+            return replace(held, may_be_empty=bool(common.where))
 
         def rounds(whole: Allowance) -> Rounds:
-            from dpcli.estimators.primitives.capped import totals_rounds
+            from dpcli.estimators.total import total_rounds
 
             groups = count_groups(common.by) if is_declared(common.by) else MOST_GROUPS
             columns = (held_in((), groups, at) for at in range(len(names)))
-            return max(totals_rounds(whole, held, self.cap) for held in columns)
+            return max(total_rounds(whole, held, self.cap) for held in columns)
 
         def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
             from dpcli.estimators.total import group_totals

@@ -74,7 +74,7 @@ class Column:
 
     @property
     def weights(self) -> Contributions:
-        return counts(self.cells, self.of, self.groups, self.by_user)
+        return replace(counts(self.cells, self.of, self.groups, self.by_user), only_weighs=True)
 
 
 def group_means_rounds(allowance: Allowance, column: Column) -> Rounds:
@@ -118,15 +118,15 @@ def _find_clip(allowance: Allowance, column: Column) -> Asking[tuple[Clip, Allow
         column.bounds,
         (*column.cells, OverallMean(column.of, column.place), Holding((0,))),
     )
-    clip, rest = None, allowance
+    clip, rest, noisier = None, allowance, 2 * math.sqrt(column.groups)
     if column.public:
         clip = public_clip(allowance, column.public, bounds)
     elif bounds is None:
         clip, rest = yield from find_range(
-            rest, number, None if rest.model.is_local else RANGE_SHARE
+            rest, number, None if rest.model.is_local else RANGE_SHARE, noisier
         )
     elif can_look(allowance):
-        clip, rest = yield from choose_clip(allowance, number, bounds, tails=False)
+        clip, rest = yield from choose_clip(rest, number, bounds, tails=False, noisier=noisier)
     if clip is None:
         assert bounds is not None
         clip = Clip(bounds, bounds, bounds.centre, 0)

@@ -31,11 +31,11 @@ TIED = {0: 16, 0.5: 2, 0.8: 1, 1: 1}
 AT_ONE, TIED_AT_ONE = 0.3, np.array([0, 0.2, 0.15, 0.65])
 # Logistic scales of the logarithms. Narrow columns are rare, and so are very wide ones.
 SPREADS = 2.0 ** np.arange(1, -30, -2 / 3)
-SPREAD_PRIOR = np.minimum(SPREADS / 0.4, (0.4 / SPREADS) ** 4) ** 0.5
+SPREAD_PRIOR = np.minimum(SPREADS / 0.6, (0.6 / SPREADS) ** 4) ** 0.5
 MEDIANS, SAMPLES = 72, 128
 # No table follows a law exactly: a share s may be off by this times s(1 − s).
 MISFIT = 0.25
-LOGISTIC = np.linspace(-7, 7, 29)
+LOGISTIC, SHOULDER = np.linspace(-6, 6, 25), 1.5
 # The predictive quantiles among which thresholds are chosen.
 PLACES = np.linspace(0.03, 0.97, 24)
 
@@ -70,7 +70,10 @@ class Belief:
         density = 1 / np.cosh(LOGISTIC / 2) ** 2
         weights = np.outer(1 - self.tied * ties, density / density.sum())
         weights[:, len(LOGISTIC) // 2] += self.tied * ties
-        points = self.medians[:, None] + self.spreads[:, None] * LOGISTIC
+        # Far out the law is a power, and few real tails are that long.
+        near, far = np.minimum(LOGISTIC, SHOULDER), np.maximum(LOGISTIC - SHOULDER, 0)
+        spreads = self.spreads[:, None]
+        points = self.medians[:, None] + spreads * near + 2 * np.log1p(spreads * far / 2)
         return np.exp(weighted_quantiles(points.ravel(), weights.ravel(), shares))
 
     def questions(self, count: int, prior: Prior) -> Floats:

@@ -28,10 +28,14 @@ from dpcli.privacy.steps.step import Summary
 SEARCH_SHARE, LOOK_SHARE = 0.15, 0.07
 # A cap is passed by this many units for each that the noise in a total is worth. Then its cut is
 # well within the noise. One that only weighs biases little, and may be tighter.
-CUT_UNITS, WEIGHED_UNITS = 1.2, 10
-LOCAL_CUT_UNITS = 0.6
+CUT_UNITS, WEIGHED_UNITS = 0.6, 10
+LOCAL_CUT, LOCAL_WEIGHED = 1.0, 6
+# Up to this many groups, naming one says more than a local answer about an ℓ₂ ball does.
+FEW_GROUPS = 4
 # No unit is looked for beyond this many rows, or below this share of one.
 MOST_ROWS, LEAST_ROW = 2.0**32, 2.0**-14
+# The cap where a filter leaves too few units for any size to show.
+UNSEEN = 1.0
 # Gaussian noise is considered if, for evenly spread units, it would be this much quieter.
 GAUSSIAN_GAIN = 1.2
 # A second answer under a tighter clip: the least ratio of the clips, and its share.
@@ -51,6 +55,7 @@ class Contributions:
     one_row: tuple[float, float] | None = None
     limits: tuple[float, float] = (math.inf, math.inf)  # that no unit exceeds
     whole: bool = False  # its numbers are counts
+    may_be_empty: bool = False  # as after a filter, so that finding no size is no error
     only_weighs: bool = False  # a cap scales a total and its size alike, and so biases little
 
     def norm(self, power: int) -> Summary:
@@ -82,6 +87,7 @@ class Totals:
     cap: Cap
     tight: Sums | None = None  # under a smaller cap that nearly all units keep to
     stages: tuple[Stage, ...] = ()
+    blind: bool = False  # no unit's size showed, so the cap may be far too small
 
 
 def check_width(allowance: Allowance, width: int) -> None:
@@ -118,29 +124,32 @@ def capped_totals(
         cap, usual, rest = yield from find_cap(allowance, held)
     stages = [] if rest is allowance else [allowance.less(rest).stage("found a cap")]
     asking = [totals_under(rest, held, cap)]
-    if share := tight_share(rest, cap.size / usual):
+    if share := tight_share(rest, usual and cap.size / usual):
         pairs = zip(rest.take(1 - share), (cap, replace(cap, size=usual)), strict=True)
         asking = [totals_under(part, held, each) for part, each in pairs]
     sums, *tight = yield from together(asking)
     stages.append(final_step(rest, f"under a cap of {cap.size:,.6g}", "totals"))
-    return Totals(sums, cap, tight[0] if tight else None, tuple(stages))
+    return Totals(sums, cap, tight[0] if tight else None, tuple(stages), not usual)
 
 
 def find_cap(allowance: Allowance, held: Contributions) -> Asking[tuple[Cap, float, Allowance]]:
     """The cap, the size that nearly all units keep to, and what is left. It keeps one round."""
-    powers, rest = _powers(allowance, held.width), allowance
+    powers, rest = _powers(allowance, held), allowance
     found = [held.limits[each - 1] for each in powers]
     if _is_worth_a_search(allowance, held):
         search, rest = allowance.take(_search_share(allowance, held))
         parts = zip(search.before(1).divide(len(powers)), powers, strict=True)
         found = yield from together(
-            [_usual_size(part, held, each, _units_outside(rest, held)) for part, each in parts]
+            [
+                _usual_size(part, held, each, _units_outside(rest, held, each))
+                for part, each in parts
+            ]
         )
     choices = []
     for power, usual in zip(powers, found, strict=True):
         limit, row = held.limits[power - 1], held.one_row[power - 1] if held.one_row else 0
-        size = min(usual if usual > row else round_up(row), limit)
-        noise = size * sum_error(rest, held.width, _ball(power))
+        size = min(usual if usual > row else round_up(row or UNSEEN), limit)
+        noise = size * sum_error(rest, held.width, _ball(power)) if len(powers) > 1 else 0
         # Counts with a norm of 1 are a single 1, whichever the norm.
         choices.append(
             (noise, usual, Cap(size, 1 if held.whole and size == 1 else power, size < limit))
@@ -152,10 +161,10 @@ def find_cap(allowance: Allowance, held: Contributions) -> Asking[tuple[Cap, flo
 def totals_under(allowance: Allowance, held: Contributions, cap: Cap) -> Asking[Sums]:
     """One round."""
     summary, shape = held.summary, _ball(cap.power)
-    if allowance.model.is_local and not held.signed and (cap.power == 1 or held.width == 1):
-        shape = "counts" if held.whole else "shares"
-    elif allowance.model.is_local and cap.power == 1:
-        summary, shape = (*summary, Shrink(cap.size)), "l2"
+    if allowance.model.is_local:
+        shape = _local_shape(held, cap.power)
+        if shape == "l2" and cap.power == 1:
+            summary = (*summary, Shrink(cap.size))
     return noisy_sum(allowance, summary, held.width, shape, cap.size)
 
 
@@ -170,13 +179,13 @@ def _usual_size(
         start = min(row * 3, math.sqrt(sizes.hi * row)) if held.whole else row / 2
     size = yield from choose_cap(allowance, held.norm(power), outside, sizes, start)
     if size is None:
-        if not row:
+        if not row and not held.may_be_empty:
             raise NoRangeError
-        return row
-    # No count lies between two whole numbers, and no ℓ₂ norm of counts between 1 and √2.
-    return (
-        math.floor(size) if held.whole and (power == 1 or held.width == 1 or size < 1.4) else size
-    )
+        return row or 0
+    if not held.whole:
+        return size
+    # A norm of counts, to its own power, is a whole number.
+    return math.floor(size) if power == 1 else round_up(math.sqrt(math.floor(size**2)))
 
 
 def _is_worth_a_search(allowance: Allowance, held: Contributions) -> bool:
@@ -194,22 +203,28 @@ def _search_share(allowance: Allowance, held: Contributions) -> float:
     return LOOK_SHARE if held.has_one_size else SEARCH_SHARE
 
 
-def _units_outside(rest: Allowance, held: Contributions) -> float:
-    """The cut is spread over the groups, while each has all of the noise."""
-    each = (
-        LOCAL_CUT_UNITS if rest.model.is_local else WEIGHED_UNITS if held.only_weighs else CUT_UNITS
-    )
-    return (
-        each * sum_error(rest, 1, "shares") * (1 if rest.model.is_local else math.sqrt(held.width))
-    )
+def _units_outside(rest: Allowance, held: Contributions, power: int) -> float:
+    """A holder's cut is spread over the groups, while each has all of the noise."""
+    if rest.model.is_local:
+        noise = sum_error(rest, held.width, _local_shape(held, power))
+        return min((LOCAL_WEIGHED if held.only_weighs else LOCAL_CUT) * noise, rest.listed / 5)
+    each = WEIGHED_UNITS if held.only_weighs else CUT_UNITS
+    return each * sum_error(rest, 1, "l1") * math.sqrt(held.width)
 
 
-def _powers(allowance: Allowance, width: int) -> list[int]:
-    """The norms worth capping. A local answer costs the same for any vector in an ℓ₂ ball."""
+def _powers(allowance: Allowance, held: Contributions) -> list[int]:
+    """The norms worth capping."""
     if allowance.model.is_local:
-        return [2]
-    laplace, gaussian = (sum_error(allowance, width, _ball(each)) for each in (1, 2))
-    return [1, 2] if math.sqrt(width) * laplace > GAUSSIAN_GAIN * gaussian else [1]
+        return [1] if held.width == 1 or (held.width <= FEW_GROUPS and not held.signed) else [2]
+    laplace, gaussian = (sum_error(allowance, held.width, _ball(each)) for each in (1, 2))
+    return [1, 2] if math.sqrt(held.width) * laplace > GAUSSIAN_GAIN * gaussian else [1]
+
+
+def _local_shape(held: Contributions, power: int) -> Shape:
+    """A user who has no negative number can name one place, by lot."""
+    if held.signed or power == 2:
+        return "l2"
+    return "counts" if held.whole else "shares"
 
 
 def _ball(power: int) -> Shape:

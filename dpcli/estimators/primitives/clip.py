@@ -76,24 +76,26 @@ def choose_clip(
     within: Bounds | None,
     share: float | None = None,
     tails: bool = True,
+    noisier: float = 1,
 ) -> Asking[tuple[Clip | None, Allowance]]:
     """The clip, or None if nothing but zeros stood out of the noise; and what is left to spend.
 
     It may use all of the allowance's rounds, so keep some with `before`. Inside bounds and
-    without `tails`, a holder finds only the centre and the spread.
+    without `tails`, a holder finds only the centre and the spread. A local window is the narrower,
+    the `noisier` the figures that follow are than one mean.
     """
     share = share or clip_share(allowance, within is not None)
     if allowance.model.is_local:
         assert not isinstance(number, EachRow)
-        return (yield from local_clip(allowance, number, within, share))
+        return (yield from local_clip(allowance, number, within, share, noisier))
     return (yield from trusted_clip(allowance, number, within, share, tails))
 
 
 def find_range(
-    allowance: Allowance, number: Number, share: float | None = None
+    allowance: Allowance, number: Number, share: float | None = None, noisier: float = 1
 ) -> Asking[tuple[Clip, Allowance]]:
     """For a number without bounds. Where none can be found, the run gives no figure."""
-    clip, rest = yield from choose_clip(allowance, number, None, share)
+    clip, rest = yield from choose_clip(allowance, number, None, share, noisier=noisier)
     if clip is None:
         raise NoRangeError
     return clip, rest

@@ -37,8 +37,8 @@ class Fit:
 
     @property
     def swamped(self) -> bool:
-        """The noise is as wide as the bounds, so that the estimate says next to nothing."""
-        return 2 * self.average.margin >= self.bounds.width
+        """The noise is as wide as the range, so that the estimate says next to nothing."""
+        return 2 * self.average.margin >= self.clipped_to.width
 
     def as_estimate(self, name: str) -> Estimate:
         value = self.clipped_to.clip(self.average.value)

@@ -19,6 +19,8 @@ ANY_SIZE = Prior(1 / LARGEST_BOUND, 10, LARGEST_BOUND, 3.5)
 ROUNDS, THRESHOLDS = 12, 3
 # A search that has settled nothing goes on while this share of the users is left.
 LEAST_LEFT = 0.35
+# A search inside bounds is given up once a window would take this share of them.
+WIDE = 0.7
 # Numbers that agree to this share of their size are tied.
 TIE = 1e-4
 # The share of the users who are negative, of those who are not 0. Value: prior weight.
@@ -28,16 +30,17 @@ SIGN_SHARE, SURE = 0.25, 0.97
 # Below this spread of the logarithms, a window need not reach down to 0.
 NARROW = 0.3
 # A window leaves out this times 1/√information of the users on each side.
-WINDOW_TAIL = 0.8
-# The bounds reach this many times the gap from the median to the 15 or 85% point beyond that point.
-MARGIN, SKEW = 4.0, 0.5
+WINDOW_TAIL = 1.3
+# The bounds pass the 15 and 85% points by this many times their gap from the median. The upper one
+# goes further still, by their ratio to this power, as a long tail would.
+MARGIN, SKEW = 4.0, 0.6
 # No size is found if a smaller share than this may be all that is not 0, or if the median is in
 # doubt by more than this factor.
 FEWEST_HELD, MOST_DOUBT = 0.04, 30
 
 
 def local_clip(
-    allowance: Allowance, number: Summary, within: Bounds | None, share: float
+    allowance: Allowance, number: Summary, within: Bounds | None, share: float, noisier: float
 ) -> Asking[tuple[Clip | None, Allowance]]:
     """It spends about this share of the users, and without bounds more while it finds nothing."""
     origin = within.lo if within else 0.0
@@ -52,9 +55,11 @@ def local_clip(
         may_go_on = not within and rest.rounds >= 1 and rest.units > LEAST_LEFT * allowance.units
         if turn >= rounds and (search.is_settled or not may_go_on or not users):
             break
+        if within and turn >= rounds / 3 and search.spans(WIDE * within.width):
+            return Clip(within, within, within.centre, within.width / 4), rest
     if not search.has_found:
         return None, rest
-    return _clip(search, origin, max(rest.information, 1)).within(within), rest
+    return _clip(search, origin, max(rest.information / noisier**2, 1)).within(within), rest
 
 
 def _clip(search: "_Search", origin: float, information: float) -> Clip:
@@ -127,6 +132,13 @@ class _Search:
         first, last = np.quantile(self.belief.medians, [0.1, 0.9])
         fewest = np.quantile(self.belief.held, 0.1)
         return bool(fewest > FEWEST_HELD and last - first < math.log(MOST_DOUBT))
+
+    def spans(self, width: float) -> bool:
+        """Whether the users surely spread so widely."""
+        belief = self.belief
+        reach = np.exp(np.where(belief.tied > 0.5, math.log(2), 3 * belief.spreads))
+        lowest = np.where(belief.tied > 0.5, 0, 1 / reach)
+        return bool(np.quantile(np.exp(belief.medians) * (reach - lowest), 0.1) > width)
 
     @property
     def is_settled(self) -> bool:

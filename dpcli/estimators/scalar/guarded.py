@@ -18,7 +18,7 @@ from dpcli.privacy.steps.basic import Rescale
 from dpcli.privacy.steps.step import Summary
 
 # Of local users. The others answer at thresholds spread over the rest of the bounds.
-INSIDE_SHARE = 0.5
+INSIDE_SHARE = 0.55
 # A local window must be expected to leave at most this share of the variance of `direct`.
 WORTH_A_WINDOW = 0.6
 # An outer part can be wrong on one side only, so that side has nearly all of the 5%. What is left

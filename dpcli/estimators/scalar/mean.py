@@ -29,6 +29,8 @@ from dpcli.privacy.steps.step import Summary
 QUIET_ANSWERS = 0.003
 # The most of a trusted budget that `auto` risks on a look, as declared bounds may well be tight.
 DEAREST_LOOK = 0.06
+# The noise of a local mean whose users all answer inside its window, beside that of `auto`.
+ALL_INSIDE = 0.5
 # Every site sends a few histograms to find a window, which for more sites than this is slow.
 MOST_AUTO_SITES = 10_000
 # Fewer sites than this add so little noise that a window would not pay for its rounds.
@@ -56,7 +58,8 @@ def scalar_mean(
     clip, rest = None, allowance
     step = Stage("There was too little budget to look for a window")
     if can_adapt(allowance, eager=method == "adaptive"):
-        clip, rest = yield from choose_clip(allowance.before(1), number, bounds)
+        noisier = ALL_INSIDE if method == "adaptive" else 1
+        clip, rest = yield from choose_clip(allowance.before(1), number, bounds, noisier=noisier)
         step = allowance.less(rest).stage("looked for a window")
     fit = yield from _last(rest.until(allowance), number, clip, bounds, method)
     if method == "auto" and rest is allowance:
