@@ -1,10 +1,10 @@
 """What the table of a release leads with, and what it keeps for `--explain`."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
-
-import dpcli
 
 USERS = 6000
 LOCAL = "--user-col id --value-col x --bounds 0:1000 --alpha 1 --seed 1 --model user-ldp"
@@ -31,9 +31,10 @@ def test_the_stages_and_further_error_bars_wait_for_explain(cli, table, command)
 
 
 @pytest.mark.parametrize(
-    ("flags", "shown"), [("", False), ("--explain", True), ("--method vote", True)]
+    ("flags", "shown"),
+    [("--explain", False), ("--method adaptive", False), ("--method adaptive --explain", True)],
 )
-def test_the_worst_case_is_shown_where_it_matters(cli, table, flags, shown):
+def test_explain_shows_the_worst_case_where_that_is_not_the_interval(cli, table, flags, shown):
     titles = cli("mean", table, LOCAL, flags).out.splitlines()[2]
     assert ("worst case" in titles) == shown
 
@@ -44,7 +45,7 @@ def test_the_minimax_error_is_at_the_scale_of_the_window(cli, table):
     (lo, hi), minimax = release["estimates"][0]["window"], release["minimax"]
     assert minimax["rmse"] == pytest.approx(500 / USERS**0.5)
     assert minimax["rmse_at_scale"] == pytest.approx((hi - lo) / 2 / USERS**0.5)
-    assert f"error about {minimax['rmse_at_scale']:.2f}" in cli(*call).out
+    assert f"about {minimax['rmse_at_scale']:.2f}" in cli(*call).out
 
 
 def test_many_rows_a_user_narrow_the_minimax_error_only_once(cli, table):
@@ -53,19 +54,17 @@ def test_many_rows_a_user_narrow_the_minimax_error_only_once(cli, table):
     assert minimax["rmse_at_scale"] == minimax["rmse"]
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "direct"}, {"by": "key=0..2"}])
-def test_a_noisy_local_mean_says_what_a_holder_would_gain(frame, options):
-    options = {"user_col": "id", "value_col": "x", "bounds": (0, 1000), "seed": 1} | options
-    local, central = (
-        dpcli.mean(frame, model=model, alpha=1, **options) for model in ("user-ldp", "user-cdp")
-    )
-    (note,) = (each for each in local.notes if "--model user-cdp" in each)
-    gain = local.estimates[0].std_error / central.estimates[0].std_error
-    assert 1 / 4 < int(note.partition("1/")[2].split()[0]) / gain < 4
-    assert not any("--model user-cdp" in each for each in central.notes)
+@pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
+@pytest.mark.parametrize("call", ["mean", "mean --bounds 0:1000", "mean --of rows", "sum"])
+def test_one_figure_takes_about_ten_plain_lines(cli, table, repeatable, call, model):
+    shown = cli(call, table, f"--user-col id --value-col x --alpha 1 --model {model}")
+    assert (len(shown.out.splitlines()) <= 11, shown.err) == (True, "")
+    assert not re.search(r"unit|window|neighbours|Warning|Note", shown.out)
+    assert ("Minimax" in shown.out) == (call in ("mean", "mean --bounds 0:1000"))
+    assert ("between" in shown.out or "capped" in shown.out) == ("--bounds" not in call)
 
 
-def test_a_quiet_local_mean_does_not(frame):
-    options = {"user_col": "id", "value_col": "x", "bounds": (0, 1000), "model": "user-ldp"}
-    release = dpcli.mean(frame, alpha=6, seed=1, **options)
-    assert not any("user-cdp" in each for each in release.notes)
+def test_plain_says_on_standard_error_which_figures_are_lost(cli, table):
+    shown = cli("count", table, "--user-col id --by key=0,7 --alpha 1 --seed 1 --format plain")
+    assert [line.split("\t")[0] for line in shown.out.splitlines()] == ["0", "7"]
+    assert "Lost in the noise: 7." in shown.err

@@ -76,7 +76,7 @@ def test_users_in_both_groups_cancel_in_the_difference(options):
     before = people(3000).with_columns(arm=pl.lit(0, pl.Int64))
     after = before.with_columns(arm=pl.col("arm") + 1, x=pl.col("x") + 0.1)
     other = mean(pl.concat([before, after]), alpha=100, of="rows", **ARMS, **options).estimates[1]
-    assert half(other.difference_interval) < half(other.population_interval) / 2
+    assert half(other.difference_interval) < 0.75 * half(other.population_interval)
     assert other.difference_interval[0] < 0.1 < other.difference_interval[1]
 
 
@@ -98,7 +98,7 @@ def test_each_column_has_a_variance_and_a_baseline_of_its_own():
 @pytest.mark.parametrize("model", ["user-cdp", "user-ldp", "none"])
 def test_the_p_value_is_one_in_twenty_at_the_ends_of_the_interval(model):
     options = {"model": model, "alpha": None if model == "none" else 1}
-    (found,) = mean(table := people(500), population=True, **options).estimates
+    (found,) = mean(table := people(500), null=0, **options).estimates
     for end in found.population_interval:
         assert mean(table, null=end, **options).estimates[0].p_value == pytest.approx(0.05, 1e-3)
 

@@ -122,7 +122,7 @@ def test_the_table_fits_and_shows_what_matters(cli, crowd):
     table = cli("mean", crowd, PRIVATE).out
     assert max(map(len, table.splitlines())) <= 80
     assert "\x1b" not in table
-    for part in ("95% interval", "all rows of one user", "Minimax", "order of magnitude"):
+    for part in ("95% interval", "all rows of one user", "Minimax", "by the rate"):
         assert part in " ".join(table.split())
 
 

@@ -50,7 +50,7 @@ def test_private_answers_overrule_public_data_that_misleads(model, rounds):
     assert codes(release) == {"public-mismatch"}
     lo, hi = release.estimates[0].interval
     assert lo <= PRIVATE.mean() <= hi
-    assert rounds == 1 or hi - lo < 10
+    assert rounds == 1 or abs(release.estimates[0].estimate - PRIVATE.mean()) < 4
 
 
 def middle(command, public, users=1000, **options):

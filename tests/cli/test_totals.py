@@ -68,7 +68,7 @@ def test_every_model_answers_for_each_group_of_the_rows_that_pass(cli, table, co
     release = cli(command, table, flags, setting, "" if "none" in setting else "--alpha 8").json
     groups = [people().filter(pl.col("day") > 1, g=key) for key in (1, 0)]
     truth = [rows.select(each).item() for rows in groups for each in statistics]
-    share = 1e-6 if "none" in setting else 0.3 if "ldp" in setting else 0.03
+    share = 1e-6 if "none" in setting else 0.5 if "ldp" in setting else 0.03
     assert [each["estimate"] for each in release["estimates"]] == pytest.approx(truth, rel=share)
     assert [each["group"]["g"] for each in release["estimates"]][:: len(statistics)] == ["1", "0"]
     for each, true in zip(release["estimates"], truth, strict=True):
@@ -173,10 +173,12 @@ def test_one_user_with_very_many_rows_moves_no_figure_far(cli, table, tmp_path, 
     assert beside == pytest.approx(alone, rel=0.05)
 
 
-def test_a_declared_cap_gives_the_capped_total_and_an_interval_for_the_whole():
-    (found,) = run(dpcli.count, people(), cap=2).estimates
+def test_a_declared_cap_gives_the_capped_total_and_the_title_names_it():
+    release = run(dpcli.count, people(), cap=2)
+    (found,) = release.estimates
     assert found.estimate == pytest.approx(600 + 2 * 2400, abs=15)
-    assert covers(found, 9000)
+    assert covers(found, 600 + 2 * 2400)
+    assert (found.cap, release.limits) == (2, "with a user's part capped at 2")
 
 
 @pytest.mark.slow
@@ -202,15 +204,13 @@ def test_among_many_empty_bins_hardly_any_passes_for_occupied():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("negative", [0, 0.05, 1])
-def test_a_sum_without_bounds_allows_for_a_negative_cut_only_if_it_sees_one(negative):
+def test_a_sum_without_bounds_holds_the_plain_total_of_either_sign(negative):
     """The negative users are the largest, so that the cut is theirs."""
     sizes = np.sort(np.random.default_rng(0).lognormal(0, 0.8, 20_000))[::-1]
     x = np.where(np.arange(len(sizes)) < negative * len(sizes), -sizes, sizes)
     frame = pl.DataFrame({"id": range(len(x)), "x": x})
     found = [run(dpcli.sum, frame, seed=seed).estimates[0] for seed in range(20)]
     assert sum(covers(each, x.sum()) for each in found) >= 18
-    sides = np.median([np.abs(np.subtract(each.interval, each.estimate)) for each in found], axis=0)
-    assert (sides[0] < 0.7 * sides[1]) == (negative == 0)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A mean without bounds finds a generous range, names it, and holds the plain mean, or gives none."""
+"""A mean without bounds finds a generous range and names it, or gives no figure."""
 
 import numpy as np
 import pytest

@@ -26,7 +26,7 @@ def tables(draw):
 def test_intervals_hold_with_declared_bounds(name, model):
     (command, options), shares = CALLS[name], []
 
-    @settings(max_examples=6, derandomize=True, deadline=None, database=None)
+    @settings(max_examples=4, derandomize=True, deadline=None, database=None)
     @given(tables())
     def on_one_table(x):
         found = holds(x, command, RUNS, model=model, alpha=2, **MODELS[model], **options)

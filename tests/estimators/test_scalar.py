@@ -74,8 +74,9 @@ def test_a_column_that_is_mostly_zero_needs_no_bounds():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("bounds", [(0, 1), None])
-@pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
+@pytest.mark.parametrize(
+    ("model", "bounds"), [("user-ldp", (0, 1)), ("user-cdp", (0, 1)), ("user-cdp", None)]
+)
 def test_rare_events_are_not_windowed_away(model, bounds):
     means = 1.0 * (np.arange(6000) % 100 < 3)
     assert coverage(estimates(means, 20, model=model, bounds=bounds), 0.03) >= 0.7

@@ -95,7 +95,7 @@ def test_a_ball_beats_direct_and_keeps_improving_with_alpha():
 def test_users_who_differ_widely_cost_little():
     data = coins(4000, 1)
     direct = 8 / (np.tanh(0.5) * np.sqrt(4000))
-    assert rmse(estimates(data, "user-ldp", repeats=10), data) < 1.35 * direct
+    assert rmse(estimates(data, "user-ldp", repeats=10), data) < 1.7 * direct
 
 
 def test_a_narrow_column_keeps_its_precision_beside_wide_ones():

@@ -48,6 +48,12 @@ class Prior:
     usual: float
     most: float
     scale: float
+    one: float = 1  # the value that is not 0, where there are only two
+
+    @classmethod
+    def inside(cls, width: float) -> "Prior":
+        """For distances from the lower of two bounds."""
+        return cls(width * 1e-9, width / 3, width, 1, width)
 
     def rank(self, logs: Floats) -> Floats:
         return np.arctan((logs - np.log(self.usual)) / self.scale)
@@ -106,9 +112,9 @@ def believe(heard: Shares, prior: Prior) -> Belief:
         tie_prior[:, None, :].astype(np.float32) + np.log(spread_prior, dtype=np.float32)[:, None]
     )
     # Among 0s and 1s, any share of 0s is usual.
-    fit[:, medians == 0] -= np.log(np.array([*HELD.values()]) * len(HELD) / sum(HELD.values()))[
-        :, None, None, None
-    ]
+    fit[:, medians == np.log(prior.one)] -= np.log(
+        np.array([*HELD.values()]) * len(HELD) / sum(HELD.values())
+    )[:, None, None, None]
     ranks = (np.arange(SAMPLES) + 0.5) / SAMPLES
     weights = np.exp(np.maximum(fit - fit.max(), -40)).ravel().cumsum(dtype=float)
     places = np.unravel_index(np.searchsorted(weights, ranks * weights[-1]), fit.shape)
@@ -148,6 +154,9 @@ def _medians(asked: Floats, prior: Prior) -> tuple[Floats, Floats]:
     medians = prior.at((knots[:-1, None] + gaps[:, None] * (np.arange(each) + 0.5) / each).ravel())
     ties = np.array([*TIED.values()]) / sum(TIED.values())
     masses = np.outer(np.repeat(gaps / gaps.sum() / each, each), ties)
-    if limits[0] <= 0 <= limits[1]:
-        medians, masses = np.append(medians, 0), np.vstack([masses, AT_ONE * TIED_AT_ONE])
+    if prior.least <= prior.one <= prior.most:
+        medians, masses = (
+            np.append(medians, np.log(prior.one)),
+            np.vstack([masses, AT_ONE * TIED_AT_ONE]),
+        )
     return medians, np.log(masses + 1e-300)

@@ -22,8 +22,9 @@ from dpcli.estimators.primitives.trusted_clip import look_share, trusted_cap, tr
 # Below this information a search without bounds goes astray too often: local, and otherwise.
 LEAST_LOCAL_INFORMATION, LEAST_INFORMATION = 120, 2600
 # Local users spend this times √information on a search, and no less than the least, within these
-# shares. Inside declared bounds they need no least.
-LOCAL_COST, LEAST_LOCAL_COST, LOCAL_SHARES = 5.0, 100, (0.04, 0.45)
+# shares. Inside declared bounds they need no least, and risk less.
+LOCAL_COST, LEAST_LOCAL_COST = 5.0, 100
+LEAST_LOCAL_SHARE, MOST_LOCAL_SHARES = 0.04, (0.45, 0.35)
 # The most of a trusted budget: without bounds, and with them.
 SEARCH_SHARE, LOOK_SHARE = 0.3, 0.2
 ALL_SIZES = Bounds(1 / LARGEST_BOUND, LARGEST_BOUND)
@@ -67,7 +68,7 @@ def clip_share(allowance: Allowance, bounded: bool) -> float:
         return LOOK_SHARE if bounded else SEARCH_SHARE
     information = max(allowance.information, 1)
     cost = max(LOCAL_COST * math.sqrt(information), 0 if bounded else LEAST_LOCAL_COST)
-    return float(np.clip(cost / information, *LOCAL_SHARES))
+    return float(np.clip(cost / information, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARES[bounded]))
 
 
 def choose_clip(

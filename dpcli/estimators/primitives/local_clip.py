@@ -21,12 +21,14 @@ ROUNDS, THRESHOLDS = 12, 3
 LEAST_LEFT = 0.35
 # A search inside bounds is given up once a window would take this share of them.
 WIDE = 0.7
-# Numbers that agree to this share of their size are tied.
-TIE = 1e-4
+# A spread below this can pass for a tie.
+NEAR_TIE = 0.02
 # The share of the users who are negative, of those who are not 0. Value: prior weight.
 NEGATIVE = {0: 30, 0.25: 2, 0.5: 3, 0.75: 1, 1: 1}
 # This part of a round goes on the sign, until one answer is this sure.
 SIGN_SHARE, SURE = 0.25, 0.97
+# If fewer users than this have no size, they are not asked about.
+FEW_LACKING = 0.13
 # Below this spread of the logarithms, a window need not reach down to 0.
 NARROW = 0.3
 # A window leaves out this times 1/√information of the users on each side.
@@ -34,6 +36,8 @@ WINDOW_TAIL = 1.3
 # The bounds pass the 15 and 85% points by this many times their gap from the median. The upper one
 # goes further still, by their ratio to this power, as a long tail would.
 MARGIN, SKEW = 4.0, 0.6
+# Past a tie they reach this many times its value further, times the share that may not be tied.
+UNTIED_REACH = 5
 # No size is found if a smaller share than this may be all that is not 0, or if the median is in
 # doubt by more than this factor.
 FEWEST_HELD, MOST_DOUBT = 0.04, 30
@@ -42,17 +46,20 @@ FEWEST_HELD, MOST_DOUBT = 0.04, 30
 def local_clip(
     allowance: Allowance, number: Summary, within: Bounds | None, share: float, noisier: float
 ) -> Asking[tuple[Clip | None, Allowance]]:
-    """It spends about this share of the users, and without bounds more while it finds nothing."""
+    """It spends about this share of the users, and more while it has not settled."""
     origin = within.lo if within else 0.0
     size = (*number, Rescale((origin,), (1.0,)), Norm()) if origin else (*number, Norm())
-    prior = Prior(within.width * 1e-9, within.width / 3, within.width, 1) if within else ANY_SIZE
+    prior = Prior.inside(within.width) if within else ANY_SIZE
     search = _Search(size, prior, None if within else (*number, Rescale((0.0,), (-1.0,))))
     rounds, count = allowance.turns(ROUNDS, THRESHOLDS)
     users, rest = round(share * allowance.units / rounds), allowance
     for turn in itertools.count(1):
         group, rest = rest.take_parties(users)
         yield from search.ask(group, count, closing=turn > 0.75 * rounds)
-        may_go_on = not within and rest.rounds >= 1 and rest.units > LEAST_LEFT * allowance.units
+        has_more = (
+            rest.rounds >= 1 and rest.units > LEAST_LEFT * allowance.units and turn < 3 * rounds
+        )
+        may_go_on = has_more and (search.has_found or not within)
         if turn >= rounds and (search.is_settled or not may_go_on or not users):
             break
         if within and turn >= rounds / 3 and search.spans(WIDE * within.width):
@@ -74,7 +81,7 @@ def _clip(search: "_Search", origin: float, information: float) -> Clip:
     )
     if tied:  # the few who are not decide the mean, and nothing is known of them
         inner, outer = 0, max(outer, 2 * median)
-        hi = max(hi, outer)
+        hi = max(hi, outer + UNTIED_REACH * median * (1 - float(belief.tied.mean())))
     if zeros or tied or 0 < negative < 1:
         lo = inner = 0
     centre, spread = median * (held > 0.5 or not zeros), (high - low) / 2
@@ -143,11 +150,13 @@ class _Search:
     @property
     def is_settled(self) -> bool:
         """A narrow column looks like a tie until the questions come close enough to divide it."""
-        medians = self.belief.medians
-        unresolved = (
-            self.belief.tied.mean() > 0.25 and np.ptp(np.quantile(medians, [0.2, 0.8])) > TIE
+        narrow = self.belief.spreads < NEAR_TIE
+        tied = (self.belief.tied > 0) & ~narrow
+        # Zeros that are not there would widen a narrow column's clip many times over.
+        in_doubt = min(narrow.mean(), tied.mean()) > 1 - SURE or (
+            narrow.mean() > 0.5 and 0 < self._zeros < 2
         )
-        return self.has_found and not unresolved
+        return self.has_found and not in_doubt
 
     @property
     def negative(self) -> tuple[float, float]:
@@ -164,10 +173,15 @@ class _Search:
 
     @property
     def has_zeros(self) -> bool:
-        """Many users have no size, and the zeros are not clearly too few to be those."""
+        return self._zeros > 0
+
+    @property
+    def _zeros(self) -> float:
+        """Above 0 if many users have no size, and zeros rather than blanks: in standard errors."""
         heard, lacking = self._heard["zeros"], 1 - float(self.belief.held.mean())
-        if lacking < 0.1 or not len(heard.above):
-            return lacking >= 0.1
-        precision = float((1 / heard.variances).sum())
+        if lacking < FEW_LACKING:
+            return -math.inf
+        precision = float((1 / heard.variances).sum()) + 1e-9
         zeros = float(heard.above @ (1 / heard.variances)) / precision
-        return zeros > min(lacking / 3, lacking - 2 / math.sqrt(precision))
+        # Blanks must prove themselves, as leaving zeros out of a range would bias the mean.
+        return (zeros - lacking / 2) * math.sqrt(precision) + 0.5
