@@ -56,6 +56,8 @@ def rehearse(
                 require(_shape(data)[1] <= step.widest_input, "too wide")
                 data = step.apply(data, owners)
                 _check_size(data, units)
+                # Leaving units out would fail on other forms, but only at a party that has units.
+                require(isinstance(data, np.ndarray) or not step.drops_blanks, "no numbers")
             mechanism.run(Held(data, sizes), Entropy())
     # Steps are written for estimators, and may fail in any way on what no estimator would ask.
     except Exception:
