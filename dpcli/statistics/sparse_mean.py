@@ -21,7 +21,7 @@ from dpcli.core.request import AsKeys, AsMeans, Request
 from dpcli.core.selection import read_keys
 from dpcli.core.view import EstimateTable, Section, View, named_estimates
 from dpcli.statistics.common import Common
-from dpcli.statistics.draft import Draft, fit_notes, mean_estimand, rate_beside
+from dpcli.statistics.draft import Draft, counted_between, fit_notes, mean_estimand, rate_beside
 from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
 from dpcli.statistics.statistic import Statistic, check_method, columns_option, method_option
 
@@ -34,10 +34,6 @@ SHARES = Bounds(0.0, 1.0)
 # The table is for reading. The other formats carry every entry.
 MOST_SHOWN = 50
 
-SELECTION = Note(
-    "selection",
-    "The error bars are for the listed entries, and leave out the error of selecting them.",
-)
 BLIND = warning(
     "noise-dominates",
     "noise could hide an entry of any size. More users, a larger --alpha, fewer coordinates or a "
@@ -54,7 +50,7 @@ class SparseRelease(Release):
 
 def _body(release: SparseRelease) -> list[Section]:
     listed, shown = len(release.estimates), max(MOST_SHOWN, release.sparsity or 0)
-    count = f"{listed or 'None':{',' * bool(listed)}} of {release.coordinates:,} selected."
+    count = f"{f'{listed:,}' if listed else 'None'} of {release.coordinates:,} selected."
     if listed > shown:
         count += f" These are the largest {shown}; --format csv lists all."
     return [EstimateTable(release.estimates[:shown], "entry"), "", count] if listed else [count]
@@ -85,12 +81,11 @@ class SparseMean(Statistic[SparseRelease]):
     method: str = method_option()
 
     def relies_on_rows(self, model: Model) -> bool:
-        return (
-            self.method in ("two-stage", "vote") or not model.is_local or self.key_col is not None
-        )
+        marks_keys = model.is_local and self.key_col is not None and self.method == "auto"
+        return marks_keys or self.method in ("two-stage", "vote")
 
     def plan(self, common: Common, header: Header) -> Job:
-        from dpcli.estimators.primitives.range_search import can_search
+        from dpcli.estimators.primitives.clip import can_search
         from dpcli.estimators.sparse.mean import sparse_rounds
 
         check_method(common.model, self.method)
@@ -98,7 +93,8 @@ class SparseMean(Statistic[SparseRelease]):
             raise UsageError("--method vote needs --sparsity. Give it, or use --method auto.")
         if self.key_col is None and self.keys is None:
             names = value_columns(common, header, self.value_col)
-            entries = _Entries(self, common, names, make_request(common, names, AsMeans()))
+            layout = AsMeans(own_blanks=len(names) > 1)
+            entries = _Entries(self, common, names, make_request(common, names, layout))
         else:
             entries = self._of_keys(common, header)
         whole(1, most=len(entries.names)).check("--sparsity", self.sparsity or 1)
@@ -106,7 +102,7 @@ class SparseMean(Statistic[SparseRelease]):
         rounds = partial(
             sparse_rounds, request=entries.request, sparsity=self.sparsity, method=self.method
         )
-        return Job(entries.request, estimate, can_search, rounds)
+        return Job(entries.request, estimate, can_search, rounds, counts_usable=True)
 
     def _of_keys(self, common: Common, header: Header) -> _Entries:
         if self.key_col is None:
@@ -144,18 +140,24 @@ class _Entries:
     def private(self, whole: Allowance) -> Asking[Draft]:
         from dpcli.estimators.sparse.mean import sparse_table_mean
 
-        found, space, searched = yield from sparse_table_mean(
+        found, space = yield from sparse_table_mean(
             whole, self.request, self.options.sparsity, self.options.method
         )
-        notes = [searched.note] if searched else []
-        reach = float(space.reach.max())
-        of_fits = found.notes or fit_notes(list(found.fits.values()))
-        notes += [note for note in of_fits if note not in notes]
-        if found.missed >= reach and not found.fits and not found.notes:
+        reach, fits = float(space.reach.max()), {self.names[at]: fit for at, fit in found.fits.items()}
+        notes = [*found.notes, *fit_notes(list(fits.values()))]
+        if found.missed >= reach and not fits and not notes:
             notes.append(BLIND)
-        estimates = [fit.as_estimate(self.names[index]) for index, fit in found.fits.items()]
+        limits = counted_between({name: fit.limit for name, fit in fits.items()})
+        if space.loose and not fits:
+            searched = 0 if space.long else self.request.bounds.index(None)
+            limits = counted_between({"": space.bounds(searched)})
+        if space.loose and space.long:
+            limits = f"{limits}, and up to {reach:,.12g} over all keys"
+        estimates = [fit.as_estimate(name) for name, fit in fits.items()]
         draft = self._draft(whole, estimates, min(found.missed, reach), reach)
-        return replace(draft, method=found.method, stages=found.steps, notes=[*draft.notes, *notes])
+        return replace(
+            draft, method=found.method, limits=limits, stages=found.steps, notes=[*draft.notes, *notes]
+        )
 
     def exact(self, whole: Allowance) -> Asking[Draft]:
         from dpcli.estimators.primitives.fit import exact_estimate
@@ -192,8 +194,8 @@ class _Entries:
 
     def _estimand(self) -> str:
         if self.request.columns:
-            long = self.options.key_col is not None
-            return mean_estimand(self.common) + ", with each row's value at its key" * long
+            at_keys = "" if self.options.key_col is None else ", with each row's value at its key"
+            return mean_estimand(self.common) + at_keys
         if self.common.by_user:
             return "average share of a user's rows that carry each key"
         return "share of the rows that carry each key"
@@ -202,7 +204,6 @@ class _Entries:
 def _list_notes(listed: int, count: int, missed: float) -> list[Note]:
     limit = f"entry as large as about {float(f'{missed:.2g}'):g} could have been missed."
     if not listed:
-        return [
-            warning("nothing-selected", "nothing was selected." + f" An {limit}" * (missed > 0))
-        ]
-    return [Note("could-miss", f"Another {limit}")] * (listed < count and missed > 0) + [SELECTION]
+        text = f"nothing was selected. An {limit}" if missed else "nothing was selected."
+        return [warning("nothing-selected", text)]
+    return [Note("could-miss", f"Another {limit}")] if listed < count and missed else []

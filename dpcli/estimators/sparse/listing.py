@@ -1,81 +1,118 @@
-"""Which estimates to list: those that neither the noise nor the choice of units explains."""
+"""Which estimates to list, and intervals that hold although they were listed for being large."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from dpcli.core.queries import Asking
-from dpcli.core.units import Floats
-from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.fit import Fit
-from dpcli.estimators.primitives.selection import POWER, bonferroni_threshold, top_k
-from dpcli.estimators.primitives.vector_averages import summed_averages
+from dpcli.estimators.primitives.selection import (
+    FALSE_ALARM,
+    POWER,
+    laplace_share,
+    noise_threshold,
+    top_k,
+)
 from dpcli.estimators.sparse.space import Measured, Space
-from dpcli.privacy.clipping import Shape
-from dpcli.privacy.steps.basic import Power
 
-# The chance that a zero passes where a declared sparsity leaves room for it beside a clear entry.
-LENIENT = 0.05
-
-
-@dataclass(frozen=True)
-class Listing:
-    fits: dict[int, Fit]
-    missed: float
+LOG_CHANCES = np.linspace(math.log(0.5), -40, 160)
+# The chance that zeros alone add up to enough for a table to pass as not sparse.
+NOT_SPARSE = 0.005
+# In such a table, the share of the listed entries that may be zeros. At about this share, the last
+# one listed adds as much error as it takes away.
+FALSE_DISCOVERIES = 0.4
+# One side of a 95% interval.
+TAIL = 0.025
 
 
 def list_entries(
-    measured: Measured, space: Space, sparsity: int | None, sampling: Floats, selected: bool
-) -> Listing:
-    """`sampling` is how far from 0 the table's own mean may lie by the choice of units."""
-    sizes, errors = _sizes(measured, space), measured.errors
-    lenient = np.hypot(bonferroni_threshold(1, measured.laplace_share, LENIENT) * errors, sampling)
-    # Only zeros can be listed by mistake, and nearly all of them fail the lenient test.
-    # Selection lets through few of them, unless they are skewed values that cancel.
-    suspect = space.signed[measured.indices] | (not selected)
-    zeros = int(np.sum(suspect & (sizes <= lenient))) + 1
-    thresholds = np.hypot(bonferroni_threshold(zeros, measured.laplace_share) * errors, sampling)
-    if sparsity is not None and len(sizes) <= 2 * sparsity and np.any(sizes > thresholds):
-        thresholds = lenient
-    passed = np.flatnonzero(sizes > thresholds)
-    listed = passed[top_k(sizes[passed], sparsity or len(passed))]
-    limits = np.minimum(thresholds + POWER * errors, space.reach[measured.indices])
-    missed = float(np.max(np.delete(limits, listed), initial=limits.min()))
-    if len(listed) == sparsity:
-        # A larger entry can lose the last place by the noise on both.
-        last = listed[-1]
-        missed = max(missed, float(sizes[last] + POWER * math.sqrt(2) * errors[last]))
-    return Listing({int(measured.indices[at]): measured.fit(at) for at in listed}, missed)
+    measured: Measured, space: Space, sparsity: int | None, sampling: Floats
+) -> tuple[dict[int, Fit], float]:
+    """The entries, largest first, and about the largest that could be left out.
 
-
-def sampling_limits(
-    allowance: Allowance | None, measured: Measured, space: Space, units: int
-) -> Asking[Floats]:
-    """A true mean of 0 is not exactly 0 over the units at hand. These are limits on how far.
-
-    Under a trusted model `allowance` measures the units' mean square, where that could matter.
+    `sampling` is how far from 0 the table's own mean may lie by the choice of units.
     """
-    indices, sizes = measured.indices, _sizes(measured, space)
-    widest = space.signed[indices] * space.reach[indices] / math.sqrt(units)
-    if allowance is None:
-        # Those who answered are a fresh sample, whose error already holds most of this one.
-        return bonferroni_threshold(len(indices)) * np.minimum(widest, measured.errors / 2)
-    limits = bonferroni_threshold(space.count) * widest
-    strict = bonferroni_threshold(len(indices), measured.laplace_share) * measured.errors
-    small = (limits > 0) & (sizes <= np.hypot(limits, strict))
-    if small.any() and allowance.rounds >= 1:
-        squares = (*space.scaled(indices[small]), Power(2))
-        shape: Shape = "l1" if space.long else "box"
-        found = yield from summed_averages(allowance, squares, int(small.sum()), shape)
-        most = np.maximum(found.values, 0) + found.reach * np.sqrt(found.variances)
-        limits[small] *= np.sqrt(np.minimum(most, 1))
-    return limits
+    indices, errors, reach = measured.indices, measured.errors, measured.reach
+    lo, hi = space.ends[indices].T
+    sizes = np.abs(measured.values.clip(np.where(lo < 0, -np.inf, 0), np.where(hi > 0, np.inf, 0)))
+    scores = np.sqrt(np.maximum(sizes - sampling, 0) * (sizes + sampling)) / errors
+    level = _step_up(scores, FALSE_ALARM / 2 / np.arange(len(scores), 0, -1), reach)
+    thresholds, shrink = np.hypot(level * errors, sampling), np.zeros(len(sizes))
+    faint = scores < level
+    room = float(space.reach[0] - sizes[~faint].sum()) if space.long else math.inf
+    if total := _faint_total(measured, faint, sampling):
+        chances = FALSE_DISCOVERIES * np.arange(1, len(scores) + 1) / len(scores)
+        shrink[faint] = _projecting(sizes[faint], min(total, room))
+        least = np.hypot(_step_up(scores, chances, reach) * errors, sampling)
+        thresholds = np.minimum(thresholds, np.maximum(least, shrink.max()))
+    passed = np.flatnonzero(sizes > thresholds)
+    listed = passed[top_k((sizes - shrink)[passed], sparsity or len(passed))]
+    missed = np.delete(thresholds + POWER * errors, listed).max(initial=0)
+    if len(listed) == sparsity and sparsity < space.count:
+        # A larger entry can lose the last place by the noise on both.
+        missed = max(missed, sizes[listed[-1]] + POWER * math.sqrt(2) * errors[listed[-1]])
+    thresholds = np.maximum(thresholds, sizes[np.setdiff1d(passed, listed)].max(initial=0))
+    luck = errors[listed] * _luck((sizes / errors)[listed], (thresholds / errors)[listed], reach)
+    fits = {
+        int(indices[at]): _as_listed(measured.fit(at), float(shrink[at]), each)
+        for at, each in zip(listed, luck.tolist(), strict=True)
+    }
+    return fits, float(missed)
 
 
-def _sizes(measured: Measured, space: Space) -> Floats:
-    """How far each estimate lies from 0, on a side that the bounds allow."""
-    lo, hi = space.ends[measured.indices].T
-    return np.abs(
-        np.clip(measured.values, np.where(lo < 0, -np.inf, 0), np.where(hi > 0, np.inf, 0))
+def _step_up(scores: Floats, chances: Floats, reach: float) -> float:
+    """The score to pass, where a zero may pass in k-th place with the k-th of these chances."""
+    levels = _level(chances, reach)
+    return float(levels[np.flatnonzero(np.sort(scores)[::-1] > levels).max(initial=0)])
+
+
+def _faint_total(measured: Measured, faint: np.ndarray, sampling: Floats) -> float:
+    """What the entries that do not stand out add up to, if that does; and otherwise 0."""
+    total, errors = abs(measured.values[faint].sum()), measured.errors[faint]
+    weight = laplace_share(measured.reach) / max(len(errors), 1) ** 0.5
+    by_chance = noise_threshold(NOT_SPARSE, weight) * np.linalg.norm(errors)
+    return float(total) if total > by_chance + sampling[faint].sum() else 0
+
+
+def _projecting(sizes: Floats, total: float) -> float:
+    """What comes off each size so that they add up to `total`, as on a simplex."""
+    excess = np.sort(sizes)[::-1].cumsum() - total
+    return float(np.max(excess / np.arange(1, len(sizes) + 1), initial=0))
+
+
+def _luck(sizes: Floats, thresholds: Floats, reach: float) -> Floats:
+    """How much further an interval must reach towards 0. All are in standard errors.
+
+    An entry that is listed with the chance p may be missed with the chance 5% of p, so that its
+    interval holds in 95% of the runs that list it. From 0, each turn rules out a few more sizes.
+    """
+    least = np.zeros(len(sizes))
+    for _ in range(20):
+        margins = _level(TAIL * _chance(thresholds - least, reach), reach)
+        least = np.maximum(sizes - margins, 0)
+    return margins - _level(np.array(TAIL), reach)
+
+
+def _as_listed(fit: Fit, shrink: float, luck: float) -> Fit:
+    value, (lo, hi) = fit.average.value, fit.average.interval
+    ends = (lo - luck, hi) if value > 0 else (lo, hi + luck)
+    return replace(
+        fit, average=replace(fit.average, value=value - math.copysign(shrink, value), ends=ends)
     )
+
+
+def _level(chances: Floats, reach: float) -> Floats:
+    """The standard errors that noise passes, on one side, with these chances."""
+    return np.interp(-np.log(chances), -LOG_CHANCES, _levels(reach))
+
+
+def _chance(levels: Floats, reach: float) -> Floats:
+    tail = np.exp(np.interp(np.abs(levels), _levels(reach), LOG_CHANCES))
+    return np.where(levels > 0, tail, 1 - tail)
+
+
+@cache
+def _levels(reach: float) -> Floats:
+    return np.array([noise_threshold(each, laplace_share(reach)) for each in np.exp(LOG_CHANCES)])

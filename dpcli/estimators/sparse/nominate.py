@@ -1,16 +1,21 @@
-"""Selection in a wide table, where a curator or the sites add the noise.
+"""A shortlist of the coordinates that are worth estimating.
 
-Two searches make up for each other. A noisy sum of the units' marks finds any number of entries
-that single units can see. Private choices find a few that show only in a party's total.
+In a wide table, two searches make up for each other where a holder or the sites add the noise. A
+sum of the units' marks finds any number of entries that single units can see. Private choices find
+a few that show only in a party's total.
 """
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from dpcli.core.queries import Asking
+from dpcli.core.bounds import Bounds
+from dpcli.core.queries import Asking, together
+from dpcli.core.spans import in_just_one
 from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.clip import choose_cap
 from dpcli.estimators.primitives.selection import (
     POWER,
     SPARE,
@@ -18,76 +23,76 @@ from dpcli.estimators.primitives.selection import (
     laplace_share,
     top_k,
 )
-from dpcli.estimators.primitives.vector_averages import noise_of, summed_averages
-from dpcli.estimators.sparse.screen import screen
+from dpcli.estimators.primitives.sums import noisy_sum, sum_error
+from dpcli.estimators.sparse.choices import CHOICE_ROUNDS, with_choices
+from dpcli.estimators.sparse.screen import CHOICE, in_sizes, screen
 from dpcli.estimators.sparse.space import Shortlist, Space
-from dpcli.estimators.sparse.top_k import CHOICE_ROUNDS, can_select, select_top_k
+from dpcli.privacy.steps.basic import Norm
 from dpcli.privacy.steps.sparse import Marks
 
+# The published half of the local users selects.
+SELECTING_SHARE = 0.5
+# For the size of a usual unit's largest value, which lies within these shares of the reach.
+SIZE_SHARE, SIZES = 0.04, Bounds(2.0**-10, 1)
 # From this many sites on, each sends a few hashed sums in place of one for every coordinate.
 MANY_SITES = 200
 # A sum has an ℓ₁ budget, which noise uses up faster than it does a sign's. So marks are sharper.
 MARK_POWER = 6
-# The marks get what it takes to find an entry that has this share of them, within these shares
-# of the budget. If they need the most, choices would starve the estimates and are left out.
-WANTED_MARK, MARKS_SHARES = 0.04, (0.05, 0.5)
-# Where sites are many, choices are so much the stronger that the marks get only this.
-HASHED_MARKS_SHARE = 0.15
-# Marks rank entries only roughly, so the estimates choose among this many for each that is wanted.
-CHOICE = 4
-# Choices are left out if an entry would have to be clear to lie this many standard errors from 0.
-STARVED = 8
+# The marks get what it takes to find an entry that has this share of them, within these shares.
+WANTED_MARK, MARKS_SHARES = 0.04, (0.05, 0.4)
+# An entry of this many times the usual size is the largest value of nearly every unit.
+CLEAR = 1.5
 
 
-def nominate(
-    allowance: Allowance, space: Space, sparsity: int | None, noise: float
-) -> Asking[Shortlist]:
-    """`noise` is the standard deviation of a unit's zeros, as a share of the reach."""
-    clear = noise * (math.sqrt(2 * math.log(space.count)) + 2)
-    nothing = space.everything[:0]
-    if clear > 1 and can_select(allowance) and allowance.rounds >= CHOICE_ROUNDS:
-        return (
-            yield from select_top_k(Shortlist(nothing, 1, allowance, ()), space, sparsity, noise)
-        )
-    share = _marks_share(allowance, space)
-    for_marks, rest = allowance.take(share)
-    if len(allowance.parties) >= MANY_SITES:
-        marked = yield from screen(
-            for_marks.before(CHOICE_ROUNDS * (share < MARKS_SHARES[1])), space, sparsity, noise
-        )
+def ask_users(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[Shortlist]:
+    selecting, others = allowance.take(SELECTING_SHARE)
+    if space.long:
+        marked = yield from screen(selecting, space, sparsity)
     else:
-        marked = yield from _sum_marks(for_marks, space, sparsity, clear)
-    marked = replace(marked, rest=rest)
-    # Choices find entries that are not clear, and take about half of what is left to estimate with.
-    error = 2 * math.sqrt(noise_of(rest, len(marked.indices) + 1, "box"))
-    starved = share == MARKS_SHARES[1] or (len(marked.indices) and STARVED * error > clear)
-    if starved or rest.rounds < CHOICE_ROUNDS or len(marked.indices) >= (sparsity or space.count):
-        return marked
-    return (yield from select_top_k(marked, space, sparsity, noise))
+        marked, _ = yield from _with_size(*selecting.take(2 * SIZE_SHARE), space, sparsity)
+    parties = in_just_one(others.parties, marked.rest.parties)
+    return replace(marked, rest=replace(others, parties=parties))
 
 
-def _marks_share(allowance: Allowance, space: Space) -> float:
-    if not can_select(allowance) or allowance.rounds <= CHOICE_ROUNDS:
-        return MARKS_SHARES[1]
-    if len(allowance.parties) >= MANY_SITES:
-        return HASHED_MARKS_SHARE
-    by_chance = bonferroni_threshold(space.count, laplace_share=1 / len(allowance.parties))
-    error = math.sqrt(noise_of(allowance, space.count, "l1"))
-    return float(np.clip(by_chance * error / WANTED_MARK, *MARKS_SHARES))
+def ask_holders(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[Shortlist]:
+    """In a wide table."""
+    by_chance = bonferroni_threshold(space.count, 1 / len(allowance.parties))
+    wanted = by_chance * sum_error(allowance, space.count, "l1") / (WANTED_MARK * allowance.units)
+    for_size, rest = allowance.take(SIZE_SHARE)
+    for_marks, rest = rest.take(float(np.clip(wanted, *MARKS_SHARES)))
+    if allowance.rounds > CHOICE_ROUNDS:
+        for_marks = for_marks.before(CHOICE_ROUNDS)
+    marked, size = yield from _with_size(for_size, for_marks, space, sparsity)
+    return (yield from with_choices(replace(marked, rest=rest), space, sparsity, size))
 
 
-def _sum_marks(
-    allowance: Allowance, space: Space, sparsity: int | None, clear: float
-) -> Asking[Shortlist]:
-    """An entry of the size `clear` stands out among a unit's zeros."""
-    marks = (*space.scaled(space.everything), Marks(MARK_POWER))
-    found = yield from summed_averages(allowance, marks, space.count, "l1")
-    # A unit's squared marks add up to at most 1, which the zeros share about evenly.
-    error = math.sqrt(found.variances[0] + 1 / (allowance.units * space.count))
-    least = bonferroni_threshold(space.count, laplace_share(found.reach), SPARE) * error
-    sizes = np.abs(found.values)
-    kept = top_k(sizes, min(int(np.sum(sizes > least)), CHOICE * (sparsity or space.count)))
+def _with_size(
+    for_size: Allowance, for_marks: Allowance, space: Space, sparsity: int | None
+) -> Asking[tuple[Shortlist, float]]:
+    """Marks have no scale, so a size is measured beside them to say what they could miss."""
+    hashed = for_marks.model.is_local or len(for_marks.parties) >= MANY_SITES
+    largest = (*space.scaled(space.everything), Norm("max"))
+    asking: list[Asking[Any]] = [
+        choose_cap(for_size, largest, for_size.listed / 2, SIZES, start=0.3),
+        (screen if hashed else _sum_marks)(for_marks, space, sparsity),
+    ]
+    size, marked = yield from together(asking)
+    size = size or 1.0
+    marked = replace(marked, steps=(for_size.stage("measured the usual size"), *marked.steps))
+    if hashed:
+        return in_sizes(marked, for_marks, space, size), size
     # A clear entry shares a unit's marks with the others, and with about two of its zeros.
-    missed = min(clear, 1) if least + POWER * error < 1 / (len(kept) + 3) else 1
+    seen = marked.missed < 1 / (len(marked.indices) + 3)
+    return replace(marked, missed=CLEAR * size if seen else 1), size
+
+
+def _sum_marks(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[Shortlist]:
+    """`missed` is a share of the units' marks."""
+    marks = (*space.scaled(space.everything), Marks(MARK_POWER))
+    sums = yield from noisy_sum(allowance, marks, space.count, "l1")
+    # A unit's squared marks add up to at most 1, which the zeros share about evenly.
+    error, sizes = math.sqrt(sums.variances[0] + sums.count / space.count), np.abs(sums.values)
+    least = bonferroni_threshold(space.count, laplace_share(sums.reach), SPARE / 4) * error
+    kept = top_k(sizes, min(int(np.sum(sizes > least)), CHOICE * (sparsity or space.count)))
     step = allowance.stage("summed the marks on large coordinates")
-    return Shortlist(np.sort(kept), missed, allowance, (step,))
+    return Shortlist(np.sort(kept), (least + POWER * error) / sums.count, allowance, (step,))

@@ -1,99 +1,83 @@
 """Selection where parties are many: each sends a hashed, signed sum of its units' marks.
 
 Fresh parties answer in each round. An entry that has been found is taken out of the question, so
-that it stops drowning the smaller ones. After a round that found nothing, the least likely
-coordinates are taken out instead.
+that it stops drowning the smaller ones. After a round that found nothing, the least likely half of
+the coordinates is taken out instead.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
 from dpcli.core.queries import Asking
-from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.selection import POWER, SPARE, bonferroni_threshold, top_k
-from dpcli.estimators.sparse.sketch import MOST_NUMBERS, ask_sketch, buckets_for, odds_buckets
+from dpcli.estimators.sparse.sketch import MOST_NUMBERS, buckets_for, odds_buckets, sketch_sums
 from dpcli.estimators.sparse.space import Shortlist, Space
 from dpcli.privacy.steps.sparse import Marks
 
-ROUND_SHARES = (0.3, 0.2, 0.2, 0.15, 0.15)
+ROUNDS = 5
 # Cubes nearly silence noise beside a clear entry, and keep 77% of the signal of a faint one.
 MARK_POWER = 3
-# Later rounds ask about fewer coordinates, so each counts this many times the one before.
-LATER_WEIGHT = 1.25
-# The chance that a round takes some zero for an entry. That costs only a place on the shortlist.
-MISTAKEN = 0.015
-# The share of the coordinates that outlives a round that found nothing, and the fewest.
-SURVIVORS, FEWEST_SURVIVORS = 0.5, 8
 # The zeros that may be expected on the shortlist where a declared sparsity limits its length.
 SPARE_IF_DECLARED = 2.0
 # Scores rank entries only roughly, so the estimates choose among this many for each one wanted.
 CHOICE = 2
 # Fewer buckets than a lone entry would like, since a user's marks are several.
 BUCKET_SHARE = 0.25
-# The usual square of the mark on an entry that has yet to be found.
-RIVAL = 0.4
 # The correlation of a sum's sign with one of its many terms, over that term's share of the norm.
 SIGN_GAIN = math.sqrt(2 / math.pi)
 
 
-@dataclass(frozen=True)
-class RoundScore:
-    """What a round added to a usual coordinate's score."""
-
-    signal: float  # if every unit had marked that coordinate alone
-    variance: float
-    found_before: int
-
-
-def screen(
-    allowance: Allowance, space: Space, sparsity: int | None, noise: float
-) -> Asking[Shortlist]:
-    """The shortlist's `rest` holds the parties that were not needed.
-
-    `noise` is the standard deviation of a unit's zeros, as a share of the reach.
-    """
+def screen(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[Shortlist]:
+    """`rest` has the parties that were not needed, and `missed` is a share of the units' marks."""
     buckets, unasked, wanted = _buckets(allowance), allowance, sparsity or space.count
     sums, variances, scores = np.zeros((3, space.count))
-    active, found = space.everything, space.everything[:0]
-    rounds: list[RoundScore] = []
-    shares = ROUND_SHARES[: allowance.turns(len(ROUND_SHARES))[0]]
-    for turn, share in enumerate(shares):
-        size = round(len(unasked.parties) * share / sum(shares[turn:]))
-        group, unasked = unasked.take_parties(size)
+    active, found, counted = space.everything, space.everything[:0], 0.0
+    rounds, _ = allowance.turns(ROUNDS)
+    for turn in range(rounds):
+        group, unasked = unasked.take_parties(round(len(unasked.parties) / (rounds - turn)))
         marks = (*space.scaled(active), Marks(MARK_POWER))
-        heard = yield from ask_sketch(group, marks, len(active), buckets, loud=True)
-        weight = LATER_WEIGHT**turn
-        rounds.append(
-            RoundScore(weight * heard.signal, weight**2 * heard.squares.mean(), len(found))
-        )
-        sums[active] += weight * heard.sums
-        variances[active] += weight**2 * heard.squares
+        heard = yield from sketch_sums(group, marks, len(active), buckets, loud=True)
+        sums[active] += heard.values
+        variances[active] += heard.variances
+        counted, variance = counted + heard.count, variances[active].mean()
         # At a zero the signs are fair coins, so its score has no longer tails than a normal one.
-        scores[active] = np.abs(sums[active]) / np.sqrt(np.maximum(variances[active], 1e-300))
-        passed = scores[active] > bonferroni_threshold(space.count, chance=MISTAKEN)
+        scores[active] = np.abs(sums[active]) / np.sqrt(variances[active])
+        passed = scores[active] > bonferroni_threshold(space.count)
         found = np.append(found, active[top_k(scores[active], int(passed.sum()))])
         active = active[~passed]
         if not len(active) or len(found) >= wanted:
             break
         if not passed.any():
-            kept = max(round(SURVIVORS * len(active)), FEWEST_SURVIVORS, 2 * (sparsity or 0))
+            kept = max(len(active) // 2, CHOICE * (sparsity or 4))
             active = np.sort(active[top_k(scores[active], kept)])
-
-    least = bonferroni_threshold(
-        space.count, chance=SPARE if sparsity is None else SPARE_IF_DECLARED
-    )
+    least = bonferroni_threshold(space.count, chance=SPARE_IF_DECLARED if sparsity else SPARE)
     best = active[top_k(scores[active], max(wanted - len(found), 0))]
     listed = np.union1d(found[: CHOICE * wanted], best[scores[best] > least])
-    asked = allowance.without(unasked)
-    turns = f"{len(rounds)} round{'s' * (len(rounds) != 1)}"
-    missed = _smallest_entry(least + POWER, rounds, space, noise, len(listed), buckets)
-    step = asked.stage(f"marked large coordinates in {turns}")
+    missed = (least + POWER) * math.sqrt(variance) / (SIGN_GAIN * counted)
+    step = allowance.without(unasked).stage("marked large coordinates")
     return Shortlist(listed, missed, unasked, (step,))
+
+
+def in_sizes(marked: Shortlist, allowance: Allowance, space: Space, size: float) -> Shortlist:
+    """With `missed` as the entry that earns those marks, in a wide table.
+
+    That is rough: it takes a unit's zeros to be normal noise, the largest of about `size`.
+    """
+    largest = math.sqrt(2 * math.log(space.count + 1))
+    normal = np.array([NormalDist().inv_cdf((point + 0.5) / 100) for point in range(100)])
+    entries = np.geomspace(1e-3, 3 * largest, 200)  # in standard deviations of that noise
+    own = np.clip(entries[:, None] + normal, -largest - 1, largest + 1) ** MARK_POWER
+    zeros = space.count * math.prod(range(1, 2 * MARK_POWER, 2))
+    shares = own / np.sqrt(own**2 + zeros)
+    # With few buckets a mark sways a sign; with many it has one to itself, drawn by its square.
+    swayed = shares.mean(axis=1) / math.sqrt(_buckets(allowance))
+    earned = np.maximum(swayed, (shares * np.abs(shares)).mean(axis=1))
+    missed = (entries[earned > marked.missed] * size / largest).min(initial=1)
+    return replace(marked, missed=float(missed))
 
 
 def _buckets(allowance: Allowance) -> int:
@@ -102,40 +86,3 @@ def _buckets(allowance: Allowance) -> int:
     # As many as leave each bucket with about as much of the units' own scatter as of noise.
     balanced = allowance.information / allowance.units
     return buckets_for(min(balanced, MOST_NUMBERS / len(allowance.parties)))
-
-
-def _smallest_entry(
-    score: float,
-    rounds: Sequence[RoundScore],
-    space: Space,
-    noise: float,
-    listed: int,
-    buckets: int,
-) -> float:
-    """The share of its reach at which an entry is expected to earn this score."""
-    needed = score * math.sqrt(sum(each.variance for each in rounds))
-    if space.long:
-        # A unit's weights add up to at most 1, so a key earns about its share or more.
-        signal = SIGN_GAIN * sum(each.signal for each in rounds)
-        return needed / signal if needed < signal else 1.0
-    normal = np.array([NormalDist().inv_cdf((point + 0.5) / 100) for point in range(100)])
-    loudest = math.sqrt(2 * math.log(space.count)) + 1
-    entries = np.geomspace(1e-4 * noise, 1, 300)
-    own = np.clip((entries[:, None] / noise + normal) / loudest, -1, 1) ** MARK_POWER
-    zeros = space.count * math.prod(range(1, 2 * MARK_POWER, 2)) / loudest ** (2 * MARK_POWER)
-    earned = sum(
-        each.signal * _gain(own, zeros + RIVAL * max(listed - each.found_before, 0), buckets)
-        for each in rounds
-    )
-    return float(entries[np.asarray(earned > needed)].min(initial=1))
-
-
-def _gain(own: Floats, others: float, buckets: int) -> Floats:
-    """What one unit adds to a score, on average over each row of marks.
-
-    `others` is the sum of its other marks' squares. With few buckets the mark sways a sign; with
-    many it has a bucket to itself, which is drawn by its square.
-    """
-    share = own / np.sqrt(own**2 + others)
-    swayed, drawn = SIGN_GAIN * share / math.sqrt(buckets), share * np.abs(share)
-    return np.maximum(swayed.mean(axis=1), drawn.mean(axis=1))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.intervals import NORMAL_95
+from dpcli.estimators.primitives.sums import Sums
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.steps.sparse import CODE_BOOKS, Draw, Marks, Sketch
 from dpcli.privacy.steps.step import Summary
@@ -18,16 +20,6 @@ from dpcli.privacy.steps.step import Summary
 # All sites together send at most about this many noisy numbers for one question.
 MOST_NUMBERS = 2**20
 MOST_BUCKETS = 2**16
-
-
-@dataclass(frozen=True)
-class SketchScores:
-    """For each coordinate, the sum of the numbers sent in its bucket, with its signs undone."""
-
-    sums: Floats
-    squares: Floats  # the sum of their squares: the variance of `sums` at a zero
-    units: int  # that answered
-    signal: float  # the expected score when every unit holds that coordinate alone
 
 
 def buckets_for(wanted: float) -> int:
@@ -40,29 +32,39 @@ def odds_buckets(allowance: Allowance, share: float) -> int:
     return buckets_for(share * math.expm1(min(allowance.alpha, 60)))
 
 
-def ask_sketch(
+def sketch_variance(allowance: Allowance, buckets: int) -> float:
+    """Of one local user's answer about a coordinate that it lacks."""
+    return 1 / (buckets * _response(allowance, buckets).truthful ** 2)
+
+
+def _response(allowance: Allowance, buckets: int) -> RandomisedResponse:
+    return RandomisedResponse(Budget(allowance.budget.alpha), 2 * buckets)
+
+
+def sketch_sums(
     allowance: Allowance, summary: Summary, coordinates: int, buckets: int, loud: bool = False
-) -> Asking[SketchScores]:
-    """SketchScores that are linear in the units' vectors, which are clipped to an ℓ₁ norm of 1.
+) -> Asking[Sums]:
+    """As `noisy_sum` of an ℓ₁ ball. Each variance is that of a coordinate which nobody holds.
 
     With `loud`, each unit puts all of its weight on its fullest buckets. That is no longer
     linear, and with one bucket it is the sign of a signed sum.
     """
     sketch = Sketch(child_seed(allowance.seed, "sketch"), buckets)
-    summary = (*summary, sketch, *([Marks(2)] if loud else []))
+    summary = (*summary, sketch, Marks(2)) if loud else (*summary, sketch)
     if allowance.model.is_local:
-        response = RandomisedResponse(Budget(allowance.budget.alpha), 2 * buckets)
-        draw = Draw(child_seed(allowance.seed, "draw"))
+        response, draw = _response(allowance, buckets), Draw(child_seed(allowance.seed, "draw"))
         (report,) = yield [allowance.query((*summary, draw), response)]
         sent = ((who, each // 2, 1.0 - 2 * (each % 2)) for who, each in report.blocks())
-        units, kept = report.answered, allowance.signal(response)
+        units = allowance.listed
+        scale = units / (max(report.answered, 1) * response.truthful)
     else:
         noisy = allowance.noisy_sum(buckets, "l1", for_mean=False)
         (report,) = yield [allowance.query(summary, noisy)]
         sent = ((who, np.arange(buckets), each / noisy.grid) for who, each in report.blocks())
-        units, kept = replace(allowance, parties=report.parties).units, 1.0
+        units, scale = replace(allowance, parties=report.parties).units, 1.0
     sums, squares = _undo(sketch, coordinates, sent)
-    return SketchScores(sums, squares, units, kept * units)
+    # A bucket in which nobody answered is no more certain than one with a single answer.
+    return Sums(scale * sums, scale**2 * np.maximum(squares, 1), NORMAL_95, max(units, 1))
 
 
 def _undo(

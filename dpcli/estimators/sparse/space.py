@@ -1,6 +1,6 @@
 """What is public about the coordinates, and the records that the stages hand to one another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +11,7 @@ from dpcli.core.request import AsKeys, Request
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.fit import Fit
-from dpcli.estimators.primitives.selection import laplace_share
-from dpcli.privacy.steps.basic import Rescale
+from dpcli.privacy.steps.basic import Filled, Rescale
 from dpcli.privacy.steps.sparse import Subset
 from dpcli.privacy.steps.step import Summary
 
@@ -24,18 +23,20 @@ class Space:
     long: bool = False
     # Every entry of a row is 0 or 1.
     counts: bool = False
-    # The bounds were searched for, and leave room for a tail far beyond most values.
+    # Some bounds were searched for, and leave room for a tail far beyond most values.
     loose: bool = False
+    # What is done to a unit's vector before any question.
+    vector: Summary = ()
 
     @classmethod
     def of(cls, request: Request, undeclared: Bounds) -> "Space":
         """With `undeclared` as the bounds of the columns that were given none."""
-        bounds = [each or undeclared for each in request.bounds]
+        bounds, loose = [each or undeclared for each in request.bounds], None in request.bounds
         if not isinstance(request.layout, AsKeys):
-            return cls(np.array(bounds, float))
+            return cls(np.array(bounds, float), loose=loose)
         lo, hi = bounds[0] if bounds else (0, 1)
         ends = np.array([min(lo, 0), max(hi, 0)], float)
-        return cls(np.broadcast_to(ends, (len(request.layout.keys), 2)), True, not bounds)
+        return cls(np.broadcast_to(ends, (len(request.layout.keys), 2)), True, not bounds, loose)
 
     @property
     def count(self) -> int:
@@ -59,12 +60,17 @@ class Space:
         return Bounds(*self.ends[index].tolist())
 
     def scaled(self, indices: Ints, shrink: float = 1) -> Summary:
-        """The coordinates at these ascending indices, as shares of `shrink` times their reach."""
-        steps: Summary = ()
+        """The coordinates at these ascending indices, as shares of `shrink` times their reach.
+
+        A blank counts as 0, which serves to select a coordinate but not to estimate it.
+        """
+        steps = self.vector
         if 2 * len(indices) <= self.count:
-            steps = (Subset(tuple(indices.tolist())),)
+            steps += (Subset(tuple(indices.tolist())),)
         elif len(indices) < self.count:
-            steps = (Subset(tuple(self.without(indices).tolist()), drop=True),)
+            steps += (Subset(tuple(self.without(indices).tolist()), drop=True),)
+        if not self.long:
+            steps += (Filled(),)
         scales = self.reach[indices] * shrink
         if np.all(scales == 1):
             return steps
@@ -81,26 +87,19 @@ class Shortlist:
     indices: Ints  # ascending
     missed: float  # about the largest entry that could be left off, as a share of its reach
     rest: Allowance
-    steps: tuple[Stage, ...]
+    steps: tuple[Stage, ...] = ()
 
 
 @dataclass(frozen=True)
 class Measured:
-    """Unbiased estimates of some coordinates. The arrays line up with `indices`."""
+    """Estimates of some coordinates. The arrays line up with `indices`."""
 
     indices: Ints
     values: Floats
-    errors: Floats
-    laplace_share: float  # of the noise, as `bonferroni_threshold` takes it
+    errors: Floats  # the standard errors by which each is told from 0
+    reach: float  # of them in half of a 95% interval, which gives the shape of the noise
     fit: Callable[[int], Fit]  # by place in `indices`; made only for those that are listed
     steps: tuple[Stage, ...]
-
-    @classmethod
-    def of_fits(cls, indices: Ints, fits: Sequence[Fit], step: Stage) -> "Measured":
-        values, variances = np.array([(fit.average.value, fit.average.variance) for fit in fits]).T
-        details = fits[0].steps if len(fits[0].steps) > 1 else ()
-        share = laplace_share(max(fit.average.reach for fit in fits))
-        return cls(indices, values, np.sqrt(variances), share, fits.__getitem__, (step, *details))
 
 
 @dataclass(frozen=True)
@@ -115,4 +114,4 @@ class Found:
 
 
 def coordinates(count: int) -> str:
-    return f"{count:,} coordinate{'s' * (count != 1)}"
+    return f"{count:,} coordinate{'' if count == 1 else 's'}"

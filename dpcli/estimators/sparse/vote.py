@@ -5,8 +5,10 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
+from dpcli.core.bounds import Bounds
+from dpcli.estimators.primitives.extent import rounded
 from dpcli.core.errors import UsageError
-from dpcli.core.notes import Note, Stage, warning
+from dpcli.core.notes import Stage, warning
 from dpcli.core.queries import Asking
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
@@ -35,13 +37,8 @@ MARGIN = 0.6
 
 DISAGREEMENT = warning(
     "no-winner",
-    "no cell won the vote clearly. It needs many units whose means nearly agree; "
+    "no cell won the vote clearly. It needs many users whose means nearly agree; "
     "use --method auto.",
-)
-COMMONEST = Note(
-    "vote",
-    "The vote finds where most units lie, which is their mean only if they agree. "
-    "If they may not, quote the worst case or use --method auto.",
 )
 
 
@@ -74,7 +71,7 @@ def sparse_vote(allowance: Allowance, space: Space, sparsity: int) -> Asking[Fou
     fits = {index: _fit(space, index, share, cover, agreed) for index, share in entries}
     missed = abs(entries[-1][1]) if len(entries) == sparsity else cover.floor
     steps = (step, Stage(f"At least {math.floor(100 * agreed)}% chose the winner"))
-    return Found("vote", fits, missed * reach, steps, (COMMONEST,))
+    return Found("vote", fits, missed * reach, steps)
 
 
 def entries_of(cover: SparseCell, cell: int, coordinates: int) -> list[tuple[int, float]]:
@@ -128,8 +125,9 @@ def _cover(allowance: Allowance, space: Space, sparsity: int) -> SparseCell:
 def _fit(space: Space, index: int, share: float, cover: SparseCell, agreed: float) -> Fit:
     bounds, reach = space.bounds(index), float(space.reach[index])
     width = _width(cover) * reach
-    window = bounds.narrowed(share * reach - width / 2, share * reach + width / 2)
-    found = Average(window.centre, width**2 / 12, MARGIN * math.sqrt(12))
+    centre = bounds.clip(share * reach)
+    window = bounds.narrowed(*rounded(Bounds(centre - MARGIN * width, centre + MARGIN * width)))
+    found = Average(centre, width**2 / 12, ends=(window.lo, window.hi))
     # Those who did not choose the winner may lie anywhere.
     excess = ((1 - agreed) * (bounds.lo - window.lo), (1 - agreed) * (bounds.hi - window.hi))
     return Fit("vote", found, bounds, window, excess)

@@ -41,7 +41,7 @@ from dpcli.privacy.steps.regression import (
     Standardise,
     WithSquares,
 )
-from dpcli.privacy.steps.sparse import Draw, Marks, Pick, Sketch, SparseCell, Subset
+from dpcli.privacy.steps.sparse import Draw, Marks, Pick, Sketch, SparseCell, Subset, WithRest
 from dpcli.privacy.steps.vectors import JointCell, ProjectionSigns, Rotate
 
 # The steps that a message may name.
@@ -69,6 +69,7 @@ AnyStep = (
     | Draw
     | Pick
     | SparseCell
+    | WithRest
     | RowQuantiles
     | Bins
     | Cosines

@@ -37,6 +37,23 @@ class Subset(Step, frozen=True):
         return Entries(data.unit[kept], places[data.key[kept]], data.value[kept], shape)
 
 
+class WithRest(Step, frozen=True):
+    """A long table's vector, and one more number: what its sizes lack of adding up to 1."""
+
+    does = "adds what these numbers lack of a total of 1"
+
+    def apply(self, data: Entries, owners: Ints) -> Entries:
+        (units, width), everyone = data.shape, np.arange(data.shape[0])
+        rest = np.maximum(1 - unit_totals(np.abs(data.value), data), 0)
+        ends = np.searchsorted(data.unit, everyone, side="right")
+        return Entries(
+            np.insert(data.unit, ends, everyone),
+            np.insert(data.key, ends, width),
+            np.insert(data.value.astype(float), ends, rest),
+            (units, width + 1),
+        )
+
+
 class Marks(Step, frozen=True):
     """Weights, of ℓ₁ norm 1, on the numbers that stand out among the unit's own.
 
