@@ -143,7 +143,10 @@ class _Entries:
         found, space = yield from sparse_table_mean(
             whole, self.request, self.options.sparsity, self.options.method
         )
-        reach, fits = float(space.reach.max()), {self.names[at]: fit for at, fit in found.fits.items()}
+        reach, fits = (
+            float(space.reach.max()),
+            {self.names[at]: fit for at, fit in found.fits.items()},
+        )
         notes = [*found.notes, *fit_notes(list(fits.values()))]
         if found.missed >= reach and not fits and not notes:
             notes.append(BLIND)
@@ -156,7 +159,11 @@ class _Entries:
         estimates = [fit.as_estimate(name) for name, fit in fits.items()]
         draft = self._draft(whole, estimates, min(found.missed, reach), reach)
         return replace(
-            draft, method=found.method, limits=limits, stages=found.steps, notes=[*draft.notes, *notes]
+            draft,
+            method=found.method,
+            limits=limits,
+            stages=found.steps,
+            notes=[*draft.notes, *notes],
         )
 
     def exact(self, whole: Allowance) -> Asking[Draft]:

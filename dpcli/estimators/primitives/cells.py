@@ -1,19 +1,15 @@
 """How the units are spread over numbered cells, under any private model."""
 
-import math
-
 import numpy as np
 
 from dpcli.core.budget import Budget
-from dpcli.core.public_random import child_seed, words
 from dpcli.core.queries import Asking
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.local_sums import hashed_shares
 from dpcli.estimators.primitives.sums import noisy_sum
-from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.mechanisms.select_largest import SelectLargest
-from dpcli.privacy.steps.basic import OneHot, Parity
+from dpcli.privacy.steps.basic import OneHot
 from dpcli.privacy.steps.step import Summary
 
 

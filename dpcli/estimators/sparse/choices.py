@@ -18,8 +18,11 @@ from dpcli.estimators.primitives.sums import noisy_sum
 from dpcli.estimators.sparse.space import Shortlist, Space, coordinates
 from dpcli.privacy.mechanisms.select_largest import SelectLargest
 
-# For the choices and their check: the rounds, and each one's share of the budget that is left.
-CHOICE_ROUNDS, CHOICES_SHARE, CHECK_SHARE = 2, 0.28, 0.14
+CHOICE_ROUNDS = 2
+# Of the budget that is left. It is less once there are entries, whose estimates need the rest.
+SHARE, SHARE_BESIDE_OTHERS = 0.42, 0.24
+# Of that, for the check.
+CHECK_SHARE = 0.3
 # Choices are planned for an entry of this share of the units' usual size.
 CHOSEN_SIZE = 0.25
 FEWEST_CHOICES, MOST_CHOICES = 4, 256
@@ -34,13 +37,14 @@ def with_choices(
     others, wanted = space.without(known.indices), (sparsity or space.count) - len(known.indices)
     if wanted <= 0 or known.rest.rounds < CHOICE_ROUNDS:
         return known
-    for_choices, rest = known.rest.take(CHOICES_SHARE)
-    for_check, rest = rest.take(CHECK_SHARE)
+    spent, rest = known.rest.take(SHARE_BESIDE_OTHERS if len(known.indices) else SHARE)
+    for_check, for_choices = spent.take(CHECK_SHARE)
     voters, _ = for_choices.take_parties(MOST_VOTES)
     parties, lone = len(voters.parties), _smallest_entry(voters, len(others))
     # A larger budget goes half on more entries, and half on smaller ones.
     affordable = int(math.sqrt(FEWEST_CHOICES * CHOSEN_SIZE / lone))
-    count = min(max(affordable, fewest, sparsity and wanted or 0), 2 * wanted, MOST_CHOICES, len(others))
+    count = max(affordable, wanted if sparsity else fewest)
+    count = min(count, 2 * wanted, MOST_CHOICES, len(others))
     each = max(min(int(CHOSEN_SIZE / lone), count, MOST_VOTES // parties), -(-count // parties))
     if each * lone > (1 if len(known.indices) else 2):
         return known
@@ -56,10 +60,15 @@ def with_choices(
     # If every choice was real, there may be more entries as large as the last.
     unchosen = float(sizes.min()) if len(real) == count < len(others) else least
     # A party's own mean strays by sampling, and an entry must beat most of the zeros that do.
-    missed = math.hypot(max(each * lone, unchosen + POWER * error), (voters.units / parties) ** -0.5)
-    step = known.rest.less(rest).stage(f"chose and checked {coordinates(count)}")
+    missed = math.hypot(
+        max(each * lone, unchosen + POWER * error), (voters.units / parties) ** -0.5
+    )
+    step = spent.stage(f"chose and checked {coordinates(count)}")
     longer = Shortlist(
-        np.union1d(known.indices, real), min(known.missed, missed * size), rest, (*known.steps, step)
+        np.union1d(known.indices, real),
+        min(known.missed, missed * size),
+        rest,
+        (*known.steps, step),
     )
     if len(real) < count:
         return longer

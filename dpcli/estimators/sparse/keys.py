@@ -1,10 +1,12 @@
 """Means of many keys of a long table at once. A unit's entries share one ℓ₁ budget."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
@@ -18,7 +20,7 @@ from dpcli.estimators.primitives.selection import (
     laplace_share,
     top_k,
 )
-from dpcli.estimators.primitives.sums import Sums, noisy_sum
+from dpcli.estimators.primitives.sums import Shape, Sums, noisy_sum
 from dpcli.estimators.sparse.sketch import (
     MOST_NUMBERS,
     buckets_for,
@@ -35,77 +37,77 @@ BUCKET_SHARE = 0.7
 # Of a budget, for the shortlist of sites that cannot each send a number for every key.
 SHORTLIST_SHARE = 0.5
 FEWEST_SHORTLISTED, MOST_SHORTLISTED = 16, 1024
+# Two counts that differ by this many standard errors are not of the same units.
+OTHER_SITES = 4
 
 
 def key_means(
     allowance: Allowance, space: Space, indices: Ints, sparse: bool = False
 ) -> Asking[Measured]:
     """One round. With `sparse`, few of the keys are expected to matter."""
-    summary, width, count = space.scaled(indices), len(indices), None
-    setting = allowance.setting
+    summary, width, setting = space.scaled(indices), len(indices), allowance.setting
     if allowance.model.is_local:
-        sums = yield from _local_sums(allowance, space, summary, width)
+        sums, likely = yield from _local_sums(allowance, space, summary, width)
     elif space.counts and not sparse and setting.roster is None and setting.size_error:
-        sums, count = yield from _shares_and_rest(allowance, summary, width, setting.size_error)
+        sums, likely = yield from _shares_and_rest(allowance, summary, width, setting.size_error)
     else:
-        sums = yield from noisy_sum(allowance, summary, width, "l1", counted=True)
-    reach = float(space.reach[0])
-    ends = reach * sums.means()[2]
-    if count:
-        sums = replace(sums, count=count[0], count_variance=count[1])
-    values, variances, _ = sums.means()
+        sums = likely = yield from noisy_sum(allowance, summary, width, "l1", counted=True)
+    # The figures may lean on a likelier count of the units than their intervals can.
+    (values, variances, _), ends, reach = likely.means(), sums.means()[2], float(space.reach[0])
 
     def fit(at: int) -> Fit:
-        value, variance = reach * float(values[at]), reach**2 * float(variances[at])
-        mean = Average(value, variance, sums.reach, tuple(ends[at].tolist()))
-        return Fit("direct", mean, space.bounds(indices[at]))
+        mean = Average(float(values[at]), float(variances[at]), sums.reach, tuple(ends[at].tolist()))
+        return Fit("direct", mean.onto(Bounds(-reach, reach)), space.bounds(indices[at]))
 
-    errors = reach * sums.errors / max(sums.count, sums.count_variance**0.5, 1)
+    errors = reach * sums.errors / max(likely.count, likely.count_variance**0.5, 1e-9)
     step = allowance.stage(f"estimated {coordinates(width)} at once")
     return Measured(indices, reach * values, errors, sums.reach, fit, (step,))
 
 
 def _shares_and_rest(
     allowance: Allowance, summary: Summary, width: int, size_error: float
-) -> Asking[tuple[Sums, tuple[float, float] | None]]:
+) -> Asking[tuple[Sums, Sums]]:
     """With one more cell for all else, the cells add up to a count that costs no budget.
 
-    Where the few cells that stand out explain that count, they give a quieter one, which is good
-    for the figures though not for their intervals.
+    Where the few cells that stand out explain that count, they give a quieter one.
     """
     cells = yield from noisy_sum(allowance, (*summary, WithRest()), width + 1, "l1")
     count, variance = float(cells.values.sum()), float(cells.variances.sum())
     # The run's first count is pooled with it, unless that was clearly of other sites.
     first_variance = len(allowance.parties) * size_error**2
-    if (cells.count - count) ** 2 < 16 * (variance + first_variance):
+    if abs(cells.count - count) < OTHER_SITES * math.sqrt(variance + first_variance):
         weight = variance / (variance + first_variance)
         count, variance = count + weight * (cells.count - count), variance * (1 - weight)
     sums = Sums(cells.values[:-1], cells.variances[:-1], cells.reach, count, variance)
     clear = cells.values > bonferroni_threshold(width, laplace_share(cells.reach)) * cells.errors
-    few = float(cells.values[clear].sum()), float(cells.variances[clear].sum())
-    explained = clear.any() and count - few[0] < cells.reach * max(variance - few[1], 0) ** 0.5
-    return sums, few if explained else None
+    few, few_variance = float(cells.values[clear].sum()), float(cells.variances[clear].sum())
+    if clear.any() and count - few < cells.reach * math.sqrt(max(variance - few_variance, 0)):
+        return sums, replace(sums, count=few, count_variance=few_variance)
+    return sums, sums
 
 
-def local_key_variance(allowance: Allowance, space: Space) -> float:
-    """Of one user's answer about a rare key, as a share of the squared reach."""
+def local_key_variance(allowance: Allowance, space: Space, width: int) -> tuple[float, bool]:
+    """Of one user's answer about a rare key, over the squared reach; and whether it is hashed."""
     hashed = sketch_variance(allowance, odds_buckets(allowance, BUCKET_SHARE))
-    if space.ends[0, 0] < 0:
-        return hashed
-    return min(hashed, answer_variance(allowance.budget, space.count, "counts"))
+    whole = answer_variance(allowance.budget, width, "counts") if space.ends[0, 0] == 0 else np.inf
+    return min(hashed, whole), hashed <= whole
 
 
-def _local_sums(allowance: Allowance, space: Space, summary: Summary, width: int) -> Asking[Sums]:
+def _local_sums(
+    allowance: Allowance, space: Space, summary: Summary, width: int
+) -> Asking[tuple[Sums, Sums]]:
     """Each user draws one key by its size, and sends that or, if keys are many, a hash of it."""
-    buckets = odds_buckets(allowance, BUCKET_SHARE)
-    whole = answer_variance(allowance.budget, width, "counts")
-    if space.ends[0, 0] == 0 and whole < sketch_variance(allowance, buckets):
-        shape: Any = "counts" if space.counts else "shares"
-        return (yield from noisy_sum(allowance, summary, width, shape, counted=True))
-    counting, rest = allowance.take(COUNTING_SHARE)
+    if not local_key_variance(allowance, space, width)[1]:
+        shape: Shape = "counts" if space.counts else "shares"
+        sums = yield from noisy_sum(allowance, summary, width, shape, counted=True)
+        # At least those who drew a key have a value.
+        least = min(float(sums.values.sum()), allowance.listed)
+        return sums, replace(sums, count=max(sums.count, least))
+    (counting, rest), buckets = allowance.take(COUNTING_SHARE), odds_buckets(allowance, BUCKET_SHARE)
     asking: list[Asking[Any]] = [sketch_sums(rest, summary, width, buckets), usable_share(counting)]
     sums, (usable, variance) = yield from together(asking)
-    return replace(sums, count=sums.count * min(usable, 1), count_variance=sums.count**2 * variance)
+    sums = replace(sums, count=sums.count * min(usable, 1), count_variance=sums.count**2 * variance)
+    return sums, sums
 
 
 def fits_at_once(allowance: Allowance, space: Space) -> bool:

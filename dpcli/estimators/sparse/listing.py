@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from dpcli.core.units import Floats, Ints
+from dpcli.core.units import Floats
 from dpcli.estimators.primitives.fit import Fit
 from dpcli.estimators.primitives.selection import (
     FALSE_ALARM,

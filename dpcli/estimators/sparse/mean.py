@@ -15,7 +15,7 @@ from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.clip import clip_rounds, find_range
 from dpcli.estimators.primitives.selection import bonferroni_threshold
-from dpcli.estimators.primitives.sums import noisy_sum, sum_error
+from dpcli.estimators.primitives.sums import Shape, noisy_sum, sum_error
 from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
 from dpcli.estimators.sparse.listing import list_entries
 from dpcli.estimators.sparse.nominate import ask_holders, ask_users
@@ -39,7 +39,7 @@ FEWEST_ROWS_TO_MARK, LOUD_TOTAL, LOUD_KEY = 8, 0.5, 0.3
 # Keys that are estimated one by one each take a column of a dense array.
 MOST_DENSE_KEYS = 64
 # Of a holder's budget, for telling entries from sampling error.
-SPREAD_SHARE = 0.05
+SPREAD_SHARE = 0.03
 
 
 def sparse_rounds(
@@ -129,7 +129,7 @@ def estimates_all(allowance: Allowance, space: Space, sparsity: int | None) -> b
     if allowance.rounds < 2 or _are_few(space, sparsity):
         return True
     if space.long and allowance.model.is_local:
-        variance = local_key_variance(allowance, space)
+        variance, _ = local_key_variance(allowance, space, space.count)
         quiet = variance < LOUD_KEY or variance * space.count < LOUD_TOTAL**2 * allowance.units
         return quiet or (allowance.setting.rows_per_unit or 1) < FEWEST_ROWS_TO_MARK
     if space.long or space.loose:  # noise on a column grows with a found range, and marks do not
@@ -176,9 +176,10 @@ def _with_sampling(
         measured = yield from _measure(allowance, space, indices, sparsity, method)
         # Those who answered are a fresh sample, whose error already holds most of this one.
         return measured, bonferroni_threshold(count) * np.minimum(widest, measured.errors / 2)
-    limits, shape = bonferroni_threshold(space.count) * widest, "l1" if space.long else "box"
+    limits = bonferroni_threshold(space.count) * widest
+    shape: Shape = "l1" if space.long else "box"
     for_squares, rest = allowance.take(SPREAD_SHARE)
-    if not widest.any() or sum_error(for_squares, count, shape) > units / 4:
+    if not widest.any() or sum_error(for_squares, count, shape) > units / 2:
         return (yield from _measure(allowance, space, indices, sparsity, method)), limits
     asking: list[Asking[Any]] = [
         _measure(rest, space, indices, sparsity, method),
@@ -200,11 +201,8 @@ def _measure(
     vector = (*space.vector, Columns(tuple(indices.tolist())))
     fits = yield from vector_mean(allowance, vector, [space.bounds(at) for at in indices], method)
     means = [fit.average for fit in fits]
-    values, errors, lo, hi = np.array([(each.value, each.error, *each.interval) for each in means]).T
-    # An entry is told from 0 by its interval, which also allows for what a window leaves out.
+    values, errors = np.array([(each.value, each.error) for each in means]).T
+    step = allowance.stage(f"estimated {coordinates(len(fits))}")
+    details = fits[0].steps if fits[0].method != "direct" or len(fits[0].steps) > 1 else ()
     reach = max(each.reach for each in means)
-    inwards = np.where(values > 0, values - lo, hi - values) / reach
-    errors = np.where(np.isfinite(inwards), np.maximum(inwards, errors / 2), errors)
-    which = f"all {space.count:,} coordinates" if len(fits) == space.count > 1 else coordinates(len(fits))
-    steps = allowance.stage(f"estimated {which}"), *fits[0].steps[: -1]
-    return Measured(indices, values, errors, reach, fits.__getitem__, steps)
+    return Measured(indices, values, errors, reach, fits.__getitem__, (step, *details))

@@ -33,15 +33,13 @@ from dpcli.privacy.steps.sparse import Marks
 # The published half of the local users selects.
 SELECTING_SHARE = 0.5
 # For the size of a usual unit's largest value, which lies within these shares of the reach.
-SIZE_SHARE, SIZES = 0.04, Bounds(2.0**-10, 1)
+SIZE_SHARE, SIZES = 0.03, Bounds(2.0**-10, 1)
 # From this many sites on, each sends a few hashed sums in place of one for every coordinate.
 MANY_SITES = 200
 # A sum has an ℓ₁ budget, which noise uses up faster than it does a sign's. So marks are sharper.
 MARK_POWER = 6
 # The marks get what it takes to find an entry that has this share of them, within these shares.
 WANTED_MARK, MARKS_SHARES = 0.04, (0.05, 0.4)
-# An entry of this many times the usual size is the largest value of nearly every unit.
-CLEAR = 1.5
 
 
 def ask_users(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[Shortlist]:
@@ -81,9 +79,9 @@ def _with_size(
     marked = replace(marked, steps=(for_size.stage("measured the usual size"), *marked.steps))
     if hashed:
         return in_sizes(marked, for_marks, space, size), size
-    # A clear entry shares a unit's marks with the others, and with about two of its zeros.
+    # An entry of that size shares a unit's marks with the others, and with about two of its zeros.
     seen = marked.missed < 1 / (len(marked.indices) + 3)
-    return replace(marked, missed=CLEAR * size if seen else 1), size
+    return replace(marked, missed=size if seen else 1), size
 
 
 def _sum_marks(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[Shortlist]:

@@ -6,7 +6,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from dpcli.core.bounds import Bounds
-from dpcli.estimators.primitives.extent import rounded
 from dpcli.core.errors import UsageError
 from dpcli.core.notes import Stage, warning
 from dpcli.core.queries import Asking
@@ -14,6 +13,7 @@ from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average
 from dpcli.estimators.primitives.cells import cell_shares
+from dpcli.estimators.primitives.extent import rounded
 from dpcli.estimators.primitives.fit import Fit
 from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.estimators.primitives.selection import bonferroni_threshold
