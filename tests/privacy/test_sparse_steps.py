@@ -8,7 +8,7 @@ import pytest
 from dpcli.core.units import Entries
 from dpcli.estimators.sparse.vote import entries_of
 from dpcli.privacy.steps.basic import Norm, Power, Rescale
-from dpcli.privacy.steps.sparse import Draw, Marks, Sketch, SparseCell, Subset
+from dpcli.privacy.steps.sparse import Draw, Marks, Sketch, SparseCell, Subset, WithRest
 from dpcli.privacy.steps.step import summarise
 
 STEPS = [
@@ -95,3 +95,8 @@ def test_every_sparse_vector_has_a_cell_of_its_own_that_decodes_to_it():
     for cell, centre in zip(cells.tolist(), centres, strict=True):
         expected = {index: centre[index] for index in np.flatnonzero(centre)}
         assert dict(entries_of(cover, cell, 5)) == pytest.approx(expected)
+
+
+def test_the_rest_brings_each_unit_up_to_a_total_of_one():
+    table = np.array([[0.25, 0, -0.5], [0, 0, 0], [0, 2, 0], [0, 0, 0]])
+    assert run(WithRest(), as_long(table)).tolist() == np.c_[table, [0.25, 1, 0, 1]].tolist()

@@ -61,7 +61,7 @@ def _rounds_in_range(
     measuring = vector_rounds(allowance, 1, True, method)
     if method == "direct" or (method == "auto" and _are_few(space, sparsity)):
         return measuring
-    return measuring.plus(Rounds(int(chosen or (space.loose and not space.long)), ROUNDS))
+    return measuring.plus(Rounds(int(chosen), ROUNDS))
 
 
 def sparse_table_mean(

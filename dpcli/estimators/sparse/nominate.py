@@ -25,7 +25,7 @@ from dpcli.estimators.primitives.selection import (
 )
 from dpcli.estimators.primitives.sums import noisy_sum, sum_error
 from dpcli.estimators.sparse.choices import CHOICE_ROUNDS, with_choices
-from dpcli.estimators.sparse.screen import CHOICE, in_sizes, screen
+from dpcli.estimators.sparse.screen import CHOICE, MANY_SPARE, in_sizes, screen
 from dpcli.estimators.sparse.space import Shortlist, Space
 from dpcli.privacy.steps.basic import Norm
 from dpcli.privacy.steps.sparse import Marks
@@ -90,7 +90,12 @@ def _sum_marks(allowance: Allowance, space: Space, sparsity: int | None) -> Aski
     sums = yield from noisy_sum(allowance, marks, space.count, "l1")
     # A unit's squared marks add up to at most 1, which the zeros share about evenly.
     error, sizes = math.sqrt(sums.variances[0] + sums.count / space.count), np.abs(sums.values)
-    least = bonferroni_threshold(space.count, laplace_share(sums.reach), SPARE / 4) * error
+    strict, lenient = (
+        bonferroni_threshold(space.count, laplace_share(sums.reach), zeros) * error
+        for zeros in (SPARE / 4, MANY_SPARE)
+    )
+    # Where an entry barely stands out, others like it will have barely failed to.
+    least = float(np.clip(sizes[sizes > strict].min(initial=np.inf) / 2, lenient, strict))
     kept = top_k(sizes, min(int(np.sum(sizes > least)), CHOICE * (sparsity or space.count)))
     step = allowance.stage("summed the marks on large coordinates")
     return Shortlist(np.sort(kept), (least + POWER * error) / sums.count, allowance, (step,))

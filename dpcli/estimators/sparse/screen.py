@@ -21,8 +21,8 @@ from dpcli.privacy.steps.sparse import Marks
 ROUNDS = 5
 # Cubes nearly silence noise beside a clear entry, and keep 77% of the signal of a faint one.
 MARK_POWER = 3
-# The zeros that may be expected on the shortlist where a declared sparsity limits its length.
-SPARE_IF_DECLARED = 2.0
+# The zeros that may be expected on a shortlist where more entries are known to be likely.
+MANY_SPARE = 2.0
 # Scores rank entries only roughly, so the estimates choose among this many for each one wanted.
 CHOICE = 2
 # Fewer buckets than a lone entry would like, since a user's marks are several.
@@ -54,7 +54,7 @@ def screen(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[S
         if not passed.any():
             kept = max(len(active) // 2, CHOICE * (sparsity or 4))
             active = np.sort(active[top_k(scores[active], kept)])
-    least = bonferroni_threshold(space.count, chance=SPARE_IF_DECLARED if sparsity else SPARE)
+    least = bonferroni_threshold(space.count, chance=MANY_SPARE if sparsity else SPARE)
     best = active[top_k(scores[active], max(wanted - len(found), 0))]
     listed = np.union1d(found[: CHOICE * wanted], best[scores[best] > least])
     missed = (least + POWER) * math.sqrt(variance) / (SIGN_GAIN * counted)

@@ -24,13 +24,13 @@ from dpcli.privacy.steps.groups import (
 )
 from dpcli.privacy.steps.ranks import Ranks
 from dpcli.privacy.steps.regression import NormBins, Products, Scores, Standardise, WithSquares
-from dpcli.privacy.steps.sparse import Draw, Pick, Sketch
+from dpcli.privacy.steps.sparse import Draw, Pick, Sketch, WithRest
 from dpcli.privacy.steps.step import Summary, summarise
 from dpcli.privacy.steps.vectors import ProjectionSigns, Rotate
 from dpcli.study.messages import Kind, Measure, Question, Reading, Round
 
 # These leave each number a multiple of one that came before, or add numbers of no use here.
-RESHAPING = (Columns, Holding, Rescale, Shrink, WithSquares, WithNegatives)
+RESHAPING = (Columns, Holding, Rescale, Shrink, WithSquares, WithNegatives, WithRest)
 UNUSED = -1
 
 
@@ -139,7 +139,7 @@ def _undone(steps: Summary, width: int) -> tuple[Ints, Floats, Floats, Floats]:
                 offsets, scales = offsets + scales * np.array(centre), scales * np.array(scale)
             case WithSquares():
                 chosen, reaches = np.append(chosen, [UNUSED] * len(chosen)), np.abs(scales)
-            case WithNegatives():
+            case WithNegatives() | WithRest():
                 chosen = np.append(chosen, UNUSED)
         places = np.where(chosen == UNUSED, UNUSED, places[chosen])
         offsets, scales, reaches = offsets[chosen], scales[chosen], reaches[chosen]
