@@ -105,9 +105,7 @@ CASES = {
     "density, where": Case("density", X | MEDIAN | OWN | WHERE, 30, (1, 2, 2), median),
     "sparse": Case("sparse-mean", SPARSE | UNIT, 0.5, (1, 1, 1)),
     "sparse, no bounds": Case("sparse-mean", SPARSE, 0.5, (3, 2, 2), tolerance=1),
-    "sparse, adaptive": Case(
-        "sparse-mean", SPARSE | UNIT | {"method": "adaptive"}, 0.5, (3, 3, 3)
-    ),
+    "sparse, adaptive": Case("sparse-mean", SPARSE | UNIT | {"method": "adaptive"}, 0.5, (3, 3, 3)),
     "sparse, keys": Case("sparse-mean", KEYS, 0.8, (1, 1, 1)),
     "regress": Case(
         "regress",

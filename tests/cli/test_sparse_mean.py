@@ -202,3 +202,23 @@ def test_keys_need_their_column(cli, folder):
 def test_a_list_of_keys_must_name_each_once(folder, keys):
     with pytest.raises(dpcli.UsageError, match="each key once"):
         dpcli.sparse_mean(folder / "long.csv", model="none", key_col="key", keys=keys)
+
+
+@pytest.mark.parametrize("model", ["none", "user-cdp", "user-ldp"])
+def test_each_column_has_its_own_blanks(model):
+    ids = np.arange(3000)
+    columns = {"even": np.where(ids % 2, np.nan, 0.8), "odd": np.where(ids % 2, -0.6, np.nan)}
+    zeros = {f"zero {at}": 0.0 * ids for at in range(8)}
+    table = pl.DataFrame({"id": ids, "none": np.nan * ids} | columns | zeros, nan_to_null=True)
+    budget = {} if model == "none" else {"alpha": 4, "seed": 0}
+    release = dpcli.sparse_mean(table, user_col="id", model=model, bounds="-1:1", **budget)
+    assert entries(release.to_dict()) == pytest.approx({"even": 0.8, "odd": -0.6}, abs=0.1)
+
+
+@pytest.mark.parametrize(("table", "more"), [("large", ""), ("long", "--value-col amount")])
+def test_a_range_that_was_found_is_named_in_the_title(sparse, table, more):
+    release = sparse(table, f"--alpha 1 --model user-cdp {more}").json
+    lo, hi = release["estimates"][0]["bounds"]
+    assert release["limits"].startswith(f"counted between {lo:g} and {hi:g}")
+    assert [each["code"] for each in release["warnings"]] == ["seeded"]
+    assert len(release["notes"]) <= 2

@@ -102,7 +102,7 @@ def test_a_mean_that_a_minority_makes_is_not_cut_off():
     data = 0.5 * (np.random.default_rng(0).random((60_000, 4)) < [0.15, 0.15, 0, 0])
     for seed in range(3):
         fits = find(data, "item-ldp", rows=1, alpha=2, seed=seed).fits
-        assert [fits[index].window for index in (0, 1)] == [None, None]
+        assert [fits[index].limit for index in (0, 1)] == [None, None]
         assert fits[0].average.value == pytest.approx(0.075, abs=0.035)
 
 
@@ -115,7 +115,7 @@ def test_a_curator_keeps_picking_while_the_picks_are_real():
 def test_few_users_select_first_and_many_estimate_everything():
     few, many = (coins({3: 0.6}, users=users, count=10) for users in (2000, 12_000))
     assert any("marked" in step.action for step in find(few, "user-ldp").steps)
-    assert find(many, "user-ldp").steps[1].action == "estimated all 10 coordinates"
+    assert find(many, "user-ldp").steps[0].action == "estimated 10 coordinates"
 
 
 @pytest.mark.slow
@@ -133,7 +133,8 @@ def test_shares_of_keys_are_unbiased_with_true_error_bars(model, sites, rows, al
         )
         for seed in range(40)
     ]
-    scores = np.array([(run.values - shares_of(data))[:5] / run.errors[:5] for run in runs])
+    errors = [[run.fit(at).average.error for at in range(5)] for run in runs]
+    scores = np.array([(run.values - shares_of(data))[:5] for run in runs]) / errors
     assert abs(scores.mean()) < 0.25
     assert 0.75 < scores.std() < 1.25
 

@@ -1,6 +1,7 @@
 """Private top-k selection: each party names the coordinates in which its total is largest."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,14 +27,16 @@ CHECK_SHARE = 0.3
 # Choices are planned for an entry of this share of the units' usual size.
 CHOSEN_SIZE = 0.25
 FEWEST_CHOICES, MOST_CHOICES = 4, 256
+# More are made, twice as many, while over this share of them are real.
+MOSTLY = 0.75
 # Choices are drawn one at a time, so this many over all parties keeps a run quick.
 MOST_VOTES = 1200
 
 
 def with_choices(
-    known: Shortlist, space: Space, sparsity: int | None, size: float, fewest: int = FEWEST_CHOICES
+    known: Shortlist, space: Space, sparsity: int | None, fewest: int = FEWEST_CHOICES
 ) -> Asking[Shortlist]:
-    """Add to a shortlist, with values clipped to `size`. A noisy sum weeds out the idle choices."""
+    """Add to a shortlist, with values clipped to its size. A noisy sum weeds out idle choices."""
     others, wanted = space.without(known.indices), (sparsity or space.count) - len(known.indices)
     if wanted <= 0 or known.rest.rounds < CHOICE_ROUNDS:
         return known
@@ -49,13 +52,13 @@ def with_choices(
     if each * lone > (1 if len(known.indices) else 2):
         return known
     mechanism = SelectLargest(Budget(voters.budget.alpha), len(others), each)
-    (report,) = yield [voters.query(space.scaled(others, size), mechanism)]
+    (report,) = yield [voters.query(space.scaled(others, known.size), mechanism)]
     votes = np.bincount(report.values.ravel(), minlength=len(others))
     chosen = others[np.sort(top_k(votes.astype(float), count))]
 
-    sums = yield from noisy_sum(for_check, space.scaled(chosen, size), count)
+    sums = yield from noisy_sum(for_check, space.scaled(chosen, known.size), count)
     sizes, error = np.abs(sums.values) / sums.count, float(sums.errors[0]) / sums.count
-    least = bonferroni_threshold(count, laplace_share(sums.reach), SPARE / 2) * error
+    least = bonferroni_threshold(count, laplace_share(sums.reach), SPARE / 4) * error
     real = chosen[sizes > least]
     # If every choice was real, there may be more entries as large as the last.
     unchosen = float(sizes.min()) if len(real) == count < len(others) else least
@@ -64,15 +67,16 @@ def with_choices(
         max(each * lone, unchosen + POWER * error), (voters.units / parties) ** -0.5
     )
     step = spent.stage(f"chose and checked {coordinates(count)}")
-    longer = Shortlist(
-        np.union1d(known.indices, real),
-        min(known.missed, missed * size),
-        rest,
-        (*known.steps, step),
+    longer = replace(
+        known,
+        indices=np.union1d(known.indices, real),
+        missed=min(known.missed, missed * known.size),
+        rest=rest,
+        steps=(*known.steps, step),
     )
-    if len(real) < count:
+    if len(real) <= MOSTLY * count:
         return longer
-    return (yield from with_choices(longer, space, sparsity, size, 2 * count))
+    return (yield from with_choices(longer, space, sparsity, 2 * count))
 
 
 def _smallest_entry(voters: Allowance, among: int) -> float:

@@ -56,7 +56,9 @@ def key_means(
     (values, variances, _), ends, reach = likely.means(), sums.means()[2], float(space.reach[0])
 
     def fit(at: int) -> Fit:
-        mean = Average(float(values[at]), float(variances[at]), sums.reach, tuple(ends[at].tolist()))
+        mean = Average(
+            float(values[at]), float(variances[at]), sums.reach, tuple(ends[at].tolist())
+        )
         return Fit("direct", mean.onto(Bounds(-reach, reach)), space.bounds(indices[at]))
 
     errors = reach * sums.errors / max(likely.count, likely.count_variance**0.5, 1e-9)
@@ -103,7 +105,10 @@ def _local_sums(
         # At least those who drew a key have a value.
         least = min(float(sums.values.sum()), allowance.listed)
         return sums, replace(sums, count=max(sums.count, least))
-    (counting, rest), buckets = allowance.take(COUNTING_SHARE), odds_buckets(allowance, BUCKET_SHARE)
+    (counting, rest), buckets = (
+        allowance.take(COUNTING_SHARE),
+        odds_buckets(allowance, BUCKET_SHARE),
+    )
     asking: list[Asking[Any]] = [sketch_sums(rest, summary, width, buckets), usable_share(counting)]
     sums, (usable, variance) = yield from together(asking)
     sums = replace(sums, count=sums.count * min(usable, 1), count_variance=sums.count**2 * variance)

@@ -42,7 +42,7 @@ def list_entries(
     thresholds, shrink = np.hypot(level * errors, sampling), np.zeros(len(sizes))
     faint = scores < level
     room = float(space.reach[0] - sizes[~faint].sum()) if space.long else math.inf
-    if total := _faint_total(measured, faint, sampling):
+    if total := _faint_total(measured, space, faint, sampling):
         chances = FALSE_DISCOVERIES * np.arange(1, len(scores) + 1) / len(scores)
         shrink[faint] = _projecting(sizes[faint], min(total, room))
         least = np.hypot(_step_up(scores, chances, reach) * errors, sampling)
@@ -68,9 +68,11 @@ def _step_up(scores: Floats, chances: Floats, reach: float) -> float:
     return float(levels[np.flatnonzero(np.sort(scores)[::-1] > levels).max(initial=0)])
 
 
-def _faint_total(measured: Measured, faint: np.ndarray, sampling: Floats) -> float:
+def _faint_total(measured: Measured, space: Space, faint: np.ndarray, sampling: Floats) -> float:
     """What the entries that do not stand out add up to, if that does; and otherwise 0."""
-    total, errors = abs(measured.values[faint].sum()), measured.errors[faint]
+    total, errors = measured.values[faint].sum(), measured.errors[faint]
+    if space.ends[:, 0].min() < 0:
+        total = abs(total)
     weight = laplace_share(measured.reach) / max(len(errors), 1) ** 0.5
     by_chance = noise_threshold(NOT_SPARSE, weight) * np.linalg.norm(errors)
     return float(total) if total > by_chance + sampling[faint].sum() else 0

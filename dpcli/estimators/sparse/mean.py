@@ -22,6 +22,7 @@ from dpcli.estimators.sparse.nominate import ask_holders, ask_users
 from dpcli.estimators.sparse.screen import ROUNDS
 from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
 from dpcli.estimators.sparse.vote import check_cover, sparse_vote
+from dpcli.estimators.vector.columns import columns_can_adapt
 from dpcli.estimators.vector.mean import vector_mean, vector_rounds
 from dpcli.privacy.steps.basic import Columns, Filled, Norm, Power, Shrink
 from dpcli.privacy.steps.sparse import Subset
@@ -38,6 +39,8 @@ MANY_USERS = 60
 FEWEST_ROWS_TO_MARK, LOUD_TOTAL, LOUD_KEY = 8, 0.5, 0.3
 # Keys that are estimated one by one each take a column of a dense array.
 MOST_DENSE_KEYS = 64
+# Where units reach this share of the bounds, a ball around them does not pay for its search.
+FILLED = 0.2
 # Of a holder's budget, for telling entries from sampling error.
 SPREAD_SHARE = 0.03
 
@@ -117,6 +120,12 @@ def sparse_mean(
     name = "adaptive" if method == "auto" else method
     if not len(indices):
         return Found(name, {}, unmeasured, (*shortlist.steps, Stage("None was worth estimating")))
+    if (
+        method == "auto"
+        and shortlist.size > FILLED
+        and not columns_can_adapt(rest, len(indices), method)
+    ):
+        method = "direct"
     measured, sampling = yield from _with_sampling(rest, space, indices, sparsity, method)
     fits, missed = list_entries(measured, space, sparsity, sampling)
     if every and all(fit.method == "direct" for fit in fits.values()):

@@ -47,7 +47,7 @@ def ask_users(allowance: Allowance, space: Space, sparsity: int | None) -> Askin
     if space.long:
         marked = yield from screen(selecting, space, sparsity)
     else:
-        marked, _ = yield from _with_size(*selecting.take(2 * SIZE_SHARE), space, sparsity)
+        marked = yield from _with_size(*selecting.take(2 * SIZE_SHARE), space, sparsity)
     parties = in_just_one(others.parties, marked.rest.parties)
     return replace(marked, rest=replace(others, parties=parties))
 
@@ -60,13 +60,13 @@ def ask_holders(allowance: Allowance, space: Space, sparsity: int | None) -> Ask
     for_marks, rest = rest.take(float(np.clip(wanted, *MARKS_SHARES)))
     if allowance.rounds > CHOICE_ROUNDS:
         for_marks = for_marks.before(CHOICE_ROUNDS)
-    marked, size = yield from _with_size(for_size, for_marks, space, sparsity)
-    return (yield from with_choices(replace(marked, rest=rest), space, sparsity, size))
+    marked = yield from _with_size(for_size, for_marks, space, sparsity)
+    return (yield from with_choices(replace(marked, rest=rest), space, sparsity))
 
 
 def _with_size(
     for_size: Allowance, for_marks: Allowance, space: Space, sparsity: int | None
-) -> Asking[tuple[Shortlist, float]]:
+) -> Asking[Shortlist]:
     """Marks have no scale, so a size is measured beside them to say what they could miss."""
     hashed = for_marks.model.is_local or len(for_marks.parties) >= MANY_SITES
     largest = (*space.scaled(space.everything), Norm("max"))
@@ -75,13 +75,13 @@ def _with_size(
         (screen if hashed else _sum_marks)(for_marks, space, sparsity),
     ]
     size, marked = yield from together(asking)
-    size = size or 1.0
-    marked = replace(marked, steps=(for_size.stage("measured the usual size"), *marked.steps))
+    step = for_size.stage("measured the usual size")
+    marked = replace(marked, steps=(step, *marked.steps), size=size or 1.0)
     if hashed:
-        return in_sizes(marked, for_marks, space, size), size
+        return in_sizes(marked, for_marks, space)
     # An entry of that size shares a unit's marks with the others, and with about two of its zeros.
     seen = marked.missed < 1 / (len(marked.indices) + 3)
-    return replace(marked, missed=size if seen else 1), size
+    return replace(marked, missed=marked.size if seen else 1)
 
 
 def _sum_marks(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[Shortlist]:

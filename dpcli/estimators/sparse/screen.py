@@ -62,10 +62,10 @@ def screen(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[S
     return Shortlist(listed, missed, unasked, (step,))
 
 
-def in_sizes(marked: Shortlist, allowance: Allowance, space: Space, size: float) -> Shortlist:
+def in_sizes(marked: Shortlist, allowance: Allowance, space: Space) -> Shortlist:
     """With `missed` as the entry that earns those marks, in a wide table.
 
-    That is rough: it takes a unit's zeros to be normal noise, the largest of about `size`.
+    That is rough: it takes a unit's zeros to be normal noise, the largest of the usual size.
     """
     largest = math.sqrt(2 * math.log(space.count + 1))
     normal = np.array([NormalDist().inv_cdf((point + 0.5) / 100) for point in range(100)])
@@ -76,7 +76,7 @@ def in_sizes(marked: Shortlist, allowance: Allowance, space: Space, size: float)
     # With few buckets a mark sways a sign; with many it has one to itself, drawn by its square.
     swayed = shares.mean(axis=1) / math.sqrt(_buckets(allowance))
     earned = np.maximum(swayed, (shares * np.abs(shares)).mean(axis=1))
-    missed = (entries[earned > marked.missed] * size / largest).min(initial=1)
+    missed = (entries[earned > marked.missed] * marked.size / largest).min(initial=1)
     return replace(marked, missed=float(missed))
 
 

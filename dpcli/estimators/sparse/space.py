@@ -88,6 +88,7 @@ class Shortlist:
     missed: float  # about the largest entry that could be left off, as a share of its reach
     rest: Allowance
     steps: tuple[Stage, ...] = ()
+    size: float = 0  # of a usual unit's largest value, as such a share; 0 if it was not measured
 
 
 @dataclass(frozen=True)
