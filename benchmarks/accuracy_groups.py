@@ -49,7 +49,7 @@ def questions(user: str, group: str, value: str, bounds, keys):
 
 
 def measured(entry, repeats: int, **common):
-    """By question: the shares covered, warned and either; the RMSE; the interval's width."""
+    """By question: the share of intervals that hold the plain figure, the RMSE, and their width."""
     package, name, user, group, value, bounds = entry
     columns = pl.col(user), pl.col(group).cast(str), pl.col(value).cast(float, strict=False)
     table = r_table(package, name).select(columns).drop_nulls()
@@ -66,17 +66,12 @@ def measured(entry, repeats: int, **common):
             [[(*each.interval, each.estimate) for each in run.estimates] for run in runs]
         ).T
         covered = ((true >= lo.T) & (true <= hi.T)).mean(axis=1)
-        warned = np.array(
-            [any(each.code == "cap-unbounded" for each in run.warnings) for run in runs]
-        )
         error, width = np.sqrt(np.mean((found.T - true) ** 2)), np.median(hi - lo)
-        yield covered.mean(), warned.mean(), np.maximum(covered, warned).mean(), error, width
+        yield covered.mean(), error, width
 
 
 def rows(repeats: int) -> Iterator[Row]:
     for entry in TABLES:
-        covered, warned, either, *_ = np.array(list(measured(entry, repeats, model="user-cdp"))).T
-        text = f"{covered.mean():.0%} covered, {covered.min():.0%} at worst"
-        if warned.max():
-            text += f"; {warned.mean():.0%} warned; covered or warned, {either.min():.0%} at worst"
-        yield Row(f"{entry[1]} by `{entry[2]}`", "≥ 90% each", text, either.min() >= LEAST_COVERED)
+        covered = np.array(list(measured(entry, repeats, model="user-cdp")))[:, 0]
+        text = ", ".join(f"{each:.0%}" for each in covered)
+        yield Row(f"{entry[1]} by `{entry[2]}`", "≥ 90% each", text, covered.min() >= LEAST_COVERED)

@@ -24,11 +24,12 @@ from dpcli.privacy.steps.basic import Norm, Shrink
 from dpcli.privacy.steps.groups import Amounts
 from dpcli.privacy.steps.step import Summary
 
-# Of a trusted budget: to find a cap, and only to see whether a known limit is far too wide.
-SEARCH_SHARE, LOOK_SHARE = 0.15, 0.07
+# Of a trusted budget: to find a cap for one group, on which all of its cut falls; for several; and
+# only to see whether a known limit is far too wide.
+LONE_SHARE, SEARCH_SHARE, LOOK_SHARE = 0.25, 0.15, 0.07
 # A cap is passed by this many units for each that the noise in a total is worth. Then its cut is
 # well within the noise. One that only weighs biases little, and may be tighter.
-CUT_UNITS, WEIGHED_UNITS = 0.6, 10
+CUT_UNITS, WEIGHED_UNITS = 0.8, 2.2
 LOCAL_CUT, LOCAL_WEIGHED = 1.0, 6
 # Up to this many groups, naming one says more than a local answer about an ℓ₂ ball does.
 FEW_GROUPS = 4
@@ -60,6 +61,10 @@ class Contributions:
 
     def norm(self, power: int) -> Summary:
         return (*self.summary, Norm("l1" if power == 1 else "l2"))
+
+    @property
+    def groups(self) -> int:
+        return self.width // 2 if self.only_weighs and self.signed else self.width
 
     @property
     def has_one_size(self) -> bool:
@@ -200,7 +205,9 @@ def _is_worth_a_search(allowance: Allowance, held: Contributions) -> bool:
 def _search_share(allowance: Allowance, held: Contributions) -> float:
     if allowance.model.is_local:
         return clip_share(allowance, held.one_row is not None)
-    return LOOK_SHARE if held.has_one_size else SEARCH_SHARE
+    if held.has_one_size:
+        return LOOK_SHARE
+    return LONE_SHARE if held.groups == 1 else SEARCH_SHARE
 
 
 def _units_outside(rest: Allowance, held: Contributions, power: int) -> float:
@@ -209,7 +216,7 @@ def _units_outside(rest: Allowance, held: Contributions, power: int) -> float:
         noise = sum_error(rest, held.width, _local_shape(held, power))
         return min((LOCAL_WEIGHED if held.only_weighs else LOCAL_CUT) * noise, rest.listed / 5)
     each = WEIGHED_UNITS if held.only_weighs else CUT_UNITS
-    return each * sum_error(rest, 1, "l1") * math.sqrt(held.width)
+    return each * sum_error(rest, 1, "l1") * math.sqrt(held.groups)
 
 
 def _powers(allowance: Allowance, held: Contributions) -> list[int]:

@@ -153,10 +153,9 @@ class _Search:
         narrow = self.belief.spreads < NEAR_TIE
         tied = (self.belief.tied > 0) & ~narrow
         # Zeros that are not there would widen a narrow column's clip many times over.
-        in_doubt = min(narrow.mean(), tied.mean()) > 1 - SURE or (
-            narrow.mean() > 0.5 and 0 < self._zeros < 2
-        )
-        return self.has_found and not in_doubt
+        may_lack_zeros = narrow.mean() > 0.5 and 0 < self._zeros < 2
+        may_be_tied = min(narrow.mean(), tied.mean()) > 1 - SURE
+        return self.has_found and not (may_lack_zeros or may_be_tied)
 
     @property
     def negative(self) -> tuple[float, float]:

@@ -42,9 +42,13 @@ PRICE_OF_REACH = 5
 LAST_SEEN, LONGEST_TAIL = (3, 15), 8
 # The standard errors of units that are expected outside, and the least multiple of the distance
 # of the last that were seen: for the bounds, and for the window.
-GENEROUS, SNUG = (0.01, 2), (1, 1.2)
+GENEROUS, SNUG = (0.002, 3), (1, 1.2)
 # Each site sends some two hundred counts, so a sample of this many stands in for more.
 MOST_SITES = 20_000
+# Beyond this many counts from all sites, sizes that are not usual get wider cells.
+MOST_COUNTS = 2**15
+# Units too thinly spread to show in any cell may show in this many together.
+RUN = 6
 
 
 def trusted_clip(
@@ -96,21 +100,10 @@ def trusted_cap(
     allowance: Allowance, norm: Number, sizes: Bounds, outside: float
 ) -> Asking[float | None]:
     """A size that about so many units pass."""
-    least, most = sizes
-    if most / least > 2.0**80:
-        share = look_share(allowance)
-        if allowance.rounds < 2 or share > CHEAP_PART / 2:
-            return (yield from _cap(allowance, norm, FINE_SIZES, outside))
-        look, allowance = allowance.take(share)
-        usual = (yield from _cap(look, norm, ANY_SIZE, allowance.units / 2)) or 2.0**10
-        least, most = max(usual * 2.0**-24, least), min(usual * 2.0**32, most)
-    steps = least * 2.0 ** np.arange(0, math.log2(most / least) + 0.5, 0.5)
-    return (yield from _cap(allowance, norm, steps, outside))
-
-
-def _cap(allowance: Allowance, norm: Number, steps: Floats, outside: float) -> Asking[float | None]:
-    side = (yield from _look(allowance, norm, steps)).side(0, 1)
-    return side.reach(outside) or None
+    steps = sizes.lo * 2.0 ** np.arange(0, math.log2(sizes.hi / sizes.lo) + 0.5, 0.5)
+    if len(steps) * len(allowance.parties) > MOST_COUNTS and len(steps) > len(FINE_SIZES):
+        steps = FINE_SIZES
+    return (yield from _look(allowance, norm, steps)).side(0, 1).reach(outside) or None
 
 
 @dataclass(frozen=True)
@@ -131,7 +124,7 @@ class _Side:
 
     def passed_by(self, units: float) -> float:
         """The distance that about so many pass. Inside a cell they are taken to thin out evenly."""
-        cell = max(int(np.argmax(self.beyond <= units)), 1)
+        cell = max(int(np.argmax(np.append(self.beyond[:-1], 0) <= units)), 1)
         near, far = self.ends[cell - 1 : cell + 1].tolist()
         more, fewer = np.maximum(self.beyond[cell - 1 : cell + 1], self.error / 2).tolist()
         if cell == 1 or not more > units > fewer:
@@ -180,12 +173,15 @@ class _Look:
             last += int(np.argmax(counts[start:].cumsum() - price))
         # Empty cells would add only noise.
         kept = np.where(counts > self.error, counts, 0)[1 : last + 1]
-        return _Side(
-            ends[: last + 1],
-            np.append(kept[::-1].cumsum()[::-1], 0),
-            self.error,
-            float(ends[start]),
-        )
+        beyond = np.append(kept[::-1].cumsum()[::-1], 0) + _hidden(kept, self.error)
+        return _Side(ends[: last + 1], beyond, self.error, float(ends[start]))
+
+
+def _hidden(counts: Floats, error: float) -> float:
+    """The units that noise would hide past these cells, if those go on thinning."""
+    before, last = np.append([0, 0], counts)[-2:].tolist()
+    ratio = min(last / before, 0.7) if before else 0
+    return min(last * ratio / (1 - ratio), 2 * error)
 
 
 def _find_bulk(
@@ -197,21 +193,22 @@ def _find_bulk(
         np.linspace(*within, ZOOM_CELLS + 1) if within else np.concatenate([-ANY_SIZE, ANY_SIZE])
     )
     cost = min(look_share(whole), CHEAP_PART * share) if within else look_share(whole)
-    for _ in range(min(int(CHEAP_PART * share / cost + 1e-9), MOST_LOOKS)):
+    for turn in range(min(int(CHEAP_PART * share / cost + 1e-9), MOST_LOOKS)):
         if rest.rounds < 1 + tails:
             break
         part, rest = rest.take(cost * whole.alpha / rest.alpha)
         look = yield from _look(part, number, edges)
-        if not look.shown.any():
+        seen = look.shown.sum() / max(whole.units, 1)
+        # After a zoom, units that are spread too thinly to show fill the range that it found.
+        if seen < (BULK if turn else 1e-9):
             break
         first, last, centre = look.cell(0.15), look.cell(0.85), look.quantile(0.5)
         if centre == 0:
             return 0.0, None, rest
         lo, hi = look.ends[[first, last + 1]].tolist()
-        # Units that are spread too thinly to show lie further out.
-        seen = look.shown.sum() / max(whole.units, 1)
         spread = min((hi - lo) / 2, 16 * abs(centre)) / min(seen, 1) or abs(centre)
-        if seen < BULK or last - first >= ZOOM_CELLS / 8 or spread < FINEST_SPREAD * abs(centre):
+        cells = last + 1 - first - (2 if lo < 0 < hi else 0)  # 0 has a cell, and splits another
+        if seen < BULK or cells > 2 or spread < FINEST_SPREAD * abs(centre):
             break
         edges = np.linspace(lo, hi, ZOOM_CELLS + 1)
     return centre, spread, rest
@@ -229,12 +226,24 @@ def _look(allowance: Allowance, number: Number, edges: Floats) -> Asking[_Look]:
     found = yield from cell_counts(allowance, number, edges)
     # At a large α a cell holds one unit or none.
     counts, error = found.values, max(float(found.errors[0]), 0.03)
+    tries, sites = len(counts), len(allowance.parties)
     least, far = (
-        error * errors_to_stand_out(len(allowance.parties), chance / len(counts))
-        for chance in (FALSE_ALARM, FAR_ALARM)
+        error * errors_to_stand_out(sites, each / tries) for each in (FALSE_ALARM, FAR_ALARM)
     )
-    ends = np.concatenate([edges[:1], edges, edges[-1:]])
-    look = _Look(ends, counts, error, counts * (counts > least), counts > far)
-    fullest = int(np.argmax(np.where(look.is_zero, 0, counts)))
-    look.clear[fullest] = counts[fullest] > least
+    look = _Look(
+        np.concatenate([edges[:1], edges, edges[-1:]]),
+        counts,
+        error,
+        counts * (counts > least),
+        counts > far,
+    )
+    others = np.where(look.is_zero, 0, counts)
+    if others.max() > least:
+        look.clear[np.argmax(others)] = True
+        return look
+    runs = np.convolve(others, np.ones(RUN))
+    if runs.max() > error * math.sqrt(RUN) * errors_to_stand_out(sites * RUN, FALSE_ALARM / tries):
+        cells = slice(max((last := int(np.argmax(runs))) - RUN + 1, 0), last + 1)
+        look.shown[cells] = np.maximum(counts[cells], 0)
+        look.clear[cells.start + np.argmax(others[cells])] = True
     return look
