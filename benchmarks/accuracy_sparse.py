@@ -117,15 +117,16 @@ def projected_error(truth: np.ndarray, users: int, model: str, alpha: float) -> 
 
 
 def _hard_shapes(repeats: int) -> Iterator[Row]:
-    """Four of 16 columns hold: all alike, far minorities at one end or both, ties and blanks."""
+    """Four of 28 columns hold: all alike, far minorities at one end or both, ties and blanks."""
     place, noise = np.arange(USERS) / USERS, np.random.default_rng(0).normal(0.3, 0.03, USERS)
     shapes = [np.full(USERS, 0.3), np.where(place < 0.4, np.nan, noise), (place < 0.3) * 1.0]
     shapes += [np.where(place < share, -1, noise) for share in (1 / USERS, 0.02, 0.1)]
     shapes.append(np.where(place < 0.05, -1, np.where(place > 0.7, 1, noise)))
     for model, alpha in (("user-cdp", 1), ("user-ldp", 2)):
         covered = []
-        for shape in shapes:
-            table = pl.DataFrame(np.outer(shape, np.arange(16) < 4), nan_to_null=True)
+        for at, shape in enumerate(shapes):
+            # Each in columns of its own, so that one seed gives the shapes different noise.
+            table = pl.DataFrame(np.outer(shape, np.arange(28) // 4 == at), nan_to_null=True)
             given = {"user_col": "id", "bounds": "-1:1", "model": model, "alpha": alpha}
             runs = releases(
                 "sparse-mean", table.with_columns(id=np.arange(USERS)), repeats, **given

@@ -14,15 +14,16 @@ from dpcli.core.rounds import ONE_ROUND, Rounds
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.clip import clip_rounds, find_range
+from dpcli.estimators.primitives.local_sums import column_allowances
 from dpcli.estimators.primitives.selection import bonferroni_threshold
 from dpcli.estimators.primitives.sums import Shape, noisy_sum, sum_error
+from dpcli.estimators.scalar.mean import can_adapt
 from dpcli.estimators.sparse.keys import fits_at_once, key_means, local_key_variance, shortlist_keys
 from dpcli.estimators.sparse.listing import list_entries
 from dpcli.estimators.sparse.nominate import ask_holders, ask_users
 from dpcli.estimators.sparse.screen import ROUNDS
 from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
 from dpcli.estimators.sparse.vote import check_cover, sparse_vote
-from dpcli.estimators.vector.columns import columns_can_adapt
 from dpcli.estimators.vector.mean import vector_mean, vector_rounds
 from dpcli.privacy.steps.basic import Columns, Filled, Norm, Power, Shrink
 from dpcli.privacy.steps.sparse import Subset
@@ -123,7 +124,7 @@ def sparse_mean(
     if (
         method == "auto"
         and shortlist.size > FILLED
-        and not columns_can_adapt(rest, len(indices), method)
+        and not can_adapt(column_allowances(rest, len(indices))[0])
     ):
         method = "direct"
     measured, sampling = yield from _with_sampling(rest, space, indices, sparsity, method)

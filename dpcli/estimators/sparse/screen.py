@@ -1,8 +1,8 @@
 """Selection where parties are many: each sends a hashed, signed sum of its units' marks.
 
 Fresh parties answer in each round. An entry that has been found is taken out of the question, so
-that it stops drowning the smaller ones. After a round that found nothing, the least likely half of
-the coordinates is taken out instead.
+that it stops drowning the smaller ones. After a later round that found nothing, the least likely
+half of the coordinates is taken out instead.
 """
 
 import math
@@ -46,12 +46,12 @@ def screen(allowance: Allowance, space: Space, sparsity: int | None) -> Asking[S
         counted, variance = counted + heard.count, variances[active].mean()
         # At a zero the signs are fair coins, so its score has no longer tails than a normal one.
         scores[active] = np.abs(sums[active]) / np.sqrt(variances[active])
-        passed = scores[active] > bonferroni_threshold(space.count)
+        passed = scores[active] > bonferroni_threshold(space.count * rounds)
         found = np.append(found, active[top_k(scores[active], int(passed.sum()))])
         active = active[~passed]
         if not len(active) or len(found) >= wanted:
             break
-        if not passed.any():
+        if turn and not passed.any():
             kept = max(len(active) // 2, CHOICE * (sparsity or 4))
             active = np.sort(active[top_k(scores[active], kept)])
     least = bonferroni_threshold(space.count, chance=MANY_SPARE if sparsity else SPARE)
