@@ -23,11 +23,13 @@ from dpcli.core.wording import to_precision
 from dpcli.estimators.curve import MOST_SPLINES
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
-from dpcli.statistics.draft import Draft, rate_beside
+from dpcli.statistics.draft import Draft, named_limits, rate_beside
 from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
+from dpcli.statistics.pull import fit_limits
 from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option
 
 if TYPE_CHECKING:
+    from dpcli.estimators.curve.estimate import Curve
     from dpcli.estimators.primitives.allowance import Allowance
 
 DEFAULT_POINTS, MOST_POINTS = 101, 100_000
@@ -46,11 +48,7 @@ NOISY_CURVE = warning(
     "would help.",
 )
 SCARCE = Note(
-    "scarce-times", "Where times are scarce, the band is wide and the curve follows its neighbours."
-)
-TRIMMED = Note(
-    "trimmed",
-    "Subjects far from the curve are left out if they are too few to show through the noise.",
+    "scarce-times", "Where times are scarce, the band is wide and the curve is mostly a guess."
 )
 
 
@@ -159,7 +157,7 @@ class MeanCurve(Statistic[CurveRelease]):
 
     def plan(self, common: Common, header: Header) -> Job:
         from dpcli.estimators.curve.estimate import curve_rounds
-        from dpcli.estimators.primitives.column_ranges import can_find_ranges
+        from dpcli.estimators.primitives.scales import can_find_ranges
 
         if self.time_col is None:
             raise UsageError(
@@ -188,13 +186,12 @@ class MeanCurve(Statistic[CurveRelease]):
         self, common: Common, request: Request, dated: bool, whole: Allowance
     ) -> Asking[Draft]:
         from dpcli.estimators.curve.estimate import default_terms, table_curve
-        from dpcli.estimators.primitives.range_notes import range_notes
 
         (time, value), smoothness = request.columns, float(self.smoothness or DEFAULT_SMOOTHNESS)
         per_subject = (whole.setting.rows_per_unit or 1) if common.by_user else 1
         terms = self.terms or default_terms(whole.units * per_subject, smoothness)
-        fit, ranges = yield from table_curve(whole, request, terms, smoothness)
-        limits = ranges[1].bounds if ranges else request.bounds[1]
+        fit = yield from table_curve(whole, request, terms, smoothness)
+        limits = fit.values.bounds if common.budget else request.bounds[1]
         table = fit.tabulated(self.points or DEFAULT_POINTS, limits or Bounds(-math.inf, math.inf))
         points = [
             Point(
@@ -210,14 +207,12 @@ class MeanCurve(Statistic[CurveRelease]):
         return Draft(
             method="splines",
             estimand=f"mean curve of {value} over {time}",
+            limits=_limits(common, request, fit, dated),
             minimax=rate_beside(
                 "curve", common, whole.setting, limits and limits.width / 2, **sizes
             ),
             stages=fit.steps,
-            notes=[
-                *range_notes(whole, request.columns, request.bounds, ranges),
-                *_notes(points, limits if common.budget else None, fit.trimmed),
-            ],
+            notes=_notes(points, limits if common.budget else None),
             record=partial(
                 CurveRelease,
                 time_column=time,
@@ -245,13 +240,27 @@ def _is_dated(common: Common, header: Header, time: str) -> bool:
     return dated
 
 
+def _limits(common: Common, request: Request, fit: Curve, dated: bool) -> str:
+    limits = [f"smoothed to {len(fit.plain.coefficients)} splines"]
+    if common.budget is None:
+        return limits[0]
+    (time, value), found = request.columns, {}
+    if request.bounds[0] is None:
+        first, last = (_iso(end) if dated else f"{end:,.12g}" for end in fit.times)
+        found[time] = f"between {first} and {last}"
+    if request.bounds[1] is None:
+        found[value] = "between {:,.12g} and {:,.12g}".format(*fit.values.bounds)
+    weighed = fit_limits(common, fit.capped, "a penalty" if fit.has_ridge else None)
+    return ", ".join(filter(None, [*limits, named_limits(found, 2, "counted"), weighed]))
+
+
 def _iso(seconds: float) -> str:
     moment = EPOCH + timedelta(seconds=round(CALENDAR.clip(seconds), 3))
     return moment.isoformat().replace("+00:00", "Z")
 
 
-def _notes(points: list[Point], limits: Bounds | None, trimmed: bool) -> list[Note]:
+def _notes(points: list[Point], limits: Bounds | None) -> list[Note]:
     errors = sorted(point.std_error for point in points)
     if limits is not None and errors[len(errors) // 2] >= SWAMPED_ERROR * limits.width:
         return [NOISY_CURVE]
-    return [SCARCE] * (errors[-1] > SCARCE_BAND * errors[0]) + [TRIMMED] * trimmed
+    return [SCARCE] if errors[-1] > SCARCE_BAND * errors[0] else []

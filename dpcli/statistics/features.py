@@ -9,6 +9,7 @@ from msgspec import structs
 from dpcli.core.errors import UsageError
 from dpcli.core.notes import Note, warning
 from dpcli.core.options import items_of, text
+from dpcli.core.queries import Setting
 from dpcli.core.release import Estimate
 from dpcli.core.selection import MOST_INDICATORS, Grouping, ListReader, indicators, parse_groupings
 from dpcli.core.wording import listed
@@ -17,6 +18,8 @@ from dpcli.statistics.job import Header, choose_columns, value_columns
 
 FLAG = "--feature-col"
 MOST_NAMED = 5
+# A noisy count within this many standard errors of 0 may well be of no rows at all.
+LEAST_COUNT = 3
 Feature = str | Grouping
 
 
@@ -24,6 +27,7 @@ Feature = str | Grouping
 class Features:
     chosen: Sequence[Feature]
     left_out: Sequence[str] = ()  # by default, as they hold no numbers
+    by_default: bool = False
 
     @property
     def numeric(self) -> list[str]:
@@ -43,6 +47,18 @@ class Features:
         names = (name for each in self.chosen for name in Features([each]).names)
         places = {name: place for place, name in enumerate(names)}
         return [estimates[0], *sorted(estimates[1:], key=lambda each: places[each.name])]
+
+    def check_usable(self, setting: Setting) -> None:
+        """A blank column counts as numeric, and loses every row. Only a noisy count may tell."""
+        sizes, error = setting.party_sizes, setting.size_error
+        if not self.by_default or len(self.chosen) < 2 or error is None:
+            return
+        if sizes.sum() < len(sizes) + LEAST_COUNT * error * len(sizes) ** 0.5:
+            raise UsageError(
+                "By a noisy count, which was charged, too few rows have a value in all of "
+                f"{listed(self.numeric, MOST_NAMED)} and the response.\n"
+                f"If a column is mostly blank, name the others with {FLAG}."
+            )
 
     def notes(self) -> Iterator[Note]:
         if self.left_out:
@@ -80,7 +96,7 @@ def choose_features(
         left_out = [name for name in header.data_columns() if name not in used]
         if not numeric and (texts := header.text_columns(left_out)):
             raise _needs_keys(texts[0])
-        return Features(value_columns(common, header, None, FLAG, [response]), left_out)
+        return Features(value_columns(common, header, None, FLAG, [response]), left_out, True)
     typed = [_with_keys(each, header) for each in typed]
     names = [each if isinstance(each, str) else each.column for each in typed]
     features = Features(

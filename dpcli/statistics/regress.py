@@ -22,12 +22,13 @@ from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
 from dpcli.statistics.features import Features, choose_features, parse_features
 from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.pull import fit_limits
 from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
-    from dpcli.estimators.regress.dense import Regression
+    from dpcli.estimators.regress.design import Regression
 
 INTERCEPT = "(intercept)"
 # A dense fit sends the square of this many numbers from each site.
@@ -41,18 +42,13 @@ SINGULAR = warning(
 UNRESOLVED = warning(
     "singular",
     "the fit is singular or noise dominates it: some feature, or some mix of them, "
-    "varies too little to be seen. Fewer features, tighter --bounds or a larger --alpha "
-    "would help.",
+    "varies too little to be seen among the rows that have no blank. Fewer features, tighter "
+    "--bounds or a larger --alpha would help.",
 )
 NOISY_FIT = warning(
     "noise-dominates",
     "noise dominates this fit. Fewer features, larger sites, tighter --bounds or a "
     "larger --alpha would help.",
-)
-TRIMMED = Note(
-    "trimmed",
-    "Rare extreme rows may count with less weight, or none, and the interval is for that fit. If "
-    "they matter, quote the worst case, which --explain shows.",
 )
 SELECTED = Note(
     "selection", "Features not listed were left out. The intervals are for the fit on those listed."
@@ -88,7 +84,6 @@ class Regress(Statistic[Release]):
     target: str | None = target_option()
 
     def plan(self, common: Common, header: Header) -> Job:
-        from dpcli.estimators.primitives.column_ranges import can_find_ranges
         from dpcli.estimators.regress.table import regression_rounds
 
         if len(as_names(self.value_col)) != 1:
@@ -111,37 +106,47 @@ class Regress(Statistic[Release]):
         return Job(
             replace(request, by=chosen.categories),
             partial(self._estimate, common, fitted, chosen),
-            partial(can_find_ranges, bounds=bounds),
+            partial(_can_search, chosen, bounds),
             lambda _: regression_rounds(fitted, self.sparsity),
         )
 
     def _estimate(
         self, common: Common, request: Request, features: Features, whole: Allowance
     ) -> Asking[Draft]:
-        from dpcli.estimators.primitives.range_notes import range_notes
         from dpcli.estimators.regress.table import table_regression
 
         setting, columns, sparsity = whole.setting, request.columns, self.sparsity
+        features.check_usable(setting)
         site = None if self.target is None else find_target(common, setting, self.target)
-        fit, ranges = yield from table_regression(whole, request, sparsity, site)
-        scale = _slope_scale([each.bounds for each in ranges] or request.bounds)
+        fit, scales = yield from table_regression(whole, request, sparsity, site)
+        scale = _slope_scale([each.bounds for each in scales] or request.bounds)
         sizes = {"dim": len(columns) - 1, "sparsity": sparsity}
         weights = ", each user with equal weight" if common.by_user and site is None else ""
         draft = Draft(
             method="sparse" if sparsity else "dense",
             estimand=f"{'sparse ' if sparsity else ''}regression of {columns[-1]}{weights}",
+            limits=_limits(common, fit),
             estimates=features.as_typed(_estimates(columns, fit)),
             minimax=rate_beside(
                 "sparse-regress" if sparsity else "regress", common, setting, scale, **sizes
             ),
             stages=fit.steps,
-            notes=[
-                *features.notes(),
-                *range_notes(whole, columns, request.bounds, ranges),
-                *_notes(common, columns, fit),
-            ],
+            notes=[*features.notes(), *_notes(common, columns, fit)],
         )
         return draft if site is None else with_sources(draft, common, setting, site, fit.sources)
+
+
+def _can_search(features: Features, bounds: Sequence[Bounds | None], whole: Allowance) -> bool:
+    from dpcli.estimators.primitives.scales import can_find_ranges
+
+    # Bounds would not help where the rows are lost to blanks.
+    features.check_usable(whole.setting)
+    return can_find_ranges(whole, bounds)
+
+
+def _limits(common: Common, fit: Regression) -> str | None:
+    ridge = not fit.resolved and common.model != Model.NONE
+    return fit_limits(common, fit.capped, "a ridge" if ridge else None)
 
 
 def _estimates(columns: Sequence[str], fit: Regression) -> list[Estimate]:
@@ -173,4 +178,6 @@ def _notes(common: Common, columns: Sequence[str], fit: Regression) -> list[Note
     notes = [NOISY_FIT] if fit.swamped else []
     if not fit.resolved:
         notes = [SINGULAR if common.model == Model.NONE else UNRESOLVED]
-    return notes + [SELECTED] * (len(fit.features) < len(columns) - 1) + [TRIMMED] * fit.trimmed
+    if len(fit.features) < len(columns) - 1:
+        notes.append(SELECTED)
+    return notes

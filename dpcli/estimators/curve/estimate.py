@@ -4,28 +4,19 @@ B-splines are ≥ 0 and add up to 1. So a subject's sums lie in the ℓ₁ ball 
 there are, and more terms cost no more noise each.
 """
 
-import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from dpcli.core.bounds import LARGEST_BOUND, Bounds
+from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
 from dpcli.core.notes import Stage
-from dpcli.core.queries import Asking, together
+from dpcli.core.queries import Asking
 from dpcli.core.request import Request
 from dpcli.core.rounds import Rounds
-from dpcli.core.units import Floats
+from dpcli.core.units import Floats, Ints
 from dpcli.estimators.curve.smoothing import smooth
-from dpcli.estimators.curve.times import Gram, denoised, overlapping
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.column_ranges import (
-    ColumnRange,
-    find_ranges,
-    ranges_rounds,
-    scaled_rows,
-)
 from dpcli.estimators.primitives.exact import (
     exact_moments,
     exact_products,
@@ -33,53 +24,76 @@ from dpcli.estimators.primitives.exact import (
     exact_scales,
 )
 from dpcli.estimators.primitives.intervals import NORMAL_95
-from dpcli.estimators.primitives.noisy_means import Means, mean_of_sums, product_blocks, unit_noise
-from dpcli.estimators.primitives.norm_bins import BinnedMeans, Reach, binned_means
-from dpcli.estimators.primitives.range_notes import looking_stages, range_stages
-from dpcli.privacy.steps.basic import Rescale
-from dpcli.privacy.steps.regression import Products, Scores, Splines, spline_basis
+from dpcli.estimators.primitives.moments import (
+    Design,
+    gram_error,
+    measure,
+    measure_last,
+    usual_caps,
+)
+from dpcli.estimators.primitives.newton import Equations, newton_step
+from dpcli.estimators.primitives.scales import (
+    ANY_NUMBER,
+    Scale,
+    find_scales,
+    scaled_rows,
+    scales_rounds,
+    scales_stages,
+)
+from dpcli.privacy.steps.regression import CUBIC, Scores, Splines, spline_basis
 from dpcli.privacy.steps.step import Summary, as_tuple
 
 # Beyond the rate's own count, so that the smoothing and not the basis limits the fit.
 SPARE_TERMS, MOST_DEFAULT_TERMS = 4, 40
-# The first round aims to measure an average spline's weight with this relative error, within these
-# shares of the budget. It is the only round if it would miss by more than the worst error.
-WANTED_WEIGHT_ERROR, WORST_WEIGHT_ERROR = 0.02, 0.15
-FIRST_SHARES = (0.25, 0.45)
-# The Gram matrix's share of the first of two rounds, and of a single one.
-GRAM_SHARE, LONE_GRAM_SHARE = 0.55, 0.4
+# A rough fit aims at a Gram matrix with the first relative error, and is not made if it would miss
+# the second. It takes this much of the budget at least and at most.
+ROUGH_ERRORS, ROUGH_SHARES = (0.1, 0.3), (0.05, 0.2)
+# The usual square of a curve's distance from its level, in variances of the values.
+USUAL_SWING = 0.3
+# A usual eigenvalue of the splines' Gram matrix, times their number.
+USUAL_EIGENVALUE = 0.3
 # A private fit and an exact one share their sampling error, but for how much each smooths it.
 SHARED_ERROR = 0.7
-# A point touches about this many splines, in the sense of (ℓ₁ norm / ℓ₂ norm)².
-SPLINES_A_POINT = 2.1
-FIT_ROUNDS = Rounds(1, 2)
+FIT_ROUNDS = Rounds(1, 3)
 # Times such as dates lie far from 0, and the curve spans whatever the looks leave of their range.
 TIME_ROUNDS = Rounds(4, 5)
 
 
 @dataclass(frozen=True)
-class Curve:
-    times: Bounds
-    values: ColumnRange  # gives the units of the coefficients
+class Spline:
+    """Coefficients for the scaled values."""
+
     coefficients: Floats
     covariance: Floats
-    trimmed: bool  # whether a few extreme subjects may have been left out
+    reach: float = NORMAL_95
+
+    def at(self, basis: Floats) -> Floats:
+        """Four rows: the heights, their standard errors, and the ends of their intervals."""
+        heights = basis @ self.coefficients
+        errors = np.sqrt(np.maximum(((basis @ self.covariance) * basis).sum(axis=1), 0))
+        margins = self.reach * errors
+        return np.array([heights, errors, heights - margins, heights + margins])
+
+
+@dataclass(frozen=True)
+class Curve:
+    times: Bounds
+    values: Scale
+    smoothed: Spline
+    # The least-squares fit. The band takes in its band, which owes nothing to the smoother's prior.
+    plain: Spline
     steps: tuple[Stage, ...]
+    capped: bool = False  # whether a subject could lose weight
+    has_ridge: bool = False
 
     def tabulated(self, count: int, limits: Bounds) -> list[list[float]]:
         """At even times: the time, the height within `limits`, its error and its interval."""
-        times = np.linspace(*self.times, count)
-        heights, errors = self.at(times)
-        heights, errors = np.clip(heights, *limits), np.minimum(errors, limits.width / 2)
-        ends = np.clip([heights - NORMAL_95 * errors, heights + NORMAL_95 * errors], *limits)
-        return np.column_stack([times, heights, errors, *ends]).tolist()
-
-    def at(self, times: Floats) -> tuple[Floats, Floats]:
-        """The curve's heights and their standard errors, in the data's units."""
-        scaled = (times - self.times.centre) / (self.times.width / 2)
-        basis, scale = spline_basis(scaled, len(self.coefficients)), self.values.scale
-        variances = np.maximum(((basis @ self.covariance) * basis).sum(axis=1), 0)
-        return self.values.mean + scale * basis @ self.coefficients, scale * np.sqrt(variances)
+        basis = spline_basis(np.linspace(-1, 1, count), len(self.plain.coefficients))
+        (heights, errors, lo, hi), plain = self.smoothed.at(basis), self.plain.at(basis)
+        scaled = np.array([heights, np.minimum(lo, plain[2]), np.maximum(hi, plain[3])])
+        heights, lo, hi = np.clip(self.values.centre + self.values.spread * scaled, *limits)
+        errors = np.minimum(self.values.spread * errors, limits.width / 2)
+        return np.column_stack([np.linspace(*self.times, count), heights, errors, lo, hi]).tolist()
 
 
 def default_terms(points: float, smoothness: float) -> int:
@@ -92,79 +106,89 @@ def curve_rounds(request: Request) -> Rounds:
 
 
 def _looking_rounds(request: Request) -> Rounds:
-    return ranges_rounds(request.bounds) if request.bounds[0] else TIME_ROUNDS
+    return scales_rounds(request.bounds) if request.bounds[0] else TIME_ROUNDS
 
 
-def table_curve(
-    whole: Allowance, request: Request, terms: int, smoothness: float
-) -> Asking[tuple[Curve, list[ColumnRange]]]:
-    """The curve and, in a private run, the ranges of the times and the values."""
-    declared = request.bounds
-    if whole.model == Model.NONE:
-        span = declared[0] or (yield from _exact_span(whole))
-        return (yield from exact_curve(whole, span, terms, smoothness)), []
-    first = whole.sharing(_looking_rounds(request), FIT_ROUNDS)
-    (times, values), rest = yield from find_ranges(first, declared, wanted=[1], at_least=[1])
-    rest = rest.until(whole)
-    # Scarce times in a long tail would otherwise all count at the end, and bend the curve there.
-    span = times.searched.likely if times.searched and times.searched.long_tail else times.seen
-    fit = yield from private_curve(rest, span, values, terms, smoothness)
-    found = range_stages(request.columns[1:], declared[1:], [values])
-    return replace(fit, steps=(*looking_stages(whole, rest), *found, *fit.steps)), [times, values]
-
-
-def private_curve(
-    allowance: Allowance, times: Bounds, values: ColumnRange, terms: int, smoothness: float
-) -> Asking[Curve]:
+def table_curve(whole: Allowance, request: Request, terms: int, smoothness: float) -> Asking[Curve]:
     """A row holds a time and then a value."""
-    rows, units, anchor = _rows(times, values, terms), allowance.units, np.zeros(terms)
-    error = unit_noise(allowance) * terms / GRAM_SHARE
-    share = float(np.clip(error / WANTED_WEIGHT_ERROR, *FIRST_SHARES))
-    alone = error / share > WORST_WEIGHT_ERROR or allowance.rounds < 2
-    first, rest = (allowance, None) if alone else allowance.take(share)
-    for_gram, for_score = first.take(LONE_GRAM_SHARE if alone else GRAM_SHARE)
-    asking: list[Asking[Any]] = [
-        _gram(for_gram, rows, terms),
-        _score(for_score, rows, values, anchor),
-    ]
-    gram, score = yield from together(asking)
-    fit = smooth(gram, anchor, score, units, smoothness)
-    steps = [first.stage(f"paid for a fit on {terms} splines")]
-    if rest is not None:
-        anchor = np.clip(fit.coefficients, -values.extreme, values.extreme)
-        score = yield from _score(rest, rows, values, anchor)
-        fit = smooth(gram, anchor, score, units, smoothness)
-        steps.append(rest.stage("corrected it from the residuals"))
-    covariance = fit.covariance - SHARED_ERROR * fit.exact_covariance
-    if values.searched:  # the splines add up to 1, so this moves every height alike
-        covariance = covariance + (max(values.searched.cut) / values.scale / NORMAL_95) ** 2
-    trimmed = score.whole is not None
-    return Curve(times, values, fit.coefficients, covariance, trimmed, tuple(steps))
+    span = request.bounds[0]
+    if whole.model == Model.NONE:
+        span = span or (yield from _exact_span(whole))
+        return (yield from _exact_curve(whole, span, terms, smoothness))
+    first = whole.sharing(_looking_rounds(request), FIT_ROUNDS)
+    (times, values), rest = yield from find_scales(first, request.bounds, [1] if span else [0, 1])
+    fit = yield from _private_curve(
+        rest.until(whole), span or times.seen, values, terms, smoothness
+    )
+    return replace(fit, steps=(*scales_stages(whole, rest), *fit.steps))
 
 
-def exact_curve(
+def _private_curve(
+    whole: Allowance, times: Bounds, values: Scale, terms: int, smoothness: float
+) -> Asking[Curve]:
+    design, rest, steps = _design(times, values, np.zeros(terms), USUAL_SWING), whole, []
+    caps = usual_caps(whole, design)
+    error = gram_error(whole, design, caps)
+    if whole.rounds >= 2 and error / ROUGH_SHARES[1] <= ROUGH_ERRORS[1]:
+        spent, rest = whole.take(float(np.clip(error / ROUGH_ERRORS[0], *ROUGH_SHARES)))
+        equations, _ = yield from measure(spent, design, caps)
+        rough = smooth(equations.per_unit(spent.units), design.anchor, 1 / spent.units, smoothness)
+        anchor = np.clip(rough.coefficients, -values.extreme, values.extreme)
+        design = _design(times, values, anchor, float(np.median(np.diag(rough.covariance))))
+        steps.append(spent.stage("paid for a rough fit"))
+    found = yield from measure_last(rest, design, with_scatter=True)
+    equations = found.equations.per_unit(rest.units)
+    # The splines' squares add up to about a half.
+    fit = smooth(equations, design.anchor, 2 * found.mean_square / rest.units, smoothness)
+    step = newton_step(equations)
+    return Curve(
+        times,
+        values,
+        Spline(fit.coefficients, fit.covariance - SHARED_ERROR * fit.exact_covariance),
+        Spline(design.anchor + step.move, step.covariance, found.reach),
+        (*steps, *found.steps),
+        found.capped,
+        bool(step.held_back.any()),
+    )
+
+
+def _design(times: Bounds, values: Scale, anchor: Floats, doubt: float) -> Design:
+    terms = len(anchor)
+    return Design(
+        rows=_rows(times, values, terms),
+        mix=np.eye(terms),
+        anchor=anchor,
+        doubt=doubt,
+        pairs=_overlapping(terms),
+        usual=(1, 1),
+        longest=(1, 1),
+        largest_residual=values.extreme + float(np.abs(anchor).max()),
+        level=USUAL_EIGENVALUE / terms,
+        rare_events=values.tied,
+    )
+
+
+def _exact_curve(
     allowance: Allowance, times: Bounds, terms: int, smoothness: float
 ) -> Asking[Curve]:
     """Without privacy. The error is that of sampling subjects."""
     (_, mean), (_, spread) = yield from exact_scales(allowance, 2)
-    near = Bounds(float(mean - spread), float(mean + spread))
-    values = ColumnRange(Bounds(-LARGEST_BOUND, LARGEST_BOUND), near, float(mean), float(spread))
-    rows, units = _rows(times, values, terms), allowance.units
-    gram = yield from exact_products(allowance, rows, *overlapping(terms))
-    moments, _ = yield from exact_moments(allowance, (*rows, Scores((0.0,) * terms)))
+    values = Scale(ANY_NUMBER, ANY_NUMBER, float(mean), float(spread))
+    rows, units, zeros = _rows(times, values, terms), allowance.units, np.zeros(terms)
+    gram = yield from exact_products(allowance, rows, *_overlapping(terms))
+    moments, _ = yield from exact_moments(allowance, (*rows, Scores(as_tuple(zeros))))
     least_squares = np.linalg.pinv(gram, 1e-10, hermitian=True) @ moments
     scores = (*rows, Scores(as_tuple(least_squares)))
     scatter = yield from exact_products(allowance, scores, *np.triu_indices(terms))
     # Residuals are too small by the terms that were fitted to them.
     scatter *= units / max(units - terms, 1)
-    mean_square = float(np.trace(scatter if units > terms else scatter + gram))
-    score = BinnedMeans(Means(moments[None], np.zeros((1, terms))), None, mean_square)
-    fit = smooth(Gram(gram, np.zeros((0, terms, terms))), np.zeros(terms), score, units, smoothness)
+    sampling = float(np.trace(scatter if units > terms else scatter + gram) / np.trace(gram))
+    fit = smooth(Equations(gram, moments, 0 * gram, zeros), zeros, sampling / units, smoothness)
     # The smoother took a subject's points to be independent; its error bar need not.
-    dependence = fit.gain @ (scatter - mean_square / np.trace(gram) * gram) @ fit.gain.T / units
-    covariance = fit.covariance + (dependence if units > terms else 0)
+    dependence = fit.gain @ (scatter - sampling * gram) @ fit.gain.T / units
+    spline = Spline(fit.coefficients, fit.covariance + (dependence if units > terms else 0))
     steps = (Stage(f"A smoothed fit on {terms} splines was computed exactly"),)
-    return Curve(times, values, fit.coefficients, covariance, False, steps)
+    return Curve(times, values, spline, spline, steps)
 
 
 def _exact_span(allowance: Allowance) -> Asking[Bounds]:
@@ -173,31 +197,12 @@ def _exact_span(allowance: Allowance) -> Asking[Bounds]:
     return Bounds(first, last) if first < last else Bounds(first, first + max(abs(first) / 1e6, 1))
 
 
-def _rows(times: Bounds, values: ColumnRange, terms: int) -> Summary:
-    onto_unit_range = ColumnRange(times, times, times.centre, times.width / 2)
+def _rows(times: Bounds, values: Scale, terms: int) -> Summary:
+    onto_unit_range = Scale(times, times, times.centre, times.width / 2)
     return scaled_rows([onto_unit_range, values], (0, 1)), Splines(terms)
 
 
-def _gram(allowance: Allowance, rows: Summary, terms: int) -> Asking[Gram]:
-    blocks = product_blocks(*overlapping(terms), allowance.units)
-
-    def ask(part: Allowance, block: Products) -> Asking[Means]:
-        # All products add up to 1, and those off the diagonal stand in that sum twice.
-        scale = np.where(np.equal(block.left, block.right), 1, 0.5)
-        summary = (*rows, block, Rescale((0.0,), as_tuple(scale)))
-        found = yield from mean_of_sums(part, summary, part.noisy_sum(len(scale), "l1"))
-        return Means(found.values * scale, found.variances * scale**2)
-
-    found = yield from together(list(map(ask, allowance.divide(len(blocks)), blocks)))
-    values, variances = zip(*((each.values, each.variances) for each in found), strict=True)
-    return denoised(Means(np.hstack(values), np.hstack(variances)), terms)
-
-
-def _score(
-    allowance: Allowance, rows: Summary, values: ColumnRange, anchor: Floats
-) -> Asking[BinnedMeans]:
-    residual = values.extreme + float(np.abs(anchor).max())
-    # A subject's points touch more splines than one point does, though far from all alike.
-    touched = min(SPLINES_A_POINT * (allowance.setting.rows_per_unit or 1), len(anchor) / 2 + 0.5)
-    reach = Reach(np.full(len(anchor), residual), math.sqrt(touched), residual, values.stretch)
-    return (yield from binned_means(allowance, (*rows, Scores(as_tuple(anchor))), reach, False))
+def _overlapping(terms: int) -> tuple[Ints, Ints]:
+    """The pairs of splines whose product is not 0 everywhere."""
+    left, right = np.triu_indices(terms)
+    return left[right - left <= CUBIC], right[right - left <= CUBIC]

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpcli.core.units import Floats
-from dpcli.estimators.curve.times import Gram
-from dpcli.estimators.primitives.norm_bins import BinnedMeans
+from dpcli.estimators.primitives.newton import Equations
 from dpcli.privacy.steps.regression import spline_knots
 
 # Of the slowest wave, in standard deviations of the values.
@@ -35,21 +34,16 @@ class Smoothed:
     gain: Floats  # how the coefficients move with the score
 
 
-def smooth(
-    gram: Gram, anchor: Floats, score: BinnedMeans, units: int, smoothness: float
-) -> Smoothed:
-    """gram · (coefficients − anchor) = score, up to noise and sampling error."""
-    matrix, size = gram.matrix, len(anchor)
-    scatter = score.mean_square / max(float(np.trace(matrix)), LEAST_VARIANCE)
-    sampling = scatter * matrix / units + LEAST_VARIANCE * np.eye(size)
+def smooth(equations: Equations, anchor: Floats, scatter: float, smoothness: float) -> Smoothed:
+    """The equations are of means. The score's sampling covariance is `scatter` Gram matrices."""
+    sizes, axes = np.linalg.eigh(equations.gram)
+    matrix, size = axes * np.maximum(sizes, 0) @ axes.T, len(anchor)
+    sampling = scatter * matrix + LEAST_VARIANCE * np.eye(size)
     priors, log_weights = _priors(size, smoothness)
-    moments = score.trimmed.values[0] + matrix @ anchor
+    moments = equations.score + matrix @ anchor
     mean, covariance = anchor, np.eye(size)
-    for _ in range(TURNS if len(gram.errors) else 1):
-        steps = np.outer(mean - anchor, mean - anchor) + covariance
-        noise = np.diag(score.trimmed.variances[0]) + (gram.errors @ steps @ gram.errors).sum(
-            axis=0
-        )
+    for _ in range(TURNS if equations.gram_variances.any() else 1):
+        noise = equations.noise(np.outer(mean - anchor, mean - anchor) + covariance)
         gains, covariances, logs = _posteriors(priors, matrix, sampling + noise, moments)
         weights = np.exp(logs + log_weights - np.max(logs + log_weights))
         weights, means = weights / weights.sum(), gains @ moments

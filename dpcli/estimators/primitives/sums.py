@@ -17,6 +17,8 @@ from dpcli.privacy.steps.step import Summary
 # of the ℓ₁ ball with no negative number, and "counts" the same where no two sums will be combined.
 # Local users can say more about those two, and have no "l1".
 Shape = Literal["box", "l1", "l2", "shares", "counts"]
+# Stands for the variance of a site's answer that never came: far more than any total could be.
+SILENT = 1e30
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,15 @@ class Sums:
         return values, (self.variances + scaling) / count**2, ends
 
 
+@dataclass(frozen=True)
+class SiteSums:
+    values: Floats  # (sites, width)
+    variances: Floats  # (sites, 1)
+    reach: float  # for one site
+    counts: Floats  # (sites, 1)
+    count_variance: float
+
+
 def noisy_sum(
     allowance: Allowance,
     summary: Summary,
@@ -57,6 +68,26 @@ def noisy_sum(
     return Sums(
         cap * found.values, cap**2 * found.variances, found.reach, found.count, found.count_variance
     )
+
+
+def site_sums(
+    allowance: Allowance, summary: Summary, width: int, shape: Shape, counted: bool = False
+) -> Asking[SiteSums]:
+    """The same with a cap of 1, for each of the allowance's sites apart."""
+    mechanism, sites = allowance.noisy_sum(width, _ball(shape), counted), allowance.sites
+    (report,) = yield [allowance.query(summary, mechanism)]
+    counts = allowance.setting.party_sizes[sites, None].astype(float)
+    values, heard = np.zeros((len(sites), width)), np.isin(sites, report.parties)
+    variances = np.where(
+        heard[:, None], mechanism.variance + (counts / mechanism.grid) ** 2, SILENT
+    )
+    if report.answered:
+        values[heard], noisy_counts = mechanism.read(report.values)
+        if mechanism.counted:
+            counts[heard] = noisy_counts
+    count_variance = mechanism.count_variance if mechanism.counted else 0
+    reach = NORMAL_95 if mechanism.budget.delta else reach_95(1)
+    return SiteSums(values, variances, reach, counts, count_variance)
 
 
 def sum_error(allowance: Allowance, width: int = 1, shape: Shape = "box") -> float:

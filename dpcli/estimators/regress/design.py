@@ -1,71 +1,65 @@
-"""A least-squares problem as the sites are to see it, with limits on what one row can add."""
+"""A linear regression as the parties are to see it, and the way back to the data's units."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from dpcli.core.units import Floats
-from dpcli.estimators.primitives.column_ranges import ColumnRange, scaled_rows
-from dpcli.estimators.primitives.norm_bins import Reach
-from dpcli.privacy.steps.regression import Downweight, Mix, Standardise
-from dpcli.privacy.steps.step import Summary, as_tuple
+from dpcli.core.notes import Stage
+from dpcli.core.units import Floats, Ints
+from dpcli.estimators.primitives.moments import Design
+from dpcli.estimators.primitives.scales import Scale, scaled_rows
+from dpcli.privacy.steps.regression import Standardise
 
-# The mean of |x| squared, over the mean of x², for a normal number.
-NORMAL_EVENNESS = 2 / math.pi
+# Before any fit, the terms are expected to explain this share of the response's variance.
+USUALLY_EXPLAINED = 0.3
 
 
 @dataclass(frozen=True)
-class Design:
-    rows: Summary  # turns each row into its terms and then its response
-    extremes: Floats  # the largest size of each term and of the response, inside the bounds
-    lumps: Floats  # 1 for each of those that has one value in nearly all rows, else 0
-    longest: float = math.inf  # a limit on the features' ℓ₂ norm, beside that from `extremes`
-    weighted: bool = False  # whether some row inside the bounds may lose weight
-    stretch: float = 0  # the response's
+class Regression:
+    """The intercept and then the slopes, in the data's units."""
 
-    @property
-    def size(self) -> int:
-        return len(self.extremes) - 1
-
-    @property
-    def radius(self) -> float:
-        return min(self.longest, float(np.linalg.norm(self.extremes[1:-1])))
-
-    def downweighted(self, radius: float) -> "Design":
-        if radius >= self.radius:
-            return self
-        extremes = np.append(np.minimum(self.extremes[:-1], radius), self.extremes[-1])
-        rows = (*self.rows, Downweight(radius))
-        return replace(self, rows=rows, extremes=extremes, longest=radius, weighted=True)
-
-    def mixed(self, matrix: Floats) -> "Design":
-        """The same problem with `matrix` times the terms in their place."""
-        with_response = np.eye(self.size + 1)
-        with_response[:-1, :-1] = matrix
-        rows = (*self.rows, Mix(as_tuple(with_response)))
-        longest = float(np.linalg.norm(matrix, 2)) * math.hypot(1, self.radius)
-        extremes = np.abs(with_response) @ self.extremes
-        return replace(self, rows=rows, extremes=extremes, longest=longest)
-
-    def largest_residual(self, anchor: Floats) -> float:
-        return float(self.extremes[-1] + np.abs(anchor) @ self.extremes[:-1])
-
-    def score_reach(self, anchor: Floats) -> Reach:
-        terms = self.extremes[:-1]
-        # The few rows off a lump may be too few to see, and yet they make the fit.
-        stretch = math.inf if self.lumps[-1] else float((terms * self.lumps[:-1]).max())
-        l1_per_l2 = math.sqrt(1 + NORMAL_EVENNESS * (self.size - 1))
-        return Reach(terms * self.largest_residual(anchor), l1_per_l2, stretch=stretch)
+    features: list[int]
+    coefficients: Floats
+    errors: Floats
+    intervals: Floats  # (coefficients, 2)
+    worst_cases: Floats
+    sources: Ints
+    resolved: bool  # False where the fit is singular, or noise hides some direction
+    swamped: bool = False
+    capped: bool = False  # whether a unit could lose weight
+    steps: tuple[Stage, ...] = ()
 
 
-def linear_design(ranges: Sequence[ColumnRange], columns: Sequence[int]) -> Design:
-    """An intercept, and then these columns."""
-    extremes = np.array([1, *(ranges[index].extreme for index in columns)])
-    lumps = np.array([0.0, *(ranges[index].lump for index in columns)])
-    rows, response = (scaled_rows(ranges, columns),), ranges[columns[-1]]
-    return Design(rows, extremes, lumps, stretch=response.stretch)
+def linear_design(
+    scales: Sequence[Scale],
+    features: Sequence[int],
+    anchor: Floats,
+    mix: Floats | None = None,
+    doubt: float | None = None,
+) -> Design:
+    """An intercept and these features. The last scale is the response's."""
+    columns, count, response = [*features, len(scales) - 1], len(features), scales[-1]
+    mix = np.eye(count + 1) if mix is None else mix
+    extremes = np.array([1, *(scales[index].extreme for index in features)])
+    terms = np.abs(mix) @ extremes
+    longest = float(terms.sum()), float(np.linalg.norm(terms))
+    if not all(scales[index].clips for index in columns):
+        longest = math.inf, math.inf
+    # One standard deviation above the mean, were the features normal.
+    usual = 1 + 0.8 * count + 0.6 * math.sqrt(count), math.sqrt(1 + count + math.sqrt(2 * count))
+    return Design(
+        rows=(scaled_rows(scales, columns),),
+        mix=mix,
+        anchor=anchor,
+        doubt=doubt or USUALLY_EXPLAINED / (count + 1),
+        pairs=np.triu_indices(count + 1),
+        usual=usual,
+        longest=longest,
+        largest_residual=response.extreme + float(np.abs(anchor @ mix) @ extremes),
+        rare_events=response.tied,
+    )
 
 
 def to_data_units(step: Standardise) -> tuple[Floats, Floats]:
@@ -74,3 +68,17 @@ def to_data_units(step: Standardise) -> tuple[Floats, Floats]:
     matrix = np.diag(scale[-1] / np.append(1, scale[:-1]))
     matrix[0, 1:] = -centre[:-1] * np.diag(matrix)[1:]
     return matrix, np.append(centre[-1], np.zeros(len(centre) - 1))
+
+
+def strongest(coefficients: Floats, gram: Floats, count: int) -> tuple[Ints, Floats]:
+    """The intercept and `count` features, refitted. The weakest are dropped one at a time."""
+    kept, inverse = np.arange(len(coefficients)), np.linalg.pinv(gram, hermitian=True)
+    while len(kept) > count + 1:
+        spread = np.maximum(np.diag(inverse), np.finfo(float).tiny)
+        weakest = 1 + int(np.argmin((coefficients**2 / spread)[1:]))
+        along = inverse[weakest] / spread[weakest]
+        coefficients = np.delete(coefficients - along * coefficients[weakest], weakest)
+        inverse = inverse - np.outer(along, inverse[weakest])
+        inverse = np.delete(np.delete(inverse, weakest, 0), weakest, 1)
+        kept = np.delete(kept, weakest)
+    return kept, coefficients

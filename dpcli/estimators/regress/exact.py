@@ -15,9 +15,7 @@ from dpcli.estimators.primitives.exact import (
     standardised,
 )
 from dpcli.estimators.primitives.intervals import student_95
-from dpcli.estimators.regress.dense import Regression
-from dpcli.estimators.regress.design import to_data_units
-from dpcli.estimators.regress.solve import strongest
+from dpcli.estimators.regress.design import Regression, strongest, to_data_units
 from dpcli.privacy.steps.regression import Mix, Scores, Standardise
 from dpcli.privacy.steps.step import as_tuple
 

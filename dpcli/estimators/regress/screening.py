@@ -8,9 +8,10 @@ from dpcli.core.budget import Budget
 from dpcli.core.queries import Asking
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.noisy_means import Envelope, noisy_means
 from dpcli.estimators.primitives.selection import top_k
+from dpcli.estimators.primitives.sums import Shape, noisy_sum, site_sums, sum_error
 from dpcli.privacy.mechanisms.select_largest import SelectLargest
+from dpcli.privacy.steps.basic import Rescale
 from dpcli.privacy.steps.step import Summary
 
 # A feature's votes are clearly more than chance at this many standard deviations.
@@ -41,7 +42,8 @@ def screen(
 
 
 def _by_sums(allowance: Allowance, features: int) -> float:
-    return _envelope(features).noise(allowance) * (math.sqrt(2 * math.log(features)) + 1)
+    noise, _, _ = quieter_ball(allowance, features)
+    return noise * (math.sqrt(2 * math.log(features)) + 1)
 
 
 def _by_votes(allowance: Allowance, features: int, count: int) -> float:
@@ -52,9 +54,14 @@ def _by_votes(allowance: Allowance, features: int, count: int) -> float:
     return scale * (max(math.log(features / voters), 1) + 2) / KEPT_BY_CLIPPING
 
 
-def _envelope(features: int) -> Envelope:
+def quieter_ball(allowance: Allowance, width: int) -> tuple[float, Shape, float]:
+    """For numbers with a mean square of 1: the noise in each one's mean, a shape and its radius."""
     # The mechanism clips the few vectors that are more even than normal numbers would be.
-    return Envelope(features, 0.8 * features, math.sqrt(features))
+    balls: dict[Shape, float] = {"l1": 0.8 * width, "l2": math.sqrt(width)}
+    return min(
+        (sum_error(allowance, width, shape) * radius / allowance.units, shape, radius)
+        for shape, radius in balls.items()
+    )
 
 
 def _votes(
@@ -78,14 +85,17 @@ def _sums(
     allowance: Allowance, leanings: Summary, features: int, count: int, target: int | None
 ) -> Asking[tuple[Floats, list[int]]]:
     """Each feature's strength, which is above 1 where it is clear, and the target's clear ones."""
-    found = yield from noisy_means(allowance, leanings, _envelope(features), target is not None)
-    errors, clear = found.values / np.sqrt(found.variances), 2 * math.log(features)
+    _, shape, radius = quieter_ball(allowance, features)
+    summary, clear = (*leanings, Rescale((0.0,), (float(radius),))), 2 * math.log(features)
     if target is None:
-        return errors[0] ** 2 / clear, []
+        total = yield from noisy_sum(allowance, summary, features, shape)
+        return total.values**2 / total.variances / clear, []
+    found = yield from site_sums(allowance, summary, features, shape)
+    errors = found.values / np.sqrt(found.variances)
     # Sites unlike the target may lean the other way, so squares count beside the plain sum.
-    weights = 1 / np.sqrt(found.variances[:, 0])
+    weights = (found.counts / np.sqrt(found.variances))[:, 0]
     by_sum = (weights @ errors) ** 2 / (weights @ weights)
     by_squares = weights**2 @ (errors**2 - 1) / math.sqrt(np.sum(weights**4))
-    own = errors[target] ** 2
+    own = errors[np.searchsorted(allowance.sites, target)] ** 2
     standing_out = top_k(own, min(int(np.sum(own > clear)), count))
     return (by_sum + by_squares) / clear, standing_out.tolist()

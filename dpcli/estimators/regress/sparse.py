@@ -10,13 +10,11 @@ from dpcli.core.queries import Asking
 from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.column_ranges import ColumnRange, scaled_rows
-from dpcli.estimators.primitives.noisy_means import Envelope, noisy_means
-from dpcli.estimators.regress.dense import DENSE_ROUNDS, Regression, dense_regression
-from dpcli.estimators.regress.design import linear_design
-from dpcli.estimators.regress.moments import measure, with_weights
-from dpcli.estimators.regress.screening import least_visible, screen
-from dpcli.estimators.regress.solve import conclude, strongest
+from dpcli.estimators.primitives.scales import Scale, scaled_rows
+from dpcli.estimators.primitives.sums import noisy_sum
+from dpcli.estimators.regress.dense import DENSE_ROUNDS, Problem, dense_regression, rough_fit
+from dpcli.estimators.regress.design import Regression
+from dpcli.estimators.regress.screening import least_visible, quieter_ball, screen
 from dpcli.privacy.steps.basic import Columns, onto_unit_range
 from dpcli.privacy.steps.regression import Leanings
 from dpcli.privacy.steps.step import as_tuple
@@ -31,14 +29,14 @@ MOST_SCREEN_SHARES = {3: 0.05, 2: 0.13, 1: 0.5}
 COARSEST_LEANING = 0.8
 # A target screens alone if two screenings of its own would each find a leaning of this.
 LONE_LEANING = 0.6
-# Of what is left: for a fit between two screenings, and for one that thins out many candidates.
-FIT_SHARE, THINNING_SHARE = 0.14, 0.35
-# The last fit takes up to this many candidates beyond the sparsity, and drops the weakest.
+# Of what is left, for a fit between two screenings.
+FIT_SHARE = 0.14
+# A dense fit can choose among twice the sparsity and this many features more, with no screening.
 SPARE_CANDIDATES = 3
 # The features' means are not worth their share with more noise than this, in half-widths.
 CENTRE_SHARE, COARSEST_CENTRE = 0.06, 0.3
-# One screening at the least. Usually two, with the centres, the fit between and the thinning.
-SCREENING_ROUNDS = Rounds(1, 5)
+# One screening at the least. Usually two, with the centres and the fit between.
+SCREENING_ROUNDS = Rounds(1, 4)
 
 
 @dataclass(frozen=True)
@@ -54,49 +52,36 @@ class _Guess:
 
 
 def sparse_rounds(features: int, sparsity: int) -> Rounds:
-    return DENSE_ROUNDS.plus(SCREENING_ROUNDS if _are_many(features, sparsity) else 0)
+    return DENSE_ROUNDS.plus(SCREENING_ROUNDS if are_many(features, sparsity) else 0)
 
 
-def _are_many(features: int, sparsity: int) -> bool:
+def are_many(features: int, sparsity: int) -> bool:
     return features > 2 * sparsity + SPARE_CANDIDATES
 
 
 def sparse_regression(
-    allowance: Allowance, ranges: Sequence[ColumnRange], sparsity: int, target: int | None
+    whole: Allowance, scales: Sequence[Scale], sparsity: int, target: int | None
 ) -> Asking[Regression]:
-    """The last range is the response's."""
-    features, whole = len(ranges) - 1, allowance
-    guess = _Guess([], np.zeros(features + 1), whole.sites)
-    found, blind = list(range(features)), False
-    if _are_many(features, sparsity):
-        allowance = allowance.sharing(SCREENING_ROUNDS, DENSE_ROUNDS)
-        for_centres, rest = allowance.take(CENTRE_SHARE)
-        if _centres_noise(for_centres, ranges) <= COARSEST_CENTRE and allowance.rounds >= 2:
-            ranges, allowance = (yield from _centred(for_centres, ranges)), rest
-        allowance = _screeners(allowance, features, sparsity, target)
-        guess = replace(guess, sites=allowance.sites)
-        screenings, share = _plan(allowance, features, sparsity)
-        blind = least_visible(allowance, features, sparsity) / share > 1 / math.sqrt(sparsity)
-        each = share * allowance.alpha
-        for screening in range(screenings):
-            if screening:
-                spent, allowance = allowance.take(FIT_SHARE)
-                guess = yield from _prune(spent, ranges, guess, found, sparsity, target)
-            spent, allowance = allowance.take(each / allowance.alpha)
-            found = yield from _screen(spent, ranges, guess, sparsity, target)
-        allowance = allowance.until(whole)
+    """The last scale is the response's."""
+    features, rest = len(scales) - 1, whole.sharing(SCREENING_ROUNDS, DENSE_ROUNDS)
+    scales, rest = yield from _centred(rest, scales)
+    rest = _screeners(rest, features, sparsity, target)
+    guess, found = _Guess([], np.zeros(features + 1), rest.sites), list[int]()
+    screenings, share = _plan(rest, features, sparsity)
+    blind = least_visible(rest, features, sparsity) / share > 1 / math.sqrt(sparsity)
+    each = share * rest.alpha
+    for screening in range(screenings):
+        if screening:
+            spent, rest = rest.take(FIT_SHARE)
+            guess = yield from _prune(spent, scales, guess, found, sparsity, target)
+        spent, rest = rest.take(each / rest.alpha)
+        found = yield from _screen(spent, scales, guess, sparsity, target)
     chosen = sorted({*guess.features, *found})
-    # Spare candidates would blur the test of which sites agree with a target.
-    spare = SPARE_CANDIDATES if target is None else 0
-    if len(chosen) > sparsity + spare and allowance.rounds > 2:
-        spent, allowance = allowance.take(THINNING_SHARE)
-        guess = yield from _prune(spent, ranges, guess, chosen, sparsity + min(spare, 1), target)
-        chosen = guess.features
-    everyone = replace(allowance, parties=whole.parties)
-    fit = yield from dense_regression(everyone, ranges, chosen, target, guess.on(chosen), sparsity)
-    step = whole.less(allowance).stage(f"narrowed {features:,} features to {len(chosen)}")
-    steps = fit.steps if allowance is whole else (step, *fit.steps)
-    return replace(fit, steps=steps, swamped=fit.swamped or blind)
+    everyone = replace(rest.until(whole), parties=whole.parties)
+    problem = Problem.of(scales, chosen, guess.on(chosen), target)
+    fit = yield from dense_regression(everyone, problem, sparsity)
+    step = whole.less(rest).stage(f"narrowed {features:,} features to {len(chosen)}")
+    return replace(fit, steps=(step, *fit.steps), swamped=fit.swamped or blind)
 
 
 def _screeners(allowance: Allowance, features: int, sparsity: int, target: int | None) -> Allowance:
@@ -122,21 +107,21 @@ def _plan(allowance: Allowance, features: int, sparsity: int) -> tuple[int, floa
 
 def _screen(
     allowance: Allowance,
-    ranges: Sequence[ColumnRange],
+    scales: Sequence[Scale],
     guess: _Guess,
     count: int,
     target: int | None,
 ) -> Asking[list[int]]:
     """Features beyond the guess's that go with its residuals."""
     leanings = Leanings(as_tuple(guess.coefficients), tuple(guess.features))
-    summary = (scaled_rows(ranges, range(len(ranges))), leanings)
+    summary = (scaled_rows(scales, range(len(scales))), leanings)
     asked, least = replace(allowance, parties=guess.sites), 1 if guess.features else count
-    return (yield from screen(asked, summary, len(ranges) - 1, count, least, target))
+    return (yield from screen(asked, summary, len(scales) - 1, count, least, target))
 
 
 def _prune(
     allowance: Allowance,
-    ranges: Sequence[ColumnRange],
+    scales: Sequence[Scale],
     guess: _Guess,
     added: Iterable[int],
     count: int,
@@ -144,50 +129,37 @@ def _prune(
 ) -> Asking[_Guess]:
     """Fit the guess's features and the added ones, and keep the `count` that explain most."""
     candidates = sorted({*guess.features, *added})
-    design, by_site = linear_design(ranges, [*candidates, len(ranges) - 1]), target is not None
-    equations = yield from measure(
-        allowance, with_weights(allowance, design), guess.on(candidates), by_site
-    )
-    found = conclude(equations, target)
-    terms, refitted = strongest(found.borrowed.value, found.gram, count)
-    kept = [candidates[term - 1] for term in terms[1:]]
-    coefficients = np.zeros(len(ranges))
-    coefficients[_terms(kept)] = refitted
-    sites = allowance.sites if target is None else np.union1d(found.borrowed.sources, [target])
-    return _Guess(kept, coefficients, sites)
+    problem = Problem.of(scales, candidates, guess.on(candidates), target)
+    problem, found = yield from rough_fit(allowance, problem, count)
+    coefficients = np.zeros(len(scales))
+    coefficients[_terms(problem.features)] = found.fit.value
+    sites = allowance.sites if target is None else np.union1d(found.fit.sources, [target])
+    return _Guess(problem.features, coefficients, sites)
 
 
 def _terms(features: list[int]) -> list[int]:
     return [0, *(index + 1 for index in features)]
 
 
-def _centres_envelope(ranges: Sequence[ColumnRange]) -> Envelope:
-    return Envelope(len(ranges) - 1, len(ranges) - 1, math.sqrt(len(ranges) - 1))
-
-
-def _centres_noise(allowance: Allowance, ranges: Sequence[ColumnRange]) -> float:
-    """Infinite where the features have been looked at already."""
-    if any(
-        column_range != ColumnRange.filling(column_range.bounds) for column_range in ranges[:-1]
-    ):
-        return math.inf
-    return _centres_envelope(ranges).noise(allowance)
-
-
-def _centred(allowance: Allowance, ranges: Sequence[ColumnRange]) -> Asking[list[ColumnRange]]:
+def _centred(
+    allowance: Allowance, scales: Sequence[Scale]
+) -> Asking[tuple[Sequence[Scale], Allowance]]:
     """Features off the middle of their bounds would all lean with the intercept's error."""
-    bounds = [column_range.bounds for column_range in ranges[:-1]]
-    summary = (Columns(tuple(range(len(bounds)))), onto_unit_range(*bounds))
-    found = yield from noisy_means(allowance, summary, _centres_envelope(ranges))
-    means, noise = found.values[0], float(found.variances[0, 0])
+    (spent, rest), features = allowance.take(CENTRE_SHARE), scales[:-1]
+    noise, shape, radius = quieter_ball(spent, len(features))
+    searched = not all(each.clips for each in features)
+    if searched or noise > COARSEST_CENTRE or allowance.rounds < 2:
+        return scales, allowance
+    rescale = onto_unit_range(*(each.bounds for each in features))
+    summary = (Columns(tuple(range(len(features)))), rescale)
+    means = (
+        yield from noisy_sum(spent, summary, len(features), shape, radius)
+    ).values / spent.units
     # Features of one table tend to lie alike, so each mean is pulled towards their average.
-    kept = 1 - noise / max(float(means.var()), noise)
+    kept = 1 - noise**2 / max(float(means.var()), noise**2)
     means = np.clip(means.mean() + kept * (means - means.mean()), -1, 1)
     moved = [
-        replace(
-            column_range,
-            mean=column_range.bounds.centre + float(mean) * column_range.bounds.width / 2,
-        )
-        for column_range, mean in zip(ranges, means, strict=False)
+        replace(each, centre=each.bounds.centre + mean * each.bounds.width / 2)
+        for each, mean in zip(features, means.tolist(), strict=True)
     ]
-    return [*moved, ranges[-1]]
+    return [*moved, scales[-1]], rest

@@ -85,6 +85,8 @@ class Products(Step, frozen=True):
     def apply(self, data: Rows | Floats, owners: Ints) -> Floats:
         rows = _as_rows(data)
         columns = np.asfortranarray(rows.values).T
+        if len(rows.values) == len(rows.counts):
+            return (columns[list(self.left)] * columns[list(self.right)]).T
         # One product at a time, so that memory grows with the units and not with their rows.
         means = np.empty((len(self.left), len(rows.counts)))
         starts = _starts(rows)
