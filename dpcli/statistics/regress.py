@@ -125,7 +125,7 @@ class Regress(Statistic[Release]):
         draft = Draft(
             method="sparse" if sparsity else "dense",
             estimand=f"{'sparse ' if sparsity else ''}regression of {columns[-1]}{weights}",
-            limits=_limits(common, fit),
+            limits=fit_limits(common, fit.capped, "a ridge" if fit.has_ridge else None),
             estimates=features.as_typed(_estimates(columns, fit)),
             minimax=rate_beside(
                 "sparse-regress" if sparsity else "regress", common, setting, scale, **sizes
@@ -142,11 +142,6 @@ def _can_search(features: Features, bounds: Sequence[Bounds | None], whole: Allo
     # Bounds would not help where the rows are lost to blanks.
     features.check_usable(whole.setting)
     return can_find_ranges(whole, bounds)
-
-
-def _limits(common: Common, fit: Regression) -> str | None:
-    ridge = not fit.resolved and common.model != Model.NONE
-    return fit_limits(common, fit.capped, "a ridge" if ridge else None)
 
 
 def _estimates(columns: Sequence[str], fit: Regression) -> list[Estimate]:

@@ -79,7 +79,12 @@ def dense_regression(whole: Allowance, problem: Problem, keep: int) -> Asking[Re
         # After the first, a round is kept for the caps.
         if rest.rounds < 2 + (rest is not whole) or error / ROUGH_SHARES[1] > ROUGH_ERRORS[1]:
             break
-        share = math.inf if len(problem.features) > keep else error / ROUGH_ERRORS[0]
+        share = error / ROUGH_ERRORS[0]
+        if problem.target is not None:
+            # A target has more noise than all sites together, and may have none to borrow from.
+            share *= math.sqrt(len(rest.parties))
+        if len(problem.features) > keep:
+            share = ROUGH_SHARES[1]
         spent, rest = rest.take(float(np.clip(share, *ROUGH_SHARES)))
         problem, found = yield from rough_fit(spent, problem, keep)
         problem = problem.moved_to(found)
@@ -109,6 +114,7 @@ def _last_fit(allowance: Allowance, problem: Problem, keep: int) -> Asking[Regre
         resolved=not found.hidden,
         # The fitted values then have more error than the response has spread.
         swamped=bool(np.trace(found.fit.covariance @ found.gram) > 1),
+        has_ridge=found.has_ridge,
         capped=last.capped,
         steps=last.steps,
     )

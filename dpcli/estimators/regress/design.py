@@ -28,6 +28,7 @@ class Regression:
     sources: Ints
     resolved: bool  # False where the fit is singular, or noise hides some direction
     swamped: bool = False
+    has_ridge: bool = False
     capped: bool = False  # whether a unit could lose weight
     steps: tuple[Stage, ...] = ()
 

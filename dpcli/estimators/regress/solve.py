@@ -12,47 +12,48 @@ from dpcli.estimators.primitives.newton import Equations, Step, newton_step
 # A direction that noise hides is taken to have at most this share of a usual one's variance.
 HIDDEN_VARIANCE = 0.25
 # Where noise hides it, a site's Gram matrix is taken to be within this share of all sites'.
-SITES_DIFFER_BY = 0.3
+SITES_DIFFER_BY = 0.15
 
 
 @dataclass(frozen=True)
 class Solved:
     fit: Borrowed  # without a target it has no sources
     gram: Floats  # positive definite, and of the units' mean
-    hidden: float  # the most that a ridge kept back of the step in any direction, from 0 to 1
+    hidden: float  # the most that noise hides of the step in any direction, from 0 to 1
+    has_ridge: bool  # the interval is for a fit that is held near the anchor in some direction
 
 
 def solve(
-    allowance: Allowance,
-    equations: Equations,
-    anchor: Floats,
-    target: int | None,
-    scatter: float = 1,
+    allowance: Allowance, equations: Equations, anchor: Floats, target: int | None, scatter: float
 ) -> Solved:
     """`scatter` is the variance of one unit's score, in Gram matrices: a site's sampling error."""
-    if target is None:
-        step = newton_step(equations.per_unit(allowance.units))
-        alone = anchor + step.move, _covariance(step)
-        fit = Borrowed(*alone, np.zeros(0, np.int64), *alone)
-        return Solved(fit, step.gram, float(np.linalg.norm(step.held_back, 2)))
+    if target is not None:
+        return _for_target(allowance, equations, anchor, target, scatter)
+    step = newton_step(equations.per_unit(allowance.units))
+    alone = anchor + step.move, step.covariance + _room_for_ridge(step)
+    hidden = float(np.linalg.norm(step.held_back, 2))
+    return Solved(Borrowed(*alone, np.zeros(0, np.int64), *alone), step.gram, hidden, hidden > 0)
+
+
+def _for_target(
+    allowance: Allowance, equations: Equations, anchor: Floats, target: int, scatter: float
+) -> Solved:
     sites = allowance.sites
     units, place = allowance.setting.party_sizes[sites], int(np.searchsorted(sites, target))
     equations = equations.per_unit(units)
     steps = newton_step(_towards_the_pool(equations))
     sampling = scatter * steps.inverse / units[:, None, None]
     noise = (steps.inverse * equations.score_variances[:, None]) @ steps.inverse
-    fit = borrow(
-        anchor + steps.move, _covariance(steps) + sampling, place, steps.covariance - noise
-    )
+    fit = borrow(anchor + steps.move, steps.covariance + sampling, place, steps.covariance - noise)
     # The interval rests on the target's own answers, and owes nothing to the others' matrices.
     own = newton_step(Equations(*(each[place] for each in vars(equations).values())))
-    fit = replace(
-        fit,
-        sources=sites[fit.sources],
-        own_value=anchor + own.move,
-        own_covariance=_covariance(own) + sampling[place],
+    gap, room = own.move - steps.move[place], _room_for_ridge(steps)[place]
+    own_covariance = own.covariance + sampling[place] + np.outer(gap, gap) + room
+    fit = Borrowed(
+        fit.value, fit.covariance + room, sites[fit.sources], anchor + own.move, own_covariance
     )
-    return Solved(fit, steps.gram[place], float(np.linalg.norm(own.held_back, 2)))
+    hidden = float(np.linalg.norm(steps.held_back[place], 2))
+    return Solved(fit, steps.gram[place], hidden, bool(own.held_back.any()))
 
 
 def on_terms(equations: Equations, anchor: Floats, terms: Ints) -> Equations:
@@ -67,10 +68,10 @@ def on_terms(equations: Equations, anchor: Floats, terms: Ints) -> Equations:
     )
 
 
-def _covariance(step: Step) -> Floats:
-    """With room for what a ridge keeps back: no fit explains more than the response's spread."""
+def _room_for_ridge(step: Step) -> Floats:
+    """A covariance for what a ridge keeps back: no fit varies more than its response."""
     variance = np.minimum(step.floor, HIDDEN_VARIANCE)[..., None, None]
-    return step.covariance + step.held_back @ step.held_back / variance
+    return step.held_back @ step.held_back / variance
 
 
 def _towards_the_pool(equations: Equations) -> Equations:
