@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy_sites import linear_table
+from dpcli.core.errors import UsageError
 from dpcli.core.queries import Report
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.run.engine import run
@@ -45,7 +46,13 @@ def absurd(query, report, random):
 def test_release_is_finite(command, own, fault, alpha, bounds):
     options = {"model": "federated", "site_col": "site", "alpha": alpha, "bounds": bounds}
     statistic, random = STATISTICS[command](**options, **own, seed=0), np.random.default_rng(0)
-    release = run(statistic, TABLE, lambda query, answer: fault(query, answer(query), random))
+    try:
+        release = run(statistic, TABLE, lambda query, answer: fault(query, answer(query), random))
+    except UsageError:
+        # With no answer there is no range, nor any sign that the default features have values.
+        assert fault is silent
+        assert bounds is None or "sparsity" in own
+        return
     record = json.loads(json.dumps(release.to_dict(), allow_nan=False))
     assert all(each["std_error"] > 0 for each in record.get("points", record["estimates"]))
     if fault is silent:

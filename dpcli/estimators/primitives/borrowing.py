@@ -17,7 +17,8 @@ from dpcli.estimators.primitives.intervals import NORMAL_95
 FALSE_REJECTION = 0.004
 # The borrowed sites together start to lose weight at a gap that chance exceeds this often.
 SUSPECT_GAP = 0.04
-# A site with this many times the target's variance in every direction has nothing to lend.
+# A site with this many times the target's variance in every direction has nothing to lend. Nor
+# has one with this much variance, as values are scaled to about 1.
 USELESS = 1e4
 # The borrowed sites are taken to be off by at least this many of the target's standard errors.
 LEAST_SHIFT = 0.5
@@ -77,7 +78,8 @@ def borrow(
     if_alike = covariances + own_covariance - excuses - own_excuses
     agree = _distances(values - own, if_alike) <= _chi_square(size, FALSE_REJECTION)
     worth = np.einsum("sij,ji->s", np.linalg.inv(covariances), own_covariance)
-    sources = np.flatnonzero(agree & (worth > 1 / USELESS) & (np.arange(len(values)) != target))
+    lends = (worth > 1 / USELESS) & (np.trace(covariances, axis1=1, axis2=2) < USELESS)
+    sources = np.flatnonzero(agree & lends & (np.arange(len(values)) != target))
     if not len(sources):
         return Borrowed(own, own_covariance, sources, own, own_covariance)
     lent, lent_covariance = _pool(values[sources], covariances[sources])
