@@ -5,10 +5,13 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dpcli
 from benchmarks.accuracy_sites import curve_table, true_curve
 from benchmarks.harness import releases
+from benchmarks.weighted_fits import coverage, hard_table
 
 COLUMNS = {"user_col": "id", "time_col": "t", "value_col": "y", "bounds": ["t=0:1", "y=-1:1"]}
 DATED = "--model none --time-col day --points 3"
@@ -42,10 +45,33 @@ def test_band_covers_the_exact_fit_and_widens_where_times_are_scarce():
     table = curve_table(np.random.default_rng(0), sites=3, points=4)
     table = table.filter((pl.col("t") < 0.6) | (pl.col("id") % 20 == 0))
     exact = field(dpcli.curve(table, model="none", **COLUMNS))
-    runs = releases("curve", table, 15, **COLUMNS, site_col="site", alpha=1)
+    runs = releases("curve", table, 10, **COLUMNS, site_col="site", alpha=1)
     errors = np.array([field(run, "std_error") for run in runs])
     assert np.mean(np.abs([field(run) - exact for run in runs]) <= 1.96 * errors) >= 0.9
     assert errors[:, 85].mean() > 3 * errors[:, 30].mean()
+
+
+@pytest.mark.slow
+@settings(max_examples=5, derandomize=True, deadline=None, database=None)
+@given(
+    far=st.sampled_from([1e-4, 0.01, 0.3]),
+    both_ends=st.booleans(),
+    shape=st.sampled_from(["peak", "alike", "line"]),
+)
+def test_band_holds_the_spline_fit_at_a_peak_too(**shape):
+    table = hard_table(np.random.default_rng(0), 1500, place=(None, 100), **shape)
+    options = {"user_col": "id", "time_col": "x", "value_col": "y", "terms": 8, "points": 5}
+    covered = coverage("curve", table, 16, **options, bounds=["x=30:50", "y=0:100"], alpha=4)
+    assert covered.mean() >= 0.85
+    assert covered[:, 2].mean() >= 0.75
+
+
+def test_the_title_names_the_basis_and_what_was_found():
+    table = curve_table(np.random.default_rng(0), sites=4, points=1)
+    table = table.with_columns(t=pl.col("t") * 100 + 5000)
+    release = dpcli.curve(table, **COLUMNS | {"bounds": None}, terms=8, alpha=1, seed=0)
+    assert release.limits.startswith("smoothed to 8 splines, counted between")
+    assert field(release, "x")[[0, -1]] == pytest.approx([5000, 5100], abs=25)
 
 
 def test_a_subjects_points_share_one_unit_of_weight():

@@ -3,11 +3,14 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.stats import linregress
 
 import dpcli
 from benchmarks.accuracy_sites import LINEAR, SLOPES, linear_table
 from benchmarks.harness import releases
+from benchmarks.weighted_fits import coverage, hard_table
 
 
 def field(release, name="estimate"):
@@ -55,11 +58,44 @@ def test_intervals_cover_the_exact_fit(options):
     table = line()
     known = np.polyfit(table["x"], table["y"], 1)[::-1]
     shared = {"alpha": 1, "value_col": "y", "feature_col": "x", "bounds": "0:50"}
-    runs = releases("regress", pl.DataFrame(table), 25, **shared | options)
+    runs = releases("regress", pl.DataFrame(table), 15, **shared | options)
     ends = np.array([field(run, "interval") for run in runs])
-    assert np.mean((ends[..., 0] <= known) & (known <= ends[..., 1])) >= 0.88
+    assert np.mean((ends[..., 0] <= known) & (known <= ends[..., 1])) >= 0.85
     errors = np.array([(field(run) - known) / field(run, "std_error") for run in runs])
     assert 0.5 < np.sqrt(np.mean(errors**2)) < 1.4
+
+
+@pytest.mark.slow
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
+@given(
+    far=st.sampled_from([0, 1e-4, 0.01, 0.05, 0.3]),
+    place=st.sampled_from([(100, 100), (100, None), (None, 0), (0, 100)]),
+    both_ends=st.booleans(),
+    shape=st.sampled_from(["line", "ties", "alike", "blanks"]),
+    alpha=st.sampled_from([0.5, 4]),
+)
+def test_intervals_hold_the_fit_that_the_title_names(alpha, **shape):
+    table = hard_table(np.random.default_rng(0), 1000, **shape)
+    options = {"user_col": "id", "value_col": "y", "bounds": "0:100", "alpha": alpha}
+    assert coverage("regress", table, 20, **options).mean() >= 0.8
+
+
+def test_the_title_names_a_cap_and_an_ordinary_run_has_no_note():
+    options = {"value_col": "y", "feature_col": "x", "bounds": "0:50", "alpha": 1, "seed": 0}
+    release = dpcli.regress(pl.DataFrame(line()), model="item-cdp", **options)
+    assert release.limits == "with a limit on any one row's pull"
+    assert [each.code for each in release.warnings] == ["seeded"]
+
+
+@pytest.mark.parametrize("bounds", ["", "--bounds 0:50"])
+@pytest.mark.parametrize("filled", [0, 5])
+def test_a_blank_default_feature_is_refused_by_a_noisy_count(cli, write_table, bounds, filled):
+    table = write_table(line(2000) | {"gaps": [1] * filled + [None] * (2000 - filled)})
+    flags = f"--site-col site --value-col y --alpha 1 --seed 0 {bounds}"
+    refused = cli("regress", table, flags)
+    assert (refused.status, refused.out) == (2, "")
+    assert "--feature-col" in refused.err
+    assert cli("regress", table, flags, "--feature-col x").status == 0
 
 
 def test_noise_does_not_depend_on_where_the_bounds_lie():

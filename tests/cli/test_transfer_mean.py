@@ -3,8 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dpcli
+from benchmarks.harness import releases
 from dpcli.estimators.primitives.borrowing import borrow
 
 FLAGS = "--model federated --site-col site --alpha 1 --seed 2"
@@ -55,6 +58,30 @@ def test_a_site_must_agree_in_every_column(cli, write_table):
     release = cli("mean", write_table(table), FLAGS, flags).json
     assert release["sources_used"] == ["s1"]
     assert [each["estimate"] for each in release["estimates"]] == pytest.approx([0.4, 5], rel=0.1)
+
+
+def test_each_column_has_its_own_blanks(cli, write_table):
+    table = coins([0.4] * 3, 1000) | {"blank": [None] * 3000, "gaps": [0.9, None, None] * 1000}
+    flags = "--bounds 0:1 --target s0 --format json"
+    x, blank, gaps = cli("mean", write_table(table), FLAGS, flags).json["estimates"]
+    assert [x["estimate"], gaps["estimate"]] == pytest.approx([0.4, 0.9], abs=0.05)
+    assert blank["interval"] == [0, 1]
+
+
+@pytest.mark.slow
+@settings(max_examples=6, derandomize=True, deadline=None, database=None)
+@given(
+    far=st.sampled_from([0, 1, 10, 60]),
+    blanks=st.sampled_from([0, 100, 195]),
+    others=st.sampled_from([0.1, 0.13, 0.9]),
+)
+def test_interval_holds_the_targets_own_mean(far, blanks, others):
+    own = [1.0] * far + [0.1] * (200 - far)
+    own[200 - blanks :] = [None] * blanks
+    table = pl.DataFrame(coins([0] * 5) | {"x": own + [others] * 800})
+    truth, runs = table["x"][:200].mean(), releases("mean", table, 25, **OPTIONS)
+    ends = np.array([run.estimates[0].interval for run in runs])
+    assert np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 0.84
 
 
 def test_finds_a_range_far_from_zero(cli, write_table):

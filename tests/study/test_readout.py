@@ -39,6 +39,7 @@ STUDIES = {
     "sites, many": f"mean {MANY} --value-col gaps --bounds -10:10 --method direct {FEDERATED}",
     "sites, ball": f"mean {FEW} --ball l2 --radius 30 --method adaptive {FEDERATED}",
     "sites, groups": f"mean {TWO} {GROUPS} {FEDERATED}",
+    "sites, regress": f"regress --value-col gaps --feature-col x --bounds 0:10 {FEDERATED}",
     "sites, count": f"count {GROUPS} {FEDERATED}",
     "sites, sums": f"sum {TWO} --bounds 0:1000 {GROUPS} {FEDERATED}",
     "sites, histogram": f"histogram --value-col x --bins 0,4,10 {FEDERATED}",

@@ -34,7 +34,7 @@ SEARCH_ERRORS, SEARCH_SHARES = (0.004, 0.025), (0.01, 0.06)
 SEARCHED = Bounds(2.0**-16, 2.0**10)
 # A cap is passed by this many units for each that the noise in a total is worth. They only lose
 # some weight, and pull in all directions, so the fit moves by less than its noise.
-WEIGHED_UNITS = 2
+WEIGHED_UNITS = 1.5
 # A cap on the Gram matrix is widened no further than to this relative error.
 AFFORDABLE_GRAM_ERROR = 0.06
 # The Gram matrix gets enough of the vector for this relative error, within these shares.

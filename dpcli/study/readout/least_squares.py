@@ -1,5 +1,6 @@
 """A least-squares fit from the latest scores, and the products of the same terms."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,8 @@ from dpcli.study.readout.totals import Total, Totals
 # more than this share. The least of these penalties that keeps it so is added.
 MOST_DISTORTION = 0.25
 PENALTIES = (0, *2.0 ** np.arange(-12, 13))
-# The scores were taken at a fit from the same products, whose noise so enters twice.
+# Scores that were asked apart were taken at a fit from the same products, whose noise so enters
+# twice.
 REUSED_NOISE = 3
 
 
@@ -43,33 +45,53 @@ def least_squares(totals: Totals) -> Fit | None:
     measured = [source[:-1] for source in totals if isinstance(source[-1], Products)]
     for source in reversed(totals):
         *rows, step = source
+        if isinstance(step, Products) and isinstance(rows[-1], Mix):
+            size = math.isqrt(len(rows[-1].matrix)) - 1
+            if size in step.right:
+                return _from_one_total(totals, tuple(rows), rows[-1], size)
         # Terms that were mixed after their products were measured can be mixed back.
         cuts = [at for at in range(len(rows), 0, -1) if all(type(s) is Mix for s in rows[at:])]
         cut = next((at for at in cuts if source[:at] in measured), None)
         if isinstance(step, Scores) and cut:
-            return _solved(totals, source[:cut], source[cut:-1], step, [*totals[source].values()])
+            return _from_scores(
+                totals, source[:cut], source[cut:-1], step, [*totals[source].values()]
+            )
     return None
 
 
-def _solved(
+def _from_one_total(totals: Totals, rows: Summary, mix: Mix, size: int) -> Fit | None:
+    """The last row of `mix` made a residual, whose products with the terms are the scores."""
+    matrix, found = np.reshape(mix.matrix, (size + 1, size + 1)), _products(totals, rows, size + 1)
+    anchor = np.linalg.solve(matrix[:-1, :-1].T, -matrix[-1, :-1])
+    return _solved(rows, found[:, :-1, :-1], found[:, :-1, -1], anchor, np.eye(size), reused=1)
+
+
+def _from_scores(
     totals: Totals, rows: Summary, mixes: Summary, step: Scores, scores: Sequence[Total]
 ) -> Fit | None:
-    size, scaling = len(step.coefficients), rows[0]
+    size = len(step.coefficients)
+    late, found = _mixing(mixes, size), [(t.mean, t.mean_variance, t.drift) for t in scores]
+    products, anchor = _products(totals, rows, size), late.T @ step.coefficients
+    return _solved(rows, products, np.transpose(found), anchor, np.linalg.inv(late), REUSED_NOISE)
+
+
+def _solved(
+    rows: Summary, products: Floats, scores: Floats, anchor: Floats, unmix: Floats, reused: float
+) -> Fit | None:
+    """`products` and `scores` each hold means, variances and drifts."""
+    size, scaling = len(anchor), rows[0]
     assert isinstance(scaling, Standardise)
     splines = next((each for each in rows if isinstance(each, Splines)), None)
-    early, late = _mixing(rows, size), _mixing(mixes, size)
-    gram, noise, drift = _products(totals, rows, size, unasked_variance=0 if splines else 1)
+    (gram, noise, drift), (score, variances, drifts), early = products, scores, _mixing(rows, size)
     roughness = early @ _roughness(size, splines) @ early.T
     penalty = next((p for p in PENALTIES if _is_resolved(gram + p * roughness, noise)), None)
     if penalty is None:
         return None
-    anchor, unmix = late.T @ step.coefficients, np.linalg.inv(late)
-    score, variances, drifts = np.array([(t.mean, t.mean_variance, t.drift) for t in scores]).T
     inverse = np.linalg.inv(gram + penalty * roughness)
     move = inverse @ (unmix @ score - penalty * roughness @ anchor)
     by_counts = np.array([unmix @ drifts, drift @ move])
     scatter = unmix * variances @ unmix.T + by_counts.T @ by_counts
-    scatter += np.diag(REUSED_NOISE * noise @ move**2)
+    scatter += np.diag(reused * noise @ move**2)
     covariance = early.T @ inverse @ scatter @ inverse @ early
     return Fit(scaling, splines, early.T @ (anchor + move), covariance, penalty)
 
@@ -83,10 +105,11 @@ def _mixing(steps: Summary, size: int) -> Floats:
     return matrix
 
 
-def _products(totals: Totals, rows: Summary, size: int, unasked_variance: float) -> Floats:
+def _products(totals: Totals, rows: Summary, size: int) -> Floats:
     """Three matrices: the mean products, their variances and their drifts."""
     found = np.zeros((3, size, size))
-    found[1] = unasked_variance
+    # Splines that were not multiplied do not overlap. Of other terms nothing is known.
+    found[1] = not any(isinstance(step, Splines) for step in rows)
     for source, by_place in totals.items():
         if source[:-1] == rows and isinstance(step := source[-1], Products):
             for place, each in by_place.items():
