@@ -62,7 +62,8 @@ def _transfer_mean(sizes: Sizes) -> Call:
 
 def _regress(sizes: Sizes) -> Call:
     own = _transfer_mean(sizes).own | {"value_col": "y", "sparsity": sizes.sparsity}
-    return Call("regress", [*numbered("x", sizes.dim), "y"], own)
+    features = numbered("x", sizes.dim)
+    return Call("regress", [*features, "y"], own | {"feature_col": features})
 
 
 USERS = {"users": "4000", "rows_per_user": "1,10,100,1000", "alpha": "1"}

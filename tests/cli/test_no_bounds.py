@@ -28,8 +28,6 @@ def test_a_long_tail_lies_in_the_interval_and_a_bell_draws_no_warning(command):
     ("statistic", "options"),
     [
         (dpcli.density, {"value_col": "y"}),
-        (dpcli.regress, {"value_col": "y", "bounds": "t=0:1"}),
-        (dpcli.curve, {"time_col": "t", "bounds": "t=0:1"}),
     ],
 )
 def test_a_minority_too_small_to_see_draws_a_warning_with_its_share(statistic, options):

@@ -27,9 +27,9 @@ from dpcli.privacy.steps.step import Summary, as_tuple
 USUAL_RESIDUAL = 1.3
 # Where a last cap cannot be searched for, it is this many times the usual one.
 GENEROUS = 1.5
-# A search aims to count units to the first share of them, and is not made if it would miss the
-# second. It takes this much of the budget at least and at most.
-SEARCH_ERRORS, SEARCH_SHARES = (0.004, 0.025), (0.01, 0.06)
+# Of the budget, to search for the score's cap and for the Gram matrix's. Neither is made if the
+# first would count units to less than this share of them.
+SEARCH_SHARES, COARSEST_SEARCH = (0.07, 0.03), 0.02
 # It looks within these multiples of the usual cap.
 SEARCHED = Bounds(2.0**-16, 2.0**10)
 # A cap is passed by this many units for each that the noise in a total is worth. They only lose
@@ -127,14 +127,15 @@ def _generous_caps(allowance: Allowance, design: Design) -> Asking[tuple[Caps, A
     """Caps that few units pass, and what is left. It keeps one round."""
     usual = usual_caps(allowance, design, GENEROUS)
     error, power = sum_error(allowance, 1, "l1") / allowance.units, usual.power
-    if allowance.rounds < 2 or error / SEARCH_SHARES[1] > SEARCH_ERRORS[1]:
+    if allowance.rounds < 2 or error / SEARCH_SHARES[0] > COARSEST_SEARCH:
         return usual, allowance
     most, halves = _limits(design, power), Rescale((0.0,), as_tuple(design.halves(power)))
     searches = [(design.products(gram=False), usual.score, most.score)]
     if usual.gram < most.gram:
         searches.append(((*design.products(score=False), halves), usual.gram, most.gram))
-    share = float(np.clip(error / SEARCH_ERRORS[0], *SEARCH_SHARES))
-    spent, rest = allowance.take(share * len(searches))
+    share = sum(SEARCH_SHARES[: len(searches)])
+    spent, rest = allowance.before(1).take(share)
+    rest = rest.until(allowance)
     outside = min(WEIGHED_UNITS * sum_error(rest, 1, "l1"), rest.units / 20)
 
     def search(part: Allowance, summary: Summary, start: float, limit: float) -> Asking[float]:
@@ -142,7 +143,8 @@ def _generous_caps(allowance: Allowance, design: Design) -> Asking[tuple[Caps, A
         norm = (*summary, Norm("l1" if power == 1 else "l2"))
         return (yield from choose_cap(part, norm, outside, sizes)) or start
 
-    parts = zip(spent.before(1).divide(len(searches)), searches, strict=True)
+    shares = spent.take(SEARCH_SHARES[0] / share) if len(searches) > 1 else [spent]
+    parts = zip(shares, searches, strict=True)
     score, *gram = yield from together([search(part, *each) for part, each in parts])
     if design.rare_events:
         score = max(score, usual.score)

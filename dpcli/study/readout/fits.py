@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from dpcli.core.bounds import EPOCH
+from dpcli.core.bounds import EPOCH, LARGEST_BOUND
 from dpcli.core.selection import indicators
 from dpcli.privacy.steps.regression import spline_basis
 from dpcli.statistics import curve
+from dpcli.statistics.pull import fit_limits
 from dpcli.study.readout.asked import Asked, Finished, estimate_of
 from dpcli.study.readout.least_squares import Fit, least_squares
 from dpcli.study.readout.solve import (
@@ -22,9 +23,12 @@ def fitted(asked: Asked, totals: Totals) -> Finished | None:
     return (_curve if fit.splines else _regression)(asked, fit) if fit else None
 
 
-def _fit_limits(asked: Asked) -> str:
-    found = ", within the ranges that were found" if None in asked.reading.bounds else ""
-    return f"{found}, with unusual {asked.unit}s weighing less"
+def _limits(asked: Asked, fit: Fit, penalty: str) -> list[str | None]:
+    cut = None in asked.reading.bounds and min(fit.scaling.hi) < LARGEST_BOUND
+    return [
+        "within the ranges that were found" if cut else None,
+        fit_limits(asked.common, True, penalty if fit.penalty else None),
+    ]
 
 
 def _regression(asked: Asked, fit: Fit) -> Finished:
@@ -37,8 +41,8 @@ def _regression(asked: Asked, fit: Fit) -> Finished:
     values[0] += centre[-1]
     estimates = map(estimate_of, ["(intercept)", *features], map(Figure.around, values, errors))
     chosen = " on the features that were chosen" if len(features) < len(columns) - 1 else ""
-    ridge = f", with a ridge of {fit.penalty:.2g} on the scaled slopes" if fit.penalty else ""
-    return Finished(f"regression of {response}{chosen}{ridge}{_fit_limits(asked)}", list(estimates))
+    limits = _limits(asked, fit, f"a ridge of {fit.penalty:.2g} on the scaled slopes")
+    return Finished(f"regression of {response}{chosen}", list(estimates), limits=limits)
 
 
 def _curve(asked: Asked, fit: Fit) -> Finished:
@@ -58,9 +62,8 @@ def _curve(asked: Asked, fit: Fit) -> Finished:
         smoothness=float(asked.options.get("smoothness", 2)),
         points=[_point(*each, dated) for each in zip(times, figures, strict=True)],
     )
-    estimand = f"mean curve of {value} over {time}, smoothed to {terms} splines"
-    estimand += " and by a penalty" if fit.penalty else ""
-    return Finished(estimand + _fit_limits(asked), (), record)
+    limits = [f"smoothed to {terms} splines", *_limits(asked, fit, "a penalty")]
+    return Finished(f"mean curve of {value} over {time}", (), record, limits)
 
 
 def _point(x: float, figure: Figure, dated: bool) -> curve.Point:

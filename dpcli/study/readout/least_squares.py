@@ -60,7 +60,7 @@ def least_squares(totals: Totals) -> Fit | None:
 
 
 def _from_one_total(totals: Totals, rows: Summary, mix: Mix, size: int) -> Fit | None:
-    """The last row of `mix` made a residual, whose products with the terms are the scores."""
+    """The last row of `mix` made a residual, whose products are the scores."""
     matrix, found = np.reshape(mix.matrix, (size + 1, size + 1)), _products(totals, rows, size + 1)
     anchor = np.linalg.solve(matrix[:-1, :-1].T, -matrix[-1, :-1])
     return _solved(rows, found[:, :-1, :-1], found[:, :-1, -1], anchor, np.eye(size), reused=1)
