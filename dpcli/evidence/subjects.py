@@ -121,6 +121,12 @@ def _across_sites() -> list[Subject]:
         mean,
         line,
         line.but("target", own=line.own | target, models=FEDERATED, gaussian=True),
-        line.but("sparse", own=line.own | {"sparsity": 1}, rounds=2, effort=0.5, **wide),
+        line.but(
+            "sparse",
+            own=line.own | {"sparsity": 1, "feature_col": numbered("x", 4)},
+            rounds=2,
+            effort=0.5,
+            **wide,
+        ),
         replace(curve, own={"time_col": "t"}, effort=0.3),
     ]
