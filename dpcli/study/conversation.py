@@ -1,18 +1,19 @@
 """A job as a series of rounds. Given the same answers it asks the same again, so it can resume."""
 
-from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from msgspec import structs
 
 from dpcli.core.budget import NOTHING, Budget
 from dpcli.core.errors import FileError, UsageError
+from dpcli.core.notes import Stage
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Query, Result, Setting
-from dpcli.core.spans import listed
+from dpcli.core.request import AsMeans
+from dpcli.core.spans import PartySet, listed
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.privacy.mechanisms.mechanism import Mechanism
@@ -20,9 +21,10 @@ from dpcli.statistics.common import Common
 from dpcli.statistics.course import check_rounds, conduct, public_setting, rounds_of
 from dpcli.statistics.job import Job
 from dpcli.statistics.statistic import Statistic
+from dpcli.study.columns import screening_share, usual_columns, without_numbers
 from dpcli.study.design import ColumnsUnknownError, common_of, plan_job, statistic_of
 from dpcli.study.messages import Answers, Asks, History, Question, Reading, Round, Study
-from dpcli.study.notes import REPORTED_COLUMNS, RESTARTED, Ending, Turnout
+from dpcli.study.notes import RESTARTED, Ending, Turnout, column_notes
 
 Conversation = Generator[Round, Answers, Ending]
 # Stands for the parties' columns until they are known.
@@ -36,11 +38,16 @@ def converse(study: Study, earlier: History = ()) -> Conversation:
     """
     statistic, rounds = statistic_of(study), _Rounds(study, earlier)
     common = common_of(statistic)
+    notes, screening = [RESTARTED] if earlier else [], _Screening()
     try:
-        job, named = plan_job(statistic, None), True
-    except ColumnsUnknownError:
-        reported = _usual_columns((yield from rounds.ask("columns")))
-        job, named = plan_job(statistic, reported), False
+        job = plan_job(statistic, None)
+    except ColumnsUnknownError as unknown:
+        reported = usual_columns((yield from rounds.ask("columns")))
+        if common.model.is_local:
+            screening = yield from _screen(study, rounds, earlier, unknown.choices(reported))
+            reported = [name for name in reported if name not in screening.left_out]
+            notes += column_notes(screening.left_out, screened=bool(screening.stages))
+        job = plan_job(statistic, reported)
     reading = Reading(
         job.request.columns,
         job.request.bounds,
@@ -50,7 +57,7 @@ def converse(study: Study, earlier: History = ()) -> Conversation:
     )
     if study.model == "federated" and not study.hides_sizes:
         yield from rounds.gather_sizes(reading)
-    setting, parties = setting_of(study, common, rounds.sizes), None
+    setting, parties = setting_of(study, common, rounds.sizes), screening.parties
     if any(each.message.queries for each in earlier):
         parties, budget = left_after(study, earlier)
         setting = replace(setting, budget=budget, seed=child_seed(setting.seed, len(earlier)))
@@ -59,10 +66,31 @@ def converse(study: Study, earlier: History = ()) -> Conversation:
         least = rounds_of(job, common, Allowance.whole(setting, parties)).least
         common = replace(common, rounds=max(study.rounds_at_most - rounds.number, least))
     setting, draft = yield from rounds.run(conduct(job, common, setting, parties), reading)
-    notes = [RESTARTED] if earlier else []
-    if common.model.is_local and not named:
-        notes.append(REPORTED_COLUMNS)
+    draft = replace(draft, stages=[*screening.stages, *draft.stages])
     return Ending(common, setting, draft, rounds.turnout, notes)
+
+
+class _Screening(NamedTuple):
+    left_out: Sequence[str] = ()
+    stages: Sequence[Stage] = ()
+    parties: PartySet | None = None  # who are left to ask, unless all are
+
+
+def _screen(
+    study: Study, rounds: "_Rounds", earlier: History, names: Sequence[str]
+) -> Generator[Round, Answers, _Screening]:
+    """A user who answers alone lists its text columns too. A few users tell which those are."""
+    if readings := [each.message.reading for each in earlier if each.message.reading]:
+        return _Screening([name for name in names if name not in readings[-1].columns])
+    common = common_of(statistic_of(study))
+    setting = setting_of(study, common, ())
+    whole = Allowance.whole(replace(setting, seed=child_seed(setting.seed, "columns")))
+    if common.rounds is not None or not (share := screening_share(whole, len(names))):
+        return _Screening()
+    asked, rest = whole.take(share)
+    reading = Reading(tuple(names), (None,) * len(names), AsMeans(own_blanks=True))
+    left_out = yield from rounds.run(without_numbers(asked, names), reading)
+    return _Screening(left_out, [asked.stage("told which columns hold numbers")], rest.parties)
 
 
 def left_after(study: Study, history: History) -> tuple[Ints | None, Budget]:
@@ -97,7 +125,8 @@ def rounds_at_most(study: Study) -> int:
     try:
         job = plan_job(statistic, None)
     except ColumnsUnknownError:
-        job, first = _plan_for_any_columns(statistic), first + 1
+        screens = common.model.is_local and common.rounds is None
+        job, first = _plan_for_any_columns(statistic), first + 1 + screens
     needed = rounds_of(job, common, Allowance.whole(setting_of(study, common, ()))).plus(first)
     check_rounds(common.rounds or needed.usual, needed)
     return common.rounds or needed.usual
@@ -163,15 +192,6 @@ def _question(query: Query) -> Question:
         raise ValueError("no message can hold this query")
     parties = tuple(listed(query.parties).tolist())
     return Question(parties, *cast("Any", (query.summary, query.mechanism)))
-
-
-def _usual_columns(answers: Answers) -> list[str]:
-    """The columns that more than half of those who answered have, so that no liar adds one."""
-    holders = Counter(name for (names,) in answers.values() for name in dict.fromkeys(names))
-    usual = [name for name, parties in holders.items() if 2 * parties > len(answers)]
-    if not usual:
-        raise FileError("The parties share no column to use. Open a study with --value-col.")
-    return usual
 
 
 def setting_of(study: Study, common: Common, sizes: tuple[int, ...]) -> Setting:

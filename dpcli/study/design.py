@@ -24,6 +24,13 @@ PARTY = "(party)"
 class ColumnsUnknownError(Exception):
     """The options leave the columns to the table, so the parties must be asked for them."""
 
+    def __init__(self, taken: Collection[str]) -> None:
+        self._taken = {name.casefold() for name in taken}
+
+    def choices(self, reported: Sequence[str]) -> list[str]:
+        """Those of the parties' columns that have no other role."""
+        return [name for name in reported if name.casefold() not in self._taken]
+
 
 @dataclass(frozen=True)
 class NamedColumns(Header):
@@ -38,10 +45,10 @@ class NamedColumns(Header):
         return name if name in (self.reported or ()) or not alike else alike[0]
 
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
+        unknown = ColumnsUnknownError(excluding)
         if self.reported is None:
-            raise ColumnsUnknownError
-        taken = {name.casefold() for name in excluding}
-        return [name for name in self.reported if name.casefold() not in taken]
+            raise unknown
+        return unknown.choices(self.reported)
 
     def has(self, name: str) -> bool:
         return name in (*(self.reported or ()), *self.common.bounds.by_column)

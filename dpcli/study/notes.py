@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from dpcli.core.notes import Note, warning
 from dpcli.core.queries import Setting
 from dpcli.core.release import Release
+from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, make_release
 from dpcli.study.messages import Closing, Study
@@ -22,11 +23,18 @@ READ_OUT = warning(
     "they are for.",
 )
 UNREAD = warning("figures-missing", "the answers say nothing of some figures, which are left out.")
-REPORTED_COLUMNS = Note(
+UNSCREENED = Note(
     "reported-columns",
-    "The columns are those that most parties have. A user who answers alone lists its text columns "
-    "too, and their estimates mean nothing; --value-col avoids that.",
+    "The columns are those that most parties have, and one that holds text has no figure worth "
+    "reading. --value-col chooses others.",
 )
+
+
+def column_notes(left_out: Sequence[str], screened: bool) -> list[Note]:
+    if left_out:
+        text = f"Left out, as few users or none have a number there: {listed(left_out, 5)}."
+        return [Note("reported-columns", text)]
+    return [] if screened else [UNSCREENED]
 
 
 class Turnout:

@@ -141,7 +141,8 @@ def _one_user(table: Table, request: Request, party: str, reading: Reading) -> P
         table.summarise(Request((), (), AsKeys(table.columns[0], ("",)), may_be_empty=True))
         # The collector chose the columns, and would learn from a refusal what they hold.
         if not reading.row_counts and (means := _readable_means(table, request)) is not None:
-            warning = f"{error}\nTo keep that private, columns without numbers count as the middle."
+            stand_in = "blank" if _has_own_blanks(request) else "the middle"
+            warning = f"{error}\nTo keep that private, columns without numbers count as {stand_in}."
             return PartyData([party], one, one, means, [warning])
         return PartyData.blank_user(party, reading, error)
     user = Units(
@@ -151,8 +152,12 @@ def _one_user(table: Table, request: Request, party: str, reading: Reading) -> P
     return PartyData([party], one, one, _data(user, reading))
 
 
+def _has_own_blanks(request: Request) -> bool:
+    return isinstance(request.layout, AsMeans) and request.layout.own_blanks
+
+
 def _readable_means(table: Table, request: Request) -> Floats | None:
-    """One user's means, with the middle of its bounds for each column that holds no numbers."""
+    """One user's means, with a blank or else the middle of its bounds where it has no numbers."""
     if not isinstance(request.layout, AsMeans):
         return None
     bounds = dict(zip(request.columns, request.bounds, strict=True))
@@ -162,11 +167,18 @@ def _readable_means(table: Table, request: Request) -> Floats | None:
         if names := [name for name in filled if name not in texts]:
             part = replace(request, columns=tuple(names), bounds=tuple(map(bounds.get, names)))
             rows = as_records(table.summarise(part).data).whole()
-            means = dict(zip(names, np.mean(np.asarray(rows), axis=0), strict=True))
-            middles = {name: each.centre for name, each in bounds.items() if each}
-            means = middles | means
-            return np.array([[means.get(name, 0.0) for name in request.columns]])
+            means = dict(zip(names, _means_of(np.asarray(rows))[0], strict=True))
+            if _has_own_blanks(request):
+                return np.array([[means.get(name, np.nan) for name in bounds]])
+            middles = {name: ends.centre if ends else 0.0 for name, ends in bounds.items()}
+            return np.array([[(middles | means)[name] for name in bounds]])
     return None
+
+
+def _means_of(rows: Floats) -> Floats:
+    """As one row: each column's mean over the rows that have it, or NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(rows, axis=0, keepdims=True) / (~np.isnan(rows)).sum(axis=0)
 
 
 def _data(units: Units, reading: Reading) -> UnitData | Records:
@@ -179,7 +191,7 @@ def _as_one_unit(rows: UnitData, layout: Layout) -> UnitData:
     if isinstance(rows, Rows):
         return Rows(rows.values, np.array([len(rows.values)]))
     if not isinstance(rows, Entries):
-        return rows.mean(axis=0, keepdims=True)
+        return _means_of(rows)
     keys, places = np.unique(rows.key, return_inverse=True)
     means = np.bincount(places, rows.value, len(keys)) / rows.shape[0]
     return Entries(np.zeros(len(keys), np.int64), keys, means, (1, rows.shape[1]))

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from dpcli.study import replay
+
 pytestmark = pytest.mark.usefixtures("repeatable")
 
 
@@ -89,6 +91,27 @@ def test_columns_come_from_the_parties_when_none_is_named(trial, write_table):
     trial.open("mean --bounds -1:1 --alpha 8 --method direct", range(600), "--alpha 8")
     found = estimates(trial.finish(write_table(columns)))
     assert found == pytest.approx({"a": 0.5, "b": -0.25}, abs=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["mean", "sum --bounds 0:10", "quantile --bounds 0:10"])
+def test_users_who_answer_alone_tell_privately_which_columns_hold_text(
+    trial, write_table, monkeypatch, command
+):
+    values = np.random.default_rng(0).normal(7, 0.3, 800)
+    trial.open(f"{command} --model user-ldp --alpha 6", range(800), "--alpha 6")
+    # One file stands for many lone users, who each list their text and have no number there.
+    table = write_table({"id": range(800), "town": [""] * 800, "x": values})
+    monkeypatch.setattr("dpcli.study.party.offered_columns", lambda *_: ["town", "x"])
+    release = trial.finish(table)
+    truth = values.sum() if "sum" in command else 7
+    assert estimates(release) == pytest.approx({"x": truth}, rel=0.1)
+    assert any("Left out" in note and "town" in note for note in release["notes"])
+    assert trial.spent() == 6
+    assert trial.status()["round"] <= trial.status()["rounds_at_most"]
+    (trial.folder / "release.json").unlink()
+    monkeypatch.setattr(replay, "_resumed", lambda *_: None)
+    assert estimates(trial.next().json) == pytest.approx({"x": truth}, rel=0.1)
 
 
 def test_two_stage_measures_the_rows_that_nobody_declared(trial, write_table):

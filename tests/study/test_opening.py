@@ -11,7 +11,9 @@ SITES = "--site-col site --neighbours replace"
 def salaries(write_table, users, extra=()):
     values = [*np.random.default_rng(0).normal(72_000, 9_000, users).round(), *extra]
     ids = np.arange(len(values))
-    return write_table({"id": ids, "site": ids % 2, "x": values}, f"{len(values)}.csv")
+    return write_table(
+        {"id": ids, "site": ids % 2, "g": ["a"] * len(ids), "x": values}, f"{len(values)}.csv"
+    )
 
 
 @pytest.mark.parametrize("columns", ["--value-col x", ""])
@@ -22,7 +24,7 @@ def test_too_few_users_for_a_range_are_refused_at_the_opening(trial, command, co
     assert not trial.folder.exists()
 
 
-@pytest.mark.parametrize("command", ["mean", "density"])
+@pytest.mark.parametrize("command", ["mean", "density", *GROUPED])
 def test_sites_that_prove_too_small_pay_nothing_whatever_they_hold(trial, write_table, command):
     refusals = []
     for at, extra in enumerate([[0.5], [1e9]]):
@@ -40,6 +42,33 @@ def test_sites_that_hide_their_sizes_pay_only_for_the_count(trial, write_table):
     refused = trial.next()
     assert (refused.status, "--bounds" in refused.err) == (2, True)
     assert trial.spent() <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("command", "model", "column"),
+    [
+        ("mean", "user-ldp", "id"),
+        ("mean --by g=a", "federated", "site"),
+        ("sum", "federated", "site"),
+    ],
+)
+def test_a_search_that_finds_no_range_says_so_and_asks_no_more(
+    trial, write_table, command, model, column
+):
+    ids = np.arange(600)
+    columns = {"id": ids, "site": ids % 2, "g": ["a"] * 600, "x": ["7"] * 2 + [""] * 598}
+    options = f"{command} --value-col x --alpha 4 --model {model} --neighbours replace"
+    trial.open(options, np.unique(columns[column]), "--alpha 4")
+    table = write_table(columns)
+    for _ in range(trial.status()["rounds_at_most"]):
+        trial.answer(table, f"--party-col {column}")
+        if (ended := trial.next()).status:
+            break
+    assert (ended.status, ended.out) == (2, "")
+    assert all(words in ended.err for words in ("No range", "charged", "--bounds", "new study"))
+    spent = trial.spent()
+    trial.answer(table, f"--party-col {column}")
+    assert (trial.next(), trial.spent()) == (ended, spent)
 
 
 @pytest.mark.slow

@@ -195,14 +195,23 @@ def test_a_user_answers_whatever_its_values_are(trial, write_table, cells):
 @pytest.mark.slow
 @pytest.mark.usefixtures("repeatable")
 def test_a_text_column_does_not_spoil_a_users_other_columns(trial, write_table):
-    options = "mean --bounds 0:10 --alpha 40 --method direct"
-    table = write_table({"town": ["Ely"] * 2, "x": [7, 9]})
+    options = "mean --bounds 0:10 --alpha 120 --method direct"
+    table = write_table({"town": ["Ely"] * 2, "x": [7, 9], "y": [2, ""]})
     ids = [f"u{user}" for user in range(8)]
-    trial.open(f"{options} --value-col town --value-col x", ids, "--alpha 40")
+    trial.open(f"{options} --value-col town --value-col x --value-col y", ids, "--alpha 120")
     for party in ids:
-        assert "count as the middle" in trial.answer(table, f"--party {party}").err
-    estimates = [each["estimate"] for each in trial.next().json["estimates"]]
-    assert estimates == pytest.approx([5, 8], abs=0.3)
+        assert "count as blank" in trial.answer(table, f"--party {party}").err
+    town, *others = trial.next().json["estimates"]
+    assert town["interval"] == [0, 10]
+    assert [each["estimate"] for each in others] == pytest.approx([8, 2], abs=0.3)
+
+
+@pytest.mark.usefixtures("repeatable")
+def test_a_blank_in_one_column_leaves_a_user_its_other_rows(trial, write_table):
+    options = "mean --value-col x --value-col y --bounds 0:10 --alpha 80 --method direct"
+    trial.open(options, ["me"], "--alpha 80")
+    release = trial.finish(write_table({"x": [7, "", 9], "y": ["", 1, 3]}), "--party me")
+    assert [each["estimate"] for each in release["estimates"]] == pytest.approx([8, 2], abs=0.1)
 
 
 def test_a_party_that_was_not_yet_asked_keeps_the_unit_it_was_shown(trial, write_table):

@@ -73,11 +73,14 @@ def _answered(study: Study, history: History, kinds: Sequence[Kind]) -> list[Ans
     answered = []
     for each in history:
         message = each.message
+        # Units that were counted under another reading are not those of the figures.
+        alike = message.reading == history[-1].message.reading
         reports, sizes = message.reports(study, each.answers), tuple(filter(None, message.sizes))
         answered += [
             Answered(measure, message.queries[at], reports[at], sizes, message.round)
             for measure in each.measures
             if measure.kind in kinds and reports[at := measure.query].answered
+            if alike or measure.kind != "units"
         ]
     if study.model == "user-ldp" or not answered:
         return answered
