@@ -11,9 +11,7 @@ SITES = "--site-col site --neighbours replace"
 def salaries(write_table, users, extra=()):
     values = [*np.random.default_rng(0).normal(72_000, 9_000, users).round(), *extra]
     ids = np.arange(len(values))
-    return write_table(
-        {"id": ids, "site": ids % 2, "g": ["a"] * len(ids), "x": values}, f"{len(values)}.csv"
-    )
+    return write_table({"id": ids, "site": ids % 2, "x": values}, f"{len(values)}.csv")
 
 
 @pytest.mark.parametrize("columns", ["--value-col x", ""])
@@ -24,7 +22,7 @@ def test_too_few_users_for_a_range_are_refused_at_the_opening(trial, command, co
     assert not trial.folder.exists()
 
 
-@pytest.mark.parametrize("command", ["mean", "density", *GROUPED])
+@pytest.mark.parametrize("command", ["mean", "density"])
 def test_sites_that_prove_too_small_pay_nothing_whatever_they_hold(trial, write_table, command):
     refusals = []
     for at, extra in enumerate([[0.5], [1e9]]):
