@@ -45,8 +45,8 @@ def test_sites_that_hide_their_sizes_pay_only_for_the_count(trial, write_table):
 @pytest.mark.parametrize(
     ("command", "model", "column"),
     [
-        ("mean", "user-ldp", "id"),
-        ("mean --by g=a", "federated", "site"),
+        ("mean --by g=a", "user-ldp", "id"),
+        ("mean", "federated", "site"),
         ("sum", "federated", "site"),
     ],
 )
