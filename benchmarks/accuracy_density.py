@@ -9,17 +9,18 @@ import polars as pl
 from benchmarks import real_tables
 from benchmarks.harness import Row, releases, rmse
 from benchmarks.real_columns import COLUMNS, rows_of
+from dpcli import UsageError
 
 SHARES = (0.05, 0.25, 0.5, 0.75, 0.9, 0.99)
+CHECKED = ("the band at the mode", "the band everywhere", "the 99th percentile", "six quantiles")
 PRIVATE = ("user-ldp", "user-cdp")
 
 
 def rows(repeats):
     yield _mixture(max(repeats // 2, 2))
-    yield from _flights(max(repeats // 2, 2))
-    yield from _tied(max(repeats // 5, 2))
-    yield from _smooth(max(repeats // 20, 2))
-    yield from _real_columns(max(repeats // 40, 2))
+    yield from _flights(max(repeats // 4, 2))
+    yield from _hard_shapes(max(repeats // 2, 2))
+    yield from _real_columns(max(repeats // 40, 1))
 
 
 def _beta(x, a, b):
@@ -37,10 +38,10 @@ def _mixture(repeats, users=5000, rows=100):
         truth = 0.6 * _beta(x, 4, 10) + 0.4 * _beta(x, 12, 4)
         errors.append(np.trapezoid((heights - truth) ** 2, x))
     return Row(
-        "density, n = 5,000, T = 100, 0.6·Beta(4,10) + 0.4·Beta(12,4)",
-        "integrated squared error ≤ 0.012",
+        "density, user-ldp, n = 5,000, T = 100, 0.6·Beta(4,10) + 0.4·Beta(12,4)",
+        "integrated squared error ≤ 0.0046; never above 0.012",
         f"{np.mean(errors):.4f}; at worst {max(errors):.4f}",
-        bool(np.mean(errors) <= 0.012),
+        bool(np.mean(errors) <= 0.0046 and max(errors) <= 0.012),
     )
 
 
@@ -66,73 +67,91 @@ def _median_of_planes(table):
     return float(np.interp(0.5, weights.cum_sum() / weights.sum(), minutes + 0.5))
 
 
-def _tied(repeats, users=20_000):
+def _shapes(users=2000, rows=20):
+    """Name: (users, rows) in 0:1."""
     random = np.random.default_rng(0)
-    waits = (random.random(users) < 0.08) * random.lognormal(4, 1, users).round(1)
-    ratings = random.choice(5, users, p=[0.05, 0.08, 0.2, 0.4, 0.27]) + 1.0
-    cases = (
-        ("92% zeros and a long tail, no bounds, q = 0.99", waits, 0.99, None),
-        ("ratings in 1:5, the median", ratings, 0.5, "1:5"),
-    )
-    for name, values, share, bounds in cases:
-        table = _table(values[:, None])
-        for model in ("none", *PRIVATE):
-            runs = _runs(table, 1 if model == "none" else repeats, model, bounds, [share])
-            covered = np.mean(_covered(runs, _quantiles(table, [share])))
-            warned = np.mean([_warns(run) for run in runs])
-            yield Row(
-                f"density, {model}, {name}",
-                "covers in 90%, or warns in 90%",
-                f"covers in {covered:.0%}, warns in {warned:.0%}",
-                max(covered, warned) >= 0.9,
-            )
+    bell, place = random.normal(0.3, 0.06, (users, rows)), np.arange(users)[:, None] / users
+    return {
+        "a bell": bell,
+        "a narrow peak": 0.41 + (bell - 0.3) / 10,
+        "one user at a bound": np.where(place == 0, 1, bell),
+        "2% and 8% at the bounds": np.where(place < 0.1, place >= 0.02, bell),
+        "12% in a far tie": np.where(place < 0.12, 0.77, bell),
+        "30% at a bound": np.where(place < 0.3, 1, bell),
+        "five ratings": random.choice(5, (users, rows), p=[0.05, 0.08, 0.2, 0.4, 0.27]) / 4,
+        "all alike": np.full((users, rows), 1 / 3),
+        "92% zeros": (random.random((users, 1)) < 0.08) * random.lognormal(-3, 1, (users, 1)),
+        "40% blank": np.where(place < 0.4, np.nan, bell),
+    }
 
 
-def _smooth(repeats):
-    random = np.random.default_rng(0)
-    tables = (
-        (random.normal(50, 10, (20_000, 1)), "0:100"),
-        (random.exponential(1, (10_000, 1)), "0:10"),
-        (random.random((3000, 1)), "0:1"),
-        (random.normal(0, 1, (5000, 1)) + random.normal(0, 1, (5000, 30)), "-8:8"),
-    )
+def _hard_shapes(repeats):
     for model in PRIVATE:
-        runs = [
-            run
-            for values, declared in tables
-            for bounds in (declared, None)
-            for run in _runs(_table(values), repeats, model, bounds, [0.25, 0.5, 0.75])
-        ]
-        warned = np.mean([_warns(run) for run in runs])
-        case = f"density, {model}, four smooth shapes with and without bounds, quartiles"
-        yield Row(case, "warns in at most 5%", f"{warned:.0%}", warned <= 0.05)
+        held = {
+            name: _held(_table(values), repeats, model, "0:1").mean(axis=0)
+            for name, values in _shapes().items()
+        }
+        for name, column in zip(CHECKED, np.transpose([*held.values()]), strict=True):
+            yield Row(
+                f"density, {model}, ten hard shapes: {name}",
+                "covers in 93% on each",
+                f"{column.mean():.1%}; at worst {column.min():.0%}, on {[*held][column.argmin()]}"
+                if column.min() < 1
+                else "100%",
+                bool(column.min() >= 0.93),
+            )
 
 
 def _real_columns(repeats):
     for model, bounded in product(PRIVATE, (True, False)):
-        covered, sound = [], []
+        held, refused = [], 0
         for column in COLUMNS:
-            table, bounds = rows_of(column), column.bounds if bounded else None
-            runs = _runs(table, repeats, model, bounds, SHARES)
-            exact = _quantiles(table, SHARES)
-            hits = _covered(runs, np.clip(exact, *bounds) if bounds else exact)
-            covered.append(hits.mean())
-            sound.append((hits | [[_warns(run, "quantile-cut-off")] for run in runs]).mean())
+            try:
+                held += [
+                    *_held(rows_of(column), repeats, model, column.bounds if bounded else None)
+                ]
+            except UsageError:
+                refused += 1
+        shares = np.mean(held, axis=0)
         yield Row(
-            f"density, {model}, 30 real columns with{'' if bounded else 'out'} bounds, 6 quantiles",
-            "covers, or warns of a cut, in 93%; in 85% on each column",
-            f"{np.mean(sound):.1%}; {min(sound):.0%}. Covers in {np.mean(covered):.1%}",
-            bool(np.mean(sound) >= 0.93 and min(sound) >= 0.85),
+            f"density, {model}, 30 real columns with{'' if bounded else 'out'} bounds: the same four",
+            "covers in 93%",
+            ", ".join(f"{each:.1%}" for each in shares)
+            + (f"; {refused} asked for bounds" if refused else ""),
+            bool(shares.min() >= 0.93),
         )
+
+
+def _held(table, repeats, model, bounds):
+    """(runs, CHECKED): how far the intervals hold the statistic that the title names."""
+    options = {"user_col": "id", "alpha": 1, "quantile": SHARES, "points": 101}
+    runs = releases("density", table, repeats, model=model, bounds=bounds, **options)
+    table = table.fill_nan(None).drop_nulls()
+    exact, found = _quantiles(table, SHARES), []
+    values, weights = (
+        table.with_columns(weight=1 / pl.len().over("id")).group_by("x").agg(pl.sum("weight"))
+    )
+    for run in runs:
+        truth = _smoothed(values.to_numpy(), weights.to_numpy(), run)
+        lo, hi = np.transpose([point.interval for point in run.points])
+        band = (lo <= truth) & (truth <= hi)
+        (quantiles,) = _covered([run], np.clip(exact, *run.bounds))
+        found.append((band[truth.argmax()], band.mean(), quantiles[-1], quantiles.mean()))
+    return np.array(found, float)
+
+
+def _smoothed(values, weights, run):
+    """At the run's points, the first terms of the cosine series, with no binning."""
+    (lo, hi), orders = run.bounds, np.pi * np.arange(1, run.terms + 1)
+    places = ((values - lo) / (hi - lo)).clip(0, 1)
+    terms = weights @ np.cos(np.outer(places, orders)) / weights.sum()
+    return (1 + 2 * np.cos(np.outer(np.linspace(0, 1, len(run.points)), orders)) @ terms) / (
+        hi - lo
+    )
 
 
 def _table(values):
     return pl.DataFrame({"id": np.arange(values.size) // values.shape[1], "x": values.ravel()})
-
-
-def _runs(table, repeats, model, bounds, shares):
-    options = {"user_col": "id", "alpha": None if model == "none" else 1, "quantile": shares}
-    return releases("density", table, repeats, model=model, bounds=bounds, **options)
 
 
 def _quantiles(table, shares):
@@ -144,9 +163,3 @@ def _covered(runs, exact):
     """(runs, quantiles)"""
     ends = np.array([[each.interval for each in run.quantiles] for run in runs])
     return (ends[..., 0] <= exact) & (exact <= ends[..., 1])
-
-
-def _warns(run, code=None):
-    """The warning that a run is not private does not count."""
-    codes = {each["code"] for each in run.to_dict()["warnings"]} - {"seeded", "not-private"}
-    return code in codes if code else bool(codes)

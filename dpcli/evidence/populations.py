@@ -24,6 +24,7 @@ SLOPES_NORM, NOISE_REACH = 0.7, 0.3
 LEAST_PAIRS, PAIRS_PER_FEATURE = 256, 4
 # A smooth function has this many cosines, and sizes that add up to this.
 COSINES, CURVE_REACH, DENSITY_REACH = 100, 0.5, 0.9
+DENSITY_BINS = 1024
 CURVE_POINTS = 1024
 # Users this alike differ by less than a float can show.
 MOST_CONCENTRATION = 1e40
@@ -107,24 +108,26 @@ def curve(sizes: Sizes, request: Request, random: Generator) -> Population:
 
 
 def density(sizes: Sizes, request: Request, random: Generator) -> Population:
-    """A value is known by its bin, as it is when a table is read."""
+    """Values lie at evenly spread bins, few enough that a user's counts are quick to draw."""
     assert isinstance(request.layout, AsBins)
-    bins, wave = request.layout.count, _smooth_function(sizes.smoothness, DENSITY_REACH, random)
+    bins, wave = DENSITY_BINS, _smooth_function(sizes.smoothness, DENSITY_REACH, random)
+    width = request.layout.count
+    keys = (_midpoints(bins) * width).astype(np.int32)
     heights = 1 + wave(_midpoints(bins))
     shares = heights / heights.sum()
 
     def draw_units(random: Generator, users: int, units: int, rows: int) -> Entries:
         if units * rows == 1:
-            return _in_bins(random.choice(bins, users, p=shares), bins)
+            return _in_bins(random.choice(keys, users, p=shares), width)
         own = own_shares(shares, sizes.correlation, users, random)
         counts = random.multinomial(units * rows, own)
         if rows == 1:
-            return _in_bins(np.tile(np.arange(bins), users).repeat(counts.ravel()), bins)
+            return _in_bins(np.tile(keys, users).repeat(counts.ravel()), width)
         unit, key = np.indices(counts.shape, np.int32).reshape(2, -1)
-        return Entries(unit, key, counts.ravel() / rows, (users, bins))
+        return Entries(unit, keys[key], counts.ravel() / rows, (users, width))
 
     error = _integrated(lambda x: 1 + wave(x), "density")
-    return Population(_in_bins(np.arange(bins), bins), shares, error, draw_units=draw_units)
+    return Population(_in_bins(keys, width), shares, error, draw_units=draw_units)
 
 
 def _coins(

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dpcli.core.models import Model
+from dpcli.estimators.density import BINS
 from dpcli.evidence.stand_in import numbered, site_names
 from dpcli.evidence.whole_run import SITES
 from dpcli.privacy.mechanisms.mechanism import FAR
@@ -98,7 +99,7 @@ def _sparse() -> list[Subject]:
 
 
 def _density() -> list[Subject]:
-    near, far = ([500, 1], [520, 1]), ([0, FAR], [1023, FAR])
+    near, far = ([8000, 1], [8320, 1]), ([0, FAR], [BINS - 1, FAR])
     binned = Subject("density", ["x"], near, far, options=MANY_ROWS, rounds=2, effort=0.5)
     rows = {"near": (0.2, 0.4), "far": (-FAR, FAR), "options": NO_BOUNDS}
     return [binned, binned.but("no bounds", models=LOCAL + CENTRAL, rounds=3, **rows)]

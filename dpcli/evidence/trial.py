@@ -15,7 +15,7 @@ from dpcli.core.release import Release
 from dpcli.core.request import AsBins
 from dpcli.core.units import Floats, Ints
 from dpcli.evidence.pooled import Pooled
-from dpcli.evidence.populations import Population, own_shares
+from dpcli.evidence.populations import DENSITY_BINS, Population, own_shares
 from dpcli.evidence.problems import Problem
 from dpcli.evidence.stand_in import plan_job, site_names
 from dpcli.privacy.entropy import Entropy
@@ -59,7 +59,7 @@ class Trial:
         job, common = plan_job(call.command, call.columns, options | call.options | own)
         layout, width = job.request.layout, sizes.dim
         if isinstance(layout, AsBins) and sizes.rows_per_user > 1:
-            width = layout.count
+            width = DENSITY_BINS
         if model != Model.ITEM_CDP or sizes.correlation:
             _check_room(sizes.users * width)
         return cls(problem, sizes, job, common)

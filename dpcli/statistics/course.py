@@ -106,15 +106,10 @@ def _course(job: Job, common: Common, whole: Allowance) -> Asking[tuple[Setting,
         counting = [measure_usable(asked)]
         if has_spare:
             yield from counting.pop()
-    spare = rest.rounds - (needed.least if _needs_rows(common) else needed.usual)
+    spare = rest.rounds - (needed.least if common.relies_on_rows else needed.usual)
     wants_rows = common.relies_on_rows or job.has_rate
     if whole.setting.rows_per_unit is None and wants_rows and spare >= rounds_for_rows(rest):
-        before, rest = rest, (yield from with_rows(rest, _needs_rows(common)))
+        before, rest = rest, (yield from with_rows(rest, common.relies_on_rows))
         stages.append(before.less(rest).stage("measured the rows of a user"))
     *_, draft = yield from together([*counting, job.estimate(rest)])
     return rest.setting, replace(draft, stages=[*stages, *draft.stages])
-
-
-def _needs_rows(common: Common) -> bool:
-    """A density asks of T only whether to look for a ball, which takes rounds of its own."""
-    return common.relies_on_rows and common.command != "density"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import SWAMPED, Note, warning
+from dpcli.core.notes import SWAMPED
 from dpcli.core.numbers import Number, positive, whole
 from dpcli.core.options import METHOD, OUTPUT, Names, option
 from dpcli.core.public_data import PublicColumn
@@ -19,11 +19,10 @@ from dpcli.core.queries import Asking
 from dpcli.core.release import Range, Release
 from dpcli.core.request import AsBins, AsRows, Request
 from dpcli.core.view import Chart, EstimateTable, Section, View, plain_estimate
-from dpcli.core.wording import listed
 from dpcli.estimators.density import BINS, MOST_TERMS
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
-from dpcli.statistics.draft import MISLED, Draft, rate_beside
+from dpcli.statistics.draft import MISLED, Draft, counted_between, rate_beside
 from dpcli.statistics.informed import Informed, public_note
 from dpcli.statistics.job import (
     Header,
@@ -40,7 +39,6 @@ if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
 
 MOST_POINTS = 10_001
-MOST_NAMED = 5
 # The default grid has a multiple of this many gaps, and at least two for each term.
 USUAL_GAPS = 200
 # The estimate is swamped where the distribution function is this uncertain in the middle.
@@ -48,26 +46,27 @@ SWAMPED_CDF_ERROR = 0.125
 # Standard errors on each side of a 95% band.
 BAND_REACH = 1.96
 SHARE = Number("between 0 and 1", lambda share: 0 < share < 1, "0.5 for the median")
-
-SMOOTHING = Note(
-    "smoothing", "The band leaves out smoothing, which lowers sharp peaks and rounds off steps."
-)
-SPIKY = warning(
-    "spikes",
-    "the column has spikes that a smooth curve cannot draw, so the heights and the mode mislead. "
-    "If many rows share a value, use `dpcli histogram`; if the peak is only narrow, give tighter "
-    "--bounds.",
-)
-CLIPPED = Note("clipped", "Users who are far from the others count for less. That is left out too.")
+CSV_COLUMNS = ("x", "density", "std_error", "cdf", "cdf_std_error", "interval_lo", "interval_hi")
 
 
 @dataclass(frozen=True)
 class Point:
     x: float
     density: float
-    std_error: float
+    std_error: float  # ±1.96 of these holds the interval
     cdf: float
     cdf_std_error: float
+    interval: Range | None = None  # 95%, of the density; None in the releases of an earlier dpcli
+
+    @classmethod
+    def of(cls, row: Sequence[float]) -> Point:
+        x, density, error, cdf, cdf_error, lo, hi = row
+        return cls(x, density, error, cdf, cdf_error, (lo, hi))
+
+    @property
+    def band(self) -> Range:
+        margin = BAND_REACH * self.std_error
+        return self.interval or (self.density - margin, self.density + margin)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +79,7 @@ class Quantile:
 
 @dataclass(frozen=True, kw_only=True)
 class DensityRelease(Release):
-    """Error bars are for noise, or for sampling under `none`. Only a quantile's has smoothing."""
+    """The points' error bars are for the smoothed curve, and a quantile's for the column itself."""
 
     column: str
     bounds: Range
@@ -96,13 +95,14 @@ def _chart(release: DensityRelease) -> Chart:
         y=[point.density for point in points],
         x_label=release.column,
         y_label="density",
-        band=(
-            [max(point.density - BAND_REACH * point.std_error, 0) for point in points],
-            [point.density + BAND_REACH * point.std_error for point in points],
-        ),
+        band=([max(each.band[0], 0) for each in points], [each.band[1] for each in points]),
         area=True,
         marks={f"q = {each.q:g}": each.value for each in release.quantiles},
     )
+
+
+def _subject(release: DensityRelease) -> str:
+    return f"{release.column}: " + ", ".join(filter(None, [release.estimand, release.limits]))
 
 
 def _body(release: DensityRelease) -> list[Section]:
@@ -130,10 +130,13 @@ class Density(Informed[DensityRelease]):
     searches_rows = True
     view = View(
         body=_body,
-        csv=lambda release: ([each.name for each in fields(Point)], map(astuple, release.points)),
+        csv=lambda release: (
+            CSV_COLUMNS,
+            ((*astuple(each)[:-1], *each.band) for each in release.points),
+        ),
         plain=lambda release: ((point.x, point.density) for point in release.points),
         asides=lambda release: (f"Quantile {each.q}: {each.value}" for each in release.quantiles),
-        figure=lambda release: (f"{release.column}: {release.estimand}", _chart(release)),
+        figure=lambda release: (_subject(release), _chart(release)),
     )
 
     value_col: Names = columns_option("Default: the one other numeric column.")
@@ -153,12 +156,9 @@ class Density(Informed[DensityRelease]):
         number=whole(201, 2, MOST_POINTS),
     )
 
-    def relies_on_rows(self, model: Model) -> bool:
-        return True
-
     def plan(self, common: Common, header: Header) -> Job:
-        from dpcli.estimators.density.range import can_find_range
         from dpcli.estimators.density.ranged import density_rounds
+        from dpcli.estimators.primitives.clip import can_search
 
         names = [one_column(self.name, value_columns(common, header, self.value_col))]
         if self.smoothness and self.terms and common.model.is_trusted:
@@ -174,8 +174,9 @@ class Density(Informed[DensityRelease]):
         return Job(
             request,
             partial(self._estimate, common, request, public),
-            lambda whole: public is not None or can_find_range(whole),
+            lambda whole: public is not None or can_search(whole),
             partial(density_rounds, bounded=None not in request.bounds, informed=bool(public)),
+            counts_usable=True,
         )
 
     def _series(self, request: Request, allowance: Allowance, bounds: Bounds) -> Asking[Series]:
@@ -197,38 +198,42 @@ class Density(Informed[DensityRelease]):
             else ranged_series(whole, declared, series_in)
         )
         bounds, series, span = ranged.bounds, ranged.series, declared or ranged.bounds
-        notes = [*ranged.notes, *([public_note([public])] if public else [])]
-        notes += [MISLED] if ranged.misled else []
-        found, terms = shape.Curves(series), len(series.values)
+        curves, terms = shape.Curves(series), len(series.values)
         gaps = USUAL_GAPS * math.ceil(2 * terms * (span.width / bounds.width) / USUAL_GAPS)
-        points = self.points or min(gaps + 1, MOST_POINTS)
-        swamped = common.budget is not None and found.rank_error(0.5) >= SWAMPED_CDF_ERROR
+        table = shape.tabulated(curves, bounds, span, self.points or min(gaps + 1, MOST_POINTS))
         shares = cast("Sequence[float]", self.quantile or ())
         if common.model == Model.NONE:
             readings = yield from quantiles.exact_readings(whole, shares)
         else:
-            readings = quantiles.read_quantiles(found, bounds, shares)
-        if ranged.stages and bounds != declared:  # declared bounds are part of the estimand
-            notes += _cut_off(shares, readings)
-            readings = [quantiles.past_the_ends(each, bounds, declared) for each in readings]
-        notes += [SWAMPED] * swamped + [SPIKY] * series.spiky
+            readings = quantiles.read_quantiles(curves, bounds, span, shares)
+        notes = [public_note([public])] if public else []
+        if ranged.misled:
+            notes.append(MISLED)
+        if common.budget is not None and curves.rank_error >= SWAMPED_CDF_ERROR:
+            notes.append(SWAMPED)
+        (name,) = request.columns
+        limits = [
+            f"smoothed to {terms} term{'s' if terms > 1 else ''}",
+            counted_between({name: None if bounds == declared else bounds}),
+        ]
         own = "average of the users' own distributions"
         order = self.smoothness or DEFAULT_SMOOTHNESS
         return Draft(
             method="cosine series",
             estimand=own if common.by_user else "distribution of the rows",
+            limits=", ".join(filter(None, limits)),
             # A density on [-1, 1] is divided by half of the range to be in the column's units.
             minimax=rate_beside(
                 "density", common, whole.setting, 2 / bounds.width, smoothness=order
             ),
-            stages=[*ranged.stages, *series.steps],
-            notes=[*notes, SMOOTHING, *[CLIPPED] * series.clipped],
+            stages=[*ranged.stages, *series.stages],
+            notes=notes,
             record=partial(
                 DensityRelease,
-                column=request.columns[0],
+                column=name,
                 bounds=span,
                 terms=terms,
-                points=[Point(*each) for each in shape.tabulated(found, bounds, span, points)],
+                points=list(map(Point.of, table)),
                 quantiles=list(map(_quantile, shares, readings)),
             ),
         )
@@ -239,16 +244,3 @@ def _quantile(share: float, reading: Reading) -> Quantile:
     return Quantile(
         q=share, value=reading.value, std_error=(hi - lo) / (2 * BAND_REACH), interval=(lo, hi)
     )
-
-
-def _cut_off(shares: Sequence[float], readings: Sequence[Reading]) -> list[Note]:
-    cut = [f"{share:g}" for share, each in zip(shares, readings, strict=True) if each.outside]
-    if not cut:
-        return []
-    outside = math.ceil(1000 * max(each.outside for each in readings)) / 10
-    text = (
-        f"up to {outside:g}% of the distribution may lie beyond an end of the range that was "
-        f"found, so --quantile {listed(cut, MOST_NAMED)} may lie beyond its interval. Give wider "
-        "--bounds, or use `dpcli quantile`."
-    )
-    return [warning("quantile-cut-off", text)]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from dpcli.estimators.density.range import some_range
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import parse_budget
@@ -9,7 +10,6 @@ from dpcli.core.models import Model
 from dpcli.core.queries import Report, Setting, drive
 from dpcli.core.units import Rows
 from dpcli.estimators.density.estimate import density_series
-from dpcli.estimators.density.range import some_range
 from dpcli.estimators.density.shape import Curves
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.vector.mean import vector_mean

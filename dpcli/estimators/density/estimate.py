@@ -1,13 +1,11 @@
-"""A density as a cosine series: the mean of the units' own coefficients is a vector mean.
+"""A density as a cosine series: the mean of the units' own terms is a vector mean.
 
-Pilots show how many terms the density needs. The last round then measures those, inside a small
-ball where the units are alike enough for that to pay.
+Pilots show how many terms it needs. The last round measures those, and alone gives the intervals.
+Local users with many rows answer inside a ball around what is known so far.
 """
 
 import math
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
@@ -16,107 +14,95 @@ from dpcli.core.queries import Asking
 from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.density import BINS, MOST_TERMS
-from dpcli.estimators.density.spectrum import UNMEASURED, Spectrum, Terms, damped, fit_spectrum
-from dpcli.estimators.density.terms import exact_terms, unclipped_noise, unclipped_terms
-from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.ball_search import (
-    Search,
-    can_shrink,
-    find_centre,
-    find_radius,
-    measure,
-    share_for,
+from dpcli.estimators.density.measured import LEAST_VARIANCE, Measured
+from dpcli.estimators.density.spectrum import SIZES, UNMEASURED, Spectrum, Terms, fit_spectrum
+from dpcli.estimators.density.terms import (
+    ball_noise,
+    ball_terms,
+    distance,
+    exact_terms,
+    guarded_terms,
+    whole_noise,
+    whole_terms,
 )
-from dpcli.estimators.primitives.vector_averages import Ball, ball_averages, noise_of
-from dpcli.privacy.steps.density import Bins, Cosines
+from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.ball import Ball
+from dpcli.estimators.primitives.clip import choose_cap
+from dpcli.privacy.steps.density import Bins
 from dpcli.privacy.steps.step import Summary
 
-# Shares of what is left. A local pilot's answers are pooled with the later ones, so it is cheap.
-LOCAL_PILOTS, TRUSTED_PILOTS = (0.15, 0.18), (0.08,)
-# A pilot with less information than this would see nothing.
-LOCAL_PILOT_INFORMATION, TRUSTED_PILOT_INFORMATION = 45, 1500
-# Another pilot is run if the size that is called for is this many times the size last measured.
-GROWTH_TO_CHECK, MOST_GROWTH = 1.3, 3
-# A pilot cuts the size no further than this: it can miss a second peak, and spare terms are cheap.
-FEW_TERMS = 14
+# The least information with which a pilot sees anything, and its least and largest share of what
+# is left. A local pilot's answers are pooled with the later ones, so it is cheap.
+LOCAL_PILOT, TRUSTED_PILOT = (45, 0.14, 0.25), (1500, 0.08, 0.08)
+# Local pilots go on while the size grows so many times, or the centre's error makes up this part
+# of a ball's squared radius.
+MOST_PILOTS, GROWTH_TO_CHECK, MISS_TO_MEND = 3, 1.3, 0.2
+# A pilot at most halves the size, and not below this: it can miss a second peak, and spare terms
+# are cheap. It multiplies the size by at most this.
+FEW_TERMS, MOST_GROWTH = 10, 3
 # More terms would cost a pilot time, and add little to what it shows of their decay.
 MOST_PILOT_TERMS = 64
-# A local pilot answers inside the ball that holds this share of the users.
-PILOT_HOLDS = 0.85
-# To plan, a term's variance among the units is taken to be this much over T.
-USUAL_SPREAD = 2.0
-# A ball's squared radius over the median squared distance, to predict its noise.
-LOCAL_MARGIN, TRUSTED_MARGIN = 2.2, 5.0
-LOCAL_ROUNDS, TRUSTED_ROUNDS = Rounds(1, 8), Rounds(1, 4)
+# Noise is not seen below this part of the variance that the luck of the rows adds.
+FREE_NOISE = 0.3
+# Local users begin with at most this times √information terms.
+FIRST_TERMS = 0.5
+# The information that measures a ball's radius, within these shares, and its rounds under a limit.
+SURVEY_INFORMATION, SURVEY_SHARES, SURVEY_ROUNDS = 30, Bounds(0.01, 0.08), 2
+# A ball leaves out this times 1/√information of the users, and at most this share.
+OUTSIDE, MOST_OUTSIDE = 6.0, 0.25
+# To plan, a ball's squared radius is this times terms/T, with T as here where it is not known.
+USUAL_SPREAD, USUAL_ROWS = 2.5, 30
+# A ball's band is seldom narrower, so it must leave at most this part of the variance.
+WORTH_A_BALL = 0.6
 
 
 @dataclass(frozen=True)
 class Series:
-    """The estimated coefficients of a density on [0, 1], after the constant 1."""
+    """A density on [0, 1], after its constant 1."""
 
-    values: Floats
-    covariance: Floats
-    measured: Terms  # before any was damped or dropped
-    steps: tuple[Stage, ...]
-    clipped: bool = False  # whether units far from the others were pulled into a ball
-
-    @property
-    def spiky(self) -> bool:
-        """Whether the density has spikes that the basis cannot draw, as ties make."""
-        return self.measured.first(len(self.values)).stay_large
+    values: Floats  # the estimate of each term
+    measured: Measured  # for the intervals; it may have more terms, which sharpen a quantile's
+    stages: tuple[Stage, ...]
 
 
 @dataclass(frozen=True)
-class _Knowledge:
+class _Progress:
     """What the rounds so far have shown, and what is left to spend."""
 
-    bins: Summary
     rest: Allowance
     spectrum: Spectrum
-    smoothness: float | None
+    spread: float  # the squared radius that each term adds to a ball; infinite for no ball
 
-    def learnt(self, terms: Terms, rest: Allowance) -> "_Knowledge":
-        spectrum = fit_spectrum(self.spectrum.measured.pooled(terms), self.smoothness)
-        return replace(self, rest=rest, spectrum=spectrum)
+    def ball_pays(self, size: int, squared_radius: float) -> bool:
+        noise = squared_radius * ball_noise(self.rest, size)
+        return noise < WORTH_A_BALL * whole_noise(self.rest, size)
 
-    def ball_noise(self, size: int) -> float:
-        """The variance of a term that a ball is expected to leave."""
-        if not can_shrink(self.rest, eager=True):
-            return math.inf
-        margin = LOCAL_MARGIN if self.rest.model.is_local else TRUSTED_MARGIN
-        spread = min(USUAL_SPREAD / (self.rest.setting.rows_per_unit or 1), 1)
-        noise = noise_of(self.rest, size, "l2")
-        # The centre has noise of its own, which widens the ball.
-        return margin * size * spread * noise * (1 + 8 * size * noise)
+    def wants_ball(self, size: int) -> bool:
+        return self.rest.rounds > 1 and self.ball_pays(size, size * self.spread)
 
-    def ball_may_pay(self, size: int) -> bool:
-        return self.ball_noise(size) < unclipped_noise(self.rest, size)
+    def is_free(self, size: int) -> bool:
+        """Whether so many terms can be measured at no visible cost, to sharpen the quantiles."""
+        return whole_noise(self.rest, size) < FREE_NOISE * self.spectrum.grain
+
+    def miss(self, size: int) -> float:
+        """The squared error to expect of a ball's centre."""
+        return float(self.spectrum.shrunk(size).variances.sum())
 
     def noise(self, size: int) -> float:
-        return min(self.ball_noise(size), unclipped_noise(self.rest, size))
-
-    def best_size(self) -> int:
-        return self.spectrum.best_size(self.noise)
-
-    def search(self, size: int) -> Search:
-        centre = self.spectrum.shrunk(size)
-        offset = float(centre.variances.sum()) if len(self.spectrum.measured) else None
-        summary, whole = (*self.bins, Cosines(size)), Ball(np.zeros(size), math.sqrt(2 * size))
-        rival = unclipped_noise(self.rest, size)
-        return Search(summary, whole, rival, self.rest, self.rest, centre.values, offset)
+        whole = whole_noise(self.rest, size)
+        if not self.wants_ball(size):
+            return whole
+        # The error of a measured centre widens the ball.
+        miss = self.miss(size) if len(self.spectrum.measured) else 0
+        return min((size * self.spread + miss) * ball_noise(self.rest, size), whole)
 
 
 def series_rounds(allowance: Allowance) -> Rounds:
-    if allowance.model in (
-        Model.ITEM_LDP,
-        Model.ITEM_CDP,
-    ):  # a pilot or two, but rows are too unlike for a ball
-        return Rounds(1, 1 + len(_pilots(allowance)))
-    return LOCAL_ROUNDS if allowance.model.is_local else TRUSTED_ROUNDS
-
-
-def _pilots(allowance: Allowance) -> tuple[float, ...]:
-    return LOCAL_PILOTS if allowance.model.is_local else TRUSTED_PILOTS
+    if not allowance.model.is_local:
+        return Rounds(1, 2)
+    # Two pilots, and the last round.
+    surveys = SURVEY_ROUNDS if allowance.model == Model.USER_LDP else 0
+    return Rounds(1, 3 * (1 + surveys))
 
 
 def density_series(
@@ -125,71 +111,99 @@ def density_series(
     """A unit holds its shares in equal bins, or rows `to_bin`. Given `terms` are not shrunk."""
     bins = () if to_bin is None else (Bins(*to_bin, BINS),)
     if allowance.model == Model.NONE:
-        measured, correlations = yield from exact_terms(allowance, bins, terms or MOST_TERMS)
-        found = measured if terms else damped(measured, smoothness)
-        errors = np.sqrt(found.variances)
-        step = Stage(f"{len(found)} cosine terms were computed exactly")
-        covariance = correlations[: len(found), : len(found)] * np.outer(errors, errors)
-        return Series(found.values, covariance, measured, (step,))
-    known = _Knowledge(bins, allowance, fit_spectrum(UNMEASURED, smoothness), smoothness)
-    size = terms or known.best_size()
-    if terms is None:
-        known, size = yield from _choose_size(known, size)
-    ball, rest = yield from _find_ball(known, size)
-    last = yield from _measure(rest, bins, size, ball)
-    measured = last if terms else known.spectrum.measured.pooled(last)
-    found = measured if terms else damped(measured, smoothness)
-    steps = _steps(allowance, known.rest, rest, size, ball)
-    return Series(found.values, np.diag(found.variances), measured, steps, ball is not None)
+        return (yield from _exact_series(allowance, bins, terms, smoothness))
+    progress, size = yield from _pilots(_start(allowance, smoothness), bins, terms)
+    drawn = min(size, progress.spectrum.shape_size)
+    size = terms or max([size, *filter(progress.is_free, SIZES)])
+    ball, progress = yield from _survey(progress, bins, size, 1)
+    rest, spectrum = progress.rest, progress.spectrum
+    last = yield from guarded_terms(rest, bins, ball) if ball else whole_terms(rest, bins, size)
+    pooled = spectrum.measured.pooled(last.terms).first(size)
+    if not terms:
+        kept = pooled.first(drawn).before_echo()
+        pooled = fit_spectrum(kept, smoothness, spectrum.grain).shrunk(len(kept))
+    return Series(pooled.values, last, _stages(allowance, rest, size, ball))
 
 
-def _choose_size(known: _Knowledge, size: int) -> Asking[tuple[_Knowledge, int]]:
-    local = known.rest.model.is_local
-    least = LOCAL_PILOT_INFORMATION if local else TRUSTED_PILOT_INFORMATION
-    for share in _pilots(known.rest):
-        if share_for(known.rest, least) > share or known.rest.rounds < 2:
+def _stages(whole: Allowance, rest: Allowance, size: int, ball: Ball | None) -> tuple[Stage, ...]:
+    verb = "answered about" if rest.model.is_local else "paid for"
+    where = ", inside and around a ball" if ball else ""
+    last = rest.stage(f"{verb} {size} cosine term{'s' if size > 1 else ''}{where}")
+    return (last,) if rest is whole else (whole.less(rest).stage("showed the outline"), last)
+
+
+def _start(allowance: Allowance, smoothness: float | None) -> _Progress:
+    rows = allowance.setting.rows_per_unit
+    grain = 1 / (max(allowance.listed, 1) * rows) if rows else 0
+    spread = USUAL_SPREAD / (rows or USUAL_ROWS) if allowance.model == Model.USER_LDP else math.inf
+    return _Progress(allowance, fit_spectrum(UNMEASURED, smoothness, grain), spread)
+
+
+def _first_size(progress: _Progress) -> int:
+    size, rest = progress.spectrum.best_size(progress.noise), progress.rest
+    most = math.ceil(FIRST_TERMS * math.sqrt(max(rest.information, 1)))
+    return min(size, most) if rest.model.is_local else size
+
+
+def _pilots(progress: _Progress, bins: Summary, terms: int | None) -> Asking[tuple[_Progress, int]]:
+    """What they leave, and the number of terms to measure."""
+    size, has_grown = terms or _first_size(progress), not terms
+    for _ in range(MOST_PILOTS if progress.rest.model.is_local else 1):
+        wants_ball = progress.wants_ball(size)
+        is_off_centre = wants_ball and progress.miss(size) > MISS_TO_MEND * size * progress.spread
+        # With a ball, a pilot and the last round each follow a survey.
+        has_rounds = progress.rest.rounds >= (4 if wants_ball else 2)
+        share = _pilot_share(progress.rest)
+        if not (share and has_rounds and (has_grown or is_off_centre)):
             break
-        measured, fewest = min(size, MOST_PILOT_TERMS), min(size, FEW_TERMS)
-        known = yield from _pilot(known, measured, share)
-        size = min(max(known.best_size(), fewest), MOST_GROWTH * measured)
-        if size < GROWTH_TO_CHECK * measured:
-            break
-    return known, size
+        tried = terms or min(size, MOST_PILOT_TERMS)
+        ball, progress = yield from _survey(progress, bins, tried, 3)
+        part, rest = progress.rest.take(share)
+        found = yield from ball_terms(part, bins, ball) if ball else whole_terms(part, bins, tried)
+        progress = replace(progress, rest=rest, spectrum=progress.spectrum.learnt(found.terms))
+        if not terms:
+            sizes = Bounds(max(tried // 2, min(tried, FEW_TERMS)), MOST_GROWTH * tried)
+            size = int(sizes.clip(progress.spectrum.best_size(progress.noise)))
+        has_grown = size >= GROWTH_TO_CHECK * tried
+    return progress, size
 
 
-def _pilot(known: _Knowledge, size: int, share: float) -> Asking[_Knowledge]:
-    ball, rest = None, known.rest
-    if rest.model.is_local and known.ball_may_pay(size) and rest.rounds >= LOCAL_ROUNDS.usual:
-        search, distances = yield from measure(known.search(size))
-        radius, rest = distances.holding(PILOT_HOLDS), search.rest
-        ball = Ball(search.centre, radius) if search.gains(search.noise * radius**2) else None
-    group, rest = rest.take(share)
-    return known.learnt((yield from _measure(group, known.bins, size, ball)), rest)
+def _pilot_share(rest: Allowance) -> float:
+    """0 if there is too little for one."""
+    information, least, most = LOCAL_PILOT if rest.model.is_local else TRUSTED_PILOT
+    share = (information / max(rest.information, 1)) ** (1 if rest.model.is_local else 0.5)
+    return max(share, least) if share <= most else 0
 
 
-def _find_ball(known: _Knowledge, size: int) -> Asking[tuple[Ball | None, Allowance]]:
-    if not known.ball_may_pay(size):
-        return None, known.rest
-    search, distances = yield from find_centre(known.search(size))
-    search, ball, _ = yield from find_radius(search, distances)
-    return ball, search.rest
+def _survey(
+    progress: _Progress, bins: Summary, size: int, later_rounds: int
+) -> Asking[tuple[Ball | None, _Progress]]:
+    """A ball around the terms as they are known so far, if it is worth using."""
+    spare, information = progress.rest.rounds - later_rounds, max(progress.rest.information, 1)
+    if spare < 1 or not progress.wants_ball(size):
+        return None, progress
+    asked, rest = progress.rest.take(SURVEY_SHARES.clip(SURVEY_INFORMATION / information))
+    if spare < math.inf:
+        asked = asked.before(asked.rounds - min(spare, SURVEY_ROUNDS))
+    centre, miss, widest = progress.spectrum.shrunk(size), progress.miss(size), math.sqrt(2 * size)
+    expected = min(math.sqrt(size * progress.spread + miss), widest / 2)
+    outside = min(OUTSIDE / math.sqrt(information), MOST_OUTSIDE) * asked.listed
+    sizes, norm = Bounds(expected / 8, widest), distance(bins, centre.values)
+    radius = (yield from choose_cap(asked, norm, outside, sizes, expected)) or expected
+    # What the centre's error cannot explain is how much the users differ.
+    spread = max((radius**2 - 3 * miss) / size, progress.spread)
+    progress = replace(progress, rest=rest, spread=spread)
+    return Ball(centre.values, radius) if progress.ball_pays(size, radius**2) else None, progress
 
 
-def _measure(allowance: Allowance, bins: Summary, size: int, ball: Ball | None) -> Asking[Terms]:
-    if ball is None:
-        return (yield from unclipped_terms(allowance, bins, size))
-    found = yield from ball_averages(allowance, (*bins, Cosines(size)), ball)
-    return Terms(found.values, found.variances)
-
-
-def _steps(
-    start: Allowance, sized: Allowance, last: Allowance, size: int, ball: Ball | None
-) -> tuple[Stage, ...]:
-    steps = []
-    if sized is not start:
-        steps.append(start.less(sized).stage("showed how many terms the density needs"))
-    if last is not sized:
-        outcome = "found no ball worth using" if ball is None else "located a ball around them"
-        steps.append(sized.less(last).stage(outcome))
-    verb = "answered about" if last.model.is_local else "paid for"
-    return (*steps, last.stage(f"{verb} {size} cosine term{'s' * (size != 1)}"))
+def _exact_series(
+    allowance: Allowance, bins: Summary, terms: int | None, smoothness: float | None
+) -> Asking[Series]:
+    measured = yield from exact_terms(allowance, bins, terms or MOST_TERMS)
+    if not terms:
+        kept = measured.terms.before_echo()
+        grain = max(float(kept.variances.mean()), LEAST_VARIANCE)
+        spectrum = fit_spectrum(Terms(kept.values, 0 * kept.variances), smoothness, grain)
+        measured = measured.first(min(spectrum.shape_size, len(kept)))
+    stage = Stage(f"{len(measured)} cosine terms were computed exactly")
+    return Series(measured.sums, measured, (stage,))

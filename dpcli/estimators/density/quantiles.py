@@ -1,8 +1,8 @@
-"""A density's quantiles, with intervals that allow for noise, smoothing and ties."""
+"""A density's quantiles. Their intervals hold the column's own, whatever ties and spikes it has."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,55 +10,42 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
 from dpcli.core.units import Floats
 from dpcli.estimators.density import BINS
-from dpcli.estimators.density.shape import GRID, Curves, cosine_integrals
-from dpcli.estimators.density.spectrum import Terms
+from dpcli.estimators.density.measured import Measured
+from dpcli.estimators.density.shape import Curves, cosine_integrals
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import exact_averages
 from dpcli.estimators.primitives.exact import exact_quantiles
 from dpcli.privacy.steps.density import cosines
 from dpcli.privacy.steps.regression import RowCells
 
-# More standard errors than one place needs, since in a flat tail many places could end an interval.
-LIMIT_ERRORS = 2.5
-# An interval that reaches the end of a range that was found goes on by this many times its width.
-BEYOND_RANGE = 2
+# Where an interval may end. Each is the edge of a bin, so binning moves no row across it.
+EDGES = np.arange(0, BINS + 1, 16) / BINS
 
 
 @dataclass(frozen=True)
 class Reading:
     value: float
     interval: tuple[float, float]
-    # If the quantile may lie at an end of the range or beyond, a limit on the share that does.
-    outside: float = 0.0
 
 
-def read_quantiles(curves: Curves, bounds: Bounds, shares: Sequence[float]) -> list[Reading]:
-    """From the noisy terms alone, at no further cost."""
+def read_quantiles(
+    curves: Curves, bounds: Bounds, span: Bounds, shares: Sequence[float]
+) -> list[Reading]:
+    """From the noisy terms alone. An interval at an end of `bounds` goes on to that of `span`."""
     if not shares:
         return []
-    terms, readings = curves.series.measured, []
-    below, above = _limit(terms, -1), _limit(terms, 1)
+    least, most = (_share_below(curves.series.measured, side) for side in (-1, 1))
+    values, readings = bounds.lo + bounds.width * EDGES, []
+    values[[0, -1]] = span
     for share in shares:
-        first, last = GRID[above < share].max(initial=0), GRID[below >= share].min(initial=1)
-        # The terms place every row at the centre of its bin.
-        ends = sorted([first - 0.5 / BINS, last + 0.5 / BINS])
-        # The ripples beside a tie can carry the curve's own quantile past the limits.
-        places = np.array([np.clip(curves.quantile(share), *ends), *ends])
-        value, lo, hi = map(bounds.clip, bounds.lo + bounds.width * places)
-        lo, hi = _with_roundings(lo, hi, 2 * bounds.width / len(terms))
-        outside = max(above.min() * (first == 0), (1 - below[:-1].max()) * (last == 1))
-        readings.append(Reading(value, (bounds.clip(lo), bounds.clip(hi)), float(min(outside, 1))))
+        # An end is the outermost edge that is not ruled out. So it is wrong only if the limit at
+        # one fixed edge is, the one beside the true quantile, and 95% at each edge is enough.
+        first = int(np.argmax(np.append(most[1:-1] >= share, True)))
+        last = len(EDGES) - 1 - int(np.argmax(np.append(least[-2:0:-1] <= share, True)))
+        lo, hi = sorted((float(values[first]), float(values[last])))
+        value = bounds.lo + bounds.width * curves.quantile(share)
+        readings.append(Reading(min(max(value, lo), hi), (lo, hi)))
     return readings
-
-
-def past_the_ends(reading: Reading, found: Bounds, declared: Bounds | None) -> Reading:
-    """No answer places a quantile beyond a range that was found, so its interval is not tight."""
-    if not reading.outside:
-        return reading
-    (lo, hi), reach = reading.interval, BEYOND_RANGE * found.width
-    ends = (lo - reach * (lo <= found.lo), hi + reach * (hi >= found.hi))
-    lo, hi = map(declared.clip, ends) if declared else ends
-    return replace(reading, interval=(lo, hi))
 
 
 def exact_readings(allowance: Allowance, shares: Sequence[float]) -> Asking[list[Reading]]:
@@ -84,32 +71,14 @@ def exact_readings(allowance: Allowance, shares: Sequence[float]) -> Asking[list
     ]
 
 
-def _limit(terms: Terms, side: int) -> Floats:
-    """The lower (-1) or upper (1) limit of the distribution function on the grid.
+def _share_below(measured: Measured, side: int) -> Floats:
+    """At each edge, a lower (-1) or upper (1) limit on the share of the rows below it.
 
-    It is the nearer of two. Vaaler's polynomials enclose a step, so they hold for any shape, but
-    they allow for a tie of all the mass that one half wave spans. The other allows for the
-    largest tie that the last terms leave room for: a tie of p at an end gives them a mean square
-    of 2p².
+    Vaaler's polynomials lie below and above a step, so these hold for any shape.
     """
-    orders, cell = np.arange(1.0, len(terms) + 1), 1 / (len(terms) + 1)
-    part, integrals = orders * cell, cosine_integrals(GRID, orders)
-    vaaler = np.pi * part * (1 - part) / np.tan(np.pi * part) + part
-    enclosing = integrals * vaaler + side * cell * (1 - part) * cosines(GRID, orders)
-    largest_tie = math.sqrt(np.mean(terms.values[len(terms) // 2 :] ** 2) / 2)
-    errors = LIMIT_ERRORS * np.sqrt(terms.variances)
-    reaches = [
-        side * (weights @ terms.values) + slack + np.linalg.norm(weights * errors, axis=1)
-        for weights, slack in ((enclosing, cell), (integrals, largest_tie))
-    ]
-    return GRID + side * np.minimum(*reaches)
-
-
-def _with_roundings(lo: float, hi: float, unseen: float) -> tuple[float, float]:
-    """Values that were rounded to a step below `unseen` leave no trace in the terms.
-
-    Their quantile is the smooth one, rounded. This allows for every such power of ten that matters.
-    """
-    digits = -math.floor(math.log10(unseen))
-    ends = [round(float(end), digits + more) for end in (lo, hi) for more in range(3)]
-    return min(lo, *ends), max(hi, *ends)
+    orders, cell = np.arange(1.0, len(measured) + 1), 1 / (len(measured) + 1)
+    part = orders * cell
+    damping = np.pi * part * (1 - part) / np.tan(np.pi * part) + part
+    weights = cosine_integrals(EDGES, orders) * damping
+    weights += side * cell * (1 - part) * cosines(EDGES, orders)
+    return EDGES + side * cell + measured.intervals(weights)[:, int(side > 0)]

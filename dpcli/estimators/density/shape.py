@@ -1,8 +1,4 @@
-"""From a noisy series to a true density, its distribution function and quantiles, on [0, 1].
-
-The error bars are those of the series before it is made non-negative, which on the whole only
-brings it nearer to any true density.
-"""
+"""From a noisy series to a true density and its distribution function on [0, 1], with bands."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +8,10 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.units import Floats
+from dpcli.estimators.density import BINS
 from dpcli.estimators.density.estimate import Series
+from dpcli.estimators.density.measured import Measured
+from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.privacy.steps.density import cosines
 
 # Eight points for each half wave of the last term that there may be.
@@ -37,31 +36,41 @@ class Curves:
         after = int(np.searchsorted(self._running, share))
         return float(np.interp(share, self._running[after - 1 : after + 1], GRID[after - 1 :][:2]))
 
-    def density_error(self, places: Floats) -> Floats:
-        return self._error(cosines(places, self._orders))
+    def density_band(self, places: Floats) -> Floats:
+        """(places, 2): for the table's own series, which may dip below 0 beside a spike."""
+        # A tie lies up to half a bin from its bin's centre, and its spike with it.
+        before, here, after = (
+            cosines(places + shift / BINS, self._orders) for shift in (-0.5, 0, 0.5)
+        )
+        moved = np.abs((after - before) @ self.series.values) / 2
+        return 1 + self._drawn.intervals(here) + np.outer(moved, [-1, 1])
 
-    def cdf_error(self, places: Floats) -> Floats:
-        return self._error(cosine_integrals(places, self._orders))
+    def cdf_band(self, places: Floats) -> Floats:
+        weights = cosine_integrals(places, self._orders)
+        return places[:, None] + self._drawn.intervals(weights)
 
-    def rank_error(self, share: float) -> float:
-        return float(self.cdf_error(np.array([self.quantile(share)]))[0])
+    @cached_property
+    def rank_error(self) -> float:
+        """The largest standard error that noise gives the distribution function."""
+        weights = cosine_integrals(GRID[:: GAPS // 16], self._orders)
+        return math.sqrt((weights**2 @ self._drawn.terms.variances).max())
+
+    @cached_property
+    def _drawn(self) -> Measured:
+        return self.series.measured.first(len(self.series.values))
 
     @property
     def _orders(self) -> Floats:
         return np.arange(1.0, len(self.series.values) + 1)
-
-    def _error(self, weights: Floats) -> Floats:
-        return np.sqrt(np.maximum(((weights @ self.series.covariance) * weights).sum(axis=1), 0))
 
     @cached_property
     def _heights(self) -> Floats:
         # A cosine series is the real part of a Fourier series of twice the period.
         waves = np.fft.rfft(np.append(1, math.sqrt(2) * self.series.values), 2 * GAPS).real
         heights = _nearest_density(waves)
-        moved = np.abs(_integral(heights) - _integral(waves)).max()
         # The ripples beside a sharp peak are not noise. Evening them out everywhere would take mass
-        # from the tails, and so move the quantiles by more than their error bars allow.
-        if moved > MOST_MOVED * self.cdf_error(GRID[:: GAPS // 16]).max():
+        # from the tails, and so move the quantiles.
+        if np.abs(_integral(heights) - _integral(waves)).max() > MOST_MOVED * self.rank_error:
             heights = _nearest_distribution(waves)
         return heights / _integral(heights)[-1]
 
@@ -99,19 +108,27 @@ def _nearest_distribution(waves: Floats) -> Floats:
     return np.gradient(inside, GRID)
 
 
-def tabulated(density: Curves, bounds: Bounds, span: Bounds, count: int) -> list[list[float]]:
-    """At even places of `span`: x, the density and its error, the distribution function and its.
+def tabulated(curves: Curves, bounds: Bounds, span: Bounds, count: int) -> list[list[float]]:
+    """At even places of `span`: x; the density, its error; the cdf, its error; the density's band.
 
     Outside the series' own `bounds` the density is 0.
     """
     first, last = ((end - bounds.lo) / bounds.width for end in span)
     places = np.linspace(first, last, count)
-    inside, places = (places >= 0) & (places <= 1), places.clip(0, 1)
+    scale, places = ((places >= 0) & (places <= 1)) / bounds.width, places.clip(0, 1)
+    heights, shares, band = curves.density(places), curves.cdf(places), curves.density_band(places)
     columns = (
         np.linspace(*span, count),
-        inside * density.density(places) / bounds.width,
-        inside * density.density_error(places) / bounds.width,
-        density.cdf(places),
-        density.cdf_error(places),
+        scale * heights,
+        scale * _spanning(heights, band),
+        shares,
+        _spanning(shares, curves.cdf_band(places)),
+        scale * np.minimum(band[:, 0], heights),
+        scale * np.maximum(band[:, 1], heights),
     )
-    return np.column_stack(columns).tolist()
+    return (np.column_stack(columns) + 0.0).tolist()  # with no −0
+
+
+def _spanning(values: Floats, band: Floats) -> Floats:
+    """Errors such that ±1.96 of them holds the band, however far shrinking moved the values."""
+    return np.abs(band - values[:, None]).max(axis=1) / NORMAL_95

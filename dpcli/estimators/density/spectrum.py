@@ -1,7 +1,7 @@
-"""How fast a density's cosine coefficients die away, and what follows for the basis size.
+"""How fast a density's cosine terms die away. That steers the estimate, and enters no interval.
 
-Coefficient j is modelled as normal, with variance height/(1 + (j/knee)^decay). The posterior over
-these three numbers says how many terms are worth measuring, and how far to trust each.
+Term j is modelled as normal, with variance height/(1 + (j/knee)^decay). The posterior over these
+three numbers says how many terms are worth measuring, and how far to trust each.
 """
 
 from collections.abc import Callable
@@ -11,10 +11,9 @@ import numpy as np
 
 from dpcli.core.units import Floats
 from dpcli.estimators.density import MOST_TERMS
-from dpcli.estimators.primitives.intervals import NORMAL_95
-from dpcli.estimators.primitives.threshold_questions import normalised
+from dpcli.estimators.primitives.cdf import normalised
 
-# No coefficient's square exceeds 2.
+# No term's square exceeds 2.
 HEIGHTS = 2.0 ** np.arange(-14, 2)
 KNEES = 2.0 ** (np.arange(17) / 2)
 # Value: prior weight. A jump in the density gives a decay of 2, a corner 4, and a bell much more.
@@ -28,14 +27,11 @@ NEGLIGIBLE = 1e-4
 BLOCK, ECHO_ENERGY, ECHO_RISE = 16, 0.005, 30
 # The series then ends with the first block that is within this factor of the quietest.
 QUIET = 3
-# A tie's terms never die away, so the later half of them holds half of their energy. Terms stay
-# large if it holds this share. So many first terms draw any density's outline, and do not count.
-LATE_ENERGY, OUTLINE_TERMS = 0.15, 7
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The first few coefficients after the constant one."""
+    """The first few after the constant one, with the variances of their noise."""
 
     values: Floats
     variances: Floats
@@ -46,15 +42,6 @@ class Terms:
     def first(self, size: int) -> "Terms":
         return Terms(self.values[:size], self.variances[:size])
 
-    @property
-    def stay_large(self) -> bool:
-        """Whether the later terms are still large, by more than their noise explains."""
-        energies = self.values**2 - self.variances
-        doubts = 2 * self.variances * (self.variances + 2 * np.maximum(energies, 0))
-        late = slice(max(len(self) // 2, OUTLINE_TERMS), None)
-        least = energies[late].sum() - NORMAL_95 * np.sqrt(doubts[late].sum())
-        return bool(least > LATE_ENERGY * (1 + max(energies.sum(), 0)))
-
     def pooled(self, other: "Terms") -> "Terms":
         """With an independent measurement, which may be of more terms or fewer."""
         precisions, weighted = np.zeros((2, max(len(self), len(other))))
@@ -63,6 +50,16 @@ class Terms:
             weighted[: len(each)] += each.values / each.variances
         return Terms(weighted / precisions, 1 / precisions)
 
+    def before_echo(self) -> "Terms":
+        """Without the terms that only draw a comb of rounded values."""
+        squares = np.maximum(self.values**2, self.variances)
+        energies = np.array([squares[at : at + BLOCK].mean() for at in range(0, len(self), BLOCK)])
+        echoes = energies > np.maximum(ECHO_RISE * np.minimum.accumulate(energies), ECHO_ENERGY)
+        if not echoes.any():
+            return self
+        quiet = energies <= QUIET * energies[: np.argmax(echoes)].min()
+        return self.first(BLOCK * (int(np.argmax(quiet)) + 1))
+
 
 UNMEASURED = Terms(np.zeros(0), np.zeros(0))
 
@@ -70,18 +67,22 @@ UNMEASURED = Terms(np.zeros(0), np.zeros(0))
 @dataclass(frozen=True)
 class Spectrum:
     measured: Terms
+    smoothness: float | None  # a Sobolev order, which fixes the decay
+    grain: float  # the variance that the luck of the rows adds to each term
     weights: Floats  # (laws,)
-    energies: Floats  # (laws, MOST_TERMS): the variance of each coefficient before it is measured
+    energies: Floats  # (laws, MOST_TERMS): the variance of each term, without the grain
+
+    def learnt(self, terms: Terms) -> "Spectrum":
+        return fit_spectrum(self.measured.pooled(terms), self.smoothness, self.grain)
 
     def shrunk(self, size: int) -> Terms:
-        """The posterior mean and variance of the first `size` coefficients."""
-        known = min(size, len(self.measured))
-        energies, noise = self.energies[:, :known], self.measured.variances[:known]
-        trust = self.weights @ (energies / (energies + noise))
-        unknown = self.weights @ self.energies[:, known:size]
+        """The posterior mean and variance of the table's first `size` terms."""
+        known, energies = self.measured.first(size), self.energies[:, :size] + self.grain
+        seen, unseen = np.hsplit(energies, [len(known)])
+        trust = self.weights @ (seen / (seen + known.variances))
         return Terms(
-            np.pad(trust * self.measured.values[:known], (0, size - known)),
-            np.append(trust * noise, unknown),
+            np.pad(trust * known.values, (0, size - len(known))),
+            np.append(trust * known.variances, self.weights @ unseen),
         )
 
     def best_size(self, noise: Callable[[int], float]) -> int:
@@ -92,27 +93,20 @@ class Spectrum:
             risks.append(kept.sum(axis=1) + energies[:, size:].sum(axis=1))
         return SIZES[int(np.argmin(np.sqrt(risks / np.min(risks, axis=0)) @ self.weights))]
 
-
-def damped(measured: Terms, smoothness: float | None) -> Terms:
-    """The terms to release: none that only draw a comb of rounded values, and each one shrunk."""
-    size = len(measured)
-    squares = np.maximum(measured.values**2, measured.variances)
-    energies = np.array([squares[start : start + BLOCK].mean() for start in range(0, size, BLOCK)])
-    echoes = energies > np.maximum(ECHO_RISE * np.minimum.accumulate(energies), ECHO_ENERGY)
-    if echoes.any():
-        quiet = energies <= QUIET * energies[: np.argmax(echoes)].min()
-        size = BLOCK * (int(np.argmax(quiet)) + 1)
-    return fit_spectrum(measured.first(size), smoothness).shrunk(size)
+    @property
+    def shape_size(self) -> int:
+        """Beyond so many terms, the luck of the rows is likely to outweigh the density's shape."""
+        return max(int((self.weights @ self.energies > self.grain / 2).sum()), SIZES[0])
 
 
-def fit_spectrum(measured: Terms, smoothness: float | None) -> Spectrum:
-    """A Sobolev order fixes the decay. Without one it is learnt too."""
+def fit_spectrum(measured: Terms, smoothness: float | None, grain: float) -> Spectrum:
     decays = DECAYS if smoothness is None else {min(2 * smoothness + 1, 40): 1.0}
     height, knee, decay = np.reshape(np.meshgrid(HEIGHTS, KNEES, list(decays)), (3, -1, 1))
     prior = height**HEIGHT_PRIOR_POWER * knee**KNEE_PRIOR_POWER * np.vectorize(decays.get)(decay)
-    totals = height / (1 + (np.arange(1, len(measured) + 1) / knee) ** decay) + measured.variances
+    totals = height / (1 + (np.arange(1, len(measured) + 1) / knee) ** decay)
+    totals += measured.variances + grain
     log_likelihood = -(np.log(totals) + measured.values**2 / totals).sum(axis=1) / 2
     weights = normalised(np.log(prior[:, 0]) + log_likelihood)
     kept = weights > NEGLIGIBLE * weights.max()
     energies = height[kept] / (1 + (np.arange(1, MOST_TERMS + 1) / knee[kept]) ** decay[kept])
-    return Spectrum(measured, weights[kept] / weights[kept].sum(), energies)
+    return Spectrum(measured, smoothness, grain, weights[kept] / weights[kept].sum(), energies)

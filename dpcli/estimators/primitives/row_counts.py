@@ -8,14 +8,10 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking
+from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
-from dpcli.estimators.primitives.threshold_questions import (
-    ThresholdCounts,
-    ask_above,
-    normalised,
-    weighted_quantiles,
-)
+from dpcli.estimators.primitives.cdf import Shares, noisy_cdf, normalised, weighted_quantiles
 
 # Of log₂ of a user's rows. Those with more count as 65,536.
 LOGARITHMS = Bounds(0.0, 16.0)
@@ -26,6 +22,8 @@ TRUSTED_COSTS = (200, 0.02), (400, 0.1)
 LOCAL_ROUNDS = 6
 # Users' logarithms are taken to be logistic with one of these scales, and small ones to be usual.
 SPREADS, PRIOR_SLOPE = np.array([0.2, 0.5, 1.0]), 0.25
+# The share of the users who have a value, since the others are above no threshold: prior weight.
+USABLE = {1.0: 12, 0.75: 2, 0.5: 1, 0.3: 1}
 
 
 def rounds_for_rows(allowance: Allowance) -> int:
@@ -53,13 +51,20 @@ def _mean(allowance: Allowance) -> Asking[float]:
 def _local_median(allowance: Allowance) -> Asking[float]:
     """A noisy bisection: each round asks at the median of what is believed so far."""
     places = np.arange(-1, LOGARITHMS.hi, 0.25)
-    counts, weights = ThresholdCounts.empty(), normalised(-PRIOR_SLOPE * places)
+    heard, weights = Shares.empty(), normalised(-PRIOR_SLOPE * places)
     limited = allowance.rounds < math.inf
     for group in allowance.divide(rounds_for_rows(allowance) if limited else LOCAL_ROUNDS):
         asked = weighted_quantiles(places, weights, [0.25, 0.5, 0.75] if limited else [0.5])
         # Never at a whole number, where many users may be tied.
-        counts += yield from ask_above(group, (), np.log2(np.maximum(2**asked // 1, 1) + 0.5))
-        gaps = (counts.thresholds - places[:, None]) / SPREADS[:, None, None]
-        fits = counts.log_likelihood(1 / (1 + np.exp(gaps)))
-        weights = normalised(fits - PRIOR_SLOPE * places).sum(axis=0)
+        heard += yield from noisy_cdf(group, (), np.log2(np.maximum(2**asked // 1, 1) + 0.5))
+        weights = _likely_medians(places, heard)
     return LOGARITHMS.clip(float(weighted_quantiles(places, weights, [0.5])[0]))
+
+
+def _likely_medians(places: Floats, heard: Shares) -> Floats:
+    gaps = (heard.thresholds - places[:, None]) / SPREADS[:, None, None]
+    # (usable, spreads, places, thresholds)
+    above = np.array([*USABLE])[:, None, None, None] / (1 + np.exp(gaps))
+    misses = (above - heard.above) ** 2 @ (1 / heard.variances)
+    prior = np.log([*USABLE.values()])[:, None, None] - PRIOR_SLOPE * places
+    return normalised(prior - misses / 2).sum(axis=(0, 1))

@@ -16,7 +16,7 @@ from dpcli.privacy.steps.basic import (
     Rescale,
     Shrink,
 )
-from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
+from dpcli.privacy.steps.density import AnyRow, Bins, Cosines, Knots, RowQuantiles, Smear
 from dpcli.privacy.steps.groups import (
     Amounts,
     Clipped,
@@ -74,6 +74,8 @@ AnyStep = (
     | Bins
     | Cosines
     | Knots
+    | Smear
+    | AnyRow
     | Standardise
     | Downweight
     | Splines

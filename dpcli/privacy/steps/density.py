@@ -8,9 +8,14 @@ import numpy as np
 from msgspec import Meta
 
 from dpcli.core.errors import require
+from dpcli.core.public_random import uniforms
 from dpcli.core.units import Entries, Floats, Ints, Rows
-from dpcli.privacy.steps.step import Count, Numbers, Step
+from dpcli.privacy.arithmetic import row_totals
+from dpcli.privacy.steps.step import Count, Label, Numbers, Step
 from dpcli.privacy.steps.totals import row_shares, unit_of_row
+
+# The "exponential of a semicircle" kernel of non-uniform Fourier transforms, at its usual width.
+TAPS, SHARPNESS = np.arange(-2, 3), 11.5
 
 
 class RowQuantiles(Step, frozen=True):
@@ -28,15 +33,18 @@ class RowQuantiles(Step, frozen=True):
         require(all(0 <= share <= 1 for share in self.shares), "a share is out of range")
 
     def apply(self, data: Rows, owners: Ints) -> Floats:
-        values = data.values[:, 0]
-        # Complex numbers sort by their real part first, and far faster than two keys do.
-        keyed = unit_of_row(data).astype(complex)
-        keyed.imag = np.nan_to_num(values)
-        lasts = data.counts[:, None] - 1
-        # A rank beyond the unit's own rows would read its neighbour's.
-        ranks = np.clip(np.rint(lasts * np.array(self.shares)).astype(np.int64), 0, lasts)
-        firsts = np.cumsum(data.counts) - data.counts
-        return np.sort(keyed, kind="stable").imag[firsts[:, None] + ranks]
+        return _at_ranks(data, np.rint((data.counts[:, None] - 1) * np.array(self.shares)))
+
+
+class AnyRow(Step, frozen=True):
+    """The unit's row of rank ⌊u·rows⌋, where u is the party's public uniform number."""
+
+    seed: Label
+
+    does = "picks one of its own rows by public lot"
+
+    def apply(self, data: Rows, owners: Ints) -> Floats:
+        return _at_ranks(data, np.floor(data.counts * uniforms(self.seed, owners))[:, None])
 
 
 class Bins(Step, frozen=True):
@@ -106,6 +114,41 @@ class Knots(Step, frozen=True):
         return Entries(*np.divmod(cells, knots), shares, (data.shape[0], knots))
 
 
+class Smear(Step, frozen=True):
+    """From shares in fine bins, shares in `count` coarse ones.
+
+    Each is spread over the five nearest, and reflected at the ends. The first count/2 cosines then
+    come out the same, but for a known factor, wherever in a coarse bin a share lay.
+    """
+
+    count: Count
+
+    widest_input = 2**14
+    must_be_last = True
+
+    does = "spreads that over fewer, wider ranges"
+
+    def apply(self, data: Entries, owners: Ints) -> Entries:
+        if (count := self.count) < 1:
+            raise ValueError("there must be a bin")
+        nearest, weights = _smear_table(data.shape[1], count)
+        cells: Ints = data.unit.astype(np.int64) * count + nearest[data.key]
+        cells, parts = _merged(cells, data.value[:, None] * weights[data.key])
+        own = cells % count
+        around = (own[:, None] + TAPS) % (2 * count)
+        cells = ((cells - own)[:, None] + np.minimum(around, 2 * count - 1 - around)).ravel()
+        order = np.argsort(cells, kind="stable")
+        cells, shares = _merged(cells[order], parts.ravel()[order])
+        return Entries(*np.divmod(cells, count), shares, (data.shape[0], count))
+
+
+def smear_weights(offsets: Floats) -> Floats:
+    """(offsets, TAPS): the parts of a share that lies so many bins, within ±½, past a centre."""
+    distances = (TAPS - offsets[:, None]) / (len(TAPS) / 2)
+    weights = np.exp(SHARPNESS * np.sqrt(np.maximum(1 - distances**2, 0)))
+    return weights / row_totals(weights)[:, None]
+
+
 def bin_centres(count: int) -> Floats:
     return (np.arange(count) + 0.5) / count
 
@@ -113,6 +156,16 @@ def bin_centres(count: int) -> Floats:
 def cosines(places: Floats, orders: Floats | Ints) -> Floats:
     """(places, orders): √2·cos(π·order·place). With the constant 1, an orthonormal basis."""
     return math.sqrt(2) * np.cos(np.pi * np.outer(places, orders))
+
+
+def _at_ranks(data: Rows, ranks: Floats) -> Floats:
+    # Complex numbers sort by their real part first, and far faster than two keys do.
+    keyed = unit_of_row(data).astype(complex)
+    keyed.imag = np.nan_to_num(data.values[:, 0])
+    # A rank beyond the unit's own rows would read its neighbour's.
+    own = np.clip(ranks.astype(np.int64), 0, data.counts[:, None] - 1)
+    firsts = np.cumsum(data.counts) - data.counts
+    return np.sort(keyed, kind="stable").imag[firsts[:, None] + own]
 
 
 def _merged(cells: Ints, values: Floats) -> tuple[Ints, Floats]:
@@ -124,3 +177,9 @@ def _merged(cells: Ints, values: Floats) -> tuple[Ints, Floats]:
 @lru_cache(maxsize=4)
 def _cosine_table(bins: int, terms: int) -> Floats:
     return cosines(bin_centres(bins), np.arange(1, terms + 1))
+
+
+@lru_cache(maxsize=4)
+def _smear_table(bins: int, count: int) -> tuple[Ints, Floats]:
+    past, nearest = np.modf(bin_centres(bins) * count)
+    return nearest.astype(np.int64), smear_weights(past - 0.5)

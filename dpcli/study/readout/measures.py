@@ -12,7 +12,7 @@ from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.mechanisms.randomised_response import NO_SYMBOL, RandomisedResponse
 from dpcli.privacy.rules import made_up
 from dpcli.privacy.steps.basic import Columns, Holding, Level, Parity, Present, Rescale, Shrink
-from dpcli.privacy.steps.density import Bins, Cosines, Knots
+from dpcli.privacy.steps.density import Bins, Cosines, Knots, Smear
 from dpcli.privacy.steps.groups import (
     Amounts,
     Clipped,
@@ -113,7 +113,10 @@ def _kind(source: Summary, reading: Reading) -> Kind | None:
             return "residuals"
         case (Ranks(),), _:
             return "ranks"
-        case ((Cosines() | Knots(),), AsBins()) | ((Bins(), Cosines() | Knots()), _):
+        case ((Cosines() | Knots() | Smear(),), AsBins()) | (
+            (Bins(), Cosines() | Knots() | Smear()),
+            _,
+        ):
             return "shape"
         case (Standardise(), *_, Products() | Scores()), _:
             return "moments"

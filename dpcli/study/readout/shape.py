@@ -1,4 +1,4 @@
-"""A density, from cosines or from shares at knots."""
+"""A density, from cosines or from shares at knots or in bins."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.units import Floats
-from dpcli.privacy.steps.density import Bins, Cosines, cosines
+from dpcli.privacy.steps.density import Bins, Cosines, Smear, bin_centres, cosines
 from dpcli.statistics import density
 from dpcli.study.readout.asked import Asked, Finished, between
 from dpcli.study.readout.solve import (
@@ -62,6 +62,9 @@ def _basis(step: Any, grid: Floats, places: Sequence[int]) -> tuple[float, Float
     """A density on [0, 1] is this constant, plus these columns times the step's numbers."""
     if isinstance(step, Cosines):
         return 1, cosines(grid, np.add(places, 1))
+    if isinstance(step, Smear):
+        centres, each = bin_centres(step.count)[places], np.eye(len(places))
+        return 0, step.count * np.transpose([np.interp(grid, centres, row) for row in each])
     hats = np.maximum(1 - np.abs(np.subtract.outer(grid * step.gaps, places)), 0)
     return 0, hats * step.gaps * np.where(np.isin(places, (0, step.gaps)), 2, 1)
 
