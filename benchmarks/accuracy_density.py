@@ -17,10 +17,10 @@ PRIVATE = ("user-ldp", "user-cdp")
 
 
 def rows(repeats):
-    yield _mixture(max(repeats // 2, 2))
-    yield from _flights(max(repeats // 4, 2))
+    yield _mixture(max(repeats // 3, 2))
+    yield from _flights(max(repeats // 6, 2))
     yield from _hard_shapes(max(repeats // 2, 2))
-    yield from _real_columns(max(repeats // 40, 1))
+    yield from _real_columns(max(repeats // 60, 1))
 
 
 def _beta(x, a, b):
@@ -87,15 +87,15 @@ def _shapes(users=2000, rows=20):
 
 def _hard_shapes(repeats):
     for model in PRIVATE:
-        held = {
-            name: _held(_table(values), repeats, model, "0:1").mean(axis=0)
+        found = {
+            name: held(_table(values), repeats, model, "0:1").mean(axis=0)
             for name, values in _shapes().items()
         }
-        for name, column in zip(CHECKED, np.transpose([*held.values()]), strict=True):
+        for name, column in zip(CHECKED, np.transpose([*found.values()]), strict=True):
             yield Row(
                 f"density, {model}, ten hard shapes: {name}",
                 "covers in 93% on each",
-                f"{column.mean():.1%}; at worst {column.min():.0%}, on {[*held][column.argmin()]}"
+                f"{column.mean():.1%}; at worst {column.min():.0%}, on {[*found][column.argmin()]}"
                 if column.min() < 1
                 else "100%",
                 bool(column.min() >= 0.93),
@@ -104,17 +104,16 @@ def _hard_shapes(repeats):
 
 def _real_columns(repeats):
     for model, bounded in product(PRIVATE, (True, False)):
-        held, refused = [], 0
+        found, refused = [], 0
         for column in COLUMNS:
             try:
-                held += [
-                    *_held(rows_of(column), repeats, model, column.bounds if bounded else None)
-                ]
+                bounds = column.bounds if bounded else None
+                found += [*held(rows_of(column), repeats, model, bounds)]
             except UsageError:
                 refused += 1
-        shares = np.mean(held, axis=0)
+        shares = np.mean(found, axis=0)
         yield Row(
-            f"density, {model}, 30 real columns with{'' if bounded else 'out'} bounds: the same four",
+            f"density, {model}, 30 real columns with{'' if bounded else 'out'} bounds: all four",
             "covers in 93%",
             ", ".join(f"{each:.1%}" for each in shares)
             + (f"; {refused} asked for bounds" if refused else ""),
@@ -122,7 +121,7 @@ def _real_columns(repeats):
         )
 
 
-def _held(table, repeats, model, bounds):
+def held(table, repeats, model, bounds):
     """(runs, CHECKED): how far the intervals hold the statistic that the title names."""
     options = {"user_col": "id", "alpha": 1, "quantile": SHARES, "points": 101}
     runs = releases("density", table, repeats, model=model, bounds=bounds, **options)
@@ -131,8 +130,12 @@ def _held(table, repeats, model, bounds):
     values, weights = (
         table.with_columns(weight=1 / pl.len().over("id")).group_by("x").agg(pl.sum("weight"))
     )
+    alike = {(run.bounds, run.terms): run for run in runs}
+    truths = {
+        key: smoothed(values.to_numpy(), weights.to_numpy(), run) for key, run in alike.items()
+    }
     for run in runs:
-        truth = _smoothed(values.to_numpy(), weights.to_numpy(), run)
+        truth = truths[run.bounds, run.terms]
         lo, hi = np.transpose([point.interval for point in run.points])
         band = (lo <= truth) & (truth <= hi)
         (quantiles,) = _covered([run], np.clip(exact, *run.bounds))
@@ -140,14 +143,13 @@ def _held(table, repeats, model, bounds):
     return np.array(found, float)
 
 
-def _smoothed(values, weights, run):
+def smoothed(values, weights, run):
     """At the run's points, the first terms of the cosine series, with no binning."""
     (lo, hi), orders = run.bounds, np.pi * np.arange(1, run.terms + 1)
     places = ((values - lo) / (hi - lo)).clip(0, 1)
     terms = weights @ np.cos(np.outer(places, orders)) / weights.sum()
-    return (1 + 2 * np.cos(np.outer(np.linspace(0, 1, len(run.points)), orders)) @ terms) / (
-        hi - lo
-    )
+    waves = np.cos(np.outer(np.linspace(0, 1, len(run.points)), orders))
+    return (1 + 2 * waves @ terms) / (hi - lo)
 
 
 def _table(values):

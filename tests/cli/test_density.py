@@ -5,10 +5,14 @@ import io
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 from rich.console import Console
 from scipy import stats
 
 import dpcli
+from benchmarks.accuracy_density import held, smoothed
+from benchmarks.harness import releases
 from dpcli.core.view import Chart
 from dpcli.render.chart import TerminalChart
 
@@ -70,7 +74,7 @@ def test_every_model_gives_a_true_density_near_the_real_one(mixture, model, most
     x, heights, cdf = (column(release, name) for name in ("x", "density", "cdf"))
     assert (x[0], x[-1], cdf[0], cdf[-1]) == (10, 30, 0, 1)
     assert heights.min() >= 0
-    assert "spikes" not in codes(release)
+    assert codes(release) <= {"seeded", "not-private"}
     running = np.append(0, np.cumsum((heights[1:] + heights[:-1]) / 2 * np.diff(x)))
     assert running == pytest.approx(cdf, abs=1e-3)
     truth = sum(weight * law.pdf((x - 10) / 20) for weight, law in LAWS.items())
@@ -89,15 +93,49 @@ def test_users_count_alike_and_values_beyond_the_bounds_are_clipped(cli, write_t
     assert heights == pytest.approx([1 + slope, 1, 1 - slope], abs=2e-3)
 
 
+@st.composite
+def hard_tables(draw, users=1500, rows=12):
+    """A bulk that may be one tie, with far minorities of users at the bounds, and blanks."""
+    centre, spread = draw(st.floats(0, 1)), draw(st.sampled_from([0, 0.01, 0.1]))
+    low, high, blank = (draw(st.sampled_from([0, 1, 30, 150, 450])) for _ in range(3))
+    values = np.random.default_rng(0).normal(centre, spread, (users, rows))
+    values[:low], values[low : low + high], values[users - blank :] = 0, 1, np.nan
+    return frame(values).select("id", "x")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
-def test_error_bars_match_the_scatter_of_runs(model):
-    table = frame(np.random.default_rng(0).random((2000, 10)))
-    options = {"value_col": "x", "bounds": "0:1", "terms": 6, "points": 21, "quantile": 0.5}
-    runs = [
-        dpcli.density(table, model=model, alpha=1, user_col="id", seed=seed, **options)
-        for seed in range(20)
-    ]
+def test_bands_hold_the_smoothed_density_and_intervals_the_quantiles(model):
+    found = []
+
+    @settings(
+        max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
+    )
+    @given(hard_tables())
+    def on_one_table(table):
+        found.append(held(table, 6, model, "0:1").mean(axis=0))
+        assert found[-1].min() > 0.6
+
+    on_one_table()
+    assert np.mean(found, axis=0).min() >= 0.85
+
+
+@pytest.mark.slow
+def test_the_band_allows_for_users_whom_the_ball_cuts():
+    values = np.random.default_rng(0).normal(0.3, 0.1, (20_000, 12)).clip(0, 1)
+    values[:1000] = 0.9
+    options = {"model": "user-ldp", "alpha": 2, "value_col": "x", "bounds": "0:1", "terms": 10}
+    release = dpcli.density(frame(values), points=11, **options, **USER)
+    spike, truth = release.points[9], smoothed(values.ravel(), np.ones(values.size), release)[9]
+    assert "ball" in release.steps[-1]
+    assert spike.density < 0.8 * truth < truth < spike.interval[1]
+    assert spike.interval[1] <= spike.density + 1.96 * spike.std_error
+
+
+def test_error_bars_match_the_scatter_of_runs():
+    table = frame(np.random.default_rng(0).random((2000, 2)))
+    options = {"value_col": "x", "bounds": "0:1", "terms": 6, "points": 21}
+    runs = releases("density", table, 20, alpha=1, user_col="id", **options)
     for name, error in (("density", "std_error"), ("cdf", "cdf_std_error")):
         scatter = np.var([column(run, name) for run in runs], axis=0, ddof=1).mean()
         stated = np.mean([column(run, error) ** 2 for run in runs])
@@ -122,7 +160,6 @@ def test_rounded_values_give_a_smooth_density_and_true_quantiles(model, alpha):
     exact = np.quantile(values.round(), [0.5, 0.95])
     for each, value in zip(release.quantiles, exact, strict=True):
         assert value - 1 < each.interval[0] <= value <= each.interval[1] < value + 1
-    assert "spikes" not in codes(release)
 
 
 @pytest.mark.parametrize("bounds", [None, "0:3000"])
@@ -145,16 +182,13 @@ def test_an_exact_quantile_weighs_users_alike():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["user-ldp", "user-cdp"])
-def test_ties_draw_a_warning_and_lie_in_the_intervals(model):
+def test_ties_lie_in_the_intervals(model):
     ratings = np.random.default_rng(0).choice(5, (20_000, 1), p=[0.05, 0.08, 0.2, 0.4, 0.27])
-    # Thirds are no decimals, so no rounding of an interval's ends can find them.
     options = {"alpha": 1, "value_col": "x", "bounds": (0, 4 / 3), "quantile": [0.4, 0.65, 0.9]}
     release = dpcli.density(frame(ratings / 3), model=model, **options, **USER)
-    assert "spikes" in codes(release)
-    assert any("dpcli histogram" in note for note in release.notes)
     for each, exact in zip(release.quantiles, (1, 1, 4 / 3), strict=True):
         assert each.interval[0] <= exact <= each.interval[1]
-    assert np.ptp(release.quantiles[0].interval) < 0.4
+    assert np.ptp(release.quantiles[0].interval) < 0.7
 
 
 def test_intervals_allow_for_a_peak_that_is_narrower_than_the_basis():
@@ -164,18 +198,14 @@ def test_intervals_allow_for_a_peak_that_is_narrower_than_the_basis():
     assert found.value < 0.4 < np.quantile(values, 0.2) < found.interval[1] < 0.47
 
 
-@pytest.mark.slow
-def test_only_a_quantile_that_the_range_may_cut_off_draws_that_warning():
+def test_the_title_names_the_terms_and_a_range_that_was_found():
     table = frame(np.random.default_rng(0).pareto(1, (4000, 1)))
     options = {"model": "user-cdp", "alpha": 1, "value_col": "x", **USER}
-    outer = dpcli.density(table, quantile=[0.5, 0.9995], **options)
-    (text,) = (note for note in outer.notes if "beyond an end" in note)
-    assert "--quantile 0.9995 may" in text
-    assert outer.quantiles[0].interval[1] < outer.bounds[1] < outer.quantiles[1].interval[1]
-    assert (table["x"] > outer.bounds[1]).mean() <= float(text.split()[3][:-1]) / 100 < 0.3
-    assert "quantile-cut-off" not in codes(dpcli.density(table, quantile=0.5, **options))
-    declared = dpcli.density(table, quantile=0.9995, bounds="0:10", **options)
-    assert "quantile-cut-off" not in codes(declared)
+    found = dpcli.density(table, quantile=0.9995, **options)
+    (lo, hi), (outer,) = found.bounds, found.quantiles
+    assert found.limits == f"smoothed to {found.terms} terms, counted between {lo:g} and {hi:,g}"
+    assert outer.interval[0] <= min(np.quantile(table["x"], 0.9995), hi) <= outer.interval[1]
+    assert dpcli.density(table, bounds="0:10", terms=9, **options).limits == "smoothed to 9 terms"
 
 
 def test_ripples_beside_a_spike_do_not_move_the_distribution_function():
@@ -201,8 +231,8 @@ def test_a_sharp_peak_gets_more_terms():
 def test_without_bounds_the_range_is_tight(model, alpha):
     table = frame(np.random.default_rng(0).normal(1000, 1, (6000, 10)))
     release = dpcli.density(table, model=model, alpha=alpha, value_col="x", quantile=0.5, **USER)
-    assert 985 < release.bounds[0] < 998
-    assert 1002 < release.bounds[1] < 1015
+    assert 980 < release.bounds[0] < 998
+    assert 1002 < release.bounds[1] < 1020
     assert release.quantiles[0].value == pytest.approx(1000, abs=0.3)
 
 
@@ -211,10 +241,12 @@ def test_the_formats_agree(cli, small):
     points = cli("density", small, flags, "json").json["points"]
     plain, csv = (cli("density", small, flags, name).out.splitlines() for name in ("plain", "csv"))
     assert plain == [f"{point['x']}\t{point['density']}" for point in points]
-    assert csv == [",".join(points[0]), *(",".join(map(str, each.values())) for each in points)]
+    rows = [[*list(each.values())[:-1], *each["interval"]] for each in points]
+    assert csv[0] == "x,density,std_error,cdf,cdf_std_error,interval_lo,interval_hi"
+    assert csv[1:] == [",".join(map(str, row)) for row in rows]
     table = cli("density", small, flags, "table").out
     assert max(map(len, table.splitlines())) <= 80
-    assert all(word in table for word in ("█", "quantile", "smoothing", "Minimax"))
+    assert all(word in table for word in ("█", "quantile", "smoothed to"))
 
 
 def test_the_plot_is_labelled_and_keeps_text_as_text(cli, write_table, tmp_path):

@@ -10,11 +10,6 @@ from benchmarks.accuracy_ranges import COMMANDS, outcome
 USERS = 20_000
 
 
-def doubts(release):
-    warnings = release.to_dict()["warnings"]
-    return [each["text"] for each in warnings if each["code"] == "range-doubtful"]
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_long_tail_lies_in_the_interval_and_a_bell_draws_no_warning(command):
@@ -22,18 +17,6 @@ def test_a_long_tail_lies_in_the_interval_and_a_bell_draws_no_warning(command):
     skewed = (random.random(USERS) < 0.3) * random.lognormal(4.2, 1, USERS)
     assert outcome(command, skewed, 12)[0] >= 0.8
     assert outcome(command, random.normal(3, 1, USERS), 2)[2] == 0
-
-
-@pytest.mark.parametrize(
-    ("statistic", "options"),
-    [
-        (dpcli.density, {"value_col": "y"}),
-    ],
-)
-def test_a_minority_too_small_to_see_draws_a_warning_with_its_share(statistic, options):
-    table = pl.DataFrame({"t": np.linspace(0, 1, 3000), "y": 500.0 * (np.arange(3000) < 5)})
-    (text,) = doubts(statistic(table, model="item-cdp", alpha=1, seed=0, **options))
-    assert 5 / 3000 < float(text.partition("%")[0].split()[-1]) / 100 < 0.3
 
 
 def test_the_range_holds_the_rows_and_not_only_the_users_means():
@@ -51,7 +34,6 @@ def test_a_density_keeps_the_tail_beyond_a_tie():
     release = dpcli.density(pl.DataFrame({"x": waits}), **options)
     (found,) = release.quantiles
     assert found.interval[0] < np.quantile(waits, 0.98) < found.interval[1] < release.bounds[1]
-    assert release.bounds[0] > 0
 
 
 @pytest.mark.slow

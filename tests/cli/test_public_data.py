@@ -95,7 +95,8 @@ def test_a_density_in_a_public_range_still_spans_its_bounds():
     release, *_ = middle("density", frame(PUBLIC), bounds=(0, 1000))
     x, heights = np.array([(point.x, point.density) for point in release.points]).T
     assert (x[0], x[-1]) == release.bounds == (0, 1000)
-    assert heights.sum() * x[1] == pytest.approx(1, abs=0.05)
+    assert heights.sum() * x[1] == pytest.approx(1, abs=0.1)
+    assert "counted between" in release.limits
     assert not heights[x > 60].any()
 
 

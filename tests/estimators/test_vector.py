@@ -1,8 +1,9 @@
 """Vector means and densities against parties: errors, error bars, and answers that go missing."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from dpcli.estimators.density.range import some_range
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import parse_budget
@@ -10,6 +11,7 @@ from dpcli.core.models import Model
 from dpcli.core.queries import Report, Setting, drive
 from dpcli.core.units import Rows
 from dpcli.estimators.density.estimate import density_series
+from dpcli.estimators.density.ranged import ranged_series
 from dpcli.estimators.density.shape import Curves
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.vector.mean import vector_mean
@@ -17,7 +19,6 @@ from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.parties import Parties
-from dpcli.privacy.steps.density import Bins
 
 UNIT = Bounds(-1.0, 1.0)
 MODELS = ["user-ldp", "user-cdp", "federated"]
@@ -153,10 +154,10 @@ def test_missing_or_absurd_answers_still_give_a_result(model, tamper):
             assert 0 < each.std_error < np.inf
 
     def density(allowance):
-        bounds, rest, *_ = yield from some_range(allowance)
-        return (yield from density_series(rest, (Bins(*bounds, 256),), None, None))
+        series_in = partial(density_series, terms=None, smoothness=None)
+        return (yield from ranged_series(allowance, Bounds(-1, 1), series_in)).series
 
     shape = Curves(play(density, Rows(data.reshape(-1, 1), np.full(6000, 4)), model, tamper=tamper))
     places = np.linspace(0, 1, 4097)
     assert np.trapezoid(shape.density(places), places) == pytest.approx(1)
-    assert np.all(np.isfinite(shape.density_error(places[::64])))
+    assert np.all(np.isfinite(shape.density_band(places[::64])))

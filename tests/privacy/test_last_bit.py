@@ -15,7 +15,7 @@ from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.noisy_sum import NoisySum
 from dpcli.privacy.parties import Parties
 from dpcli.privacy.steps.basic import Columns, Norm, Rescale
-from dpcli.privacy.steps.density import Bins, Cosines, Knots
+from dpcli.privacy.steps.density import Bins, Cosines, Knots, Smear
 from dpcli.privacy.steps.regression import (
     Downweight,
     Leanings,
@@ -45,6 +45,7 @@ def summaries(width):
         (Columns(every[::-1]), Norm()),
         (bins, Cosines(width)),
         (bins, Knots(width)),
+        (bins, Smear(width)),
     ]
 
 

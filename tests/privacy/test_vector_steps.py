@@ -5,7 +5,15 @@ import pytest
 
 from dpcli.core.units import Entries, Rows
 from dpcli.privacy.steps.basic import Power
-from dpcli.privacy.steps.density import Bins, Cosines, Knots, RowQuantiles
+from dpcli.privacy.steps.density import (
+    AnyRow,
+    Bins,
+    Cosines,
+    Knots,
+    RowQuantiles,
+    Smear,
+    bin_centres,
+)
 from dpcli.privacy.steps.step import summarise
 from dpcli.privacy.steps.vectors import JointCell, ProjectionSigns, Rotate, directions, rotation
 
@@ -41,7 +49,15 @@ def test_one_vector_changes_no_other(step, odd):
 
 @pytest.mark.parametrize(
     "summary",
-    [(BINS,), (BINS, Cosines(9)), (BINS, Knots(7)), (RowQuantiles((-3.0, 0.0, 0.5, 1.0, 9.0)),)],
+    [
+        (BINS,),
+        (BINS, Cosines(9)),
+        (BINS, Knots(7)),
+        (BINS, Smear(1)),
+        (BINS, Smear(7)),
+        (AnyRow(1),),
+        (RowQuantiles((-3.0, 0.0, 0.5, 1.0, 9.0)),),
+    ],
 )
 @pytest.mark.parametrize("odd", [*([value] for value in ODD), ODD, np.linspace(-1, 2, 10_000)])
 def test_one_units_rows_change_no_other(summary, odd):
@@ -53,6 +69,22 @@ def test_one_units_rows_change_no_other(summary, odd):
 def test_row_quantiles_are_each_units_own():
     found = run((RowQuantiles((0.0, 0.5, 1.0)),), rows([3, -1, 2], [7], [5, 9, 4, 8, 6]))
     assert found.tolist() == [[-1, 2, 3], [7, 7, 7], [4, 6, 9]]
+
+
+def test_any_row_is_each_of_a_units_own_alike():
+    found = run((AnyRow(1),), rows(*[[3, -1, 2]] * 3000))
+    values, counts = np.unique(found, return_counts=True)
+    assert values.tolist() == [-1, 2, 3]
+    assert counts == pytest.approx(1000, rel=0.1)
+
+
+@pytest.mark.parametrize("order", [0, 1, 5, 8])
+def test_smearing_damps_a_cosine_alike_wherever_the_value_lies(order):
+    values = bin_centres(64)
+    shares = run((BINS, Smear(16)), rows(*values[:, None]))
+    found, wave = shares @ np.cos(np.pi * order * bin_centres(16)), np.cos(np.pi * order * values)
+    assert shares.min() >= 0
+    assert found == pytest.approx(wave * (found[0] / wave[0] if order else 1), abs=3e-4)
 
 
 def test_cosines_are_the_mean_over_a_units_rows():

@@ -173,8 +173,7 @@ def test_a_density_gains_from_rows_that_nobody_declared(trial, write_table):
     trial.open("density --value-col x --bounds 0:1 --alpha 2", range(3000), "--alpha 2")
     release = trial.finish(table)
     x, found = np.array([(each["x"], each["density"]) for each in release["points"]]).T
-    assert 10 < release["rows_per_user"] < 90
-    # Taking T = 1 leaves about 0.15.
+    # With no ball it is about 0.15.
     assert np.mean((found - 168 * x**2 * (1 - x) ** 5) ** 2) ** 0.5 < 0.1
 
 

@@ -44,14 +44,15 @@ FEW_TERMS, MOST_GROWTH = 10, 3
 MOST_PILOT_TERMS = 64
 # Noise is not seen below this part of the variance that the luck of the rows adds.
 FREE_NOISE = 0.3
-# Local users begin with at most this times √information terms.
-FIRST_TERMS = 0.5
+# Local users have at most this times √information terms: at first, and in the end. With more, a
+# band would be several times as high as an even density, and the quantiles would be lost.
+FIRST_TERMS, LAST_TERMS = 0.5, 1.2
 # The information that measures a ball's radius, within these shares, and its rounds under a limit.
 SURVEY_INFORMATION, SURVEY_SHARES, SURVEY_ROUNDS = 30, Bounds(0.01, 0.08), 2
 # A ball leaves out this times 1/√information of the users, and at most this share.
 OUTSIDE, MOST_OUTSIDE = 6.0, 0.25
 # To plan, a ball's squared radius is this times terms/T, with T as here where it is not known.
-USUAL_SPREAD, USUAL_ROWS = 2.5, 30
+USUAL_SPREAD, USUAL_ROWS = 1.6, 30
 # A ball's band is seldom narrower, so it must leave at most this part of the variance.
 WORTH_A_BALL = 0.6
 
@@ -139,15 +140,17 @@ def _start(allowance: Allowance, smoothness: float | None) -> _Progress:
     return _Progress(allowance, fit_spectrum(UNMEASURED, smoothness, grain), spread)
 
 
-def _first_size(progress: _Progress) -> int:
+def _best_size(progress: _Progress) -> int:
     size, rest = progress.spectrum.best_size(progress.noise), progress.rest
-    most = math.ceil(FIRST_TERMS * math.sqrt(max(rest.information, 1)))
-    return min(size, most) if rest.model.is_local else size
+    if not rest.model.is_local:
+        return size
+    factor = LAST_TERMS if len(progress.spectrum.measured) else FIRST_TERMS
+    return min(size, math.ceil(factor * math.sqrt(max(rest.information, 1))))
 
 
 def _pilots(progress: _Progress, bins: Summary, terms: int | None) -> Asking[tuple[_Progress, int]]:
     """What they leave, and the number of terms to measure."""
-    size, has_grown = terms or _first_size(progress), not terms
+    size, has_grown = terms or _best_size(progress), not terms
     for _ in range(MOST_PILOTS if progress.rest.model.is_local else 1):
         wants_ball = progress.wants_ball(size)
         is_off_centre = wants_ball and progress.miss(size) > MISS_TO_MEND * size * progress.spread
@@ -163,7 +166,7 @@ def _pilots(progress: _Progress, bins: Summary, terms: int | None) -> Asking[tup
         progress = replace(progress, rest=rest, spectrum=progress.spectrum.learnt(found.terms))
         if not terms:
             sizes = Bounds(max(tried // 2, min(tried, FEW_TERMS)), MOST_GROWTH * tried)
-            size = int(sizes.clip(progress.spectrum.best_size(progress.noise)))
+            size = int(sizes.clip(_best_size(progress)))
         has_grown = size >= GROWTH_TO_CHECK * tried
     return progress, size
 

@@ -58,7 +58,9 @@ class Measured:
         for side, move in enumerate((np.minimum(moves[0], 0), np.maximum(moves[1], 0))):
             noise = variances + move**2 * cut_variance + LEAST_VARIANCE, self.count_variance
             ends.append(fieller(top + move * max(cut, 0), self.count, noise, self.reach)[:, side])
-        slack, most = np.abs(weights) @ self.slack, math.sqrt(2) * np.abs(weights).sum(axis=1)
+        slack = np.abs(weights) @ self.slack
+        # No term exceeds √2. A tie at a bound reaches that, so rounding must not fall short of it.
+        most = (math.sqrt(2) + 1e-9) * np.abs(weights).sum(axis=1)
         return np.clip([at_centre + ends[0] - slack, at_centre + ends[1] + slack], -most, most).T
 
     def _extremes(self, weights: Floats) -> Floats:

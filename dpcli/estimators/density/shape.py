@@ -39,10 +39,8 @@ class Curves:
     def density_band(self, places: Floats) -> Floats:
         """(places, 2): for the table's own series, which may dip below 0 beside a spike."""
         # A tie lies up to half a bin from its bin's centre, and its spike with it.
-        before, here, after = (
-            cosines(places + shift / BINS, self._orders) for shift in (-0.5, 0, 0.5)
-        )
-        moved = np.abs((after - before) @ self.series.values) / 2
+        here, *beside = (cosines(places + shift / BINS, self._orders) for shift in (0, -0.5, 0.5))
+        moved = np.abs((np.array(beside) - here) @ self.series.values).max(axis=0)
         return 1 + self._drawn.intervals(here) + np.outer(moved, [-1, 1])
 
     def cdf_band(self, places: Floats) -> Floats:
