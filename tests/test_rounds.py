@@ -100,7 +100,7 @@ CASES = {
     "quantiles, groups": Case("quantile", X | ARMS | {"quantile": [0.1, 0.9]}, 27, (5, 5, 5)),
     "quantile, public": Case("quantile", X | KNOWN, 30, (3, 4, 3)),
     "density": Case("density", X | MEDIAN | OWN, 30, (1, 1, 1), median),
-    "density, no bounds": Case("density", X | MEDIAN, 30, (3, 2, 3), median),
+    "density, no bounds": Case("density", X | MEDIAN, 30, (3, 2, 2), median),
     "density, public": Case("density", X | MEDIAN | KNOWN, 30, (1, 1, 1), median),
     "density, where": Case("density", X | MEDIAN | OWN | WHERE, 30, (1, 2, 2), median),
     "sparse": Case("sparse-mean", SPARSE | UNIT, 0.5, (1, 1, 1)),
