@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from dpcli.core.wording import percent
-
 WARNING = "Warning: "
 
 
@@ -40,23 +38,8 @@ class Stage:
         return f"{spent} {self.action}" if spent else self.action
 
 
-RANGE_SEARCHED = Note(
-    "range-searched",
-    "The range was found privately, and anything beyond it counts as its edge. Giving --bounds "
-    "leaves the whole budget to the estimate.",
-)
 SWAMPED = warning(
     "noise-dominates",
     "noise dominates this estimate. More users, a larger --alpha, tighter --bounds or a model with "
     "more trust would help.",
 )
-
-
-def range_doubtful(outside: float, seen: bool = True) -> Note:
-    found = "beyond the range that was found" if seen else "anywhere, as the search saw only zeros"
-    return warning(
-        "range-doubtful",
-        f"about {percent(outside)} of the units, too few for this budget to see, could lie "
-        f"{found}. They count as the range's edge, so if they lie far out the true figure is "
-        "outside the interval. Give --bounds.",
-    )
