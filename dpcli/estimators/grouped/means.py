@@ -170,7 +170,10 @@ def _from_users(
     """A test compares the values within the window, which keeps its power."""
     cap, _, rest = yield from find_cap(allowance, column.weights)
     stages = [] if rest is allowance else [allowance.less(rest).stage("found a cap")]
-    ends = clip.window if design and design.tests else column.bounds or clip.bounds
+    ends = column.bounds or clip.bounds
+    if design and design.tests:
+        # Two groups that are alike lose the same to a window, but a mean and a number do not.
+        ends = clip.leaning_window if design.baseline is None else clip.window
     asking = [_in_range(rest, column, clip, ends, cap)]
     if share := tight_share(rest, ends.width / clip.window.width):
         pairs = zip(rest.take(1 - share), (ends, clip.window), strict=True)

@@ -9,6 +9,8 @@ from dpcli.estimators.primitives.allowance import Allowance
 
 # The narrowest range, as a share of the size of its ends.
 FINEST = 1e-10
+# A long side grows by the ratio of the sides to this power, and at most so many times.
+LEANING, MOST_LEANING = 1 / 3, 2
 # By public data, a local window reaches this far, plus this times the logarithm of the information,
 # in distances from the median to its 10% or 90% point. A holder's noise allows a far wider one.
 LOCAL_REACH, REACH_PER_INFORMATION, TRUSTED_REACH = 0.3, 0.24, 10
@@ -22,6 +24,14 @@ class Clip:
     window: Bounds  # the part in which a mean has about the least error
     centre: float
     spread: float  # roughly the standard deviation of the bulk; 0 where most units are tied
+
+    @property
+    def leaning_window(self) -> Bounds:
+        """For a figure that nothing else guards: the longer side of the window goes further."""
+        sides = [abs(end - self.centre) for end in self.window]
+        factor = min((max(sides) / (min(sides) + 1e-300)) ** LEANING, MOST_LEANING)
+        lo, hi = (side * (factor if side == max(sides) else 1) for side in sides)
+        return _inside(Bounds(self.centre - lo, self.centre + hi), self.bounds)
 
     def widened(self, factor: float) -> Bounds:
         """The bounds, so many times as far from the centre. An end at 0 stays."""

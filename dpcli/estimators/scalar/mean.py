@@ -75,7 +75,7 @@ def _last(
     if clip is None or method == "direct":
         return direct(allowance, number, bounds)
     if method == "adaptive":
-        return mean_in_window(allowance, number, clip.window, bounds)
+        return mean_in_window(allowance, number, clip.leaning_window, bounds)
     return guarded_mean(allowance, number, clip, bounds)
 
 
