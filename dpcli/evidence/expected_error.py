@@ -15,8 +15,7 @@ from dpcli.core.records import Units
 from dpcli.core.release import Estimate
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.levels import level_variance
-from dpcli.estimators.primitives.sizes import ASKED_IF_USABLE
+from dpcli.estimators.primitives.levels import counted_variance
 from dpcli.estimators.scalar.mean import can_adapt
 from dpcli.evidence.stand_in import plan_job, site_names
 from dpcli.privacy.mechanisms.noisy_sum import least_noisy_sum
@@ -54,7 +53,7 @@ def direct_error(scenario: Scenario) -> float:
     Under add-remove a mean at a bound has this error, and one in the middle a third less.
     """
     if scenario.model.is_local:
-        return math.sqrt(level_variance(scenario.budget) / (1 - ASKED_IF_USABLE) / scenario.units)
+        return math.sqrt(counted_variance(scenario.budget) / scenario.units)
     noises = scenario.users if scenario.model == Model.FEDERATED else 1
     return math.sqrt(noises * least_noisy_sum(scenario.budget).variance) / scenario.units
 

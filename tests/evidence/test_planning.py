@@ -8,10 +8,11 @@ import pytest
 
 import dpcli
 from benchmarks.harness import releases, rmse
-from dpcli.estimators.primitives.sizes import ASKED_IF_USABLE
 
 # Of one user, beside those who only say whether they have a value.
-ONE_BIT = (1 / math.tanh(0.25) ** 2 - 2 / 3) / (1 - ASKED_IF_USABLE)
+# A third of the users have a third symbol, for no value, which makes their answers noisier.
+THIRD_SYMBOL = (math.exp(0.5) + 2) / (math.exp(0.5) + 1)
+ONE_BIT = (1 / math.tanh(0.25) ** 2 - 2 / 3) / (2 / 3 + 1 / 3 / THIRD_SYMBOL)
 PLAN = "rate --bounds 0:100"
 
 

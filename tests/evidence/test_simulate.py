@@ -5,7 +5,6 @@ import pytest
 
 from dpcli.cli.simulate import SIMULATED
 from dpcli.core.models import Model
-from dpcli.estimators.primitives.sizes import ASKED_IF_USABLE
 from dpcli.evidence.experiment import parse_experiment
 from dpcli.evidence.simulate import simulate
 
@@ -21,10 +20,11 @@ def test_direct_has_the_error_that_its_formula_gives_under_every_model(results):
     # Coins whose mean is uniform within ±0.5.
     sampling = (1 - 1 / 12) / (users * rows)
     one_bit, laplace = 1 / math.tanh(alpha / 2) ** 2 - 2 / 3, 2 * (2 / alpha) ** 2
-    # Some local units only say whether they have a value, and their count scales the mean.
-    # It is never taken to be above all units, which cuts off half of its error.
-    of_count = 1 / (24 * ASKED_IF_USABLE * math.tanh(alpha / 2) ** 2)
-    one_bit = one_bit / (1 - ASKED_IF_USABLE) + of_count
+    # A third of the local units have a third symbol, for no value. Its count scales the mean,
+    # and is never taken to be above all units, which cuts off half of its error.
+    odds = math.exp(alpha)
+    of_count = 3 * (odds + 1) / (odds - 1) ** 2 / 24
+    one_bit = one_bit / (2 / 3 + (odds + 1) / (odds + 2) / 3) + of_count
     # Under add-remove: half of the sensitivity, on half of the budget for the sum and the count.
     laplace *= (1 + 1 / 12) / 2
     noise = {

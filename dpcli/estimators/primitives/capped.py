@@ -15,6 +15,7 @@ from dpcli.estimators.primitives.clip import (
     NoRangeError,
     can_search,
     choose_cap,
+    clip_rounds,
     clip_share,
 )
 from dpcli.estimators.primitives.extent import round_up
@@ -117,7 +118,8 @@ def totals_rounds(
     if declared or held.has_one_size:
         return ONE_ROUND
     usual = (4 if allowance.model.is_local else 1) + (held.one_row is None)
-    return Rounds(int(held.limits[0] == math.inf), usual).plus(1)
+    least = clip_rounds(allowance).least if held.limits[0] == math.inf else 0
+    return Rounds(least, usual).plus(1)
 
 
 def capped_totals(

@@ -26,7 +26,9 @@ LEAST_LOCAL_INFORMATION, LEAST_INFORMATION = 120, 2600
 LOCAL_COST, LEAST_LOCAL_COST = 5.0, 100
 LEAST_LOCAL_SHARE, MOST_LOCAL_SHARES = 0.04, (0.45, 0.35)
 # The most of a trusted budget: without bounds, and with them.
-SEARCH_SHARE, LOOK_SHARE = 0.3, 0.2
+SEARCH_SHARE, LOOK_SHARE = 0.3, 0.35
+# A holder follows the tails inside bounds only if those are this many spreads wide.
+ROOM_FOR_A_WINDOW = 50
 ALL_SIZES = Bounds(1 / LARGEST_BOUND, LARGEST_BOUND)
 
 
@@ -55,7 +57,7 @@ def can_look(allowance: Allowance) -> bool:
     """The same inside bounds, where a search that goes astray costs little."""
     if allowance.model.is_local:
         return allowance.rounds >= 1 and allowance.information >= LEAST_LOCAL_INFORMATION / 2
-    return allowance.rounds >= 1 and look_share(allowance) <= LOOK_SHARE
+    return allowance.rounds >= 1 and look_share(allowance) <= LOOK_SHARE / 2
 
 
 def clip_rounds(allowance: Allowance) -> Rounds:
@@ -89,7 +91,8 @@ def choose_clip(
     if allowance.model.is_local:
         assert not isinstance(number, EachRow)
         return (yield from local_clip(allowance, number, within, share, noisier))
-    return (yield from trusted_clip(allowance, number, within, share, tails))
+    room = ROOM_FOR_A_WINDOW * noisier**2 if tails else math.inf
+    return (yield from trusted_clip(allowance, number, within, share, room))
 
 
 def find_range(

@@ -122,6 +122,16 @@ def level_variance(budget: Budget) -> float:
     return _typical_variance(budget, level_count(budget))
 
 
+def counted_variance(budget: Budget) -> float:
+    """The same where the users who have a value are counted too, for a mean near the middle."""
+    levels = level_count(budget)
+    if levels > FEW_LEVELS:
+        return level_variance(budget)
+    odds = math.expm1(float(budget.alpha))
+    dearer = (odds + levels + 1) / (odds + levels)
+    return level_variance(budget) / (1 - COUNTED_SHARE + COUNTED_SHARE / dearer)
+
+
 def _typical_variance(budget: Budget, levels: int) -> float:
     odds = math.expm1(min(float(budget.alpha), LARGEST_EXPONENT))
     truthful, chance = odds / (odds + levels), levels / (odds + levels)

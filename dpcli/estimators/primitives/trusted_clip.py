@@ -27,8 +27,6 @@ FINE_SIZES = np.union1d(ANY_SIZE, 2.0 ** np.arange(-9.5, 34))
 DISTANCES = 2.0 ** np.array([*range(-20, -2, 3), *np.arange(-2, 14, 0.5), *range(14, 50, 3)])
 # A cheap look counts each cell to this share of the units. All take at most this part of a search.
 LOOK_ERROR, CHEAP_PART = 0.018, 0.6
-# Tails are followed inside bounds only if those are this many spreads wide.
-ROOM_FOR_A_WINDOW = 50
 MOST_LOOKS, ZOOM_CELLS, FINEST_SPREAD = 8, 32, 2.0**-24
 # A cell or two with this share of the units hold the bulk.
 BULK = 0.7
@@ -52,13 +50,12 @@ RUN = 6
 
 
 def trusted_clip(
-    whole: Allowance, number: Number, within: Bounds | None, share: float, tails: bool
+    whole: Allowance, number: Number, within: Bounds | None, share: float, room: float
 ) -> Asking[tuple[Clip | None, Allowance]]:
-    """It spends at most this share, and inside bounds that the bulk fills, only a cheap look."""
+    """It spends at most this share. Inside bounds under `room` spreads wide, only cheap looks."""
+    tails = not within or room < math.inf
     centre, spread, rest = yield from _find_bulk(whole, number, within, share, tails)
-    if within and (
-        not tails or rest.rounds < 1 or (spread or 0) * ROOM_FOR_A_WINDOW > within.width
-    ):
+    if within and (not tails or rest.rounds < 1 or (spread or 0) * room > within.width):
         return Clip(within, within, within.clip(centre), spread or 0), rest
     last, rest = rest.take(1 - (1 - share) * whole.alpha / rest.alpha)
     clip = yield from _follow_tails(last, number, centre, spread)

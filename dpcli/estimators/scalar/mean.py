@@ -28,7 +28,7 @@ from dpcli.privacy.steps.step import Summary
 # Local answers with less variance than this gain nothing from a window that makes up for its pilot.
 QUIET_ANSWERS = 0.003
 # The most of a trusted budget that `auto` risks on a look, as declared bounds may well be tight.
-DEAREST_LOOK = 0.06
+DEAREST_LOOK = 0.08
 # The noise of a local mean whose users all answer inside its window, beside that of `auto`.
 ALL_INSIDE = 0.5
 # Every site sends a few histograms to find a window, which for more sites than this is slow.
