@@ -6,10 +6,24 @@ import polars as pl
 import dpcli
 from benchmarks import real_tables
 from benchmarks.harness import Row, releases, rmse
+from benchmarks.weighted_fits import coverage, hard_table
 
 SLOPES = np.array([0.3, -0.2, 0.1, 0, 0.15])
 PRIVATE = {"model": "federated", "site_col": "site", "alpha": 1}
 LINEAR = {**PRIVATE, "delta": 1e-6, "bounds": "-1:1", "value_col": "y"}
+WAGES = ("age=14:50", "grade=0:18", "ttl_exp=0:30", "tenure=0:30", "south=0:1", "ln_wage=0:6")
+HEALTH = ("age=20:70", "hhninc=0:35", "educ=7:18", "female=0:1", "self=0:1", "docvis=0:125")
+# A table of R, its users, and the columns with their bounds. The last is the response.
+REAL_FITS = {
+    "wages of 4,700 women": ("sampleSelection", "nlswork", "idcode", WAGES),
+    "doctor visits of 6,100 people": ("COUNT", "rwm5yr", "id", HEALTH),
+}
+HARD_SHAPES = (
+    *({"far": far} for far in (1e-4, 0.01, 0.3)),
+    {"far": 0.03, "place": (None, 100)},
+    {"far": 0.05, "place": (100, None), "both_ends": True},
+    *({"shape": shape} for shape in ("ties", "alike", "blanks")),
+)
 
 
 def rows(repeats):
@@ -17,8 +31,10 @@ def rows(repeats):
     yield from _dense(max(repeats // 5, 2))
     yield from _sparse(max(repeats // 5, 2))
     yield from _curve(max(repeats // 5, 2))
+    yield from _real_fits(max(repeats // 2, 2))
+    yield from _hard_shapes(max(repeats // 2, 2))
     yield from _schools(repeats)
-    yield from _hdl(max(repeats // 4, 2))
+    yield from _hdl(max(repeats // 8, 2))
 
 
 def site_names(sites, units):
@@ -126,6 +142,51 @@ def _curve(tables):
     error = np.mean([[(p.estimate - true_curve(p.x)) ** 2 for p in run.points] for run in runs])
     case = "`curve`, 10 sites × 1,000 subjects × 8 points"
     yield Row(case, "integrated squared error ≤ 0.006", f"{error:.5f}", bool(error <= 0.006))
+
+
+def _real_fits(repeats):
+    for text, (package, name, user, bounds) in REAL_FITS.items():
+        *features, response = (each.partition("=")[0] for each in bounds)
+        table = real_tables.r_table(package, name)
+        columns = {"user_col": user, "feature_col": features, "value_col": response}
+        for declared in (list(bounds), None):
+            exact = dpcli.regress(table, model="none", bounds=declared, **columns).estimates
+            exact = [each.estimate for each in exact]
+            runs = releases("regress", table, repeats, alpha=1, bounds=declared, **columns)
+            found = np.array([[(e.estimate, *e.interval) for e in run.estimates] for run in runs])
+            errors = np.sqrt(np.mean((found[..., 0] - exact) ** 2, axis=0))
+            ratio = np.median(np.mean(found[..., 2] - found[..., 1], axis=0) / errors)
+            covered = _coverage([run.estimates for run in runs], exact)
+            yield Row(
+                f"`regress`, `user-cdp`, δ = 0, {text}, five features, {'with' if declared else 'no'} "
+                "bounds",
+                "intervals under 6 × the RMSE; they hold the plain fit in 90%",
+                f"{ratio:.1f} ×; {covered:.0%}. The slope on `{features[2]}` is {exact[3]:.2g}, "
+                f"with RMSE {errors[3]:.2g}",
+                bool(ratio < 6 and covered >= 0.9),
+            )
+
+
+def _hard_shapes(repeats):
+    shared = {"user_col": "id", "value_col": "y", "alpha": 2}
+    tables = [hard_table(np.random.default_rng(0), 1500, **shape) for shape in HARD_SHAPES]
+    covered = [coverage("regress", each, 2 * repeats, **shared, bounds="0:100") for each in tables]
+    least = min(each.mean() for each in covered)
+    yield Row(
+        "`regress`, `user-cdp`, α = 2, δ = 0, 1,500 users: far minorities, ties, all alike, blanks",
+        "holds the fit that the title names in 93% on each",
+        f"{least:.1%} at the least, {np.mean(covered):.1%} in all",
+        bool(least >= 0.93),
+    )
+    peak = hard_table(np.random.default_rng(0), 3000, shape="peak")
+    options = {"time_col": "x", "terms": 10, "points": 21, "bounds": ["x=30:50", "y=0:100"]}
+    covered = coverage("curve", peak, 2 * repeats, **shared, **options)
+    yield Row(
+        "`curve`, `user-cdp`, α = 2, δ = 0, 3,000 users, a sharp peak",
+        "holds the curve that the title names in 93%",
+        f"{covered[:, 10].mean():.0%} at the peak, {covered.mean():.0%} in all",
+        bool(min(covered[:, 10].mean(), covered.mean()) >= 0.93),
+    )
 
 
 def _schools(repeats):

@@ -241,9 +241,10 @@ def _is_dated(common: Common, header: Header, time: str) -> bool:
 
 
 def _limits(common: Common, request: Request, fit: Curve, dated: bool) -> str:
-    limits = [f"smoothed to {len(fit.plain.coefficients)} splines"]
+    terms = len(fit.plain.coefficients)
+    basis = f"smoothed to {terms} splines" if terms > 1 else "smoothed to a constant"
     if common.budget is None:
-        return limits[0]
+        return basis
     (time, value), found = request.columns, {}
     if request.bounds[0] is None:
         first, last = (_iso(end) if dated else f"{end:,.12g}" for end in fit.times)
@@ -251,7 +252,7 @@ def _limits(common: Common, request: Request, fit: Curve, dated: bool) -> str:
     if request.bounds[1] is None:
         found[value] = "between {:,.12g} and {:,.12g}".format(*fit.values.bounds)
     weighed = fit_limits(common, fit.capped, "a penalty" if fit.has_ridge else None)
-    return ", ".join(filter(None, [*limits, named_limits(found, 2, "counted"), weighed]))
+    return ", ".join(filter(None, [basis, named_limits(found, 2, "counted"), weighed]))
 
 
 def _iso(seconds: float) -> str:

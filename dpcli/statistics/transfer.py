@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from dpcli.core.bounds import ASK_FOR_BOUNDS
 from dpcli.core.notes import SWAMPED
 from dpcli.core.queries import Asking
 from dpcli.core.request import AsMeans, Request
@@ -37,6 +38,7 @@ def plan_transfer(common: Common, names: list[str], target: str) -> Job:
 
 
 def _transfer(common: Common, request: Request, target: str, whole: Allowance) -> Asking[Draft]:
+    from dpcli.estimators.primitives.clip import NoRangeError
     from dpcli.estimators.primitives.scales import find_ranges, scales_stages
     from dpcli.estimators.transfer_mean import column_number, transfer_mean
 
@@ -44,7 +46,14 @@ def _transfer(common: Common, request: Request, target: str, whole: Allowance) -
     site = find_target(common, setting, target)
     searched = [at for at, ends in enumerate(request.bounds) if ends is None]
     numbers = [column_number(at, len(names)) for at in searched]
-    clips, rest = yield from find_ranges(whole.before(1), numbers)
+    try:
+        clips, rest = yield from find_ranges(whole.before(1), numbers)
+    except NoRangeError:
+        if len(names) == 1:
+            raise
+        raise NoRangeError(
+            f"{ASK_FOR_BOUNDS} Or leave a blank column out of --value-col."
+        ) from None
     found = {at: clip.bounds for at, clip in zip(searched, clips, strict=True)}
     bounds = [ends or found[at] for at, ends in enumerate(request.bounds)]
     estimates, sources = yield from transfer_mean(rest.until(whole), names, bounds, site)

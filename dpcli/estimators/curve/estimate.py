@@ -23,6 +23,7 @@ from dpcli.estimators.primitives.exact import (
     exact_quantiles,
     exact_scales,
 )
+from dpcli.estimators.primitives.extent import rounded
 from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.estimators.primitives.moments import (
     Design,
@@ -117,9 +118,8 @@ def table_curve(whole: Allowance, request: Request, terms: int, smoothness: floa
         return (yield from _exact_curve(whole, span, terms, smoothness))
     first = whole.sharing(_looking_rounds(request), FIT_ROUNDS)
     (times, values), rest = yield from find_scales(first, request.bounds, [1] if span else [0, 1])
-    fit = yield from _private_curve(
-        rest.until(whole), span or times.seen, values, terms, smoothness
-    )
+    span = span or rounded(times.seen)
+    fit = yield from _private_curve(rest.until(whole), span, values, terms, smoothness)
     return replace(fit, steps=(*scales_stages(whole, rest), *fit.steps))
 
 

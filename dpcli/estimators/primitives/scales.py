@@ -10,7 +10,7 @@ from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.notes import Stage
 from dpcli.core.queries import Asking, together
 from dpcli.core.rounds import Rounds
-from dpcli.core.units import Floats, Ints
+from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.cdf import EachRow, Number, cell_counts, weighted_quantiles
 from dpcli.estimators.primitives.clip import SEARCH_SHARE, can_search, find_range
@@ -26,9 +26,8 @@ CELLS, MOST_LOOKS = 16, 4
 LEAST_LEFT = 0.75
 # The bulk is all but this share at each end. In so few cells it gets a closer look.
 OUTSIDE_BULK, CROWDED = 0.06, 3
-# Standard errors in the count of a cell that surely holds rows. Fewer such cells than the second
-# number may be only the head of a long tail.
-CLEAR, BROAD = 3, 7
+# What was seen of a column is all but this share at each end.
+OUTSIDE_SEEN = 0.01
 # A search for a range gains little from more than this many looks would cost.
 LOOKS_A_SEARCH = 40
 # A normal number's standard deviation over its mean distance from the centre.
@@ -151,16 +150,16 @@ def _look(
     if shares.max() > 1 - 2 * OUTSIDE_BULK and (is_last or is_tie[shares.argmax()]):
         return replace(scale, centre=centre, spread=scale.bounds.width / 3, tied=True), None
     distances = np.maximum(np.abs(middles - centre), step / 4)
-    seen = _seen(scale, ends, np.flatnonzero(found.values > CLEAR * found.errors))
+    seen = _seen(scale, ends, shares)
     scale = Scale(scale.bounds, seen, centre, NORMAL_SPREAD * float(shares @ distances))
     if last - first >= (CROWDED - 0.75) * step:
         return scale, None
     return scale, scale.bounds.narrowed(first - 0.75 * step, last + 0.75 * step)
 
 
-def _seen(scale: Scale, ends: Floats, clear: Ints) -> Bounds:
-    """From the ends of a look's cells. The outermost cells also hold the rows beyond."""
-    lo, hi = ends[[clear[0], clear[-1] + 1] if len(clear) >= BROAD else [0, -1]].tolist()
-    return scale.bounds.narrowed(
-        scale.seen.lo if 0 in clear else lo, scale.seen.hi if len(ends) - 2 in clear else hi
-    )
+def _seen(scale: Scale, ends: Floats, shares: Floats) -> Bounds:
+    """From a look's cells. The outermost also hold the rows beyond, so say nothing of an end."""
+    first, last = np.searchsorted(shares.cumsum(), [OUTSIDE_SEEN, 1 - OUTSIDE_SEEN]).tolist()
+    lo = ends[first] if first else scale.seen.lo
+    hi = ends[last + 1] if last < len(shares) - 1 else scale.seen.hi
+    return scale.bounds.narrowed(lo, hi)

@@ -25,8 +25,8 @@ from dpcli.estimators.regress.solve import Solved, on_terms, solve
 # A rough fit aims at a Gram matrix with the first relative error, and is not made if it would miss
 # the second. It takes this much of the budget at least and at most.
 ROUGH_ERRORS, ROUGH_SHARES = (0.05, 0.2), (0.05, 0.35)
-# Another follows while a ridge keeps back this share of the step in some direction.
-MOST_ROUGH_FITS, STILL_HIDDEN = 3, 0.5
+# Another follows while noise hides some direction.
+MOST_ROUGH_FITS = 3
 DENSE_ROUNDS = Rounds(1, 3)
 
 
@@ -90,7 +90,7 @@ def dense_regression(whole: Allowance, problem: Problem, keep: int) -> Asking[Re
         problem = problem.moved_to(found)
         if problem.target is not None:
             rest = replace(rest, parties=np.union1d(found.fit.sources, [problem.target]))
-        if found.hidden < STILL_HIDDEN:
+        if found.resolved:
             break
     fit = yield from _last_fit(rest, problem, keep)
     rough = [] if rest is whole else [whole.less(rest).stage("paid for a rough fit")]
@@ -111,7 +111,7 @@ def _last_fit(allowance: Allowance, problem: Problem, keep: int) -> Asking[Regre
         np.sqrt(np.diag(fit.covariance)),
         *fit.intervals(last.reach),
         fit.sources,
-        resolved=not found.hidden,
+        resolved=found.resolved,
         # The fitted values then have more error than the response has spread.
         swamped=bool(np.trace(found.fit.covariance @ found.gram) > 1),
         has_ridge=found.has_ridge,

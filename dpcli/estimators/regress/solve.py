@@ -7,8 +7,10 @@ import numpy as np
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.borrowing import Borrowed, borrow
-from dpcli.estimators.primitives.newton import Equations, Step, newton_step
+from dpcli.estimators.primitives.newton import Equations, Step, newton_step, times
 
+# A direction is hidden if a ridge keeps back this share of the step along it.
+MOSTLY_HIDDEN = 0.5
 # A direction that noise hides is taken to have at most this share of a usual one's variance.
 HIDDEN_VARIANCE = 0.25
 # Where noise hides it, a site's Gram matrix is taken to be within this share of all sites'.
@@ -19,7 +21,7 @@ SITES_DIFFER_BY = 0.15
 class Solved:
     fit: Borrowed  # without a target it has no sources
     gram: Floats  # positive definite, and of the units' mean
-    hidden: float  # the most that noise hides of the step in any direction, from 0 to 1
+    resolved: bool  # noise hides no direction
     has_ridge: bool  # the interval is for a fit that is held near the anchor in some direction
 
 
@@ -31,8 +33,8 @@ def solve(
         return _for_target(allowance, equations, anchor, target, scatter)
     step = newton_step(equations.per_unit(allowance.units))
     alone = anchor + step.move, step.covariance + _room_for_ridge(step)
-    hidden = float(np.linalg.norm(step.held_back, 2))
-    return Solved(Borrowed(*alone, np.zeros(0, np.int64), *alone), step.gram, hidden, hidden > 0)
+    fit = Borrowed(*alone, np.zeros(0, np.int64), *alone)
+    return Solved(fit, step.gram, _is_resolved(step.held_back), bool(step.held_back.any()))
 
 
 def _for_target(
@@ -52,8 +54,8 @@ def _for_target(
     fit = Borrowed(
         fit.value, fit.covariance + room, sites[fit.sources], anchor + own.move, own_covariance
     )
-    hidden = float(np.linalg.norm(steps.held_back[place], 2))
-    return Solved(fit, steps.gram[place], hidden, bool(own.held_back.any()))
+    resolved = _is_resolved(steps.held_back[place])
+    return Solved(fit, steps.gram[place], resolved, bool(own.held_back.any()))
 
 
 def on_terms(equations: Equations, anchor: Floats, terms: Ints) -> Equations:
@@ -68,10 +70,20 @@ def on_terms(equations: Equations, anchor: Floats, terms: Ints) -> Equations:
     )
 
 
+def _is_resolved(held_back: Floats) -> bool:
+    return bool(np.linalg.norm(held_back, 2) < MOSTLY_HIDDEN)
+
+
 def _room_for_ridge(step: Step) -> Floats:
-    """A covariance for what a ridge keeps back: no fit varies more than its response."""
-    variance = np.minimum(step.floor, HIDDEN_VARIANCE)[..., None, None]
-    return step.held_back @ step.held_back / variance
+    """A covariance for what a ridge keeps back, so that the plain fit is usually inside too."""
+    held, axes = np.linalg.eigh(step.held_back)
+    moves = times(axes.swapaxes(-2, -1), step.move)
+    seen = moves**2 + (axes * (step.covariance @ axes)).sum(axis=-2)
+    # What was seen bounds the whole step only while most of a direction shows. Beyond that, all
+    # that is known is that no fit varies more than its response.
+    showing = np.maximum(1 - held / MOSTLY_HIDDEN, 1e-9)
+    squares = np.minimum(seen / showing**2, 1 / np.minimum(step.floor, HIDDEN_VARIANCE)[..., None])
+    return (axes * (held**2 * squares)[..., None, :]) @ axes.swapaxes(-2, -1)
 
 
 def _towards_the_pool(equations: Equations) -> Equations:
