@@ -158,8 +158,8 @@ def _real_fits(repeats):
             ratio = np.median(np.mean(found[..., 2] - found[..., 1], axis=0) / errors)
             covered = _coverage([run.estimates for run in runs], exact)
             yield Row(
-                f"`regress`, `user-cdp`, δ = 0, {text}, five features, {'with' if declared else 'no'} "
-                "bounds",
+                f"`regress`, `user-cdp`, δ = 0, {text}, five features, "
+                f"{'with' if declared else 'no'} bounds",
                 "intervals under 6 × the RMSE; they hold the plain fit in 90%",
                 f"{ratio:.1f} ×; {covered:.0%}. The slope on `{features[2]}` is {exact[3]:.2g}, "
                 f"with RMSE {errors[3]:.2g}",

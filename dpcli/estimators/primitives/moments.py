@@ -35,8 +35,9 @@ SEARCHED = Bounds(2.0**-16, 2.0**10)
 # A cap is passed by this many units for each that the noise in a total is worth. They only lose
 # some weight, and pull in all directions, so the fit moves by less than its noise.
 WEIGHED_UNITS = 1.5
-# A cap on the Gram matrix is widened no further than to this relative error.
-AFFORDABLE_GRAM_ERROR = 0.06
+# Far beyond the usual, caps are widened no further than to these errors: relative for the Gram
+# matrix, and in scales of the response for the score.
+AFFORDABLE_GRAM_ERROR, AFFORDABLE_SCORE_ERROR = 0.06, 0.015
 # The Gram matrix gets enough of the vector for this relative error, within these shares.
 WANTED_GRAM_ERROR, GRAM_SHARES = 0.13, (0.05, 0.75)
 # For the spread of the units' scores, which gives the sampling error.
@@ -146,9 +147,11 @@ def _generous_caps(allowance: Allowance, design: Design) -> Asking[tuple[Caps, A
     shares = spent.take(SEARCH_SHARES[0] / share) if len(searches) > 1 else [spent]
     parts = zip(shares, searches, strict=True)
     score, *gram = yield from together([search(part, *each) for part, each in parts])
+    # A fit that is lost in its noise is worse than a few more units that weigh less.
+    room = AFFORDABLE_SCORE_ERROR * rest.units / sum_error(rest, design.width, usual.shape)
+    score = min(score, max(room, usual.score * GENEROUS))
     if design.rare_events:
         score = max(score, usual.score)
-    # A Gram matrix that is lost in its noise is worse than a few more units that weigh less.
     affordable = usual.gram * max(AFFORDABLE_GRAM_ERROR / gram_error(rest, design, usual), 1)
     return Caps(power, min(gram[0], affordable) if gram else usual.gram, score), rest
 

@@ -28,8 +28,9 @@ LEAST_LEFT = 0.75
 OUTSIDE_BULK, CROWDED = 0.06, 3
 # What was seen of a column is all but this share at each end.
 OUTSIDE_SEEN = 0.01
-# A search for a range gains little from more than this many looks would cost.
-LOOKS_A_SEARCH = 40
+# A search for a range gains little from more than this many looks would cost. All searches take
+# this much of the budget at least and at most.
+LOOKS_A_SEARCH, SEARCH_SHARES = 40, (0.05, 0.24)
 # A normal number's standard deviation over its mean distance from the centre.
 NORMAL_SPREAD = math.sqrt(math.pi / 2)
 ANY_NUMBER = Bounds(-LARGEST_BOUND, LARGEST_BOUND)
@@ -89,7 +90,7 @@ def find_scales(
     """Columns without bounds are searched for. Then the `wanted` get a look, if that is cheap."""
     searched = [index for index, each in enumerate(bounds) if each is None]
     cost = _count_error(allowance) * len(searched) * LOOKS_A_SEARCH / LOOK_ERRORS[0]
-    share = float(np.clip(cost, SEARCH_SHARE / 6, SEARCH_SHARE))
+    share = float(np.clip(cost, *SEARCH_SHARES))
     searching = allowance.before(allowance.rounds > 2)
     clips, rest = yield from find_ranges(searching, list(map(EachRow, searched)), share)
     found = dict(zip(searched, clips, strict=True))
