@@ -15,17 +15,17 @@ def rows(repeats):
     bell = np.random.default_rng(0).normal(3, 1, 20_000)
     for command in COMMANDS:
         found = np.array([outcome(command, x, max(repeats // 10, 2)) for x in (*columns, bell)])
-        covered, sound, warned = found.T
+        covered, warned = found.T
         yield Row(
             f"`{command}`, no bounds, three columns with a long tail; a bell",
-            "covers or warns in 90% on each; the bell warns in at most 5%",
-            f"{sound[:-1].min():.0%}, and covers in {covered[:-1].mean():.0%}; {warned[-1]:.0%}",
-            bool(sound.min() >= 0.9 and warned[-1] <= 0.05),
+            "holds the plain figure in 90%; the bell warns in at most 5%",
+            f"{covered[:-1].mean():.0%}, least {covered[:-1].min():.0%}; {warned[-1]:.0%}",
+            bool(covered[:-1].mean() >= 0.9 and warned[-1] <= 0.05),
         )
 
 
 def outcome(command, values, repeats):
-    """The shares of intervals that cover, that cover or have a warning, and that have one."""
+    """The shares of intervals that cover, and of runs that warn."""
     table, options, exact = _case(command, values)
     covered, warned = [], []
     for run in releases(command.split()[0], table, repeats, alpha=1, **options):
@@ -33,7 +33,7 @@ def outcome(command, values, repeats):
         lo, hi = np.array([each.interval for each in found[: len(exact)]] or [(np.nan,) * 2]).T
         covered.append((lo <= exact) & (exact <= hi))
         warned.append([any(each["code"] != "seeded" for each in run.to_dict()["warnings"])])
-    return np.mean(covered), np.mean(np.logical_or(covered, warned)), np.mean(warned)
+    return np.mean(covered), np.mean(warned)
 
 
 def _case(command, values):

@@ -16,7 +16,7 @@ def test_a_long_tail_lies_in_the_interval_and_a_bell_draws_no_warning(command):
     random = np.random.default_rng(0)
     skewed = (random.random(USERS) < 0.3) * random.lognormal(4.2, 1, USERS)
     assert outcome(command, skewed, 12)[0] >= 0.8
-    assert outcome(command, random.normal(3, 1, USERS), 2)[2] == 0
+    assert outcome(command, random.normal(3, 1, USERS), 2)[1] == 0
 
 
 def test_the_range_holds_the_rows_and_not_only_the_users_means():

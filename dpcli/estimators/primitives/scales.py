@@ -13,7 +13,7 @@ from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.cdf import EachRow, Number, cell_counts, weighted_quantiles
-from dpcli.estimators.primitives.clip import SEARCH_SHARE, can_search, find_range
+from dpcli.estimators.primitives.clip import SEARCH_SHARE, NoRangeError, can_search, choose_clip
 from dpcli.estimators.primitives.extent import Clip
 from dpcli.estimators.primitives.sums import sum_error
 from dpcli.privacy.steps.regression import Standardise
@@ -75,13 +75,20 @@ def scales_rounds(bounds: Sequence[Bounds | None]) -> Rounds:
 def find_ranges(
     allowance: Allowance, numbers: Sequence[Number], share: float = SEARCH_SHARE
 ) -> Asking[tuple[list[Clip], Allowance]]:
-    """Side by side, with at most this share in all."""
+    """Side by side, with at most this share for the first try."""
     if not numbers:
         return [], allowance
     parts = zip(allowance.divide(len(numbers)), numbers, strict=True)
-    found = yield from together([find_range(part, number, share) for part, number in parts])
+    found = yield from together([choose_clip(part, each, None, share) for part, each in parts])
     left = sum((rest.budget for _, rest in found[1:]), found[0][1].budget)
-    return [clip for clip, _ in found], replace(found[0][1], budget=left)
+    rest, again = replace(found[0][1], budget=left), list[Clip]()
+    missed = [each for each, (clip, _) in zip(numbers, found, strict=True) if clip is None]
+    # A column that is mostly 0 may show once it need not share the search with so many others.
+    if missed:
+        if 3 * len(missed) > len(numbers) or rest.rounds < 1:
+            raise NoRangeError
+        again, rest = yield from find_ranges(rest, missed, share / 2)
+    return [clip or again.pop(0) for clip, _ in found], rest
 
 
 def find_scales(
