@@ -1,167 +1,177 @@
-"""Where sites or users add the noise: a bisection on noisy totals of residual ranks.
+"""Where sites or users add the noise: a bisection on noisy totals of the units' ranks.
 
-Each total tells, with some doubt, on which side of its point the quantile lies. Each round asks
-where the belief that follows divides evenly.
+Each total tells, with some doubt, on which side of its point the quantile lies, and each round asks
+where the belief that follows divides evenly. A last round tries one point on each side as an end.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
 from dpcli.core.rounds import Rounds
-from dpcli.core.units import Floats, Ints
+from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.averages import average
-from dpcli.estimators.primitives.tails import Sizes
-from dpcli.estimators.primitives.totals import Contributions, totals_under
-from dpcli.estimators.primitives.vector_averages import noise_of
-from dpcli.estimators.quantile.grid import Grid
-from dpcli.estimators.quantile.search import Found, Search
-from dpcli.privacy.steps.basic import Columns
-from dpcli.privacy.steps.ranks import Ranks
+from dpcli.estimators.primitives.selection import errors_to_stand_out
+from dpcli.estimators.primitives.sums import Shape, noisy_sum, sum_error
+from dpcli.estimators.quantile.answers import Answers, Belief, Points, crossing
+from dpcli.estimators.quantile.prior import Prior
+from dpcli.estimators.quantile.search import MISS, Column, Found, Search
+from dpcli.privacy.steps.basic import Columns, Rescale
+from dpcli.privacy.steps.ranks import CappedRanks
 from dpcli.privacy.steps.step import as_tuple
 
-ROUGH_ROUNDS, FINAL_ROUNDS = 4, 5
-# Under a limit.
-ROUGH, FINAL = Rounds(2, 3), Rounds(1, 4)
-# Points in a round. More make each noisier, and pay only where the rounds limit the precision.
-LEAST_POINTS, MOST_POINTS, POINTS_COST = 2, 12, 2.0
-# Beyond this many standard errors, evidence grows in proportion, as it does under Laplace noise.
-NORMAL_UP_TO = 4.0
-# An end of the interval is the best of several tests, so each must clear this much more.
-END_MARGIN = 1.45
+LOCATE_ROUNDS, ROUNDS = Rounds(2, 3), Rounds(1, 5)
+# An answer is clear if it lies this many standard errors from 0.
+CLEAR = 3
+# Locating takes what would pay for this many clear answers, within these shares.
+LOCATE_ANSWERS, LOCATE_SHARES = 40, (0.04, 0.25)
+# What it found is taken to be far off with this chance.
+LOCATE_DOUBT = 0.02
+# A bisection plans this many questions for each factor e in the clear answers that it could pay
+# for, within these limits. While its answers stay clear, it may ask twice as many.
+QUESTIONS_PER_FACTOR, QUESTIONS = 6, (6, 48)
+# After an unclear answer, a round costs this power of that number times as much, up to the limit.
+GROWTH_POWER, MOST_GROWTH = 0.1, 1.5
+# Of the last allowance, for the two ends; and of the chance of a miss. The other answers, which
+# stand in where an end fails, have the rest.
+ENDS_SHARE, ENDS_MISS = 0.45, 0.8 * MISS
+# An end is tried where the total is expected to lie this many standard errors from 0. A site's
+# many small questions are the noisier, and place it less well.
+LOCAL_END, SITE_END = 3.3, 4.5
+# Questions are spread over this part of the way to the ends, so that they show the slope too.
+AIM = 0.5
 
 
-@dataclass(frozen=True)
-class _Answers:
-    """Each array is (groups, questions). Totals have the cap as their unit."""
-
-    cells: Ints  # the last that the total counts
-    totals: Floats
-    errors: Floats
-    reach: float  # standard errors in half of a 95% interval
+def rank_error(allowance: Allowance, groups: int) -> float:
+    """Of `with_interval`'s estimate, in caps. Dividing a budget costs more than dividing users."""
+    return _error(allowance, groups) * (1.6 if allowance.model.is_local else 4.5)
 
 
-def noise(allowance: Allowance, groups: int) -> float:
-    """The standard error in rank of `with_interval`'s estimate, with the cap as the unit."""
-    questions = FINAL_ROUNDS * _points(allowance, groups)
-    if allowance.model.is_local:
-        users = len(allowance.setting.party_sizes)
-        return users * math.sqrt(questions * noise_of(allowance, groups, "l2")) / 2
-    variance = allowance.noisy_sum(groups, "l1", for_mean=False).variance
-    return questions * math.sqrt(len(allowance.parties) * variance) / 2
+def locate(
+    whole: Allowance, pooled: Column, shares: Sequence[float]
+) -> Asking[tuple[list[Prior], Allowance]]:
+    """A prior for each of these quantiles, and what is left to spend."""
+    middle, outer = Search(pooled, 0.5, Prior.blind(pooled.bounds)), sorted(set(shares) - {0.5})
+    cost = (1 + len(outer)) * LOCATE_ANSWERS / _clear_answers(whole, middle)
+    part, rest = whole.take(float(np.clip(cost, *LOCATE_SHARES)))
+    priors = {0.5: middle.prior}
+    # The median shows most clearly, so it leads the way where there are rounds for both.
+    if outer and whole.rounds >= 2 * LOCATE_ROUNDS.usual:
+        first, part = part.take(0.5)
+        priors[0.5] = yield from _locate(first.sharing(LOCATE_ROUNDS, LOCATE_ROUNDS), middle)
+    else:
+        outer = sorted(set(shares))
+    searches = [Search(pooled, share, priors[0.5]) for share in outer]
+    found = yield from together(list(map(_locate, part.divide(len(outer)), searches)))
+    priors |= zip(outer, found, strict=True)
+    return [priors[share] for share in shares], rest
 
 
-def roughly(allowance: Allowance, search: Search) -> Asking[Floats]:
-    grid = search.grid
-    answers = yield from _bisect(allowance, search, grid, ROUGH_ROUNDS)
-    return _estimates(grid, answers)
+def _locate(allowance: Allowance, search: Search) -> Asking[Prior]:
+    level = search.tail * allowance.listed / 2
+    answers = yield from _bisect(allowance, search, 0)
+    lo, centre, hi = (
+        crossing(answers, search.prior, each, level).values.item() for each in (-level, 0, level)
+    )
+    return search.prior.moved(centre, (hi - lo) / 2, LOCATE_DOUBT)
 
 
 def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
-    grid = search.grid
-    answers = yield from _bisect(allowance, search, grid, FINAL_ROUNDS)
-    order = np.argsort(answers.cells, axis=1)
-    cells = np.take_along_axis(answers.cells, order, axis=1)
-    totals = np.take_along_axis(answers.totals, order, axis=1)
-    margins = END_MARGIN * answers.reach * np.take_along_axis(answers.errors, order, axis=1)
-    below = _surely_negative(totals + search.most_cut, margins)
-    above = _surely_negative((search.most_cut - totals)[:, ::-1], margins[:, ::-1])[:, ::-1]
-    # An odd cell is a gap, whose edge stands just below the next point.
-    ends = grid.values[cells + cells % 2]
-    lows = np.where(below, ends, -np.inf).max(axis=1)
-    highs = np.where(above, ends, np.inf).min(axis=1)
-    return Found(_estimates(grid, answers), lows, highs, 2 * END_MARGIN * answers.reach)
+    prior, groups, has_ends = search.prior, search.column.groups, allowance.rounds >= 3
+    last, first = allowance.take(ENDS_SHARE) if has_ends else (allowance, allowance)
+    half, parties = _half_range(allowance, search), len(allowance.parties)
+    level = half * _error(last.divide(2)[0], groups)
+    level *= LOCAL_END if allowance.model.is_local else SITE_END
+    first = first.before(has_ends)
+    # Any answer of the bisection could mislead, whichever point the earlier ones led to.
+    chance = (MISS - ENDS_MISS * has_ends) / math.prod(_plan(first, search))
+    answers = yield from _bisect(first, search, level)
+    lows, highs = answers.ends(errors_to_stand_out(parties, chance))
+    if has_ends:
+        points = Points.joined([crossing(answers, prior, at, level) for at in (-level, level)])
+        tried = yield from _ask(last, search, points.in_order())
+        # The lower point is tried only as a low end and the other as a high end, so one is safe.
+        signed = replace(tried, totals=tried.totals.clip([-np.inf, 0], [0, np.inf]))
+        low, high = signed.ends(errors_to_stand_out(parties, ENDS_MISS))
+        lows, highs, answers = np.maximum(lows, low), np.minimum(highs, high), answers + tried
+    values = crossing(answers, prior, 0, level).values[:, 0].clip(lows, highs)
+    return Found(values, lows, highs, level / (half * rank_error(allowance, groups)))
 
 
-def _surely_negative(totals: Floats, margins: Floats) -> np.ndarray:
-    """Totals rise with their points, so one is negative if a run that starts with it is."""
-    sure = np.zeros(totals.shape, bool)
-    for start in range(totals.shape[1]):
-        sums, noise = totals[:, start:].cumsum(axis=1), (margins[:, start:] ** 2).cumsum(axis=1)
-        sure[:, start] = (sums < -np.sqrt(noise)).any(axis=1)
-    return sure
+def _plan(allowance: Allowance, search: Search) -> tuple[int, int]:
+    """The most rounds of a bisection, and the questions in each."""
+    wanted = QUESTIONS_PER_FACTOR * math.log(_clear_answers(allowance, search))
+    questions = int(np.clip(wanted, *QUESTIONS))
+    return allowance.turns(2 * questions)[0], allowance.turns(questions)[1]
 
 
-def _bisect(allowance: Allowance, search: Search, grid: Grid, rounds: int) -> Asking[_Answers]:
-    groups = search.column.groups
-    (rounds, count), nothing = (
-        allowance.turns(rounds, _points(allowance, groups)),
-        np.zeros((groups, 0)),
-    )
-    answers = _Answers(nothing.astype(np.int64), nothing, nothing, 0)
-    for part in allowance.divide(rounds):
-        cells = _dividing(_belief(grid, answers), count)
-        asked = zip(part.divide(count), grid.edges[cells].T, strict=True)
-        found = yield from together([_ask(each, search, points) for each, points in asked])
-        totals, errors, reaches = zip(*found, strict=True)
-        answers = _Answers(
-            np.hstack([answers.cells, cells]),
-            np.column_stack([answers.totals, *totals]),
-            np.column_stack([answers.errors, *errors]),
-            max(answers.reach, *reaches),
-        )
+def _bisect(allowance: Allowance, search: Search, level: float) -> Asking[Answers]:
+    """Far from the quantile a little of the allowance gives a clear answer, at any magnitude."""
+    clear, (rounds, count) = _clear_answers(allowance, search), _plan(allowance, search)
+    growth = min(max(clear, 1) ** GROWTH_POWER, MOST_GROWTH)
+    answers, rest = Answers.before_any(search.prior, search.column.groups), allowance
+    cost, left = min(count / clear, 1 / rounds), 1.0
+    shares = np.arange(1, count + 1) / (count + 1)
+    for later in reversed(range(rounds)):
+        cost = max(cost, left / float((growth ** np.arange(later + 1)).sum()))
+        is_last = not later or left < 1.5 * cost
+        part, rest = (rest, rest) if is_last else rest.take(cost / left)
+        aims = np.linspace(-1, 1, count) if count > 1 else [later % 3 - 1]
+        points = [
+            Belief(answers, search.prior, AIM * aim * level).dividing([share], 0.3 / (count + 1))
+            for aim, share in zip(aims, shares, strict=True)
+        ]
+        heard = yield from _ask(part, search, Points.joined(points))
+        answers, left = answers + heard, left - cost
+        if is_last:
+            break
+        if np.median(np.abs(heard.totals / heard.errors).min(axis=1)) < CLEAR:
+            cost *= growth
     return answers
 
 
-def _points(allowance: Allowance, groups: int) -> int:
-    wanted = (math.sqrt(allowance.information) / groups) ** 0.25 / POINTS_COST
-    return min(max(round(wanted), LEAST_POINTS), MOST_POINTS)
+def _ask(allowance: Allowance, search: Search, points: Points) -> Asking[Answers]:
+    pairs = zip(allowance.divide(points.edges.shape[1]), points.edges.T, strict=True)
+    found = yield from together([_totals(part, search, edges) for part, edges in pairs])
+    totals, errors = map(np.column_stack, zip(*found, strict=True))
+    return Answers(points.values, points.edges, points.ties, totals, np.maximum(errors, 1e-12))
 
 
-def _ask(
-    allowance: Allowance, search: Search, points: Floats
-) -> Asking[tuple[Floats, Floats, float]]:
-    """Each group's total at its point, with the cap as the unit; its errors, and their reach."""
-    column, cap, local = search.column, search.rank_cap, allowance.model.is_local
-    summary = (*column.cells, Ranks(column.of, column.index, search.share, as_tuple(points)))
-    if local and column.groups == 1 and (column.of == "users" or not column.by_user):
-        # Such a rank lies in a range of 1, which for an outer quantile is half of the cap's.
-        window = Bounds(max(-search.share, -cap), min(1 - search.share, cap))
-        found = yield from average(allowance, (*summary, Columns((0,))), window)
-        users = np.array([len(allowance.setting.party_sizes) / cap])
-        return users * found.value, users * math.sqrt(found.variance), found.reach
-    held = Contributions(summary, column.groups, Sizes(1, 1, 1), signed=True)
-    totals, errors, reach = yield from totals_under(allowance, held, cap, 1 + local)
-    return np.broadcast_to(totals / cap, column.groups), errors / cap, reach
+def _totals(allowance: Allowance, search: Search, edges: Floats) -> Asking[tuple[Floats, Floats]]:
+    """Each group's total of ranks at its edge, and its standard error."""
+    column, half, shape = search.column, _half_range(allowance, search), _shape(allowance)
+    power = 2 if shape == "l2" else 1
+    step = CappedRanks(
+        column.of, column.index, search.share, as_tuple(edges), search.rank_cap, power
+    )
+    summary, middle = (*column.cells, step), 0.0
+    if half < search.rank_cap:
+        middle = 0.5 - search.share
+        summary = (*summary, Columns((0,)), Rescale((middle,), (1.0,)))
+    found = yield from noisy_sum(allowance, summary, column.groups, shape, half)
+    return found.values + middle * allowance.listed, found.errors
 
 
-def _belief(grid: Grid, answers: _Answers) -> Floats:
-    """(groups, cells): the chance that the quantile lies in each cell or below."""
-    scores = answers.totals / np.maximum(answers.errors, 1e-9)
-    # The limit keeps the prior from being rounded away beside the evidence.
-    odds = np.clip(scores * np.minimum(np.abs(scores), NORMAL_UP_TO) / 2, -1e4, 1e4)
-    belief = np.zeros((len(odds), len(grid.values)))
-    np.add.at(belief, (np.arange(len(odds))[:, None], answers.cells + 1), -odds)
-    belief = belief.cumsum(axis=1) + grid.log_prior
-    belief = np.exp(belief - belief.max(axis=1, keepdims=True)).cumsum(axis=1)
-    return belief / belief[:, -1:]
+def _half_range(allowance: Allowance, search: Search) -> float:
+    """Of a unit's rank. Where all local users answer with one weight, it lies from −q to 1 − q."""
+    is_narrow = allowance.model.is_local and not search.column.needs_cap
+    return 0.5 if is_narrow and search.column.groups == 1 else search.rank_cap
 
 
-def _dividing(belief: Floats, count: int) -> Ints:
-    """(groups, count): the cells whose upper edges divide the belief most evenly."""
-    shares = np.arange(1, count + 1) / (count + 1)
-    cells = np.column_stack([(belief < share).sum(axis=1) for share in shares])
-    # A cell that holds much of the belief is a tied value. It is tested from below as well.
-    rows = np.arange(len(belief))[:, None]
-    lower = np.maximum(cells - 1, 0)
-    nearer = shares - belief[rows, lower] < belief[rows, cells] - shares
-    return np.minimum(np.where(nearer, lower, cells), belief.shape[1] - 2)
+def _clear_answers(allowance: Allowance, search: Search) -> float:
+    """How many it could pay for, about a point beyond all values of a usual group."""
+    groups = search.column.groups
+    error = _half_range(allowance, search) / search.cap * _error(allowance, groups)
+    signal = search.tail * max(allowance.listed, 1) / (groups * CLEAR * error)
+    return signal**2 if allowance.model.is_local else signal
 
 
-def _estimates(grid: Grid, answers: _Answers) -> Floats:
-    """The middle of the belief. Unless that is a tie, the nearest totals are interpolated."""
-    belief = _belief(grid, answers)
-    rows, middle = np.arange(len(belief)), (belief < 0.5).sum(axis=1)
-    tied = (middle % 2 == 0) & (np.diff(belief, prepend=0)[rows, middle] > 0.5)
-    before = answers.cells < middle[:, None]
-    left = np.where(before, answers.cells, -1).argmax(axis=1)
-    right = np.where(before, len(grid.values), answers.cells).argmin(axis=1)
-    low, high = (answers.totals[rows, side] for side in (left, right))
-    start, end = (grid.edges[answers.cells[rows, side]] for side in (left, right))
-    crossed = before[rows, left] & ~before[rows, right] & (low < 0) & (high > 0) & ~tied
-    part = low / np.where(crossed, low - high, 1)
-    return np.where(crossed, start + part * (end - start), grid.values[middle])
+def _error(allowance: Allowance, groups: int) -> float:
+    return max(sum_error(allowance, groups, _shape(allowance)), 1e-9)
+
+
+def _shape(allowance: Allowance) -> Shape:
+    return "l2" if allowance.model.is_local else "l1"

@@ -1,54 +1,67 @@
-"""Each group's quantiles: the values at which the units' sums of 1[x ≤ t] − q add up to 0.
+"""Each group's quantiles: the values at which the units' ranks, sums of 1[x ≤ t] − q, add up to 0.
 
-Near a quantile a unit's rows cancel in that sum, so it needs a far smaller cap than their number
-would. A rough pass finds where to measure the sums, and the last pass searches under their cap.
+Near a quantile a unit's rows cancel in its rank, which so needs a far smaller cap than their number
+would. A rough search finds where to measure the ranks, and the last one searches under their cap.
+A capped total still rises with t, so its sign at a point tells on which side the quantile lies.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from types import ModuleType
 
 import numpy as np
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.models import Model
+from dpcli.core.public_data import SHARES
 from dpcli.core.queries import Asking, together
 from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.caps import Cap, best_cap
+from dpcli.estimators.primitives.capped import MOST_ROWS, Cap
+from dpcli.estimators.primitives.clip import choose_cap, clip_share
 from dpcli.estimators.primitives.figures import Figures
 from dpcli.estimators.primitives.fit import final_step
-from dpcli.estimators.primitives.tails import Sizes, measure_tails, tails_rounds
-from dpcli.estimators.primitives.totals import cap_rounds
+from dpcli.estimators.primitives.sums import sum_error
 from dpcli.estimators.quantile import bisection, selection
 from dpcli.estimators.quantile.error_bars import as_figures
-from dpcli.estimators.quantile.grid import Guess
-from dpcli.estimators.quantile.rough import probe_shares, rough_guesses, rough_rounds
-from dpcli.estimators.quantile.search import ONE_ROW, Column, Search
+from dpcli.estimators.quantile.prior import Prior
+from dpcli.estimators.quantile.search import Column, Search
 from dpcli.privacy.mechanisms.exact_quantiles import ExactQuantiles
-from dpcli.privacy.steps.ranks import MOST_SHARES, RankSize, Sharing
+from dpcli.privacy.steps.ranks import MOST_SHARES, RankSize
 
 MOST_QUANTILES = MOST_SHARES
-# Of what is left, for measuring the sums.
-CAP_SHARE = 0.2
-# In rows. A user's mean rank may be far below one of them, but a cap on rows must leave one whole.
-ROW_SIZES, LEAST_MEAN = Sizes(1, 4, 2.0**32), 2.0**-6
-# At the median the cut falls on both sides, and partly cancels. Far out it all falls on one.
-BIAS_WEIGHTS = (0.25, 2.0)
+# A holder's search for a cap counts each size to this share of the units beyond the quantile,
+# with a share of the budget within these limits.
+CAP_ERROR, CAP_SHARES = 0.02, (0.05, 0.2)
+# A cap is measured no farther out than where this many standard errors of its search's units lie
+# beyond, or this share of local users. Fewer would not show, though they may hold the whole tail.
+SEEN_ERRORS, LOCAL_BEYOND = 25, 0.2
+# Within this of the median, a rough search for the median serves.
+NEAR_MEDIAN = 0.26
+# The units that pass a cap, for each cap of noise: at the median, where their cuts partly cancel,
+# and far out, where all fall on one side.
+CUT_UNITS = (6.0, 1.5)
+LOCAL_CUT_UNITS = 0.5
 
 
 def quantile_stages(
     allowance: Allowance, column: Column, shares: Sequence[float]
 ) -> tuple[Rounds, Rounds, Rounds]:
-    """The rounds of the rough passes, of the cap, and of the last pass."""
+    """The rounds of the rough search, of the cap, and of the last search."""
+    method, nothing = _method(allowance), Rounds(0, 0)
     must_cap = column.by_user and column.of == "rows"
-    lone_median = column.groups == 1 and set(shares) == {0.5}
-    rough = rough_rounds(allowance, lone_median, must_cap or column.bounds is None)
-    return (
-        Rounds(0, 0) if column.public else rough,
-        cap_rounds(allowance, ROW_SIZES, not must_cap) if column.by_user else Rounds(0, 0),
-        selection.FINAL if allowance.model.is_central else bisection.FINAL,
-    )
+    rough, last = method.LOCATE_ROUNDS, method.ROUNDS
+    rough = Rounds(rough.least if must_cap or column.bounds is None else 0, rough.usual)
+    is_plain = column.bounds or all(abs(share - 0.5) < NEAR_MEDIAN for share in shares)
+    if column.public:
+        rough = nothing
+    elif method is bisection and column.groups == 1 and not column.needs_cap and is_plain:
+        # A bisection that goes straight on wastes no answers, but may stray beyond a thin tail.
+        rough, last = nothing, last.plus(rough)
+    cap = Rounds(int(must_cap), 3 if allowance.model.is_local else 1)
+    return rough, cap if column.needs_cap else nothing, last
 
 
 def group_quantiles(
@@ -60,59 +73,97 @@ def group_quantiles(
         (report,) = yield [allowance.query(column.cells, exact)]
         return Figures.exact(report.values[0], np.zeros(report.values.size))
     distinct, places = np.unique(shares, return_inverse=True)
-    probes = probe_shares(allowance, distinct)
     for_rough, for_cap, for_last = quantile_stages(allowance, column, shares)
+    probes, stages = _probes(allowance, column, distinct), []
+    priors, rest = _first_priors(column, probes if column.needs_cap else distinct), allowance
     first = allowance.sharing(for_rough, for_cap.plus(for_last))
-    guesses, rest = yield from rough_guesses(first, column, distinct, probes)
-    stages = [allowance.less(rest).stage("found a rough place")] * (rest is not first)
-    rest = rest.until(allowance)
-    cap = Cap(_largest(rest, column)) if column.by_user else ONE_ROW
-    capping = rest.sharing(for_cap, for_last)
-    if column.by_user and capping.rounds >= tails_rounds(rest, ROW_SIZES).least:
-        spent, rest = rest.take(CAP_SHARE)
-        cap = yield from _find_cap(spent.until(capping), rest, column, distinct, probes, guesses)
-        stages.append(spent.stage("found a cap"))
-    method = selection if allowance.model.is_central else bisection
-    searches = [Search(column, *each, cap) for each in zip(distinct.tolist(), guesses, strict=True)]
+    if for_rough.usual and first.rounds >= _method(first).LOCATE_ROUNDS.least:
+        priors, rest = yield from _method(first).locate(first, column.pooled(), probes.tolist())
+        stages.append(allowance.less(rest).stage("found a rough place"))
+        rest = rest.until(allowance)
+    cap, size = None, 1.0
+    if column.needs_cap:
+        found, first = None, rest.sharing(for_cap, for_last)
+        if first.rounds >= 1:
+            found, rest = yield from _find_cap(first, column, probes, priors)
+            stages.append(first.less(rest).stage("found a cap"))
+            rest = rest.until(allowance)
+        column, size, cap = _under_cap(rest, column, found)
+    searches = [Search(column, *each, size) for each in zip(distinct.tolist(), priors, strict=True)]
     parts = rest.divide(len(searches))
-    found = yield from together(list(map(method.with_interval, parts, searches)))
-    noise = _noise(parts[0], column.groups) * column.groups / max(allowance.units, 1)
-    where = f"under {cap}" if column.by_user else "with no cap"
-    stages.append(final_step(rest, where, "quantiles"))
-    return replace(as_figures(found, searches, places, noise), stages=tuple(stages))
+    every = yield from together(list(map(_method(rest).with_interval, parts, searches)))
+    stages.append(final_step(rest, "about their ranks", "quantiles"))
+    return replace(as_figures(every, searches, places), stages=tuple(stages), cap=cap)
+
+
+def _method(allowance: Allowance) -> ModuleType:
+    return selection if allowance.model.is_central else bisection
+
+
+def _probes(allowance: Allowance, column: Column, shares: Floats) -> Floats:
+    """For each quantile, the one that is found roughly and at which its cap is measured."""
+    beyond = LOCAL_BEYOND if column.needs_cap else 0.5
+    if not allowance.model.is_local:
+        beyond = SEEN_ERRORS * _count_error(allowance)
+    probes = shares.clip(min(beyond, 0.5), max(1 - beyond, 0.5))
+    return np.where(np.abs(probes - 0.5) < NEAR_MEDIAN, 0.5, probes)
+
+
+def _count_error(allowance: Allowance) -> float:
+    """As a share of the units, for a holder."""
+    return sum_error(allowance, 1, "l1") / max(allowance.units, 1)
+
+
+def _first_priors(column: Column, shares: Floats) -> list[Prior]:
+    blind, public = Prior.blind(column.bounds), column.public
+    if public is None:
+        return [blind] * len(shares)
+    # They keep their long tails, so that private answers can lead the search away.
+    centres = np.interp(shares, SHARES, public.quantiles).tolist()
+    return [blind.moved(centre, public.spread) for centre in centres]
 
 
 def _find_cap(
-    allowance: Allowance,
-    rest: Allowance,
-    column: Column,
-    shares: Floats,
-    probes: Sequence[float],
-    guesses: Sequence[Guess],
-) -> Asking[Cap]:
-    """One cap for all quantiles, which will share `rest`."""
-    model, groups = allowance.model, column.groups
-    sharing: Sharing = "roots" if model.is_central else "l2" if model.is_local else "l1"
-    sizes = Sizes(LEAST_MEAN, 1, groups + 1) if column.of == "users" else ROW_SIZES
-    points = tuple(guess.centre for guess in guesses)
-    step = RankSize(column.of, column.index, tuple(probes), points, sharing)
-    tails = yield from measure_tails(allowance, (*column.cells, step), sizes)
-    if not tails.seen and column.of == "users" and groups == 1:
-        return ONE_ROW
-    if model.is_trusted:  # the units that were given no size are whole under any cap
-        tails = replace(tails, units=max(tails.units, allowance.units))
-    noise = _noise(rest.divide(len(shares))[0], groups)
-    weight = float(np.interp(np.abs(shares - 0.5).max(), (0, 0.5), BIAS_WEIGHTS))
-    return best_cap(tails, noise, weight / groups**1.5, _largest(allowance, column))
+    allowance: Allowance, column: Column, probes: Floats, priors: Sequence[Prior]
+) -> Asking[tuple[float | None, Allowance]]:
+    """One for all quantiles, in rows, or None if nothing shows; and what is left to spend."""
+    local, groups = allowance.model.is_local, column.groups
+    tail = float(np.minimum(probes, 1 - probes).min())
+    if local:
+        part, rest = allowance.take(clip_share(allowance, True))
+    else:
+        share = _count_error(allowance) / (CAP_ERROR * tail)
+        part, rest = allowance.take(float(np.clip(share, *CAP_SHARES)))
+    noise = _method(rest).rank_error(rest.divide(len(probes))[0], groups)
+    if local:
+        outside = LOCAL_CUT_UNITS * noise * groups
+    else:
+        # The cut is spread over the groups, and a unit in several is seldom cut in all.
+        outside = float(np.interp(tail, (0.1, 0.5), CUT_UNITS[::-1])) * noise * groups**1.5
+    points = tuple(prior.centre for prior in priors)
+    sharing = "l2" if local else "roots"
+    step = RankSize(column.of, column.index, tuple(probes.tolist()), points, sharing)
+    sizes = Bounds(1, MOST_ROWS if column.of == "rows" else _every_group(allowance, column))
+    outside = min(outside, 0.9 * tail * allowance.listed)
+    return (yield from choose_cap(part, (*column.cells, step), outside, sizes, 2)), rest
 
 
-def _largest(allowance: Allowance, column: Column) -> float:
-    """The size that no user exceeds."""
-    power = 0.5 if allowance.model.is_local else 1
-    return column.groups**power if column.of == "users" else math.inf
+def _under_cap(
+    allowance: Allowance, column: Column, size: float | None
+) -> tuple[Column, float, Cap | None]:
+    """The column as it is weighed, the cap on its ranks, and the one that the title names."""
+    power, most = (
+        2 if allowance.model.is_local and column.groups > 1 else 1,
+        _every_group(allowance, column),
+    )
+    if column.of == "users":
+        return column, size or most, Cap(size, power) if size and size < most else None
+    if size is None or (size < 1.5 and column.groups == 1):
+        # A cap that most ranks pass would draw any quantile to the median. Equal weights do not.
+        return replace(column, of="users"), most, Cap(1, 1)
+    return column, size, Cap(size, power)
 
 
-def _noise(allowance: Allowance, groups: int) -> float:
-    if allowance.model.is_central:
-        return selection.noise(allowance)
-    return bisection.noise(allowance, groups)
+def _every_group(allowance: Allowance, column: Column) -> float:
+    """The cap that leaves one row in each group whole."""
+    return math.sqrt(column.groups) if allowance.model.is_local else column.groups

@@ -1,77 +1,139 @@
-"""Where one holder has the table: select the value at which the units' residual ranks add to 0."""
+"""Where one holder has the table: select the value at which the units' ranks add up to 0.
+
+The ends of its interval are selected likewise, where the total lies clearly below and above 0.
+"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
 from dpcli.core.queries import Asking, together
-from dpcli.core.rounds import ONE_ROUND, Rounds
+from dpcli.core.rounds import Rounds
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.quantile.grid import just_below
-from dpcli.estimators.quantile.search import Found, Search
+from dpcli.estimators.quantile.prior import MEASURED, Prior, in_turn, just_below, roundest
+from dpcli.estimators.quantile.search import MISS, Column, Found, Search
 from dpcli.privacy.mechanisms.select_crossings import SelectCrossings
-from dpcli.privacy.steps.ranks import RankPaths
+from dpcli.privacy.steps.ranks import Distances, RankPaths
 from dpcli.privacy.steps.step import as_tuple
 
-# Of the last budget, for the estimate. The two ends of its interval share the rest.
-ESTIMATE_SHARE = 0.58
-# An end is one of these distances from the estimate, as shares of the guess's spread.
-RUNGS = np.append(0, np.outer(10.0 ** np.arange(-4, 3), [1, 1.5, 2, 3, 5, 7]))
-# An end is selected this many scales of its noise beyond the quantile. A rung on the wrong side
-# then wins with a chance below e^-6/2, so twenty of them stay within the 2.5% that an end may miss.
-END_SCALES = 6.0
+LOCATE_ROUNDS, ROUNDS = Rounds(1, 2), Rounds(2, 2)
+# A rough selection puts this many scales of its noise between its quantile and the nearer end of
+# the data, with a share of the budget within these limits. All together take at most the last.
+ROUGH_SCALES, ROUGH_SHARES, LOCATE_SHARE = 10, (0.005, 0.12), 0.25
+# Each pass finds two or three more digits of a column that is far narrower than its size.
+MOST_PASSES = 6
+# Of the last budget, for the estimate. The two ends share the rest.
+ESTIMATE_SHARE = 0.48
+# The distances from the estimate at which an end can lie, as multiples of the expected one.
+RUNGS = np.exp(1.3 * np.sinh(np.linspace(-2.4, 2.4, 28)))
+# An end is selected this many scales from 0. The right cell trails by nothing, and each of the
+# wrong ones by at least this, so that it wins with a chance below exp(-scales)/2.
+END_SCALES = math.log(len(RUNGS) / (2 * MISS))
 # Of one cap, for the rounding of ranks, which is all the noise that a vast α leaves.
 ROUNDING = 0.01
-ROUGH, FINAL = ONE_ROUND, Rounds(2, 2)
+# The cells of all selections together, which bounds the memory; and the points on a side of one.
+MOST_CELLS, POINTS = 2**22, (600, 8000)
 
 
-def noise(allowance: Allowance) -> float:
-    """The standard error in rank of `with_interval`'s estimate, with the cap as the unit."""
+def rank_error(allowance: Allowance, groups: int) -> float:
+    """Of `with_interval`'s estimate, in caps."""
     return math.sqrt(2) * _scale(allowance) / ESTIMATE_SHARE
 
 
-def roughly(allowance: Allowance, search: Search) -> Asking[Floats]:
-    grid = search.grid
-    cells = yield from _crossings(allowance, search, grid.edges, 0, -grid.log_prior)
-    return grid.values[cells]
+def locate(
+    whole: Allowance, pooled: Column, shares: Sequence[float]
+) -> Asking[tuple[list[Prior], Allowance]]:
+    """A prior for each of these quantiles, and what is left to spend."""
+    blind, outer = Prior.blind(pooled.bounds), sorted(set(shares) - {0.5})
+    first = [0.5] if whole.rounds >= 2 else sorted(set(shares))
+    values, rest = yield from _pass(whole, whole, [Search(pooled, each, blind) for each in first])
+    priors = {share: blind.moved(value) for share, value in zip(first, values, strict=True)}
+    is_cheap = _cost(whole, 0.5) < ROUGH_SHARES[1]
+    for _ in range(int(min(MOST_PASSES, rest.rounds)) if outer or is_cheap else 0):
+        near = priors[0.5]
+        searches = [Search(pooled, each, near) for each in (*outer, 0.5)]
+        (*values, distance), rest = yield from _pass(whole, rest, [*searches, _apart(pooled, near)])
+        priors = {
+            each.share: blind.moved(value, max(2 * distance, abs(value - values[-1])), MEASURED)
+            for each, value in zip(searches, values, strict=True)
+        }
+        # A distance that is mostly the last centre's own error has yet to show the spread.
+        settled = abs(values[-1] - near.centre) <= distance / 2
+        if settled or rest.alpha < (1 - LOCATE_SHARE / 2) * whole.alpha:
+            break
+    return [priors[share] for share in shares], rest
+
+
+def _apart(pooled: Column, near: Prior) -> Search:
+    """For the median distance from its centre."""
+    column = replace(pooled, cells=(*pooled.cells, Distances(pooled.index, near.centre)), index=0)
+    return Search(column, 0.5, replace(near, centre=0.0, limits=Bounds(0, near.limits.width)))
+
+
+def _pass(
+    whole: Allowance, rest: Allowance, searches: Sequence[Search]
+) -> Asking[tuple[list[float], Allowance]]:
+    costs = np.array([_cost(whole, each.tail) for each in searches])
+    costs *= min((rest.alpha / whole.alpha - (1 - LOCATE_SHARE)) / costs.sum(), 1)
+    asking = []
+    for search, cost in zip(searches, costs.tolist(), strict=True):
+        part, rest = rest.take(cost * whole.alpha / rest.alpha)
+        asking.append(_select(part, search))
+    return [values.item() for values in (yield from together(asking))], rest
+
+
+def _cost(whole: Allowance, tail: float) -> float:
+    share = ROUGH_SCALES * _scale(whole) * (1 - tail) / (tail * max(whole.units, 1))
+    return float(np.clip(share, *ROUGH_SHARES))
 
 
 def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
     first, rest = allowance.take(ESTIMATE_SHARE)
-    values = yield from roughly(first, search)
+    values = yield from _select(first, search)
     lower, upper = rest.divide(2)
-    level = END_SCALES * _scale(lower) + search.most_cut + ROUNDING
-    distances = _distances(search, values)
+    level = END_SCALES * _scale(lower) + ROUNDING
+    # In spreads, if the groups are of one size.
+    expected = min(level * search.column.groups / (2 * search.tail * max(allowance.units, 1)), 1)
+    distances = expected * search.prior.spread * RUNGS
     lows, highs = yield from together(
         [
-            _low_ends(lower, search, values[:, None] - distances[:, ::-1], level),
-            _high_ends(upper, search, values[:, None] + distances, level),
+            _end(lower, search, values, -distances, -level),
+            _end(upper, search, values, distances, level),
         ]
     )
-    error = math.hypot(noise(allowance), search.cap.cut / search.cap.size / 2)
-    return Found(values, lows, highs, max(level / error, 2))
+    return Found(values, lows, highs, max(level / rank_error(allowance, 1), 2))
 
 
-def _distances(search: Search, values: Floats) -> Floats:
-    """(groups, rungs), in round numbers, so that an end can fall on a tied value."""
-    guess = search.guess
-    if guess.bounds is None:
-        spreads = np.maximum(np.abs(values - guess.centre), guess.spread)
-        return 10.0 ** np.floor(np.log10(spreads))[:, None] * RUNGS
-    distances = 10.0 ** math.floor(math.log10(guess.spread)) * RUNGS
-    return np.tile(distances[distances < guess.bounds.width], (len(values), 1))
+def _select(allowance: Allowance, search: Search) -> Asking[Floats]:
+    """Among round numbers, at which values may be tied, and the gaps between them."""
+    prior, column = search.prior, search.column
+    count = np.clip(allowance.units * allowance.alpha / column.groups, *POINTS)
+    knots = prior.knots(int(min(count, MOST_CELLS / (4 * column.figures) - 3)))
+    points, steps = roundest(knots[:-1], knots[1:])
+    points, firsts = np.unique([prior.centre, *prior.limits, *points], return_index=True)
+    steps = np.append([prior.spread] * 3, steps)[firsts]
+    weights = in_turn(prior.tie(points, steps), np.diff(prior.below(points))).clip(1e-300)
+    edges = in_turn(points, just_below(points[1:]))[:-1]
+    cells = yield from _crossings(allowance, search, edges, 0, np.log(weights.max() / weights))
+    return in_turn(points, (points[1:] + points[:-1]) / 2)[cells]
 
 
-def _low_ends(allowance: Allowance, search: Search, rungs: Floats, level: float) -> Asking[Floats]:
-    cells = yield from _crossings(allowance, search, just_below(rungs), -level)
-    return np.insert(rungs, 0, -np.inf, axis=1)[np.arange(len(rungs)), cells]
-
-
-def _high_ends(allowance: Allowance, search: Search, rungs: Floats, level: float) -> Asking[Floats]:
-    cells = yield from _crossings(allowance, search, rungs, level)
-    return np.insert(rungs, rungs.shape[1], np.inf, axis=1)[np.arange(len(rungs)), cells]
+def _end(
+    allowance: Allowance, search: Search, values: Floats, distances: Floats, level: float
+) -> Asking[Floats]:
+    marks = np.sort(values[:, None] + distances)
+    rungs = np.sort(np.column_stack([values, roundest(marks[:, :-1], marks[:, 1:])[0]]))
+    cells = yield from _crossings(
+        allowance, search, just_below(rungs) if level < 0 else rungs, level
+    )
+    ends = np.pad(rungs, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+    # The cell past the estimate's own rung gives that rung too.
+    return ends[np.arange(len(values)), cells + (level > 0)]
 
 
 def _crossings(
@@ -97,6 +159,7 @@ def _crossings(
 
 
 def _scale(allowance: Allowance) -> float:
+    """Of a selection's noise, in caps."""
     budget, neighbours = Budget(allowance.budget.alpha), allowance.setting.neighbours
     mechanism = SelectCrossings(budget, 1, 1, neighbours=neighbours)
     return mechanism.scale / mechanism.grid

@@ -28,7 +28,7 @@ from dpcli.privacy.steps.groups import (
     WithNegatives,
     WithValue,
 )
-from dpcli.privacy.steps.ranks import Distances, OneGroup, RankPaths, Ranks, RankSize
+from dpcli.privacy.steps.ranks import CappedRanks, Distances, OneGroup, RankPaths, Ranks, RankSize
 from dpcli.privacy.steps.regression import (
     Downweight,
     Leanings,
@@ -98,6 +98,7 @@ AnyStep = (
     | OneGroup
     | Distances
     | Ranks
+    | CappedRanks
     | RankPaths
     | RankSize
 )

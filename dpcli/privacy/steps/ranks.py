@@ -57,6 +57,22 @@ class Ranks(Step, frozen=True):
         return Entries(pairs.unit, pairs.group, ranks, data.shape)
 
 
+class CappedRanks(Ranks, frozen=True):
+    """The same, each clipped to its group's part of `cap`. The parts have a norm of 1.
+
+    They depend on no point, so a group's total rises with its own point whatever the others are.
+    """
+
+    cap: float
+    power: Literal[1, 2]
+
+    def apply(self, data: Cells, owners: Ints) -> Entries:
+        pairs, points = _Pairs(data, self.of), np.broadcast_to(self.points, data.shape[1])
+        ranks = pairs.ranks(data.sums[:, self.column] <= points[data.key], self.share)
+        most = self.cap * pairs.parts(self.power)
+        return Entries(pairs.unit, pairs.group, np.clip(ranks, -most, most), data.shape)
+
+
 class RankPaths(Step, frozen=True):
     """The residual rank in each group at each of `count` edges, as a share of `cap`.
 
@@ -153,7 +169,9 @@ class _Pairs:
     def ranks(self, up_to: np.ndarray, share: float) -> Floats:
         return (np.bincount(self.of_row, up_to, len(self.rows)) - share * self.rows) * self.weights
 
-    def parts(self) -> Floats:
+    def parts(self, power: int = 1) -> Floats:
         """Each pair's part of its unit's cap. Residuals cancel, so they grow like a root."""
         roots = np.sqrt(self.rows * self.weights)
+        if power == 2:
+            return roots / np.sqrt(np.bincount(self.unit, roots * roots, self.units))[self.unit]
         return roots / np.bincount(self.unit, roots, self.units)[self.unit]
