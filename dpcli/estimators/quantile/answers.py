@@ -14,7 +14,7 @@ from dpcli.estimators.quantile.prior import Prior, in_turn, just_below, roundest
 ODDS = (0.7, 2.0)
 # A line is taken to miss a total by this share of it. Its crossing is kept out of these tails of
 # the belief, and gives way to a tied value that holds this much of it.
-CURVATURE, BELIEF_TAIL, LIKELY_TIE = 0.25, 0.15, 0.3
+CURVATURE, BELIEF_TAIL, LIKELY_TIE = 0.25, 0.1, 0.65
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ where the belief that follows divides evenly. A last round tries one point on ea
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -35,14 +36,19 @@ LOCATE_DOUBT = 0.02
 QUESTIONS_PER_FACTOR, QUESTIONS = 6, (6, 48)
 # After an unclear answer, a round costs this power of that number times as much, up to the limit.
 GROWTH_POWER, MOST_GROWTH = 0.1, 1.5
-# Of the last allowance, for the two ends; and of the chance of a miss. The other answers, which
+# Of the last allowance, for each end; and of the chance of a miss. The other answers, which
 # stand in where an end fails, have the rest.
-ENDS_SHARE, ENDS_MISS = 0.45, 0.8 * MISS
+END_SHARE, ENDS_MISS = 0.22, 0.8 * MISS
 # An end is tried where the total is expected to lie this many standard errors from 0. A site's
 # many small questions are the noisier, and place it less well.
-LOCAL_END, SITE_END = 3.3, 4.5
+LOCAL_END, SITE_END = 3.0, 4.2
+# It is not tried if that is over this share of the way to where the values run out.
+END_ROOM = 0.6
 # Questions are spread over this part of the way to the ends, so that they show the slope too.
 AIM = 0.5
+# The middle share of the belief that is two typical errors wide. The estimate is sharper than the
+# belief, since it uses the totals' sizes as well as their signs.
+LOCAL_BAND, SITE_BAND = 0.48, 0.28
 
 
 def rank_error(allowance: Allowance, groups: int) -> float:
@@ -72,33 +78,44 @@ def locate(
 
 def _locate(allowance: Allowance, search: Search) -> Asking[Prior]:
     level = search.tail * allowance.listed / 2
-    answers = yield from _bisect(allowance, search, 0)
+    answers = yield from _bisect(allowance, search, level)
     lo, centre, hi = (
         crossing(answers, search.prior, each, level).values.item() for each in (-level, 0, level)
     )
-    return search.prior.moved(centre, (hi - lo) / 2, LOCATE_DOUBT)
+    # A side on which little was asked may seem any length.
+    return search.prior.moved(centre, 1.5 * min(hi - centre, centre - lo), LOCATE_DOUBT)
 
 
 def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
-    prior, groups, has_ends = search.prior, search.column.groups, allowance.rounds >= 3
-    last, first = allowance.take(ENDS_SHARE) if has_ends else (allowance, allowance)
-    half, parties = _half_range(allowance, search), len(allowance.parties)
-    level = half * _error(last.divide(2)[0], groups)
+    prior, groups, parties = search.prior, search.column.groups, len(allowance.parties)
+    first = allowance
+    level = _half_range(allowance, search) * _error(allowance.take(END_SHARE)[0], groups)
     level *= LOCAL_END if allowance.model.is_local else SITE_END
-    first = first.before(has_ends)
+    if sides := _sides(allowance, search, level):
+        last, first = allowance.take(END_SHARE * len(sides))
+        first = first.before(1)
     # Any answer of the bisection could mislead, whichever point the earlier ones led to.
-    chance = (MISS - ENDS_MISS * has_ends) / math.prod(_plan(first, search))
-    answers = yield from _bisect(first, search, level)
+    chance = (MISS - ENDS_MISS if sides else MISS) / math.prod(_plan(first, search))
+    answers = yield from _bisect(first, search, level if len(sides) == 2 else 0)
     lows, highs = answers.ends(errors_to_stand_out(parties, chance))
-    if has_ends:
-        points = Points.joined([crossing(answers, prior, at, level) for at in (-level, level)])
+    if sides:
+        points = Points.joined([crossing(answers, prior, side * level, level) for side in sides])
         tried = yield from _ask(last, search, points.in_order())
         # The lower point is tried only as a low end and the other as a high end, so one is safe.
-        signed = replace(tried, totals=tried.totals.clip([-np.inf, 0], [0, np.inf]))
+        signed = replace(tried, totals=tried.totals * (tried.totals * sides > 0))
         low, high = signed.ends(errors_to_stand_out(parties, ENDS_MISS))
         lows, highs, answers = np.maximum(lows, low), np.minimum(highs, high), answers + tried
     values = crossing(answers, prior, 0, level).values[:, 0].clip(lows, highs)
-    return Found(values, lows, highs, level / (half * rank_error(allowance, groups)))
+    band = LOCAL_BAND if allowance.model.is_local else SITE_BAND
+    middle = Belief(answers, prior).dividing([0.5 - band / 2, 0.5 + band / 2]).values
+    return Found(values, lows, highs, np.diff(middle)[:, 0] / 2)
+
+
+def _sides(allowance: Allowance, search: Search, level: float) -> list[int]:
+    """Those with enough units for an end to be worth a try: -1 for below, and 1 for above."""
+    room = END_ROOM * search.cap * allowance.listed / search.column.groups
+    shares = {-1: search.share, 1: 1 - search.share}
+    return [side for side in shares if allowance.rounds >= 3 and level < room * shares[side]]
 
 
 def _plan(allowance: Allowance, search: Search) -> tuple[int, int]:
@@ -143,7 +160,7 @@ def _ask(allowance: Allowance, search: Search, points: Points) -> Asking[Answers
 def _totals(allowance: Allowance, search: Search, edges: Floats) -> Asking[tuple[Floats, Floats]]:
     """Each group's total of ranks at its edge, and its standard error."""
     column, half, shape = search.column, _half_range(allowance, search), _shape(allowance)
-    power = 2 if shape == "l2" else 1
+    power: Literal[1, 2] = 2 if shape == "l2" else 1
     step = CappedRanks(
         column.of, column.index, search.share, as_tuple(edges), search.rank_cap, power
     )

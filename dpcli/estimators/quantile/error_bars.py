@@ -14,8 +14,6 @@ from dpcli.estimators.quantile.search import Found, Search
 OPEN_END = 20
 # A figure is lost if its error passes this share of the range.
 LOST_SHARE = 0.1
-# Half an interval is taken as at most this many times its shorter side.
-LOPSIDED = 1.5
 
 
 def as_figures(found: Sequence[Found], searches: Sequence[Search], places: Ints) -> Figures:
@@ -30,16 +28,12 @@ def as_figures(found: Sequence[Found], searches: Sequence[Search], places: Ints)
     if bounds is None and (no_low | no_high).any():
         chosen = ends
     lows, highs = lows.clip(*ends), highs.clip(*ends)
-    # An end that failed, or lies beyond a thin tail, is far out. The nearer then shows the error.
-    nearer, half = np.minimum(highs - values, values - lows), (highs - lows) / 2
-    half = np.where(nearer > 0, np.minimum(half, LOPSIDED * nearer), half)
-    errors = half / [[each.reach] for each in found]
+    errors = np.minimum([each.errors for each in found], (highs - lows) / 4)
     lost = (no_low & no_high) | (errors > LOST_SHARE * ends.width)
-    errors = np.where(lost, half / 2, errors)
     values, errors, lost, lows, highs = (
         each[places].T.ravel() for each in (values, errors, lost, lows, highs)
     )
-    return Figures(values, errors, np.column_stack([lows, highs]), lost, counted_between=chosen)
+    return Figures(values, errors, np.column_stack([lows, highs]), lost > 0, counted_between=chosen)
 
 
 def _range(numbers: Floats, searches: Sequence[Search]) -> Bounds:

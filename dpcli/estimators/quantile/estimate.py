@@ -27,9 +27,9 @@ from dpcli.estimators.primitives.sums import sum_error
 from dpcli.estimators.quantile import bisection, selection
 from dpcli.estimators.quantile.error_bars import as_figures
 from dpcli.estimators.quantile.prior import Prior
-from dpcli.estimators.quantile.search import Column, Search
+from dpcli.estimators.quantile.search import OUTER_TAIL, Column, Search
 from dpcli.privacy.mechanisms.exact_quantiles import ExactQuantiles
-from dpcli.privacy.steps.ranks import MOST_SHARES, RankSize
+from dpcli.privacy.steps.ranks import MOST_SHARES, RankSize, Sharing
 
 MOST_QUANTILES = MOST_SHARES
 # A holder's search for a cap counts each size to this share of the units beyond the quantile,
@@ -38,11 +38,9 @@ CAP_ERROR, CAP_SHARES = 0.02, (0.05, 0.2)
 # A cap is measured no farther out than where this many standard errors of its search's units lie
 # beyond, or this share of local users. Fewer would not show, though they may hold the whole tail.
 SEEN_ERRORS, LOCAL_BEYOND = 25, 0.2
-# Within this of the median, a rough search for the median serves.
-NEAR_MEDIAN = 0.26
 # The units that pass a cap, for each cap of noise: at the median, where their cuts partly cancel,
 # and far out, where all fall on one side.
-CUT_UNITS = (6.0, 1.5)
+CUT_UNITS = (1.8, 0.4)
 LOCAL_CUT_UNITS = 0.5
 
 
@@ -54,7 +52,7 @@ def quantile_stages(
     must_cap = column.by_user and column.of == "rows"
     rough, last = method.LOCATE_ROUNDS, method.ROUNDS
     rough = Rounds(rough.least if must_cap or column.bounds is None else 0, rough.usual)
-    is_plain = column.bounds or all(abs(share - 0.5) < NEAR_MEDIAN for share in shares)
+    is_plain = column.bounds or OUTER_TAIL <= min(shares) <= max(shares) <= 1 - OUTER_TAIL
     if column.public:
         rough = nothing
     elif method is bisection and column.groups == 1 and not column.needs_cap and is_plain:
@@ -106,7 +104,7 @@ def _probes(allowance: Allowance, column: Column, shares: Floats) -> Floats:
     if not allowance.model.is_local:
         beyond = SEEN_ERRORS * _count_error(allowance)
     probes = shares.clip(min(beyond, 0.5), max(1 - beyond, 0.5))
-    return np.where(np.abs(probes - 0.5) < NEAR_MEDIAN, 0.5, probes)
+    return np.where(np.minimum(probes, 1 - probes) < OUTER_TAIL, probes, 0.5)
 
 
 def _count_error(allowance: Allowance) -> float:
@@ -139,9 +137,9 @@ def _find_cap(
         outside = LOCAL_CUT_UNITS * noise * groups
     else:
         # The cut is spread over the groups, and a unit in several is seldom cut in all.
-        outside = float(np.interp(tail, (0.1, 0.5), CUT_UNITS[::-1])) * noise * groups**1.5
+        outside = float(np.interp(tail, (0.1, 0.5), CUT_UNITS[::-1])) * noise * groups**2
     points = tuple(prior.centre for prior in priors)
-    sharing = "l2" if local else "roots"
+    sharing: Sharing = "l2" if local else "roots"
     step = RankSize(column.of, column.index, tuple(probes.tolist()), points, sharing)
     sizes = Bounds(1, MOST_ROWS if column.of == "rows" else _every_group(allowance, column))
     outside = min(outside, 0.9 * tail * allowance.listed)
@@ -152,10 +150,8 @@ def _under_cap(
     allowance: Allowance, column: Column, size: float | None
 ) -> tuple[Column, float, Cap | None]:
     """The column as it is weighed, the cap on its ranks, and the one that the title names."""
-    power, most = (
-        2 if allowance.model.is_local and column.groups > 1 else 1,
-        _every_group(allowance, column),
-    )
+    power = 2 if allowance.model.is_local and column.groups > 1 else 1
+    most = _every_group(allowance, column)
     if column.of == "users":
         return column, size or most, Cap(size, power) if size and size < most else None
     if size is None or (size < 1.5 and column.groups == 1):

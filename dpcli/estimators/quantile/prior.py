@@ -15,7 +15,7 @@ LOG_SPREAD, LOG_REACH = 3.5, 240
 BLIND, GUESSED, MEASURED = 0.9, 0.3, 0.003
 # The weight of all ties at numbers as round as the spread, against all untied values. It falls by
 # this power of the roundness, which halves it with each digit.
-TIE_WEIGHT, TIE_POWER = 1.0, 0.3
+TIE_WEIGHT, TIE_POWER = 0.6, 0.3
 KNOTS, FLOAT_DIGITS = 400, 16
 
 
@@ -31,7 +31,7 @@ class Prior:
         """Most columns crowd towards 0."""
         if bounds is None:
             return cls(0.0, 10.0, BLIND, ANYWHERE)
-        return cls(bounds.clip(0), bounds.width / 3, GUESSED, bounds)
+        return cls(bounds.clip(0), bounds.width, GUESSED / 2, bounds)
 
     def moved(self, centre: float, spread: float = 0, doubt: float = GUESSED) -> "Prior":
         """A spread of 0 is that of tied values, and says nothing of the others."""

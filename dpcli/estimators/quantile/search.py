@@ -12,6 +12,8 @@ from dpcli.privacy.steps.step import Summary
 # The chance that an interval misses. Its ends are sought on either side of a first estimate. Only
 # the one on the side of the quantile can miss, so each may take all of this.
 MISS = 0.05
+# A quantile is an outer one if less than this share lies beyond it.
+OUTER_TAIL = 0.24
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Search:
         return min(self.share, 1 - self.share)
 
     @property
+    def is_outer(self) -> bool:
+        return self.tail < OUTER_TAIL
+
+    @property
     def rank_cap(self) -> float:
         """One row adds at most max(q, 1 − q) to a rank."""
         return self.cap * (1 - self.tail)
@@ -62,4 +68,4 @@ class Found:
     values: Floats
     lows: Floats
     highs: Floats
-    reach: float  # typical errors in half of the interval
+    errors: Floats  # typical ones

@@ -27,13 +27,16 @@ LOCATE_ROUNDS, ROUNDS = Rounds(1, 2), Rounds(2, 2)
 ROUGH_SCALES, ROUGH_SHARES, LOCATE_SHARE = 10, (0.005, 0.12), 0.25
 # Each pass finds two or three more digits of a column that is far narrower than its size.
 MOST_PASSES = 6
-# Of the last budget, for the estimate. The two ends share the rest.
-ESTIMATE_SHARE = 0.48
+# Of the last budget, for the estimate; the two ends share the rest. Far out, where the outer end
+# often stays open whatever it is given, the estimate takes the second share.
+ESTIMATE_SHARE, OUTER_SHARE = 0.48, 0.6
 # The distances from the estimate at which an end can lie, as multiples of the expected one.
 RUNGS = np.exp(1.3 * np.sinh(np.linspace(-2.4, 2.4, 28)))
 # An end is selected this many scales from 0. The right cell trails by nothing, and each of the
 # wrong ones by at least this, so that it wins with a chance below exp(-scales)/2.
 END_SCALES = math.log(len(RUNGS) / (2 * MISS))
+# For the typical error, half an interval is at most this many times its shorter side.
+LOPSIDED = 1.5
 # Of one cap, for the rounding of ranks, which is all the noise that a vast α leaves.
 ROUNDING = 0.01
 # The cells of all selections together, which bounds the memory; and the points on a side of one.
@@ -93,7 +96,7 @@ def _cost(whole: Allowance, tail: float) -> float:
 
 
 def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
-    first, rest = allowance.take(ESTIMATE_SHARE)
+    first, rest = allowance.take(OUTER_SHARE if search.is_outer else ESTIMATE_SHARE)
     values = yield from _select(first, search)
     lower, upper = rest.divide(2)
     level = END_SCALES * _scale(lower) + ROUNDING
@@ -106,7 +109,11 @@ def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
             _end(upper, search, values, distances, level),
         ]
     )
-    return Found(values, lows, highs, max(level / rank_error(allowance, 1), 2))
+    # An end beyond a thin tail is far out, and the nearer one then shows the error.
+    nearer, half = np.minimum(highs - values, values - lows), (highs - lows) / 2
+    half = np.where(nearer > 0, np.minimum(half, LOPSIDED * nearer), half)
+    errors = half * math.sqrt(2) * _scale(first) / level
+    return Found(values, lows, highs, np.where(np.isfinite(half), errors, search.prior.spread))
 
 
 def _select(allowance: Allowance, search: Search) -> Asking[Floats]:
