@@ -16,31 +16,72 @@ TABLES = (
     ("mlmRev", "Chem97", "school", "gcsescore", "0:8"),
 )
 SITES = 4
+# The quantile, the groups, and the targets for its error and for the width of its interval.
+FLIGHTS = (
+    (0.5, None, 0.5, None),
+    (0.95, None, 1.2, None),
+    (0.5, "month=1..12", 1.0, 8),
+    (0.9, "month=1..12", 5.6, None),
+)
 
 
 def rows(repeats):
-    flights = _table(real_tables.flights(), "tailnum", "arr_delay")
-    for q, target in ((0.5, 0.5), (0.95, 1.5)):
-        errors, covered = _measure(flights, "user-cdp", q, "-100:1300", max(repeats // 2, 2))
-        yield Row(
-            f"quantile {q}, user-cdp, flights arr_delay",
-            f"RMSE ≤ {target}",
-            f"{rmse(errors):.2f}; the interval covers in {covered:.0%} of runs",
-            rmse(errors) <= target,
-        )
-    for model in MODELS:
-        covered = [
-            _measure(_table(real_tables.r_table(*name), user, value), model, q, bounds, runs)[1]
-            for *name, user, value, bounds in TABLES
-            for q in (0.5, 0.9)
-            for runs in [max(repeats // 10, 2)]
+    yield from _flights(max(repeats // 5, 2))
+    values = 450_000 * np.random.default_rng(0).lognormal(0, 0.5, 100_000)
+    errors, _, held = _measure(_users(values), "user-ldp", 0.5, None, max(repeats // 10, 2))
+    yield Row(
+        "median near 450,000, user-ldp, 100,000 users, no bounds",
+        "RMSE ≤ 4,500",
+        f"{rmse(errors):,.0f}; covers in {held:.0%}",
+        rmse(errors) <= 4500,
+    )
+    for model in ("user-cdp", "federated", "user-ldp"):
+        held = [
+            _measure(_users(values), model, q, "0:1000", max(repeats // 5, 2))[2]
+            for values, q in _hard_shapes()
         ]
+        yield _coverage(f"{len(held)} hard shapes of 2,000 users, {model}", held, 0.93)
+    tables = [
+        (_table(real_tables.r_table(*name), user, value), bounds)
+        for *name, user, value, bounds in TABLES
+    ]
+    for model in MODELS:
+        held = [
+            _measure(table, model, q, bounds, max(repeats // 20, 2))[2]
+            for table, bounds in tables
+            for q in (0.5, 0.9)
+        ]
+        yield _coverage(f"quantiles 0.5 and 0.9, {model}, {len(TABLES)} real tables", held, 0.9)
+
+
+def _flights(repeats):
+    table = real_tables.flights().select(id="tailnum", x="arr_delay", month="month").drop_nulls()
+    for q, by, target, widest in FLIGHTS:
+        errors, width, held = _measure(table, "user-cdp", q, "-100:1300", repeats, by=by)
         yield Row(
-            f"quantiles 0.5 and 0.9, {model}, {len(TABLES)} real tables",
-            "the interval covers in ≥ 90% of runs",
-            f"{np.mean(covered):.0%}; in the worst case {min(covered):.0%}",
-            bool(np.mean(covered) >= 0.9),
+            f"quantile {q}, user-cdp, flights arr_delay" + (" by month" if by else ""),
+            f"RMSE ≤ {target}" + (f", intervals under {widest} wide" if widest else ""),
+            f"{rmse(errors):.2f}; intervals {width:.1f} wide, which cover in {held:.0%}",
+            rmse(errors) <= target and width < (widest or np.inf),
         )
+
+
+def _hard_shapes(users=2000):
+    """Values and a quantile. The worst case is a minority that ends just at the quantile."""
+    bulk = np.random.default_rng(0).normal(57.3, 10, users)
+    for low, high, q in (0, 1, 0.5), (0, 200, 0.9), (0, 201, 0.9), (600, 600, 0.3), (0, 1000, 0.5):
+        yield np.concatenate([np.zeros(low), bulk[low + high :], np.full(high, 990)]), q
+    yield np.round(bulk / 10), 0.5
+    yield np.full(users, 100 / 3), 0.5
+
+
+def _coverage(case, held, target):
+    measured = f"{np.mean(held):.0%}; in the worst case {min(held):.0%}"
+    return Row(case, f"covers in ≥ {target:.0%}", measured, bool(np.mean(held) >= target))
+
+
+def _users(values):
+    return _table(pl.DataFrame({"id": range(len(values)), "x": values}), "id", "x")
 
 
 def _table(table, user, value):
@@ -48,12 +89,14 @@ def _table(table, user, value):
     return table.with_columns(site=pl.col("id").rank("dense") % SITES)
 
 
-def _measure(table, model, q, bounds, repeats):
-    """The errors, and the share of intervals that cover."""
-    exact = np.quantile(table["x"], q, method="inverted_cdf")
+def _measure(table, model, q, bounds, repeats, by=None):
+    """The errors, the mean width of the intervals, and the share that hold the plain quantile."""
+    options = {"user_col": "id", "value_col": "x", "bounds": bounds, "quantile": q, "by": by}
+    (plain,) = releases("quantile", table, 1, model="none", **options)
+    exact = [each.estimate for each in plain.estimates]
     site = "site" if model == "federated" else None
-    options = {"user_col": "id", "site_col": site, "value_col": "x", "bounds": bounds}
-    runs = releases("quantile", table, repeats, model=model, alpha=1, quantile=q, **options)
-    found = [run.estimates[0] for run in runs]
-    covered = np.mean([each.interval[0] <= exact <= each.interval[1] for each in found])
-    return [each.estimate - exact for each in found], covered
+    runs = releases("quantile", table, repeats, model=model, alpha=1, site_col=site, **options)
+    found = np.array([[(each.estimate, *each.interval) for each in run.estimates] for run in runs])
+    values, lows, highs = found.transpose(2, 0, 1)
+    held = np.mean((lows <= exact) & (exact <= highs))
+    return (values - exact).ravel(), np.mean(highs - lows), held

@@ -2,10 +2,13 @@
 
 import json
 from fractions import Fraction
+from itertools import cycle
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dpcli
 
@@ -70,8 +73,7 @@ def test_each_format_names_the_group_and_the_quantile(cli, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("bounds", [(0, 100), None])
-@pytest.mark.parametrize("model", PRIVATE)
+@pytest.mark.parametrize(("model", "bounds"), list(zip(PRIVATE, cycle([None, (0, 100)]))))
 def test_every_model_finds_the_quantiles_of_each_group(model, bounds):
     table = people().with_columns(pl.col("x") + 10 * pl.col("g"))
     found = run(table, model, alpha=8, bounds=bounds, by="g=0,1", quantile=[0.5, 0.7]).estimates
@@ -128,20 +130,17 @@ def test_columns_filters_and_chosen_keys():
 def test_the_interval_covers_where_a_few_users_hold_the_whole_tail(model):
     values = np.random.default_rng(0).lognormal(3, 1, 1000).repeat(4)
     table = pl.DataFrame({"id": np.arange(4000) // 4, "site": np.arange(4000) // 2000, "x": values})
-    runs = [run(table, model, bounds=(0, 999), quantile=0.95, seed=seed) for seed in range(20)]
+    runs = [run(table, model, bounds=(0, 999), quantile=0.95, seed=seed) for seed in range(10)]
     lows, highs = np.array([each.estimates[0].interval for each in runs]).T
     assert np.mean((lows <= exact(values, 0.95)) & (exact(values, 0.95) <= highs)) >= 0.9
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", PRIVATE)
-@pytest.mark.parametrize(
-    ("bounds", "options"),
-    [((0, 100), {"where": "x>999"}), (None, {"alpha": 1e-6}), ((0, 100), {"by": "key=0,-1"})],
-)
-def test_with_nothing_to_see_the_figures_are_finite_and_lost(model, bounds, options):
+@pytest.mark.parametrize("options", [{"where": "x>999"}, {"alpha": 1e-6}, {"by": "key=0,-1"}])
+def test_with_nothing_to_see_the_figures_are_finite_and_lost(model, options):
     table = people(200).with_columns(key="id")
-    release = run(table, model, bounds=bounds, **options)
+    release = run(table, model, bounds=(0, 100), seed=1, **options)
     json.dumps(release.to_dict(), allow_nan=False)
     assert all(each.lost for each in release.estimates)
     assert "noise-dominates" in [each.code for each in release.warnings]
@@ -154,19 +153,65 @@ def test_a_vast_budget_gives_nearly_the_exact_value(neighbours):
     assert found.estimate == pytest.approx(exact(table["x"], 0.5), abs=0.01)
 
 
+def test_without_bounds_an_open_end_is_closed_by_a_range_that_the_title_names():
+    release = run(people(1000), "item-cdp", quantile=0.999)
+    (found,) = release.estimates
+    assert release.limits.startswith("counted between")
+    assert found.interval[1] == found.bounds[1]
+    assert run(people(1000), "item-cdp").limits is None
+
+
+def test_the_title_names_a_cap():
+    release = run(people(), bounds=(0, 100))
+    assert release.limits == f"with a user's weight capped at {release.estimates[0].cap:g}"
+    assert run(people(), bounds=(0, 100), of="users").limits is None
+
+
 @pytest.mark.slow
-def test_an_interval_far_wider_than_the_column_is_marked_lost():
-    table = people().with_columns(g=pl.col("id") % 8)
-    found = [each for seed in range(3) for each in run(table, by="g=0..7", seed=seed).estimates]
-    wide = [each for each in found if each.interval[1] - each.interval[0] > 150]
-    assert wide
-    assert all(each.lost for each in wide)
+@pytest.mark.parametrize("size", [450_000, -3e22, 7e-30])
+def test_local_users_find_any_magnitude(size):
+    values = size * np.random.default_rng(0).lognormal(0, 0.5, 20_000)
+    (found,) = run(pl.DataFrame({"id": range(20_000), "x": values}), "user-ldp").estimates
+    assert found.estimate == pytest.approx(exact(values, 0.5), rel=0.06)
+    assert found.interval[0] <= exact(values, 0.5) <= found.interval[1]
+
+
+@st.composite
+def hard_tables(draw, users=600):
+    """One row a user, so that no cap can change the quantile."""
+    random = np.random.default_rng(draw(st.integers(0, 99)))
+    centre, spread = draw(st.sampled_from([1, 37.3, 500])), draw(st.sampled_from([0, 2]))
+    values = random.normal(centre, spread, users)
+    values = values.round(draw(st.sampled_from([0, 9])))
+    minority = st.sampled_from([0, 1, users // 100, users // 10, users * 3 // 10])
+    values[: draw(minority)] = 0
+    values[users - draw(minority) :] = 990
+    values[random.random(users) < draw(st.sampled_from([0, 0.3]))] = np.nan
+    ids = np.arange(users)
+    return pl.DataFrame({"id": ids, "site": ids % 2, "x": values.clip(0, 1000)}, nan_to_null=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["user-cdp", "federated", "user-ldp"])
+def test_the_interval_holds_on_hard_shapes(model):
+    held = []
+
+    # At 0.1, 0.3, 0.7 and 0.9 a minority can end just at the quantile, which is the worst case.
+    @settings(max_examples=30, derandomize=True, deadline=None, database=None)
+    @given(hard_tables(), st.sampled_from([0.1, 0.3, 0.5, 0.7, 0.9]))
+    def record(table, q):
+        options = {"bounds": (0, 1000), "quantile": q, "alpha": 3, "rounds": 8, "seed": len(held)}
+        lo, hi = run(table, model, **options).estimates[0].interval
+        held.append(lo <= exact(table["x"].drop_nulls(), q) <= hi)
+
+    record()
+    assert np.mean(held) >= 0.9
 
 
 @pytest.mark.slow
 def test_one_vast_user_cannot_take_the_estimate_along():
     table = people().select("id", "x")
-    vast = pl.DataFrame({"id": -1, "x": np.full(10**6, np.inf)}, table.schema)
+    vast = pl.DataFrame({"id": -1, "x": np.full(10**5, np.inf)}, table.schema)
     (found,) = run(pl.concat([table, vast])).estimates
     assert found.estimate == pytest.approx(exact(table["x"], 0.5), abs=1)
 

@@ -12,7 +12,7 @@ from dpcli.core.units import Cells, Entries, no_cells
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.held import Held
 from dpcli.privacy.mechanisms.select_crossings import SelectCrossings
-from dpcli.privacy.steps.ranks import RankPaths, Ranks, RankSize
+from dpcli.privacy.steps.ranks import CappedRanks, RankPaths, Ranks, RankSize
 from tests.privacy.laws import counts_fit
 
 ONE, ALONE = parse_budget(1), np.ones(1, int)
@@ -76,6 +76,9 @@ def test_the_steps_give_each_units_own_ranks():
     cells, owners = Cells(unit, key, np.ones(6, int), values, (2, 2)), np.zeros(2, int)
     assert Ranks("rows", 0, 0.5, (3, 6)).apply(cells, owners).value.tolist() == [1, 0.5, -0.5]
     assert Ranks("users", 0, 0.5, (3,)).apply(cells, owners).value.tolist() == [0.25, -0.5, -0.5]
+    for power, parts in (1, [2 / 3, 1 / 3]), (2, [0.8**0.5, 0.2**0.5]):
+        capped = CappedRanks("rows", 0, 0.5, (3, 6), 0.75, power).apply(cells, owners)
+        assert capped.value == pytest.approx([*np.multiply(parts, 0.75), -0.5])
     sizes = RankSize("rows", 0, (0.5,), (3,), "roots").apply(cells, owners)
     assert sizes[:, 0] == pytest.approx([3, 1])
     paths = RankPaths("rows", 0, 0.5, (0, 3, 5, 7), 2, 2).apply(cells, owners)

@@ -49,6 +49,8 @@ AIM = 0.5
 # The middle share of the belief that is two typical errors wide. The estimate is sharper than the
 # belief, since it uses the totals' sizes as well as their signs.
 LOCAL_BAND, SITE_BAND = 0.48, 0.28
+# The nearer end lies at most this many typical errors away, however sure the belief is.
+MOST_REACH = 8
 
 
 def rank_error(allowance: Allowance, groups: int) -> float:
@@ -60,20 +62,18 @@ def locate(
     whole: Allowance, pooled: Column, shares: Sequence[float]
 ) -> Asking[tuple[list[Prior], Allowance]]:
     """A prior for each of these quantiles, and what is left to spend."""
-    middle, outer = Search(pooled, 0.5, Prior.blind(pooled.bounds)), sorted(set(shares) - {0.5})
+    # The median shows most clearly, so it leads the way, and stands in where rounds are few.
+    middle = Search(pooled, 0.5, Prior.blind(pooled.bounds))
+    outer = sorted(set(shares) - {0.5}) if whole.rounds >= 2 * LOCATE_ROUNDS.usual else []
     cost = (1 + len(outer)) * LOCATE_ANSWERS / _clear_answers(whole, middle)
     part, rest = whole.take(float(np.clip(cost, *LOCATE_SHARES)))
-    priors = {0.5: middle.prior}
-    # The median shows most clearly, so it leads the way where there are rounds for both.
-    if outer and whole.rounds >= 2 * LOCATE_ROUNDS.usual:
-        first, part = part.take(0.5)
-        priors[0.5] = yield from _locate(first.sharing(LOCATE_ROUNDS, LOCATE_ROUNDS), middle)
-    else:
-        outer = sorted(set(shares))
-    searches = [Search(pooled, share, priors[0.5]) for share in outer]
-    found = yield from together(list(map(_locate, part.divide(len(outer)), searches)))
-    priors |= zip(outer, found, strict=True)
-    return [priors[share] for share in shares], rest
+    if not outer:
+        return [(yield from _locate(part, middle))] * len(shares), rest
+    first, second = part.take(0.5)
+    near = yield from _locate(first.sharing(LOCATE_ROUNDS, LOCATE_ROUNDS), middle)
+    searches = [Search(pooled, share, near) for share in outer]
+    found = yield from together(list(map(_locate, second.divide(len(outer)), searches)))
+    return [dict(zip(outer, found, strict=True)).get(share, near) for share in shares], rest
 
 
 def _locate(allowance: Allowance, search: Search) -> Asking[Prior]:
@@ -83,7 +83,9 @@ def _locate(allowance: Allowance, search: Search) -> Asking[Prior]:
         crossing(answers, search.prior, each, level).values.item() for each in (-level, 0, level)
     )
     # A side on which little was asked may seem any length.
-    return search.prior.moved(centre, 1.5 * min(hi - centre, centre - lo), LOCATE_DOUBT)
+    spread = 1.5 * min(hi - centre, centre - lo)
+    doubt = np.ptp(Belief(answers, search.prior).dividing([0.2, 0.8]).values)
+    return search.prior.moved(centre, max(spread, float(doubt)), LOCATE_DOUBT)
 
 
 def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
@@ -108,7 +110,8 @@ def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
     values = crossing(answers, prior, 0, level).values[:, 0].clip(lows, highs)
     band = LOCAL_BAND if allowance.model.is_local else SITE_BAND
     middle = Belief(answers, prior).dividing([0.5 - band / 2, 0.5 + band / 2]).values
-    return Found(values, lows, highs, np.diff(middle)[:, 0] / 2)
+    nearer = np.nan_to_num(np.minimum(highs - values, values - lows), posinf=0)
+    return Found(values, lows, highs, np.maximum(np.diff(middle)[:, 0] / 2, nearer / MOST_REACH))
 
 
 def _sides(allowance: Allowance, search: Search, level: float) -> list[int]:

@@ -24,12 +24,14 @@ def as_figures(found: Sequence[Found], searches: Sequence[Search], places: Ints)
     highs = np.maximum([each.highs for each in found], values)
     bounds, chosen = searches[0].column.bounds, None
     ends = bounds or _range(np.array([values, lows, highs]), searches)
-    no_low, no_high = np.isinf(lows) & (values > ends.lo), np.isinf(highs) & (values < ends.hi)
+    no_low, no_high = np.isinf(lows), np.isinf(highs)
     if bounds is None and (no_low | no_high).any():
         chosen = ends
     lows, highs = lows.clip(*ends), highs.clip(*ends)
     errors = np.minimum([each.errors for each in found], (highs - lows) / 4)
     lost = (no_low & no_high) | (errors > LOST_SHARE * ends.width)
+    # A guess at a tied value claims no error, which nothing has confirmed.
+    errors = np.where(lost & (errors == 0), LOST_SHARE * ends.width, errors)
     values, errors, lost, lows, highs = (
         each[places].T.ravel() for each in (values, errors, lost, lows, highs)
     )

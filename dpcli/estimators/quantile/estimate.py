@@ -34,7 +34,7 @@ from dpcli.privacy.steps.ranks import MOST_SHARES, RankSize, Sharing
 MOST_QUANTILES = MOST_SHARES
 # A holder's search for a cap counts each size to this share of the units beyond the quantile,
 # with a share of the budget within these limits.
-CAP_ERROR, CAP_SHARES = 0.02, (0.05, 0.2)
+CAP_ERROR, CAP_SHARES = 0.02, (0.05, 0.15)
 # A cap is measured no farther out than where this many standard errors of its search's units lie
 # beyond, or this share of local users. Fewer would not show, though they may hold the whole tail.
 SEEN_ERRORS, LOCAL_BEYOND = 25, 0.2
@@ -52,11 +52,14 @@ def quantile_stages(
     must_cap = column.by_user and column.of == "rows"
     rough, last = method.LOCATE_ROUNDS, method.ROUNDS
     rough = Rounds(rough.least if must_cap or column.bounds is None else 0, rough.usual)
-    is_plain = column.bounds or OUTER_TAIL <= min(shares) <= max(shares) <= 1 - OUTER_TAIL
+    has_outer = min(*shares, 1 - max(shares)) < OUTER_TAIL
+    may_stray = has_outer and column.bounds is None  # beyond a thin tail
     if column.public:
         rough = nothing
-    elif method is bisection and column.groups == 1 and not column.needs_cap and is_plain:
-        # A bisection that goes straight on wastes no answers, but may stray beyond a thin tail.
+    elif method is bisection and column.needs_cap and has_outer:
+        rough = Rounds(rough.least, 2 * rough.usual)
+    elif method is bisection and column.groups == 1 and not (column.needs_cap or may_stray):
+        # Going straight on wastes no answers.
         rough, last = nothing, last.plus(rough)
     cap = Rounds(int(must_cap), 3 if allowance.model.is_local else 1)
     return rough, cap if column.needs_cap else nothing, last
@@ -87,7 +90,10 @@ def group_quantiles(
             stages.append(first.less(rest).stage("found a cap"))
             rest = rest.until(allowance)
         column, size, cap = _under_cap(rest, column, found)
-    searches = [Search(column, *each, size) for each in zip(distinct.tolist(), priors, strict=True)]
+    searches = [
+        Search(column, share, prior.towards(probe, share), size)
+        for share, probe, prior in zip(distinct.tolist(), probes.tolist(), priors, strict=True)
+    ]
     parts = rest.divide(len(searches))
     every = yield from together(list(map(_method(rest).with_interval, parts, searches)))
     stages.append(final_step(rest, "about their ranks", "quantiles"))

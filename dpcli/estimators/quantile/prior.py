@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -38,6 +39,13 @@ class Prior:
         if spread <= 0:
             spread, doubt = abs(centre) / 2 or self.spread, max(doubt, GUESSED)
         return Prior(self.limits.clip(centre), min(spread, self.limits.width), doubt, self.limits)
+
+    def towards(self, own: float, share: float) -> "Prior":
+        """From one quantile to another, as in a bell curve, if the spread was measured."""
+        if self.doubt >= GUESSED / 2:
+            return self
+        steps = NormalDist().inv_cdf(share) - NormalDist().inv_cdf(own)
+        return self.moved(self.centre + steps * self.spread, self.spread, self.doubt)
 
     def knots(self, count: int) -> Floats:
         """Ascending, with at most so many on each side of the centre, closest at its spread."""

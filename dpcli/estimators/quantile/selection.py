@@ -24,7 +24,9 @@ from dpcli.privacy.steps.step import as_tuple
 LOCATE_ROUNDS, ROUNDS = Rounds(1, 2), Rounds(2, 2)
 # A rough selection puts this many scales of its noise between its quantile and the nearer end of
 # the data, with a share of the budget within these limits. All together take at most the last.
-ROUGH_SCALES, ROUGH_SHARES, LOCATE_SHARE = 10, (0.005, 0.12), 0.25
+ROUGH_SCALES, ROUGH_SHARES, LOCATE_SHARE = 18, (0.005, 0.12), 0.25
+# The median alone gets a second pass, for its spread, only if a selection costs less than this.
+CHEAP_SHARE = 0.04
 # Each pass finds two or three more digits of a column that is far narrower than its size.
 MOST_PASSES = 6
 # Of the last budget, for the estimate; the two ends share the rest. Far out, where the outer end
@@ -56,7 +58,7 @@ def locate(
     first = [0.5] if whole.rounds >= 2 else sorted(set(shares))
     values, rest = yield from _pass(whole, whole, [Search(pooled, each, blind) for each in first])
     priors = {share: blind.moved(value) for share, value in zip(first, values, strict=True)}
-    is_cheap = _cost(whole, 0.5) < ROUGH_SHARES[1]
+    is_cheap = _cost(whole, 0.5) < CHEAP_SHARE
     for _ in range(int(min(MOST_PASSES, rest.rounds)) if outer or is_cheap else 0):
         near = priors[0.5]
         searches = [Search(pooled, each, near) for each in (*outer, 0.5)]
