@@ -37,10 +37,18 @@ def rows(repeats):
     )
     for model in ("user-cdp", "federated", "user-ldp"):
         held = [
-            _measure(_users(values), model, q, "0:1000", max(repeats // 5, 2))[2]
+            _measure(_users(values), model, q, "0:1000", max(repeats // 10, 2))[2]
             for values, q in _hard_shapes()
         ]
-        yield _coverage(f"{len(held)} hard shapes of 2,000 users, {model}", held, 0.93)
+        # A minority that ends just at the quantile leaves all points between at about rank 0.
+        gap = _users(np.repeat([57.3, 500, 990], [1000, 1, 1000]))
+        worst = _measure(gap, model, 0.5, "0:1000", 2 * repeats)[2]
+        yield Row(
+            f"{len(held)} hard shapes of 2,000 users, {model}; a lone median between two halves",
+            "covers in ≥ 93%",
+            f"{np.mean(held):.0%}; {worst:.0%}",
+            bool(min(np.mean(held), worst) >= 0.93),
+        )
     tables = [
         (_table(real_tables.r_table(*name), user, value), bounds)
         for *name, user, value, bounds in TABLES
@@ -67,7 +75,7 @@ def _flights(repeats):
 
 
 def _hard_shapes(users=2000):
-    """Values and a quantile. The worst case is a minority that ends just at the quantile."""
+    """Values and a quantile: far minorities, ties, and all alike."""
     bulk = np.random.default_rng(0).normal(57.3, 10, users)
     for low, high, q in (0, 1, 0.5), (0, 200, 0.9), (0, 201, 0.9), (600, 600, 0.3), (0, 1000, 0.5):
         yield np.concatenate([np.zeros(low), bulk[low + high :], np.full(high, 990)]), q

@@ -39,6 +39,8 @@ RUNGS = np.exp(1.3 * np.sinh(np.linspace(-2.4, 2.4, 28)))
 END_SCALES = math.log(len(RUNGS) / (2 * MISS))
 # For the typical error, half an interval is at most this many times its shorter side.
 LOPSIDED = 1.5
+# A selection weighs all cells at once, so it can favour ties more than a bisection does.
+GAP_WEIGHT = 0.15
 # Of one cap, for the rounding of ranks, which is all the noise that a vast α leaves.
 ROUNDING = 0.01
 # The cells of all selections together, which bounds the memory; and the points on a side of one.
@@ -126,7 +128,8 @@ def _select(allowance: Allowance, search: Search) -> Asking[Floats]:
     points, steps = roundest(knots[:-1], knots[1:])
     points, firsts = np.unique([prior.centre, *prior.limits, *points], return_index=True)
     steps = np.append([prior.spread] * 3, steps)[firsts]
-    weights = in_turn(prior.tie(points, steps), np.diff(prior.below(points))).clip(1e-300)
+    gaps = GAP_WEIGHT * np.diff(prior.below(points))
+    weights = in_turn(prior.tie(points, steps), gaps).clip(1e-300)
     edges = in_turn(points, just_below(points[1:]))[:-1]
     cells = yield from _crossings(allowance, search, edges, 0, np.log(weights.max() / weights))
     return in_turn(points, (points[1:] + points[:-1]) / 2)[cells]
