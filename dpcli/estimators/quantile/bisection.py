@@ -18,7 +18,7 @@ from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.selection import errors_to_stand_out
 from dpcli.estimators.primitives.sums import Shape, noisy_sum, sum_error
 from dpcli.estimators.quantile.answers import Answers, Belief, Points, crossing
-from dpcli.estimators.quantile.prior import Prior
+from dpcli.estimators.quantile.prior import GUESSED, Prior
 from dpcli.estimators.quantile.search import MISS, Column, Found, Search
 from dpcli.privacy.steps.basic import Columns, Rescale
 from dpcli.privacy.steps.ranks import CappedRanks
@@ -27,9 +27,10 @@ from dpcli.privacy.steps.step import as_tuple
 LOCATE_ROUNDS, ROUNDS = Rounds(2, 3), Rounds(1, 5)
 # An answer is clear if it lies this many standard errors from 0.
 CLEAR = 3
-# Locating takes what would pay for this many clear answers, within these shares.
-LOCATE_ANSWERS, LOCATE_SHARES = 40, (0.04, 0.25)
-# What it found is taken to be far off with this chance.
+# Locating takes what would pay for this many clear answers, within these shares. An outer
+# quantile shows faintly, and so leans far more on the spread that is found.
+LOCATE_ANSWERS, OUTER_ANSWERS, LOCATE_SHARES = 40, 200, (0.04, 0.25)
+# What it found is taken to be far off with this chance, if it had its usual rounds.
 LOCATE_DOUBT = 0.02
 # A bisection plans this many questions for each factor e in the clear answers that it could pay
 # for, within these limits. While its answers stay clear, it may ask twice as many.
@@ -65,27 +66,30 @@ def locate(
     # The median shows most clearly, so it leads the way, and stands in where rounds are few.
     middle = Search(pooled, 0.5, Prior.blind(pooled.bounds))
     outer = sorted(set(shares) - {0.5}) if whole.rounds >= 2 * LOCATE_ROUNDS.usual else []
-    cost = (1 + len(outer)) * LOCATE_ANSWERS / _clear_answers(whole, middle)
+    wanted = LOCATE_ANSWERS if set(shares) == {0.5} else OUTER_ANSWERS
+    cost = wanted / _clear_answers(whole, middle)
     part, rest = whole.take(float(np.clip(cost, *LOCATE_SHARES)))
     if not outer:
-        return [(yield from _locate(part, middle))] * len(shares), rest
+        near = yield from _locate(part, middle)
+        return [near.towards(0.5, share) for share in shares], rest
     first, second = part.take(0.5)
     near = yield from _locate(first.sharing(LOCATE_ROUNDS, LOCATE_ROUNDS), middle)
-    searches = [Search(pooled, share, near) for share in outer]
+    searches = [Search(pooled, share, near.towards(0.5, share)) for share in outer]
     found = yield from together(list(map(_locate, second.divide(len(outer)), searches)))
     return [dict(zip(outer, found, strict=True)).get(share, near) for share in shares], rest
 
 
 def _locate(allowance: Allowance, search: Search) -> Asking[Prior]:
     level = search.tail * allowance.listed / 2
+    doubt = LOCATE_DOUBT if allowance.rounds >= LOCATE_ROUNDS.usual else GUESSED
     answers = yield from _bisect(allowance, search, level)
     lo, centre, hi = (
-        crossing(answers, search.prior, each, level).values.item() for each in (-level, 0, level)
+        crossing(answers, search.prior, at, 0).values.item() for at in (-level, 0, level)
     )
     # A side on which little was asked may seem any length.
     spread = 1.5 * min(hi - centre, centre - lo)
-    doubt = np.ptp(Belief(answers, search.prior).dividing([0.2, 0.8]).values)
-    return search.prior.moved(centre, max(spread, float(doubt)), LOCATE_DOUBT)
+    unsure = np.ptp(Belief(answers, search.prior).dividing([0.2, 0.8]).values)
+    return search.prior.moved(centre, max(spread, float(unsure)), doubt)
 
 
 def with_interval(allowance: Allowance, search: Search) -> Asking[Found]:
@@ -118,7 +122,7 @@ def _sides(allowance: Allowance, search: Search, level: float) -> list[int]:
     """Those with enough units for an end to be worth a try: -1 for below, and 1 for above."""
     room = END_ROOM * search.cap * allowance.listed / search.column.groups
     shares = {-1: search.share, 1: 1 - search.share}
-    return [side for side in shares if allowance.rounds >= 3 and level < room * shares[side]]
+    return [side for side in shares if allowance.rounds >= 4 and level < room * shares[side]]
 
 
 def _plan(allowance: Allowance, search: Search) -> tuple[int, int]:
