@@ -6,7 +6,7 @@ import numpy as np
 
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.borrowing import Borrowed, borrow
+from dpcli.estimators.primitives.borrowing import USELESS, Borrowed, borrow
 from dpcli.estimators.primitives.newton import Equations, Step, newton_step, times
 
 # A direction is hidden if a ridge keeps back this share of the step along it.
@@ -47,13 +47,13 @@ def _for_target(
     sampling = scatter * steps.inverse / units[:, None, None]
     noise = (steps.inverse * equations.score_variances[:, None]) @ steps.inverse
     fit = borrow(anchor + steps.move, steps.covariance + sampling, place, steps.covariance - noise)
+    # Where no site answered, a ridge holds all of them at the anchor, and that is no agreement.
+    sources = sites[fit.sources[steps.floor[fit.sources] < USELESS]]
     # The interval rests on the target's own answers, and owes nothing to the others' matrices.
     own = newton_step(Equations(*(each[place] for each in vars(equations).values())))
     gap, room = own.move - steps.move[place], _room_for_ridge(steps)[place]
     own_covariance = own.covariance + sampling[place] + np.outer(gap, gap) + room
-    fit = Borrowed(
-        fit.value, fit.covariance + room, sites[fit.sources], anchor + own.move, own_covariance
-    )
+    fit = Borrowed(fit.value, fit.covariance + room, sources, anchor + own.move, own_covariance)
     resolved = _is_resolved(steps.held_back[place])
     return Solved(fit, steps.gram[place], resolved, bool(own.held_back.any()))
 
