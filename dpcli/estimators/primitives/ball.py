@@ -19,11 +19,11 @@ BALL_ROUNDS = Rounds(2, 9)
 # A move aims to miss the mean by this part of the radius, with at most this share of what is left.
 MOVE_ERROR, DEAREST_MOVE, CHEAPEST_MOVE = 0.25, 0.25, 0.02
 # The information with which a radius is measured: local, and otherwise.
-LOCAL_SURVEY, TRUSTED_SURVEY = 30, 500
+LOCAL_SURVEY, TRUSTED_SURVEY = 50, 800
 # The share of the units that a radius leaves out: local, and otherwise.
 LOCAL_OUTSIDE, TRUSTED_OUTSIDE = 0.15, 0.05
 # Moves go on while each leaves at most this part of the radius, and this share is left to spend.
-SHRINKING, LEAST_LEFT = 0.55, 0.55
+SHRINKING, LEAST_LEFT = 0.7, 0.55
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def ball_sums(allowance: Allowance, vector: Summary, ball: Ball) -> Asking[Sums]
 def can_shrink(allowance: Allowance, width: int) -> bool:
     """Whether there is enough for a move and a radius. Depends on public numbers alone."""
     cost = _move_share(allowance, width) / 3 + _survey_share(allowance)
-    return cost <= DEAREST_MOVE and allowance.rounds > BALL_ROUNDS.least
+    return cost <= _dearest(allowance) and allowance.rounds > BALL_ROUNDS.least
 
 
 def choose_ball(
@@ -55,7 +55,7 @@ def choose_ball(
     ball, rest, local = whole, allowance, allowance.model.is_local
     while True:
         move, rest = rest.take(
-            min(max(_move_share(rest, whole.width), CHEAPEST_MOVE), DEAREST_MOVE)
+            min(max(_move_share(rest, whole.width), CHEAPEST_MOVE), _dearest(rest))
         )
         step, variances, _ = (yield from ball_sums(move, vector, ball)).means(ball.radius)
         # As James and Stein would: a step that is mostly noise is taken only in part.
@@ -79,6 +79,11 @@ def choose_ball(
             or rest.rounds < BALL_ROUNDS.least
         ):
             return (ball if radius < before.radius else before), rest
+
+
+def _dearest(allowance: Allowance) -> float:
+    """A share of α costs about twice the error that the same share of the users does."""
+    return DEAREST_MOVE if allowance.model.is_local else DEAREST_MOVE / 2
 
 
 def _move_share(allowance: Allowance, width: int) -> float:

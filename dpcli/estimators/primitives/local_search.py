@@ -19,8 +19,9 @@ SIDE_SHARE, SURE = 0.25, 0.97
 # far outside it.
 NEAR_TIE, NARROW = 0.02, 0.13
 # A minority is looked for at this share of the users. In standard errors from that, the answers
-# rule it out below the first, and are sure of it above the second.
-MINORITY, RULED_OUT, SEEN = 0.13, -0.8, 1.7
+# rule it out below the first. They show it above the second, and by the third more for each factor
+# e by which it would widen the clip.
+MINORITY, RULED_OUT, SEEN, SEEN_IF_WIDER = 0.13, -0.8, 0.4, 0.6
 # No size is found if a smaller share than this may be all that is not 0, or if the median is in
 # doubt by more than this factor.
 FEWEST_HELD, MOST_DOUBT = 0.04, 30
@@ -99,12 +100,12 @@ class Search:
         """Those who have no size hold 0, or lie far below the others, unless they prove blank."""
         lacking = bool(self.belief.held.mean() < 1 - 1.5 * MINORITY)
         if len(self._heard["below"].above) and self._may_hide("below"):
-            return self._minority("below") > (0.3 if lacking else SEEN)
+            return self._minority("below") > self._seen - lacking
         return lacking
 
     @property
     def has_many_above(self) -> bool:
-        return self._may_hide("above") and self._minority("above") > SEEN / 2
+        return self._may_hide("above") and self._minority("above") > self._seen
 
     def _may_hide(self, side: str) -> bool:
         """A wide law, or a tie's range, reaches far enough without asking."""
@@ -113,8 +114,15 @@ class Search:
             return bool(side == "above" and many and self.edges[1] < self.prior.most)
         return bool(np.median(self.belief.spreads) < NARROW)
 
+    @property
+    def _seen(self) -> float:
+        lo, hi = self.edges
+        return SEEN + SEEN_IF_WIDER * math.log(
+            2 * hi / (hi if self.is_tied else max(hi - lo, 1e-9 * hi))
+        )
+
     def _doubts(self, side: str) -> bool:
-        return self._may_hide(side) and RULED_OUT < self._minority(side) < SEEN
+        return self._may_hide(side) and RULED_OUT < self._minority(side) < self._seen
 
     def _minority(self, side: str) -> float:
         """By how many standard errors the share beyond that edge exceeds MINORITY."""
