@@ -5,6 +5,7 @@ logarithms of the others are logistic around it. Zeros, 0/1, counts, money and 1
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -81,6 +82,11 @@ class Belief:
         spreads = self.spreads[:, None]
         points = self.medians[:, None] + spreads * near + 2 * np.log1p(spreads * far / 2)
         return np.exp(weighted_quantiles(points.ravel(), weights.ravel(), shares))
+
+    @cached_property
+    def bulk(self) -> list[float]:
+        """The 2, 50 and 98% points."""
+        return self.quantiles([0.02, 0.5, 0.98]).tolist()
 
     def questions(self, count: int, prior: Prior) -> Floats:
         """Thresholds spread over the places where the laws disagree most."""

@@ -95,7 +95,7 @@ def _sizes(search: Search, information: float) -> tuple[Bounds, Bounds, float, f
     tail = min(WINDOW_TAIL / math.sqrt(information) / float(belief.held.mean()), 0.15)
     inner, low, median, high, outer = belief.quantiles([tail, 0.15, 0.5, 0.85, 1 - tail]).tolist()
     lo = max(min(low - MARGIN * (median - low), inner), 0)
-    hi = max(high + MARGIN * (high - median) * (high / median) ** SKEW, outer)
+    hi = max(high + MARGIN * (high - median) * (high / median) ** SKEW, outer, search.edges[1])
     if search.is_tied:  # the few who are not decide the mean, and nothing is known of them
         outer = max(outer, 2 * median)
         hi = max(hi, outer + UNTIED_REACH * median * (1 - float(belief.tied.mean())))

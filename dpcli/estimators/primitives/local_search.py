@@ -18,10 +18,13 @@ SIDE_SHARE, SURE = 0.25, 0.97
 # Spreads of the logarithms: one that can pass for a tie, and one so narrow that a minority may lie
 # far outside it.
 NEAR_TIE, NARROW = 0.02, 0.13
-# A minority is looked for at this share of the users. In standard errors from that, the answers
-# rule it out below the first. They show it above the second, and by the third more for each factor
-# e by which it would widen the clip.
-MINORITY, RULED_OUT, SEEN, SEEN_IF_WIDER = 0.13, -0.8, 0.4, 0.6
+# A minority is looked for at this share of the users. Log odds below the first rule it out. They
+# show it above the second, and the third more for each factor e by which it would widen the clip.
+MINORITY, RULED_OUT, SEEN, SEEN_IF_WIDER = 0.28, -1.7, 1.5, 1.3
+# Where many users have no size, the log odds of a minority below start from this.
+IF_LACKING = 2.0
+# It is asked about beyond the edges, by their ratio to this power.
+ASIDE = 0.5
 # No size is found if a smaller share than this may be all that is not 0, or if the median is in
 # doubt by more than this factor.
 FEWEST_HELD, MOST_DOUBT = 0.04, 30
@@ -40,10 +43,12 @@ class Search:
         belief, sides = self.belief, {}
         if self._negated and self.negative[1] < SURE and (closing or belief.held.mean() > 0.6):
             sides["signs"] = self._negated, 0.0
-        if closing and self._doubts("below"):
-            sides["below"] = (*self.size, Rescale((0.0,), (-1.0,))), -self.edges[0]
-        if closing and self._doubts("above"):
-            sides["above"] = self.size, self.edges[1]
+        if closing:
+            lo, hi = self.edges
+            if self._doubts("below"):
+                sides["below"] = (*self.size, Rescale((0.0,), (-1.0,))), -lo * (lo / hi) ** ASIDE
+            if self._doubts("above"):
+                sides["above"] = self.size, hi * min(hi / lo, 2) ** ASIDE
         asking = {}
         for name, (number, threshold) in sides.items():
             part, group = group.take(SIDE_SHARE)
@@ -60,7 +65,7 @@ class Search:
     @property
     def edges(self) -> tuple[float, float]:
         """Of the sizes that the belief accounts for."""
-        lo, median, hi = self.belief.quantiles([0.02, 0.5, 0.98]).tolist()
+        lo, median, hi = self.belief.bulk
         return lo, max(hi, 2 * median) if self.is_tied else hi
 
     @property
@@ -98,14 +103,15 @@ class Search:
     @property
     def has_many_below(self) -> bool:
         """Those who have no size hold 0, or lie far below the others, unless they prove blank."""
-        lacking = bool(self.belief.held.mean() < 1 - 1.5 * MINORITY)
-        if len(self._heard["below"].above) and self._may_hide("below"):
-            return self._minority("below") > self._seen - lacking
-        return lacking
+        return self._is_seen("below") if self._may_hide("below") else self._is_lacking
 
     @property
     def has_many_above(self) -> bool:
-        return self._may_hide("above") and self._minority("above") > self._seen
+        return self._may_hide("above") and self._is_seen("above")
+
+    @property
+    def _is_lacking(self) -> bool:
+        return bool(self.belief.held.mean() < 1 - MINORITY / 2)
 
     def _may_hide(self, side: str) -> bool:
         """A wide law, or a tie's range, reaches far enough without asking."""
@@ -114,18 +120,16 @@ class Search:
             return bool(side == "above" and many and self.edges[1] < self.prior.most)
         return bool(np.median(self.belief.spreads) < NARROW)
 
-    @property
-    def _seen(self) -> float:
-        lo, hi = self.edges
-        return SEEN + SEEN_IF_WIDER * math.log(
-            2 * hi / (hi if self.is_tied else max(hi - lo, 1e-9 * hi))
-        )
-
     def _doubts(self, side: str) -> bool:
-        return self._may_hide(side) and RULED_OUT < self._minority(side) < self._seen
+        """Wald's sequential test."""
+        return self._may_hide(side) and self._log_odds(side) > RULED_OUT and not self._is_seen(side)
 
-    def _minority(self, side: str) -> float:
-        """By how many standard errors the share beyond that edge exceeds MINORITY."""
+    def _is_seen(self, side: str) -> bool:
+        lo, hi = self.edges
+        widening = 2 * hi / (hi if self.is_tied else max(hi - lo, 1e-9 * hi))
+        return self._log_odds(side) > SEEN + SEEN_IF_WIDER * math.log(widening)
+
+    def _log_odds(self, side: str) -> float:
         heard = self._heard[side]
-        precisions = 1 / heard.variances
-        return float((heard.above - MINORITY) @ precisions) / math.sqrt(precisions.sum() + 1e-9)
+        start = IF_LACKING if side == "below" and self._is_lacking else 0
+        return start + MINORITY * float((heard.above - MINORITY / 2) @ (1 / heard.variances))
