@@ -33,7 +33,6 @@ TABLES = (
     "everyday",
     "accuracy_neighbours",
     "accuracy_inference",
-    "accuracy_group_means",
 )
 
 

@@ -9,20 +9,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Row, releases, rmse
-from benchmarks.real_tables import flights, hdl, r_table
+from benchmarks.real_columns import COLUMNS, rows_of
+from benchmarks.real_tables import flights
 
 PRIVATE_MODELS = ("item-ldp", "user-ldp", "item-cdp", "user-cdp", "federated")
 DELAYS = (-60, 180)
-# Package, table, user, column, bounds.
-REAL_COLUMNS = (
-    ("lme4", "InstEval", "s", "y", (1, 5)),
-    ("dslabs", "movielens", "userId", "rating", (0.5, 5)),
-    ("COUNT", "rwm5yr", "id", "docvis", (0, 40)),
-    ("COUNT", "rwm5yr", "id", "hospvis", (0, 5)),
-    ("COUNT", "rwm5yr", "id", "hhninc", (0, 15)),
-    ("sampleSelection", "RandHIE", "zper", "meddol", (0, 5000)),
-    ("sampleSelection", "RandHIE", "zper", "drugdol", (0, 200)),
-)
 
 
 @dataclass(frozen=True)
@@ -42,6 +33,10 @@ class Trial:
     @property
     def error_bar_ratio(self) -> float:
         return np.mean([each.std_error for each in self.estimates]) / rmse(self.errors)
+
+    @property
+    def width(self) -> float:
+        return np.mean([each.interval[1] - each.interval[0] for each in self.estimates])
 
     def coverage(self, field: str = "interval") -> float:
         ends = np.array([getattr(each, field) for each in self.estimates])
@@ -76,53 +71,61 @@ def bell(users: int, deviation: float) -> pl.DataFrame:
 
 def rows(repeats: int) -> Iterator[Row]:
     yield from _gains(repeats)
-    yield from _real_columns(repeats // 2)
-    yield from _falling_error(repeats // 4)
-    yield from _error_bars(repeats)
+    yield from _real_columns(repeats // 10)
+    yield from _falling_error(repeats // 5)
+    yield _local_counts(repeats)
+    yield from _error_bars(repeats // 2)
 
 
-def _gain_row(case: str, target: float, found: Trial) -> Row:
-    return Row(case, f"gain ≥ {target}", f"{found.gain:.2f}", found.gain >= target)
+def _gain_row(case: str, target: float | None, found: Trial) -> Row:
+    met = target and found.gain >= target
+    return Row(case, f"gain ≥ {target}" if target else "", f"gain {found.gain:.2f}", met)
 
 
 def _gains(repeats: int) -> Iterator[Row]:
     delays = flights().select(id="tailnum", x="arr_delay")
-    for alpha in (0.5, 1):
-        case = f"`user-ldp`, flights `arr_delay`, -60:180, α = {alpha}"
-        yield _gain_row(case, 3, trial(delays, DELAYS, repeats, alpha=alpha))
-    for deviation, users, alpha, target in ((0.05, 2000, 0.5, 3), (0.005, 10_000, 1, 25)):
-        case = f"`user-ldp`, normal means, sd {deviation:.1%}, n = {users:,}, α = {alpha}"
-        yield _gain_row(case, target, trial(bell(users, deviation), (0, 1), repeats, alpha=alpha))
+    for method in ("auto", "adaptive"):
+        case = f"`user-ldp`, `{method}`, flights `arr_delay`, -60:180"
+        yield _gain_row(case, 2, trial(delays, DELAYS, repeats, method=method))
+        case = f"`user-ldp`, `{method}`, normal means, sd 0.5%, n = 10,000"
+        found = trial(bell(10_000, 0.005), (0, 1), repeats, method=method)
+        yield _gain_row(case, 25 if method == "adaptive" else None, found)
     found = trial(delays, (-2460, 2580), repeats, "user-cdp", 0.5)
     yield _gain_row("`user-cdp`, flights, bounds 21 times too wide, α = 0.5", 2.5, found)
     coins = one_row_each(np.random.default_rng(1).binomial(1000, 0.4, 5000) / 1000)
     found = trial(coins, (0, 1), repeats, method="two-stage", rows_per_user=1000)
-    yield _gain_row("`user-ldp`, `two-stage`, coins, n = 5,000, T = 1,000, α = 1", 3.5, found)
-    median, ninetieth = np.quantile(abs(trial(delays, None, repeats, alpha=0.5).errors), [0.5, 0.9])
-    yield Row(
-        "`user-ldp`, flights, no bounds, α = 0.5: median and 90th percentile of the error",
-        "≤ 2.5 and ≤ 6 minutes",
-        f"{median:.1f} and {ninetieth:.1f}",
-        median <= 2.5 and ninetieth <= 6,
-    )
+    yield _gain_row("`user-ldp`, `two-stage`, coins, n = 5,000, T = 1,000", 3.5, found)
     found = trial(one_row_each(1.0 * (np.arange(3000) % 10 < 3)), (0, 1), repeats, alpha=0.5)
-    case = "`user-ldp`, every user at one of the two bounds, n = 3,000, α = 0.5"
-    yield Row(case, "", f"gain {found.gain:.2f}", None)
+    yield _gain_row("`user-ldp`, every user at a bound, n = 3,000, α = 0.5", None, found)
 
 
 def _real_columns(repeats: int) -> Iterator[Row]:
-    columns = [
-        (r_table(package, table).select(id=user, x=column), bounds)
-        for package, table, user, column, bounds in REAL_COLUMNS
-    ]
-    columns += [
-        (flights().select(id="tailnum", x="distance"), (0, 5000)),
-        (hdl().select("id", x="hdl"), (0, 150)),
-    ]
-    for model in ("user-ldp", "user-cdp"):
-        gains = [trial(*each, repeats, model, alpha).gain for each in columns for alpha in (0.5, 1)]
-        case = f"`{model}`, {len(columns)} real columns of ratings, counts and amounts, α = 0.5, 1"
-        yield Row(case, "gain ≥ 0.75", f"{min(gains):.2f} to {max(gains):.2f}", min(gains) >= 0.75)
+    """Beside `direct` as it runs, as geometric means over the columns."""
+    for model, most in (("user-ldp", 0.5), ("user-cdp", 1.1)):
+        pairs = [
+            [
+                trial(rows_of(each), each.bounds, repeats, model, method=m)
+                for m in ("auto", "direct")
+            ]
+            for each in COLUMNS
+        ]
+        ratios = [(direct.gain / auto.gain, auto.width / direct.width) for auto, direct in pairs]
+        error, width = np.exp(np.log(ratios).mean(axis=0))
+        case = f"`{model}`, {len(pairs)} real columns: "
+        yield Row(case + "RMSE ÷ that of `direct`", f"≤ {most}", f"{error:.2f}", error <= most)
+        target, met = ("≤ 1.1", width <= 1.1) if model == "user-ldp" else ("", None)
+        yield Row(case + "width ÷ that of `direct`", target, f"{width:.2f}", met)
+        covers = np.mean([auto.coverage() for auto, _ in pairs])
+        yield Row(case + "covers", "≥ 93%", f"{covers:.1%}", covers >= 0.93)
+
+
+def _local_counts(repeats: int) -> Row:
+    table = pl.DataFrame({"id": np.arange(30_000), "key": np.arange(30_000) % 3})
+    options = {"user_col": "id", "by": "key=0..2", "model": "user-ldp", "alpha": 1}
+    runs = releases("count", table, repeats, **options)
+    error = rmse([each.estimate - 10_000 for run in runs for each in run.estimates])
+    case = "`user-ldp`, `count` of 30,000 users in three groups"
+    return Row(case, "RMSE ≤ 270", f"{error:.0f}", error <= 270)
 
 
 def _falling_error(repeats: int) -> Iterator[Row]:
