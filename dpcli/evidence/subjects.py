@@ -110,10 +110,12 @@ def _across_sites() -> list[Subject]:
     mean = Subject("mean", ["x"], (0.2, 0.4), (-FAR, FAR), "target", target, models=FEDERATED)
     near, far = ([-0.5, -0.2], [0.5, 0.2]), ([FAR, -FAR], [FAR, FAR])
     line = Subject("regress", ["x", "y"], near, far, own={"value_col": "y"}, models=TRUSTED)
+    # A sparse fit on fewer features would have no need to screen them.
+    features, zeros = numbered("x", 6), [0] * 4
     wide = {
-        "columns": [*numbered("x", 4), "y"],
-        "near": ([-0.5, 0.5, 0, 0, -0.2], [0.5, 0.5, 0, 0, 0.2]),
-        "far": ([FAR, 0, 0, 0, -FAR], [FAR, 0, 0, 0, FAR]),
+        "columns": [*features, "y"],
+        "near": ([-0.5, 0.5, *zeros, -0.2], [0.5, 0.5, *zeros, 0.2]),
+        "far": ([FAR, 0, *zeros, -FAR], [FAR, 0, *zeros, FAR]),
     }
     # A subject's two points are protected together.
     flat = [([[-0.5, height], [0.5, height]]) for height in (0.1, 0.2, -FAR, FAR)]
@@ -124,7 +126,7 @@ def _across_sites() -> list[Subject]:
         line.but("target", own=line.own | target, models=FEDERATED, gaussian=True),
         line.but(
             "sparse",
-            own=line.own | {"sparsity": 1, "feature_col": numbered("x", 4)},
+            own=line.own | {"sparsity": 1, "feature_col": features},
             rounds=2,
             effort=0.5,
             **wide,
