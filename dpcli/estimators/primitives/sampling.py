@@ -98,25 +98,27 @@ def group_sampling(
     design: Design,
 ) -> Asking[list[Sampling]]:
     """For groups of these sizes, whose units' residuals had this cap."""
+    # All is in units of the cap, since the variance of a square would overflow in wide bounds.
     width = 2 * len(sizes)
     if design.parties_are_draws:
         residuals = Residuals(scatter.of, scatter.column, scatter.centres, 0.0)
         summary = (*cells, residuals, Rescale((0.0,), (cap.size,)))
         sums, noise, _ = yield from _party_sums(allowance, summary, width, counted=False)
-        sums = cap.size * sums[:, ::2]
-        squares, errors = _party_squares(sums, cap.size**2 * noise)
+        sums = sums[:, ::2]
+        squares, errors = _party_squares(sums, noise)
         products: Floats = sums.T @ sums[:, scatter.baseline]
     else:
-        held = Contributions((*cells, scatter), width, signed=True)
-        found = yield from totals_under(allowance, held, Cap(cap.size**2, cap.power))
+        held = Contributions((*cells, scatter, Rescale((0.0,), (cap.size**2,))), width, signed=True)
+        found = yield from totals_under(allowance, held, Cap(1, cap.power))
         (squares, products), errors = found.values.reshape(-1, 2).T, found.errors[::2]
     variances, errors = squares / sizes**2, errors / sizes**2
-    of_means = map(Spread, (np.maximum(variances, 0) + errors).tolist())
+    of_means = map(Spread, (cap.size**2 * (np.maximum(variances, 0) + errors)).tolist())
     if (base := design.baseline) is None:
         return list(map(Sampling, of_means))
     apart = variances + variances[base] - 2 * products / (sizes * sizes[base])
     doubts = np.sqrt(errors**2 + errors[base] ** 2 + 4 * errors * errors[base])
-    return list(map(Sampling, of_means, map(Spread, (np.maximum(apart, 0) + doubts).tolist())))
+    of_differences = map(Spread, (cap.size**2 * (np.maximum(apart, 0) + doubts)).tolist())
+    return list(map(Sampling, of_means, of_differences))
 
 
 def exact_group_sampling(
@@ -131,8 +133,9 @@ def exact_group_sampling(
     variances = squares * weights**2
     both = variances + variances[base]
     apart = np.maximum(both - 2 * products * weights * weights[base], 0)
-    doubts = variances**2 / np.maximum(freedoms, 1)
-    welch = np.maximum(both**2 / np.maximum(doubts + doubts[base], np.finfo(float).tiny), 1)
+    own = variances / np.maximum(both, np.finfo(float).tiny)
+    doubts = own**2 / np.maximum(freedoms, 1) + (1 - own) ** 2 / np.maximum(freedoms[base], 1)
+    welch = np.maximum(1 / doubts, 1)
     # A unit in both groups is one draw and not two.
     least = np.minimum(freedoms, freedoms[base])
     welch = np.where((products == 0) & (least > 0), welch, least)
