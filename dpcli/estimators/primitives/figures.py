@@ -10,7 +10,7 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.notes import Stage
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.capped import Cap
-from dpcli.estimators.primitives.intervals import stands_out
+from dpcli.estimators.primitives.intervals import proven_bias, stands_out
 from dpcli.estimators.primitives.sampling import Sampling
 
 
@@ -39,15 +39,15 @@ class Figures:
     def quieted(self, tight: "Figures", reach: float) -> "Figures":
         """With the values under a tighter clip, except where these show them to be off."""
         gain = self.errors / np.maximum(tight.errors, 1e-300)
-        off = stands_out(
-            self.values - tight.values, np.hypot(self.errors, tight.errors), gain, reach
-        )
+        gaps, noise = self.values - tight.values, np.hypot(self.errors, tight.errors)
+        off = stands_out(gaps, noise, gain, reach)
+        quiet_errors = np.hypot(tight.errors, proven_bias(gaps, noise, reach))
         values = np.where(off, self.values, tight.values)
         lo, hi = self.intervals.T
         return replace(
             self,
             values=values,
-            errors=np.where(off, self.errors, tight.errors),
+            errors=np.where(off, self.errors, quiet_errors),
             intervals=np.column_stack([np.minimum(lo, values), np.maximum(hi, values)]),
             lost=self.lost & tight.lost,
         )

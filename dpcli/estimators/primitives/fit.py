@@ -8,7 +8,7 @@ from dpcli.core.notes import Stage
 from dpcli.core.release import Estimate
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average
-from dpcli.estimators.primitives.intervals import normal_cdf, stands_out
+from dpcli.estimators.primitives.intervals import normal_cdf, proven_bias, stands_out
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def guarded(tight: Average, wide: Average) -> Average:
     """The quieter figure, unless the wide one shows it to be off, with the wide interval."""
     gap, error = wide.value - tight.value, math.hypot(wide.error, tight.error)
     off = stands_out(gap, error, wide.error / (tight.error or 1e-300), wide.reach)
-    return wide if off else replace(tight, ends=wide.interval)
+    variance = tight.variance + float(proven_bias(gap, error, wide.reach)) ** 2
+    return wide if off else replace(tight, variance=variance, ends=wide.interval)
 
 
 def exact_estimate(name: str, found: Average, bounds: Bounds | None) -> Estimate:

@@ -68,6 +68,11 @@ def fieller(
     return np.where(room[:, None] > 0, ends, [-np.inf, np.inf])
 
 
+def proven_bias(gap: Floats | float, error: Floats | float, reach: float) -> Floats:
+    """The part of a gap that noise does not explain. A figure that ignores it errs by as much."""
+    return np.maximum(np.abs(gap) - reach * np.asarray(error), 0)
+
+
 def stands_out(
     gap: Floats | float, error: Floats | float, gain: Floats | float, reach: float
 ) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ from dpcli.estimators.primitives.averages import Average, average
 from dpcli.estimators.primitives.capped import tight_share
 from dpcli.estimators.primitives.extent import Clip
 from dpcli.estimators.primitives.fit import Fit, final_step, guarded
-from dpcli.estimators.primitives.intervals import NORMAL_95, stands_out
+from dpcli.estimators.primitives.intervals import NORMAL_95, proven_bias, stands_out
 from dpcli.estimators.primitives.levels import level_variance
 from dpcli.estimators.primitives.sums import Sums, noisy_sum
 from dpcli.estimators.scalar.direct import direct
@@ -96,5 +96,7 @@ def _joined(inside: Average, below: Average, above: Average) -> Average:
         gain = part.error / inside.error
         if part.value > 0 and stands_out(part.value, part.error, gain, NORMAL_95):
             value, variance = value + side * part.value, variance + part.variance
+        else:
+            variance += float(proven_bias(max(part.value, 0), part.error, NORMAL_95)) ** 2
     ends = sorted((inside.value - reaches[0], inside.value + reaches[1]))
     return Average(value, variance, ends=(ends[0], ends[1]), units=inside.units)
