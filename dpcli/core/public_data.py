@@ -68,7 +68,7 @@ def column_of(public: PublicData, name: str) -> PublicColumn:
     )
     if found is None:
         raise UsageError(
-            f"--public-data has no column '{name}' with {FEWEST_UNITS} units or more that differ. "
+            f"--public-data has no column '{name}' with {FEWEST_UNITS} people or more that differ. "
             "Give a table like FILE, or name another --value-col."
         )
     return found

@@ -44,7 +44,9 @@ def check_plot(path: str | None) -> None:
 
 def wrapped(text: str, width: int) -> str:
     """Users' text on several lines. matplotlib's own wrapping would read it as TeX."""
-    return fill(printable(text), width, break_on_hyphens=False)
+    # "α = 1" stays on one line. Printable text holds no NUL of its own.
+    joined = printable(text).replace(" = ", "\0=\0")
+    return fill(joined, width, break_on_hyphens=False).replace("\0", " ")
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def plot_intervals(path: str, intervals: Intervals, title: str) -> None:
         if more := len(estimates) - drawn:
             notes.append(f"--format csv lists {more:,} more estimates.")
         letters = int(drawing.get_figwidth() * LETTERS_PER_INCH)
-        drawing.suptitle(wrapped(_shortened([title], 3 * letters), letters), fontsize="medium")
+        drawing.suptitle(wrapped(_shortened([title], 4 * letters), letters), fontsize="medium")
         drawing.supxlabel(wrapped(" ".join(notes), letters), fontsize="small", color="0.3")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dpcli.core.release import Estimate, Population, Range
+from dpcli.core.release import Estimate, Population, Range, Release
 from dpcli.core.text import printable
 from dpcli.core.view import EstimateTable, GroupTable
 from dpcli.core.wording import to_precision
@@ -22,15 +22,18 @@ Columns = dict[str, list[str]]
 
 
 def estimate_tables(
-    section: EstimateTable | GroupTable, asked: Population | None, explain: bool
+    section: EstimateTable | GroupTable, release: Release, explain: bool
 ) -> Iterator["RenderableType"]:
     """The estimates, and below them their differences from a baseline."""
-    shown = section.estimates[:MOST_SHOWN]
+    shown, asked = section.estimates[:MOST_SHOWN], release.population
     if not shown:
         return
     keyed = isinstance(section, GroupTable) and labels_of(shown[0], "")
     name_title = section.label * (not keyed or len({each.name for each in section.estimates}) > 1)
-    yield _table(shown, name_title, _figures(shown, asked, explain))
+    if release.alpha is None and not asked and not any(each.std_error for each in shown):
+        yield _table(shown, name_title, {"estimate": [f"{each.estimate:,.12g}" for each in shown]})
+    else:
+        yield _table(shown, name_title, _figures(shown, asked, explain))
     if any(each.lost for each in shown):
         yield f"{LOST} lost in the noise"
     if more := len(section.estimates) - len(shown):
@@ -71,8 +74,6 @@ def labels_of(estimate: Estimate, name_title: str) -> dict[str, str]:
 
 
 def _figures(shown: Sequence[Estimate], asked: Population | None, explain: bool) -> Columns:
-    if not asked and not any(each.std_error for each in shown):
-        return {"estimate": [f"{each.estimate:,.12g}" for each in shown]}
     intervals = [each.population_interval if asked else each.interval for each in shown]
     columns = {
         "estimate": [
@@ -105,6 +106,8 @@ def _differences(compared: Sequence[Estimate], title: str) -> Columns:
 
 def _within(value: float, ends: Range | None) -> str:
     """With the digits that its interval supports."""
+    if ends and ends[0] == ends[1]:
+        return f"{value:,.12g}"
     return to_precision(value, (ends[1] - ends[0]) / 4 if ends else 0)
 
 

@@ -11,6 +11,7 @@ from dpcli.core.version import __version__
 from dpcli.core.wording import budget_words
 from dpcli.rates.meaning import meaning_of_alpha
 from dpcli.run.report.record import SEPARATE_UNITS, Publication
+from dpcli.statistics.draft import named_limits
 
 NEIGHBOURS = {
     "add-remove": "whether that data is in the table or not",
@@ -32,10 +33,10 @@ PUBLIC_FACTS = {
 }
 INTERVALS = """\
 `interval_lo` to `interval_hi` is a 95% interval for the figure that the same table would give \
-without privacy. It allows for the noise, and for the limit on what any one {unit} may add. A few \
-{unit}s far beyond all others can escape it; `worst_case_lo` to `worst_case_hi` is more cautious. \
-`std_error` is the usual size of the error. Unless a note says so, none of these covers sampling \
-error, or mistakes in the table itself.
+without privacy, within the limits that are named above. If a few {unit}s lie far beyond those, \
+the figure without limits may be outside it. `worst_case_lo` to `worst_case_hi` is never \
+narrower. `std_error` is the usual size of the error. Unless a note says so, none of these covers \
+sampling error, or mistakes in the table itself.
 
 Where `lost` is true, noise hides the figure, and it should not be quoted. Each figure has noise \
 of its own, so counts need not be whole, and parts need not add up to a total. Of many intervals, \
@@ -99,17 +100,19 @@ def _figures(publication: Publication) -> Iterator[str]:
     yield f"| file | what it estimates | its part of {'those asked' if local else 'the budget'} |"
     yield "|---|---|---|"
     for release, part in zip(publication.releases, publication.division, strict=True):
-        cells = (f"{part.name}.csv", release.estimand + _limits(release), publication.cost(part))
+        cells = (f"{part.name}.csv", _statistic(release), publication.cost(part))
         yield f"| {' | '.join(map(in_markdown, cells))} |"
     if publication.how_divided:
         yield f"\n{publication.how_divided}"
 
 
-def _limits(release: Release) -> str:
-    shared = {each.bounds for each in release.estimates}
-    if len(shared) != 1 or (bounds := shared.pop()) is None:
-        return ""
-    return f"; values beyond {bounds[0]:g} to {bounds[1]:g} count as those limits"
+def _statistic(release: Release) -> str:
+    """As its title has it, and the bounds, which a title leaves out if they were declared."""
+    title = ", ".join(filter(None, [release.estimand, release.limits]))
+    bounds = {each.name: each.bounds for each in release.estimates}
+    spans = {name: "{:,.12g} to {:,.12g}".format(*ends) for name, ends in bounds.items() if ends}
+    beyond = named_limits(spans, len(bounds), "values beyond")
+    return f"{title}; {beyond} count as those limits" if beyond else title
 
 
 def _notes(publication: Publication) -> Iterator[str]:

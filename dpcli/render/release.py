@@ -58,7 +58,7 @@ def plot_release(path: str, release: Release) -> None:
     assert figure is not None
     subject, chart = figure(release)
     promise = f"α = {release.alpha:g}" if release.private else "NOT PRIVATE"
-    title = f"{subject} ({release.model}, {promise})"
+    title = f"{_with_limits(subject, release)} ({release.model}, {promise})"
     if isinstance(chart, Chart):
         plot_chart(path, chart, title)
     else:
@@ -68,15 +68,19 @@ def plot_release(path: str, release: Release) -> None:
 def _body(release: Release, explain: bool) -> Iterator["RenderableType"]:
     for section in STATISTICS[release.command].view.body(release):
         if isinstance(section, EstimateTable | GroupTable):
-            yield from estimate_tables(section, release.population, explain)
+            yield from estimate_tables(section, release, explain)
         else:
             yield TerminalChart(section) if isinstance(section, Chart) else section
 
 
 def title_of(release: Release) -> str:
     """The statistic that the intervals are for."""
-    title = ", ".join(filter(None, [release.estimand, release.limits]))
+    title = _with_limits(release.estimand, release)
     return title[0].upper() + title[1:]
+
+
+def _with_limits(subject: str, release: Release) -> str:
+    return ", ".join(filter(None, [subject, release.limits]))
 
 
 def _heading(release: Release) -> "RenderableType":
@@ -141,7 +145,8 @@ def _error(release: Release) -> str:
     # Several columns or terms have units of their own.
     alike = len({each.name for each in release.estimates}) == 1
     errors = [each.std_error for each in release.estimates if alike and not each.lost]
-    size = f"about {_roughly(median(errors))}, " if errors else ""
+    usual = median(errors or [0])  # 0 too for a quantile at a value that many share
+    size = f"about {_roughly(usual)}, " if usual else ""
     return f"{size}from privacy {source}"
 
 
@@ -155,7 +160,10 @@ def _minimax(release: Release, explain: bool) -> str:
     text = f"rate {minimax.formula}"
     if error := minimax.rmse_at_scale or minimax.rmse:
         together = " over all figures" * (len(release.estimates) > 1)
-        text = f"about {_roughly(error)}{together}, by the {text}"
+        # Without this, a run whose noise is below the sampling error would seem to beat the rate.
+        apart = minimax.regime == "sampling" and release.error_from == ["privacy"]
+        sampling = " with sampling" * (apart and not release.population and not explain)
+        text = f"about {_roughly(error)}{together}{sampling}, by the {text}"
     if not explain:
         return text
     text += "" if minimax.formula.isdigit() else f" = {minimax.rate:.2g}"
@@ -173,7 +181,7 @@ def public_of(release: Release) -> str:
     facts = ", ".join(PUBLIC_FACTS[name].format(unit=release.unit) for name in release.public)
     sized = "users" in release.public
     facts = facts.replace("the sites", "the sites and their sizes" if sized else "the sites' names")
-    return f"{facts}{'' if sized else ', and no size'} (neighbours: {release.neighbours})"
+    return f"{facts}{'' if sized else ', and no size'} ({release.neighbours})"
 
 
 def _sizes(release: Release) -> str:

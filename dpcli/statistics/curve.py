@@ -174,7 +174,7 @@ class MeanCurve(Statistic[CurveRelease]):
             enough = can_find_ranges(whole, request.bounds)
             if dated and request.bounds[0] is None and not enough:
                 raise UsageError(
-                    f"There are too few units at this α to find the dates of '{time}' privately.\n"
+                    f"There is too little data at this α to find the dates of '{time}' privately.\n"
                     f"Declare them, as --bounds {time}=YYYY-MM-DD:YYYY-MM-DD."
                 )
             return enough

@@ -101,10 +101,6 @@ def _chart(release: DensityRelease) -> Chart:
     )
 
 
-def _subject(release: DensityRelease) -> str:
-    return f"{release.column}: " + ", ".join(filter(None, [release.estimand, release.limits]))
-
-
 def _body(release: DensityRelease) -> list[Section]:
     quantiles = [
         plain_estimate(f"{each.q:g}", each.value, each.std_error, each.interval)
@@ -136,7 +132,7 @@ class Density(Informed[DensityRelease]):
         ),
         plain=lambda release: ((point.x, point.density) for point in release.points),
         asides=lambda release: (f"Quantile {each.q}: {each.value}" for each in release.quantiles),
-        figure=lambda release: (_subject(release), _chart(release)),
+        figure=lambda release: (f"{release.column}: {release.estimand}", _chart(release)),
     )
 
     value_col: Names = columns_option("Default: the one other numeric column.")

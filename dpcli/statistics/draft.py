@@ -10,7 +10,6 @@ from dpcli.core.models import Model
 from dpcli.core.notes import SWAMPED, Note, Stage, warning
 from dpcli.core.queries import Setting
 from dpcli.core.release import Caution, Estimate, Minimax, Population, Range, Release
-from dpcli.core.wording import listed
 from dpcli.rates.lookup import minimax_rate
 from dpcli.rates.sizes import Sizes
 from dpcli.statistics.common import Common
@@ -33,10 +32,11 @@ MISLED = warning(
 )
 CROWDED_OUT = warning(
     "outside-window",
-    "many units lie outside the window, and count as its edge. For their plain mean, use --method "
-    "auto.",
+    "many values lie beyond the limits in the title, and count as those limits. For their plain "
+    "mean, use --method auto.",
 )
-MOST_LIMITS_NAMED = 3
+# A title gives the ends of a range to this many digits of its width.
+WIDTH_DIGITS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,20 +202,37 @@ def fit_notes(fits: Sequence["Fit"]) -> list[Note]:
 
 def counted_between(ranges: Mapping[str, Bounds | None]) -> str | None:
     """For a title: the range that the run chose for each column, where it chose one."""
-    chosen = {
-        name: f"between {each.lo:,.12g} and {each.hi:,.12g}"
-        for name, each in ranges.items()
-        if each
-    }
+    chosen = {name: _between(each) for name, each in ranges.items() if each}
     return named_limits(chosen, len(ranges), "counted")
 
 
+def _between(ends: Bounds) -> str:
+    places = WIDTH_DIGITS - 1 - math.floor(math.log10(ends.width or 1))
+    lo, hi = (round(float(end), places) + 0.0 for end in ends)
+    return f"between {lo:,.15g} and {hi:,.15g}"
+
+
+def capped_amount(unit: str, of: str) -> str:
+    """For a title: what a cap limits, where rows or users are counted or "sums" are added up."""
+    if unit == "row":
+        return "value" if of == "sums" else "count"
+    return {"rows": "rows", "users": "appearances", "sums": "total"}[of]
+
+
+def cap_size(sizes: Sequence[float], in_l2: bool) -> str:
+    return " or ".join(f"{size:,.12g}" for size in sizes) + " (root sum of squares)" * in_l2
+
+
 def named_limits(limits: Mapping[str, str], columns: int, opening: str) -> str | None:
-    """The columns are named unless all of them have the same limit."""
+    """Every one, as the intervals depend on them. Columns are named unless all share one."""
     if not limits:
         return None
-    if len(limits) == columns and len(same := set(limits.values())) == 1:
-        return f"{opening} {same.pop()}"
-    return f"{opening} " + listed(
-        [f"{words} for {name}" for name, words in limits.items()], MOST_LIMITS_NAMED
+    sharing: dict[str, list[str]] = {}
+    for name, words in limits.items():
+        sharing.setdefault(words, []).append(name)
+    if len(limits) == columns and len(sharing) == 1:
+        return f"{opening} {next(iter(sharing))}"
+    between = ", " if len(sharing) == len(limits) else "; "
+    return f"{opening} " + between.join(
+        f"{words} for {', '.join(names)}" for words, names in sharing.items()
     )

@@ -26,7 +26,7 @@ from dpcli.core.selection import (
     parse_groupings,
 )
 from dpcli.statistics.common import Common
-from dpcli.statistics.draft import Draft, counted_between, named_limits
+from dpcli.statistics.draft import Draft, cap_size, counted_between, named_limits
 from dpcli.statistics.inference import Inference
 from dpcli.statistics.informed import steering_notes
 from dpcli.statistics.job import Job
@@ -101,6 +101,7 @@ class Question:
     numbers: int = 1  # that a unit gives for each of those
     sampled: bool = False  # without privacy, the interval is for sampling error
     within_bounds: bool = False  # the figures lie where the values do
+    capped: str = "weight"  # the title's word for what a cap limits
     keys_share: float = 0.4  # of the budget, for choosing the groups
     needs_size: bool = False
     searches: bool = True  # for the size of values that have no bounds
@@ -196,19 +197,17 @@ class Question:
     def _limits(self, every: Sequence[Figures]) -> str | None:
         named = dict(zip(self.names, every, strict=False))
         caps = {
-            name: f"{each.cap.size:,.12g}"
-            + " in ℓ₂" * (each.cap.power == 2 and len(each.values) > 1)
+            name: cap_size([each.cap.size], each.cap.power == 2 and len(each.values) > 1)
             for name, each in named.items()
             if each.cap and each.cap.binds
         }
         unit = "user" if self.common.by_user else "row"
-        what = "weight" if self.within_bounds else "part"
         between = counted_between({name: each.counted_between for name, each in named.items()})
         if between and not self.within_bounds:
-            return f"with a {unit}'s part {between}"
+            return f"with a {unit}'s {self.capped} {between}"
         limits = (
             between,
-            named_limits(caps, len(named), f"with a {unit}'s {what} capped at"),
+            named_limits(caps, len(named), f"with a {unit}'s {self.capped} capped at"),
         )
         return ", ".join(filter(None, limits)) or None
 
@@ -224,6 +223,11 @@ class Question:
             for each in every
         ]
         caps = [each.cap.size if each.cap and each.cap.binds else None for each in every]
+        # A range that was found for a total is of the units' sums, and clips no value.
+        given = self.request.bounds or [None] * len(every)
+        columns_found = list(
+            zip(self.names, by_name, self._ranges(every), given, caps, strict=False)
+        )
         return [
             Estimate(
                 name=name,
@@ -232,15 +236,13 @@ class Question:
                 interval=tuple(interval),
                 worst_case_interval=tuple(interval),
                 group=dict(zip(columns, group, strict=True)) or None,
-                bounds=bounds if self.within_bounds else None,
+                bounds=bounds if self.within_bounds else declared,
                 cap=cap,
                 lost=lost,
                 **part,
             )
             for place, group in enumerate(groups)
-            for name, rows, bounds, cap in zip(
-                self.names, by_name, self._ranges(every), caps, strict=True
-            )
+            for name, rows, bounds, declared, cap in columns_found
             for part, (value, error, interval, lost) in zip(
                 self.parts, rows[place * count : (place + 1) * count], strict=True
             )

@@ -36,7 +36,7 @@ class Informed(Statistic[Record]):
 def public_note(columns: Sequence[PublicColumn]) -> Note:
     return Note(
         "public-data",
-        f"The {max(each.units for each in columns):,} units of --public-data were treated as "
+        f"The {max(each.units for each in columns):,} people in --public-data were treated as "
         "public, and are not protected. They steered the search, and are no part of the estimate.",
     )
 

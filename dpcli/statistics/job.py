@@ -62,7 +62,7 @@ class Job:
         if None in self.request.bounds and not self.can_search(allowance):
             name = self.request.columns[self.request.bounds.index(None)]
             raise UsageError(
-                f"There are too few units at this α to find the range of '{name}' privately.\n"
+                f"There is too little data at this α to find the range of '{name}' privately.\n"
                 f"{ASK_FOR_BOUNDS}"
             )
 

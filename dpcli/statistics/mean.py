@@ -44,7 +44,7 @@ SHARED_RANGE = Note(
 )
 NO_WINNER = warning(
     "no-winner",
-    "no cell clearly won the vote: the units differ, or are too few. Use --method adaptive.",
+    "no cell clearly won the vote: the values differ, or are too few. Use --method adaptive.",
 )
 BY_GROUP = grouped_view("column")
 
@@ -202,6 +202,8 @@ class Mean(Informed[Release], Grouped):
             numbers=2,
             sampled=True,
             within_bounds=True,
+            # A holder's cap is on distances from a centre, and a local one on rows or groups.
+            capped="weight" if common.model.is_local else "pull",
             inference=inference,
             searches=not public,
             public=public,

@@ -34,13 +34,13 @@ def weak_budget(budget: Budget, units: int | None) -> Iterator[Note]:
         yield warning(
             "weak-alpha",
             f"α = {float(budget.alpha):g} promises next to nothing: an observer's odds about one "
-            "unit may change e^α times. Publish with an --alpha near 1.",
+            "person may change e^α times. Publish with an --alpha near 1.",
         )
     if budget.delta >= WEAKEST_DELTA or budget.delta * (units or 0) >= 1:
         yield warning(
             "weak-delta",
             f"δ = {float(budget.delta):g} is too large for this table. From 1/n up, the promise "
-            "would allow printing some of n units in full. Use a --delta far below 1/n.",
+            "would allow printing some of n people's data in full. Use a --delta far below 1/n.",
         )
 
 

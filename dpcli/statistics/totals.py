@@ -20,6 +20,7 @@ from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared
 from dpcli.core.view import grouped_view
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
+from dpcli.statistics.draft import capped_amount
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
 from dpcli.statistics.job import Header, Job, make_request, one_column, value_columns
 from dpcli.statistics.statistic import columns_option
@@ -54,7 +55,7 @@ class _Total(Grouped):
         estimand: str,
         bins: Sequence[Range] = (),
     ) -> Job:
-        one_cell = not common.by and not bins
+        one_cell, unit = not common.by and not bins, "user" if common.by_user else "row"
         if self.cap is not None and (
             common.budget is None
             or (of == "rows" and not common.by_user)
@@ -63,7 +64,7 @@ class _Total(Grouped):
             why = (
                 "--model none cuts nothing off"
                 if common.budget is None
-                else "each unit adds 1 here"
+                else f"each {unit} adds 1 here"
             )
             raise UsageError(f"--cap has no use: {why}. Drop it.")
 
@@ -94,7 +95,7 @@ class _Total(Grouped):
         question = Question(
             common, request, names, estimator, rounds, "capped totals", estimand, parts
         )
-        question = replace(question, searches=self.cap is None)
+        question = replace(question, searches=self.cap is None, capped=capped_amount(unit, of))
         if of == "users" and not bins:
             question = replace(question, keys_share=USERS_KEYS_SHARE)
         return question.job(plans_by_size=False)

@@ -40,7 +40,7 @@ def test_it_stands_in_for_bounds_and_is_named_as_public(model):
     assert release.estimates[0].estimate == pytest.approx(PRIVATE.mean(), abs=1.5)
     assert "range" not in release.public
     assert "public-mismatch" not in codes(release)
-    assert any("30 units of --public-data were treated as public" in n for n in release.notes)
+    assert any("30 people in --public-data were treated as public" in n for n in release.notes)
 
 
 @pytest.mark.parametrize("rounds", [None, 1])

@@ -178,7 +178,7 @@ def test_a_declared_cap_gives_the_capped_total_and_the_title_names_it():
     (found,) = release.estimates
     assert found.estimate == pytest.approx(600 + 2 * 2400, abs=15)
     assert covers(found, 600 + 2 * 2400)
-    assert (found.cap, release.limits) == (2, "with a user's part capped at 2")
+    assert (found.cap, release.limits) == (2, "with a user's rows capped at 2")
 
 
 @pytest.mark.slow

@@ -37,7 +37,7 @@ class NoRangeError(UsageError):
 
     def __init__(self, flag: str = ASK_FOR_BOUNDS) -> None:
         super().__init__(
-            "No range was found privately: too few units have a value other than 0 at this α. "
+            "No range was found privately: too few values are other than 0 at this α. "
             f"The search was charged.\n{flag}"
         )
 

@@ -12,7 +12,7 @@ from dpcli.core.request import AsCells
 from dpcli.core.wording import listed
 from dpcli.privacy.steps.groups import Clipped, Halves
 from dpcli.privacy.steps.step import Summary
-from dpcli.statistics.draft import counted_between, named_limits
+from dpcli.statistics.draft import cap_size, capped_amount, counted_between, named_limits
 from dpcli.study.readout.asked import Asked, Finished, estimate_of
 from dpcli.study.readout.solve import ANYWHERE, Figure, crossing, ratio
 from dpcli.study.readout.totals import Total, Totals
@@ -37,8 +37,7 @@ def _caps(asked: Asked, found: Mapping[str, dict[int, Total]], what: str) -> str
     for name, totals in found.items():
         limits = {each.limit for each in totals.values()}
         sizes = sorted({float(f"{max(map(abs, each.window)):.6g}") for each in limits})
-        norm = " in ℓ₂" if any(each.norm == "l2" for each in limits) else ""
-        words[name] = " or ".join(f"{size:,.12g}" for size in sizes) + norm
+        words[name] = cap_size(sizes, any(each.norm == "l2" for each in limits))
     return named_limits(words, len(words), f"with a {asked.unit}'s {what} capped at")
 
 
@@ -53,9 +52,10 @@ def group_means(asked: Asked, totals: Totals) -> Finished:
             estimates.append(estimate_of(name, figure, group=group, bounds=counted, lost=False))
     of = "users' means" if _of(columns) == "users" else "rows"
     chosen = {at: None if each == reading.bounds[at] else each for at, each in ranges.items()}
+    capped = "weight" if isinstance(next(iter(columns.values()))[0][-1], Halves) else "pull"
     limits = (
         counted_between({reading.columns[at]: each for at, each in chosen.items()}),
-        _caps(asked, {reading.columns[at]: found for at, (_, found) in columns.items()}, "weight"),
+        _caps(asked, {reading.columns[at]: found for at, (_, found) in columns.items()}, capped),
     )
     return Finished(f"mean of the {of}", estimates, limits=limits)
 
@@ -95,7 +95,8 @@ def amounts(asked: Asked, totals: Totals) -> Finished:
             estimates.append(estimate_of(name, figure, group=group, bin=edges, lost=lost))
     estimand = f"sum of {listed(reading.columns, 3)}" if of == "sums" else f"number of {of}"
     estimand += f" in each bin of {reading.columns[0]}" if bins[0] else ""
-    caps = _caps(asked, {names[at]: found for at, (_, found) in columns.items()}, "part")
+    by_name = {names[at]: found for at, (_, found) in columns.items()}
+    caps = _caps(asked, by_name, capped_amount(asked.unit, of))
     return Finished(estimand, estimates, limits=[caps])
 
 
