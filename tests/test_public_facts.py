@@ -245,3 +245,21 @@ def test_no_cell_decides_whether_a_report_counts_blank_rows(tmp_path, added):
     entries = [{"name": "n", "command": "count"}, {"name": "x", "command": "sum", "bounds": "0:9"}]
     figures = dpcli.report({"statistic": entries}, table, model="item-cdp", alpha=1000)
     assert figures["n"].estimates[0].estimate == pytest.approx(50 + bool(added), abs=0.5)
+
+
+@pytest.mark.parametrize("flags", ["--where x>=5", "--by x=5", "--value-col x --bounds 0:9"])
+@pytest.mark.parametrize("files", [1, 2])
+@pytest.mark.parametrize(("most", "status"), [(3, 2), (4, 0)])
+def test_no_value_decides_that_there_are_too_many_keys(
+    cli, write_table, monkeypatch, flags, files, most, status
+):
+    monkeypatch.setattr("dpcli.tables.keys.MOST_GROUPS", most)
+    command = "sum" if "--bounds" in flags else "count"
+    for value in (5, ""):
+        table = {"id": ["a", "b", "c", "d"], "x": [5, 5, 5, value]}
+        paths = [
+            write_table({name: cells[at::files] for name, cells in table.items()}, f"{at}.csv")
+            for at in range(files)
+        ]
+        options = "--model item-cdp --by id --alpha 1 --delta 1e-6 --seed 1"
+        assert cli(command, paths, options, flags).status == status

@@ -36,13 +36,10 @@ def clipped_sums(
     """
     if isinstance(data, Rows | Cells) or data.shape[1] != width:
         raise ValueError("the summary is not as wide as the mechanism")
+    data = in_order(data) if isinstance(data, Entries) else data
     values = data.value if isinstance(data, Entries) else data
     values = np.clip(values, -LARGEST_NUMBER if signed else 0, LARGEST_NUMBER, dtype=float)
     values[np.isnan(values)] = 0
-    if isinstance(data, Entries):
-        # A position that stood twice would be clipped twice and so count double.
-        positions = data.unit.astype(np.int64) * width + data.key
-        values[1:][positions[1:] <= np.maximum.accumulate(positions)[:-1]] = 0
     if shape == "box":
         steps = np.rint(np.clip(values, -1, 1) * grid).astype(np.int64)
     else:
@@ -53,6 +50,22 @@ def clipped_sums(
     party_of_unit = np.repeat(np.arange(len(sizes)), sizes)
     np.add.at(sums, party_of_unit[data.unit] * width + data.key, steps)
     return sums.reshape(len(sizes), width)
+
+
+def in_order(data: Entries) -> Entries:
+    """Without the entries that would escape a unit's limit, which no estimator's steps make.
+
+    A key out of range would land in another's sum, and one that stood twice would count double.
+    """
+    data = _only(data, (data.key >= 0) & (data.key < data.shape[1]))
+    positions = data.unit.astype(np.int64) * data.shape[1] + data.key
+    return _only(data, np.diff(np.maximum.accumulate(positions), prepend=-1) > 0)
+
+
+def _only(data: Entries, kept: np.ndarray) -> Entries:
+    if kept.all():
+        return data
+    return Entries(data.unit[kept], data.key[kept], data.value[kept], data.shape)
 
 
 def _into_ball(values: Floats, data: Floats | Entries, power: int, grid: int) -> Ints:

@@ -36,7 +36,7 @@ def with_public_read(statistic: Kind, common: "Common", private: "Table | None" 
         summaries = _summaries(statistic, common, table)
         listed = listings(table, user and table.find(user, "--user-col")) if private else []
     if private is not None:
-        check_other_people(listed, listings(private, user), common.seed)
+        check_other_people(listed, listings(private, user), private.seed)
     return replace(statistic, public_data=summaries)
 
 

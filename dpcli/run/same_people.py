@@ -47,7 +47,8 @@ def listings(table: "Table", user_column: str | None) -> list[Listing]:
     return [whole, *(each for each in files if len(each) >= FEWEST_UNITS)]
 
 
-def check_other_people(public: list[Listing], private: list[Listing], seed: int | None) -> None:
+def check_other_people(public: list[Listing], private: list[Listing], seed: int) -> None:
+    """`seed` is the private table's secret one, so that all entries of a report share one limit."""
     draw = Entropy(seed).below(LIMIT_STEPS, 1)[0] / LIMIT_STEPS
     limit = LEAST_LIMIT + draw * (MOST_LIMIT - LEAST_LIMIT)
     if not any(_is_within(limit * len(one), one, other) for one in public for other in private):

@@ -88,7 +88,7 @@ def offered_columns(table: Table, owner: FileOwner, study: Study) -> list[str]:
 
 def ids_in(table: Table, column: str) -> list[str]:
     """Every id in a column, whatever the rest of its rows holds."""
-    request = Request((), (), AsKeys(column, ("",)), user_column=column, by_user=True)
+    request = Request((), (), AsCells(), column, by_user=True, keep_blanks=True, empty_units=True)
     return list(table.summarise(request).user_ids)
 
 
@@ -137,8 +137,9 @@ def _one_user(table: Table, request: Request, party: str, reading: Reading) -> P
     try:
         rows = table.summarise(request)
     except FileError as error:
-        # A file that is broken whichever columns are asked for is refused as usual.
-        table.summarise(Request((), (), AsKeys(table.columns[0], ("",)), may_be_empty=True))
+        # A file that is broken whichever columns are asked for is refused as usual. This names
+        # none: a flaw in one that was not asked for would show only when no row passes a filter.
+        table.summarise(Request((), (), AsCells(), may_be_empty=True))
         # The collector chose the columns, and would learn from a refusal what they hold.
         if not reading.row_counts and (means := _readable_means(table, request)) is not None:
             stand_in = "blank" if _has_own_blanks(request) else "the middle"

@@ -54,15 +54,15 @@ class Ids(Labels):
         return codes
 
     def _tidy(self, texts: pl.Series) -> pl.Series:
-        return _spelled(texts, self._decimal)
+        return spelled(texts, self._decimal)
 
 
 def spelled_ids(ids: Sequence[str], decimal: str = ".") -> list[str]:
     """Typed or listed ids, as a table's are spelled."""
-    return _spelled(pl.Series(ids, dtype=pl.String), decimal).to_list() if ids else []
+    return spelled(pl.Series(ids, dtype=pl.String), decimal).to_list() if ids else []
 
 
-def _spelled(texts: pl.Series, decimal: str) -> pl.Series:
+def spelled(texts: pl.Series, decimal: str) -> pl.Series:
     if (floats := texts.str.contains(r"^[0-9]+\.0$")).any():  # the commonest case, the quick way
         texts = texts.str.strip_suffix(".0").zip_with(floats, texts)
     if not len(odd := (~texts.str.contains(PLAIN)).arg_true()):

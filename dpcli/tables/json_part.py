@@ -34,6 +34,7 @@ def is_json_lines(stored: Stored) -> bool:
 
 class JsonPart(Part):
     form, has_header = "JSON Lines", False
+    first_cell = -1  # no column: one row's key could change which of those comes first
 
     def __init__(self, stored: Stored, options: ReadOptions) -> None:
         self._stored, self.path = stored, stored.path
@@ -61,6 +62,10 @@ class JsonPart(Part):
 
     def _cells(self, position: int, rows: Iterable[dict[str, Any]]) -> pl.Series:
         """Null only where a row lacks the key."""
+        if position == self.first_cell:
+            return pl.Series(
+                [_text(next(iter(row.values()), None)) for row in rows], dtype=pl.String
+            )
         key = self.names[position]
         return pl.Series([_text(row[key]) if key in row else None for row in rows], dtype=pl.String)
 

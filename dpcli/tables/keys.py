@@ -64,7 +64,10 @@ class Keys:
 class Groups:
     """Codes for the combinations of several columns' keys; negative for a row in no group."""
 
-    def __init__(self, groupings: Sequence[Grouping], keys: Mapping[Grouping, Keys]) -> None:
+    def __init__(
+        self, groupings: Sequence[Grouping], keys: Mapping[Grouping, Keys], limited: bool = True
+    ) -> None:
+        self._limited = limited
         self._groupings, self.declared = groupings, is_declared(groupings)
         self._keys = [keys[each] for each in groupings]
         self._pairs = [Index() for _ in groupings]  # of the code so far, and the next key
@@ -86,7 +89,7 @@ class Groups:
                 codes = codes * len(grouping.keys or ()) + each
             else:
                 codes[usable] = pairs.add((codes << KEY_BITS | each)[usable].view(np.uint64))[0]
-        if self.count > MOST_GROUPS:
+        if self._limited and self.count > MOST_GROUPS:
             raise UsageError(f"--by finds over {MOST_GROUPS:,} groups. Declare keys: --by C=A,B.")
         return np.where(usable, codes, ABSENT)
 

@@ -20,6 +20,7 @@ class Batch(NamedTuple):
     columns: dict[int, pl.Series]  # by position
     lines: range | Ints  # where each row starts
     share: float  # of the part, read so far
+    totals: Sequence[int] | Ints = ()  # rows that stay for their ids alone, and count for nothing
 
     @property
     def line_array(self) -> Ints:
@@ -49,6 +50,7 @@ class Part(ABC):
     has_header = True  # or a schema; otherwise each row names its own columns
     doubtful = False  # whether the names may be a row of data
     counted_in = "line"
+    first_cell = 0  # the position at which `batches` gives each row's own first cell
     skips_totals, refuses_totals = False, True
 
     @abstractmethod
@@ -108,3 +110,8 @@ class Part(ABC):
         """An error about one cell, which says where it is and not what it holds."""
         column = self.columns[position]
         return FileError(f"{self.name}, {self.place(line)}, column '{column}': {complaint}")
+
+
+def mark_in_keys(part: Part, decimal: str | None) -> str:
+    """The decimal mark of a key or an id such as 4,0. No cell may decide it for the others."""
+    return decimal or ("," if part.separator == ";" else ".")

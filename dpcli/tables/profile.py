@@ -23,9 +23,9 @@ from dpcli.tables.index import ABSENT, Codes
 from dpcli.tables.kinds import Kind, kind_of
 from dpcli.tables.limits import MOST_NAMED
 from dpcli.tables.numbers import Form, classify
-from dpcli.tables.part import Batch, Part
+from dpcli.tables.part import Batch, Part, mark_in_keys
 from dpcli.tables.roll import with_counts
-from dpcli.tables.scan import mark_in_keys, read_values
+from dpcli.tables.scan import read_values
 from dpcli.tables.survey import Findings, Style, settle, stacked, survey
 from dpcli.tables.table import Table
 from dpcli.tables.totals import RunningSums, unit_batches
@@ -80,7 +80,7 @@ def profile(
     columns = list(dict.fromkeys(table.parts[0].columns))
     others = [column for column in columns if column != user_column]
     surveyed = [*others, *(each.column for each in where if each.compares)]
-    surveying = partial(_survey, surveyed, user_column, table.markers)
+    surveying = partial(_survey, surveyed, user_column, table.markers, table.options.decimal)
     findings = list(table.each([surveying] * len(table.parts), end=SURVEY_SHARE))
     facts = {column: _first_facts(column, findings, declared) for column in others}
     asked = _Asked(user_column, facts, where, by, table.markers, table.options.decimal)
@@ -222,12 +222,13 @@ def _survey(
     columns: list[str],
     user_column: str | None,
     markers: Markers,
+    decimal: str | None,
     part: Part,
     progress: Progress = lambda share: None,
 ) -> dict[str, Findings]:
     positions = {column: part.matches(column)[0] for column in columns if part.matches(column)}
     user = None if user_column is None else part.position(user_column)
-    found = survey(part, set(positions.values()), user, markers, progress)
+    found = survey(part, set(positions.values()), user, markers, decimal, progress)
     return {column: found[position] for column, position in positions.items()}
 
 

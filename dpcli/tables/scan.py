@@ -22,7 +22,7 @@ from dpcli.tables.filters import Filter
 from dpcli.tables.index import Codes, Labels
 from dpcli.tables.kinds import Kind, check_kind, check_still_text
 from dpcli.tables.numbers import NotPlainError, to_numbers
-from dpcli.tables.part import Batch, Part
+from dpcli.tables.part import Batch, Part, mark_in_keys
 from dpcli.tables.roll import Listed
 from dpcli.tables.survey import Style, settle, survey
 from dpcli.tables.tally import Parsed, Tallies, Tally
@@ -60,7 +60,7 @@ class Scan:
         positions = list(dict.fromkeys(at for reader in readers for at in reader.numbers))
         undated = {at for reader in readers for at in reader.numbers if at not in reader.dated}
         user = _position(part, self.requests[0].user_column)
-        findings = survey(part, positions, user, self.markers, progress)
+        findings = survey(part, positions, user, self.markers, self.decimal, progress)
         styles, kinds = {}, self._kinds_read(part)
         for at, found in findings.items():
             styles[at] = settle(part, at, found, self.decimal, may_be_dates=at not in undated)
@@ -97,7 +97,7 @@ class Scan:
         # where no id or number rules them out for a request, every block is read as text.
         takes_any_row = ids == [None, None] and not all(reader.numbers for reader in readers)
         numeric = set(values) - texts if styles is None and (blanks or not takes_any_row) else set()
-        roster = any(each.keep_blanks and not each.may_be_empty for each in self.requests)
+        roster = any(map(_shows_who_is_listed, self.requests))
         rows = unit_batches(part, wanted, ids, numeric, blanks=blanks, roster=roster)
         with closing(_read_ahead(rows)) as batches:
             for batch in batches:
@@ -140,11 +140,13 @@ class _Reader:
             places = {position: place for place, position in enumerate(positions)}
             numbers = numbers.T[[places[position] for position in self.numbers]].T
         width, key = len(self._request.columns), self._key
+        passed = self._where.passes(batch, numbers[:, width:])
+        passed[list(batch.totals)] = False
         return Parsed(
             numbers[:, :width],
             listed,
             None if key is None else self._places[self._labels.find(batch.columns[key])],
-            self._where.passes(batch, numbers[:, width:]),
+            passed,
             [keys[grouping] for grouping in self._request.by],
         )
 
@@ -157,15 +159,15 @@ def _numbered(keys: Sequence[str]) -> tuple[Labels, Codes]:
     return labels, places
 
 
+def _shows_who_is_listed(request: Request) -> bool:
+    """Sites are public even where their sizes are hidden."""
+    return request.keep_blanks and (not request.may_be_empty or request.site_column is not None)
+
+
 def _lists_blank_rows(request: Request) -> bool:
     """Where no id lists the units, a row that lost its cells must still be on a public roster."""
     unlisted = not request.by_user and request.site_column is None
     return unlisted and request.keep_blanks and not request.may_be_empty
-
-
-def mark_in_keys(part: Part, decimal: str | None) -> str:
-    """The decimal mark of a key such as 4,0. No cell may decide it for the others."""
-    return decimal or ("," if part.separator == ";" else ".")
 
 
 def _position(part: Part, column: str | None) -> int | None:

@@ -20,7 +20,7 @@ from dpcli.tables.durations import with_duration_forms
 from dpcli.tables.ids import Ids
 from dpcli.tables.index import ABSENT
 from dpcli.tables.numbers import NUMBER_FORMS, Form, classify
-from dpcli.tables.part import Part
+from dpcli.tables.part import Part, mark_in_keys
 from dpcli.tables.totals import unit_batches
 
 DATE_FORMS = (Form.DATE, Form.DAY_FIRST, Form.MONTH_FIRST, Form.EITHER_FIRST)
@@ -87,13 +87,18 @@ def with_forms(cells: pl.DataFrame, markers: Markers) -> pl.DataFrame:
 
 
 def survey(
-    part: Part, positions: Collection[int], user: int | None, markers: Markers, progress: Progress
+    part: Part,
+    positions: Collection[int],
+    user: int | None,
+    markers: Markers,
+    decimal: str | None,
+    progress: Progress,
 ) -> dict[int, Findings]:
     """What these columns hold. Without a `user` column, each row is a witness of its own."""
     findings = {position: Findings() for position in positions}
     if not positions:
         return findings
-    users = Ids(markers)
+    users = Ids(markers, mark_in_keys(part, decimal))
     for batch in unit_batches(part, positions, [user], small=len(positions) > MANY_COLUMNS):
         lines = batch.line_array
         owners = lines if user is None else users.add(batch.columns[user])

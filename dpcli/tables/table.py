@@ -97,8 +97,8 @@ class Table:
 
     def proved_numeric_columns(self, among: Collection[str], user_column: str | None) -> list[str]:
         """Those with nothing but numbers, for a caller who will not `read`. Takes a whole pass."""
-        check_keys(self.parts[0], among, user_column, self.markers)
-        others = with_words(self.parts, among, user_column, self.markers)
+        check_keys(self.parts[0], among, user_column, self.markers, self.options.decimal)
+        others = with_words(self.parts, among, user_column, self.markers, self.options.decimal)
         return [column for column in among if column not in others]
 
     def _kinds(self, columns: Collection[str]) -> dict[str, Kind]:
@@ -158,8 +158,8 @@ class Table:
         ]
         left_out = [each for each in self._candidates if self._told[each] not in NUMERIC_KINDS]
         user = requests[0].user_column
-        check_keys(self.parts[0], self._candidates, user, self.markers)
-        with_words(self.parts, [*left_out, *unbounded], user, self.markers)
+        check_keys(self.parts[0], self._candidates, user, self.markers, self.options.decimal)
+        with_words(self.parts, [*left_out, *unbounded], user, self.markers, self.options.decimal)
 
     def _finish(self, tallies: Tallies, request: Request) -> Units:
         tally = tallies.of.pop(request)

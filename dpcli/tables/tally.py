@@ -1,6 +1,6 @@
 """Gather rows into summaries per unit. A unit's summary depends on its rows and the request."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -12,7 +12,7 @@ from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.errors import FileError
 from dpcli.core.records import BLANK, Records, Roster, Shelved, Units
 from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows, Request
-from dpcli.core.selection import Group, indicators
+from dpcli.core.selection import Group, Grouping, indicators
 from dpcli.core.sorting import shuffled, sort_rows
 from dpcli.core.units import Cells, Floats, Ints, Rows, UnitData, no_cells
 from dpcli.tables.cells import Markers
@@ -54,10 +54,7 @@ class Tallies:
         self.roll = Roll(requests[0], markers, decimal)
         groupings = {grouping for request in requests for grouping in request.by}
         self.keys = {each: Keys(each.keys, markers, decimal) for each in groupings}
-        self.of = {
-            request: Tally(request, self.roll, Groups(request.by, self.keys))
-            for request in requests
-        }
+        self.of = {request: Tally(request, self.roll, self.keys) for request in requests}
 
     def merge(self, other: Self) -> None:
         """Take in the rows of `other`, which come after these in the table and which it loses."""
@@ -70,8 +67,15 @@ class Tallies:
 class Tally:
     """What one request keeps of the rows."""
 
-    def __init__(self, request: Request, roll: Roll, by: Groups) -> None:
-        self._request, self._roll, self._by, layout = request, roll, by, request.layout
+    def __init__(self, request: Request, roll: Roll, keys: Mapping[Grouping, Keys]) -> None:
+        self._request, self._roll, layout = request, roll, request.layout
+        # Where keys are chosen privately, too many are refused by a count over all rows. A count
+        # of the usable ones would let a filter turn one value into an exit status.
+        self._chosen = [
+            each for each in request.by if each.keys is None and not request.empty_units
+        ]
+        self._met = Groups(self._chosen, keys)
+        self._by = Groups(request.by, keys, limited=not self._chosen)
         self._lost = np.zeros(0, np.int64)  # the rows of each group that are not usable
         limits = np.array([bounds or NO_BOUNDS for bounds in request.bounds], float)
         self._lows, self._highs = limits.reshape(-1, 2).T.copy()
@@ -100,6 +104,9 @@ class Tally:
         values, keys, listed = rows.values, rows.keys, rows.listed
         lacks_values = (np.all if self._own_blanks else np.any)(np.isnan(values), axis=1)
         usable = rows.passed & listed.has_ids & ~lacks_values
+        if self._chosen:
+            of = dict(zip(self._request.by, rows.by, strict=True))
+            self._met.combined([of[each] for each in self._chosen], np.ones_like(usable))
         if isinstance(self._request.layout, AsCells):
             keys = self._by.combined(rows.by, usable)
             usable &= keys != ABSENT
@@ -160,6 +167,7 @@ class Tally:
 
     def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
         self._lost = with_counts(self._lost, ours, other._lost_in(theirs))
+        self._met.recoded(other._met)
         store: Any = self.store
         more = [self._rekey(self._by.recoded(other._by))] * isinstance(store, RowStore)
         store.merge(other.store, theirs, ours, *more)
@@ -180,7 +188,7 @@ class Tally:
         groups, users, order, site_names, starts = self._roll.sorted
         listed, request = self._roll.rows[groups], self._request
         counts = listed - self._lost_in(groups)
-        if counts.max(initial=0) > MOST_TERMS:
+        if listed.max(initial=0) > MOST_TERMS:
             raise FileError(f"One unit has over {MOST_TERMS:,} rows. Give it fewer.")
         # The rows that each group gives its units, or its one unit.
         kept = listed if self._keeps_blanks else counts

@@ -44,7 +44,7 @@ def unit_batches(
     will be public, so only a row's ids may take it off the list.
     """
     named = {each for each in ids if each is not None}
-    patterns = _patterns(named)
+    patterns = _patterns(named, part.first_cell)
     watched = patterns if part.refuses_totals and not part.skips_totals else {}
     ends = {at: _Ends(at) for at in watched}
     with closing(part.batches({*wanted, *patterns}, numeric, small, blanks)) as batches:
@@ -52,7 +52,7 @@ def unit_batches(
             for each in ends.values():
                 each.add(batch)
             if part.skips_totals:
-                batch = _without_totals(batch, named, roster)
+                batch = _without_totals(batch, named, part.first_cell, roster)
             if len(batch.lines):
                 yield batch
     lines = (line for at, each in ends.items() for line in each.totals(patterns[at], at in named))
@@ -63,22 +63,24 @@ def unit_batches(
         )
 
 
-def _patterns(ids: Collection[int]) -> dict[int, str]:
+def _patterns(ids: Collection[int], first: int) -> dict[int, str]:
     """By column. Beside ids, the first may hold a category such as Above average."""
-    return {0: IS_TOTAL} | dict.fromkeys(ids or [0], ENDS_IN_TOTAL)
+    return {first: IS_TOTAL} | dict.fromkeys(ids or [first], ENDS_IN_TOTAL)
 
 
-def _without_totals(batch: Batch, ids: Collection[int], roster: bool) -> Batch:
+def _without_totals(batch: Batch, ids: Collection[int], first: int, roster: bool) -> Batch:
     """Each row is judged by its own cells alone."""
     labelled = {
         at: trim_all(batch.columns[at].cast(pl.String)).str.contains(pattern)
-        for at, pattern in _patterns(ids).items()
+        for at, pattern in _patterns(ids, first).items()
     }
-    if roster and ids and 0 not in ids:
-        emptied, others = labelled.pop(0), batch.columns.keys() - ids
-        blank = {at: batch.columns[at].set(emptied, None) for at in others}
-        batch = batch._replace(columns=batch.columns | blank)
-    return batch.without(np.flatnonzero(np.any(list(labelled.values()), axis=0)))
+    emptied = labelled.pop(first) if roster and ids and first not in ids else None
+    dropped = np.flatnonzero(np.any(list(labelled.values()), axis=0))
+    if emptied is None:
+        return batch.without(dropped)
+    blank = {at: batch.columns[at].set(emptied, None) for at in batch.columns.keys() - ids}
+    totals = np.flatnonzero(np.delete(emptied.fill_null(False).to_numpy(), dropped))
+    return batch._replace(columns=batch.columns | blank).without(dropped)._replace(totals=totals)
 
 
 class _Ends:

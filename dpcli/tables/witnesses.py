@@ -14,10 +14,10 @@ import polars as pl
 
 from dpcli.core.errors import FileError
 from dpcli.tables.cells import Markers
-from dpcli.tables.ids import Ids
+from dpcli.tables.ids import Ids, spelled
 from dpcli.tables.index import ABSENT, Codes
 from dpcli.tables.numbers import Form, classify
-from dpcli.tables.part import Batch, Part
+from dpcli.tables.part import Batch, Part, mark_in_keys
 from dpcli.tables.survey import stacked
 from dpcli.tables.totals import unit_batches
 
@@ -34,18 +34,27 @@ LONE_KEY = (
 
 
 def with_words(
-    parts: Sequence[Part], columns: Collection[str], user_column: str | None, markers: Markers
+    parts: Sequence[Part],
+    columns: Collection[str],
+    user_column: str | None,
+    markers: Markers,
+    decimal: str | None,
 ) -> set[str]:
     """The columns that hold anything but numbers. Two units must show it."""
-    return _shown(parts, columns, user_column, markers, partial(_words, markers), LONE_TEXT)
+    shows = partial(_words, markers)
+    return _shown(parts, columns, user_column, markers, decimal, shows, LONE_TEXT)
 
 
 def check_keys(
-    part: Part, columns: Collection[str], user_column: str | None, markers: Markers
+    part: Part,
+    columns: Collection[str],
+    user_column: str | None,
+    markers: Markers,
+    decimal: str | None,
 ) -> None:
     """Where rows bring the columns' names, two units must bring each."""
     if not part.has_header:
-        _shown([part], columns, user_column, markers, pl.DataFrame.drop_nulls, LONE_KEY)
+        _shown([part], columns, user_column, markers, decimal, pl.DataFrame.drop_nulls, LONE_KEY)
 
 
 def _words(markers: Markers, cells: pl.DataFrame) -> pl.DataFrame:
@@ -59,6 +68,7 @@ def _shown(
     columns: Collection[str],
     user_column: str | None,
     markers: Markers,
+    decimal: str | None,
     shows: Shows,
     complaint: str,
 ) -> set[str]:
@@ -78,7 +88,7 @@ def _shown(
                 rows += len(batch.lines)
                 owners = ABSENT - 1 - np.arange(rows - len(batch.lines), rows)  # a row by itself
                 if user is not None:
-                    known = users.add(batch.columns[user])
+                    known = users.add(spelled(batch.columns[user], mark_in_keys(part, decimal)))
                     owners = np.where(known == ABSENT, owners, known)
                 for at, line, low, high in _evidence(batch, wanted, owners, shows):
                     refusal = part.fault(line, at, complaint)

@@ -106,3 +106,20 @@ def test_other_people_who_are_numbered_alike_have_a_way_through(model):
     assert not is_refused(PRIVATE, OTHERS[:USERS], model)
     renamed = OTHERS.with_columns(id=pl.format("p{}", "id"))
     assert is_refused(PRIVATE, renamed, model) == (model == "item-cdp")
+
+
+def test_a_reports_entries_share_one_limit():
+    """With a limit each, twelve entries would be refused wherever one alone might be."""
+    entry = {"command": "mean", "value_col": "x", "public_data": PRIVATE[: 2 * 180]}
+
+    def refused(entries, seed):
+        plan = {"statistic": [entry | {"name": f"x{each}"} for each in range(entries)]}
+        try:
+            dpcli.report(plan, PRIVATE[: 2 * 195], user_col="id", alpha=9, seed=seed, dry_run=True)
+        except dpcli.UsageError:
+            return True
+        return False
+
+    alone = [refused(1, seed) for seed in range(4)]
+    assert not all(alone)
+    assert [refused(12, seed) for seed in range(4)] == alone

@@ -103,3 +103,10 @@ def test_a_summary_of_the_wrong_form_is_refused(data):
 def test_a_position_that_stands_twice_counts_once(shape):
     entries = Entries(np.zeros(3, int), np.array([1, 0, 1]), np.full(3, 0.5), (1, 2))
     assert clipped_sums(entries, np.array([1]), 2, shape, 1024)[0, 1] in (511, 512)
+
+
+@pytest.mark.parametrize("key", [-1, 2])
+def test_a_key_out_of_range_reaches_no_sum(key):
+    entries = Entries(np.arange(3), np.array([0, key, 0]), np.array([1, 0.5, 1]), (3, 2))
+    sums = clipped_sums(entries, np.ones(3, int), 2, "box", 10)
+    assert sums.tolist() == [[10, 0], [0, 0], [10, 0]]

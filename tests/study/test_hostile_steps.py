@@ -21,9 +21,9 @@ from dpcli.privacy.mechanisms.randomised_response import RandomisedResponse
 from dpcli.privacy.parties import Parties
 from dpcli.privacy.rules import made_up, rehearse
 from dpcli.privacy.steps import AnyStep
-from dpcli.privacy.steps.basic import Holding
+from dpcli.privacy.steps.basic import Holding, OneHot
 from dpcli.privacy.steps.groups import Amounts, Clipped, Halves, Keep, WithValue
-from dpcli.privacy.steps.sparse import Pick
+from dpcli.privacy.steps.sparse import Pick, WithRest
 from dpcli.privacy.steps.step import Step, summarise
 from dpcli.study.codec import decode, encode
 from dpcli.study.limits import check_round
@@ -221,3 +221,12 @@ def test_every_step_but_that_for_private_keys_is_one_that_a_message_may_name():
     for each in steps:
         steps += each.__subclasses__()
     assert set(steps) == {*KINDS, Keep}
+
+
+def test_a_vote_with_no_place_does_not_land_in_another_partys_answer():
+    summary = (Holding((0,)), OneHot(0), WithRest())
+    assert accepted(READINGS[0], summary) is None
+    one, other = np.ones((2, UNITS, WIDTH))
+    other[1] = np.nan
+    first, second = (contributions(READINGS[0], summary, 1, each) for each in (one, other))
+    assert np.array_equal(np.delete(first, 1, axis=1), np.delete(second, 1, axis=1))

@@ -208,3 +208,26 @@ def test_an_add_remove_ledger_sets_the_default_and_refuses_public_sizes(cli, spe
     for flags in ("--neighbours replace", "--model item-ldp"):
         refused, ledger = spend(f"--alpha 1 {flags}")
         assert (refused.status, ledger["spent_alpha"]) == (3, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("value", [4, 6])
+def test_a_flaw_in_another_column_does_not_show_whether_a_row_passes(trial, tmp_path, value):
+    from openpyxl import Workbook
+
+    book = Workbook()
+    for row in (["day", "x"], ["Monday", value], [None, 1]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(path := tmp_path / "own.xlsx")
+    trial.open(f"{LOCAL} --where x>=5", ["ann"])
+    assert trial.answer(path, "--party ann").status == 0
+    assert list(sent(trial)) == ["ann"]
+
+
+@pytest.mark.parametrize("label", ["May", "Total"])
+def test_no_label_keeps_a_user_from_naming_its_columns(trial, write_table, label):
+    trial.open("mean --bounds 0:10 --method direct --alpha 1", ["ann", "bo", "cy"])
+    table = write_table({"month": ["May", label, "May"], "id": ["ann", "bo", "cy"], "x": [1, 2, 3]})
+    trial.answer(table, "--party-col id --skip-totals")
+    assert list(sent(trial)) == ["ann", "bo", "cy"]

@@ -49,6 +49,21 @@ def test_only_an_id_takes_a_user_off_a_public_roster(cli, save):
         assert cli("mean", path, flags, "--neighbours replace --skip-totals").json["users"] == 3
 
 
+@pytest.mark.parametrize("flags", ["--model federated --user-col user", "--site-col user"])
+def test_only_an_id_takes_a_site_off_the_list_where_sizes_are_hidden(cli, save, flags):
+    for label, rows in ("May", 3), ("Total", 2):
+        path = save(f"month,user,x\nMay,ann,1\n{label},bo,3\nMay,cy,2\n,Total,6\n")
+        release = cli("count", path, flags, "--alpha 1e4 --seed 1 --skip-totals --format json").json
+        assert (release["sites"], round(release["estimates"][0]["estimate"])) == (3, rows)
+
+
+@pytest.mark.parametrize("added", ["", '{"grade": "Good", "user": "new", "a": 1}\n'])
+def test_one_rows_key_does_not_decide_which_others_are_totals(means, added):
+    rows = [("Good", "ann", 1), ("Average", "ann", 9), ("Good", "bo", 3)]
+    content = "".join(f'{{"grade": "{a}", "user": "{b}", "x": {x}}}\n' for a, b, x in rows)
+    assert means(content + added, skip_totals=True) == MEANS
+
+
 def test_inspect_points_at_a_sum_with_any_label(cli, save):
     path = save("user,x,y\nann,1,5\nbo,3,6.5\ncy,7,1\nEveryone,11,12.5\n")
     notes = cli("inspect", path, "--format json").json["notes"]

@@ -56,3 +56,18 @@ def test_one_json_row_neither_adds_nor_moves_a_column(cli, save):
     assert "only one user has this key" in summed(own_key).err
     assert totals(summed(own_key, "--value-col pay")) == {"pay": 2000}
     assert "stands twice" in summed({"user": "new", "PAY": 1}, "--value-col PAY").err
+
+
+@pytest.mark.parametrize(
+    ("others", "own", "flags"),
+    [("1.234", "2,5", "--value-col extra"), ("", "private", "")],
+    ids=["decimal mark", "default columns"],
+)
+def test_two_spellings_of_one_id_are_one_witness(cli, save, others, own, flags):
+    """Between semicolons, 1.000 is the id 1000."""
+    content = "user;pay;extra\n" + "".join(f"u{user};50;{others}\n" for user in range(40))
+    alike, spelled = (
+        cli("sum", save(f"{content}1000;0;{own}\n{name};0;{own}\n"), SUM, flags)
+        for name in ("1000", "1.000")
+    )
+    assert (alike.status, spelled.status) == (1, 1)

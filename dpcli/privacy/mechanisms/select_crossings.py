@@ -11,7 +11,7 @@ from dpcli.core.errors import require
 from dpcli.core.protection import Neighbours, Protection
 from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData
 from dpcli.privacy.calibration import laplace_scale
-from dpcli.privacy.clipping import LARGEST_NUMBER
+from dpcli.privacy.clipping import LARGEST_NUMBER, in_order
 from dpcli.privacy.entropy import Entropy
 from dpcli.privacy.mechanisms.mechanism import FAR, Mechanism, WorstCase, select
 from dpcli.privacy.steps.step import WIDEST, Numbers
@@ -166,7 +166,5 @@ def _in_order(data: UnitData, width: int) -> Entries:
     if not isinstance(data, Entries):
         unit, key = np.divmod(np.arange(data.size), width)
         return Entries(unit, key, data.ravel().astype(float), (len(data), width))
-    unit = data.unit.astype(np.int64)
-    positions = unit * width + data.key
-    kept = np.diff(np.maximum.accumulate(positions), prepend=-1) > 0
-    return Entries(unit[kept], data.key[kept], data.value[kept].astype(float), data.shape)
+    data = in_order(data)
+    return Entries(data.unit.astype(np.int64), data.key, data.value.astype(float), data.shape)

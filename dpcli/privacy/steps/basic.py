@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.errors import require
 from dpcli.core.public_random import uniforms, words
 from dpcli.core.units import Entries, Floats, Ints, Rows, UnitData
 from dpcli.core.wording import plain_number
@@ -215,6 +216,9 @@ class OneHot(Step, frozen=True):
     count: Count
 
     does = "marks that as a vote for one place in a list"
+
+    def check(self) -> None:
+        require(self.count >= 1, "a vote needs a place")
 
     def apply(self, data: Floats, owners: Ints) -> Entries:
         cells = symbols_of(data, self.count)
