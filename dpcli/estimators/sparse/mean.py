@@ -25,7 +25,7 @@ from dpcli.estimators.sparse.screen import ROUNDS
 from dpcli.estimators.sparse.space import Found, Measured, Shortlist, Space, coordinates
 from dpcli.estimators.sparse.vote import check_cover, sparse_vote
 from dpcli.estimators.vector.mean import vector_mean, vector_rounds
-from dpcli.privacy.steps.basic import Columns, Filled, Norm, Power, Shrink
+from dpcli.privacy.steps.basic import Columns, Filled, Norm, Power, Rescale, Shrink
 from dpcli.privacy.steps.sparse import Subset
 from dpcli.privacy.steps.step import Summary
 
@@ -44,6 +44,8 @@ MOST_DENSE_KEYS = 64
 FILLED = 0.2
 # Of a holder's budget, for telling entries from sampling error.
 SPREAD_SHARE = 0.03
+# A range that was found is generous: all but a few units keep to this share of it.
+USED_RANGE = 0.2
 
 
 def sparse_rounds(
@@ -181,7 +183,8 @@ def _with_sampling(
 ) -> Asking[tuple[Measured, Floats]]:
     """A true mean of 0 is not exactly 0 over the units at hand. With limits on how far."""
     units, count = max(allowance.listed, 1), len(indices)
-    widest = space.signed[indices] * space.reach[indices] / math.sqrt(units)
+    used = USED_RANGE if space.loose else 1.0
+    widest = space.signed[indices] * used * space.reach[indices] / math.sqrt(units)
     if allowance.model.is_local:
         measured = yield from _measure(allowance, space, indices, sparsity, method)
         # Those who answered are a fresh sample, whose error already holds most of this one.
@@ -191,9 +194,10 @@ def _with_sampling(
     for_squares, rest = allowance.take(SPREAD_SHARE)
     if not widest.any() or sum_error(for_squares, count, shape) > units / 2:
         return (yield from _measure(allowance, space, indices, sparsity, method)), limits
+    narrower = (Rescale((0.0,), (used,)),) * (used < 1)
     asking: list[Asking[Any]] = [
         _measure(rest, space, indices, sparsity, method),
-        noisy_sum(for_squares, (*space.scaled(indices), Power(2)), count, shape),
+        noisy_sum(for_squares, (*space.scaled(indices), *narrower, Power(2)), count, shape),
     ]
     measured, squares = yield from together(asking)
     most = (np.maximum(squares.values, 0) + squares.reach * squares.errors) / squares.count
