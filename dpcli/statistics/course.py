@@ -14,6 +14,7 @@ from dpcli.core.rounds import ONE_ROUND, Clock, Rounds
 from dpcli.core.spans import PartySet
 from dpcli.core.units import Ints
 from dpcli.estimators.primitives.allowance import Allowance
+from dpcli.estimators.primitives.clip import NoRangeError
 from dpcli.estimators.primitives.row_counts import rounds_for_rows, with_rows
 from dpcli.estimators.primitives.sizes import ASKED_IF_USABLE, measure_usable, with_sizes
 from dpcli.statistics.common import Common
@@ -111,5 +112,10 @@ def _course(job: Job, common: Common, whole: Allowance) -> Asking[tuple[Setting,
     if whole.setting.rows_per_unit is None and wants_rows and spare >= rounds_for_rows(rest):
         before, rest = rest, (yield from with_rows(rest, common.relies_on_rows))
         stages.append(before.less(rest).stage("measured the rows of a user"))
-    *_, draft = yield from together([*counting, job.estimate(rest)])
+    try:
+        *_, draft = yield from together([*counting, job.estimate(rest)])
+    except NoRangeError as error:
+        if error.place is None:
+            raise
+        raise NoRangeError(column=job.request.columns[error.place]) from None
     return rest.setting, replace(draft, stages=[*stages, *draft.stages])

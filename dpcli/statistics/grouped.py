@@ -146,6 +146,7 @@ class Question:
 
     def _estimate(self, whole: Allowance) -> Asking[Draft]:
         from dpcli.estimators.primitives.capped import check_width
+        from dpcli.estimators.primitives.clip import in_column
         from dpcli.estimators.primitives.groups import find_groups
 
         found, every = (yield from find_groups(whole, self.common.by, self.keys_share)), []
@@ -153,12 +154,11 @@ class Question:
             check_width(whole, len(found.groups) * len(self.parts) * self.numbers)
             count = len(self.names)
             parts = [found.rest] * count if whole.model == Model.NONE else found.rest.divide(count)
-            every = yield from together(
-                [
-                    self.estimator(part, found.with_value(at) if count > 1 else found, at)
-                    for at, part in enumerate(parts)
-                ]
+            asking = (
+                self.estimator(part, found.with_value(at) if count > 1 else found, at)
+                for at, part in enumerate(parts)
             )
+            every = yield from together([in_column(*each) for each in enumerate(asking)])
         estimates = self._estimates(found.groups, every)
         stages = [stage for figures in every[:1] for stage in figures.stages]
         if len(every) > 1 and self.common.budget:

@@ -8,6 +8,7 @@ import pytest
 
 import dpcli
 from dpcli.core.bounds import Bounds
+from dpcli.core.errors import UsageError
 from dpcli.render.figures import wrapped
 from dpcli.statistics.draft import counted_between
 
@@ -90,3 +91,9 @@ def test_groups_are_compared_in_the_widest_bounds(model):
         **budget,
     )
     assert np.isfinite(release.estimates[1].difference_interval).all()
+
+
+@pytest.mark.parametrize("statistic", ["mean", "sum"])
+def test_a_failed_search_names_the_column_that_needs_bounds(statistic):
+    with pytest.raises(UsageError, match="No range was found privately for 'idle'"):
+        getattr(dpcli, statistic)(table(x=bell(), idle=np.zeros(USERS)), **RUN)

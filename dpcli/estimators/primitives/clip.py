@@ -10,7 +10,7 @@ import numpy as np
 
 from dpcli.core.bounds import ASK_FOR_BOUNDS, LARGEST_BOUND, Bounds
 from dpcli.core.errors import UsageError
-from dpcli.core.queries import Asking
+from dpcli.core.queries import Asking, Result
 from dpcli.core.rounds import Rounds
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.belief import Prior
@@ -35,11 +35,23 @@ ALL_SIZES = Bounds(1 / LARGEST_BOUND, LARGEST_BOUND)
 class NoRangeError(UsageError):
     """A search has been paid for, and found nothing."""
 
-    def __init__(self, flag: str = ASK_FOR_BOUNDS) -> None:
+    place: int | None = None  # of the column, where each of several has its own search
+
+    def __init__(self, flag: str = ASK_FOR_BOUNDS, column: str | None = None) -> None:
+        which = "" if column is None else f" for '{column}'"
         super().__init__(
-            "No range was found privately: too few values are other than 0 at this α. "
+            f"No range was found privately{which}: too few values are other than 0 at this α. "
             f"The search was charged.\n{flag}"
         )
+
+
+def in_column(place: int, asking: Asking[Result]) -> Asking[Result]:
+    """The same estimator, whose failed search says which column needs bounds."""
+    try:
+        return (yield from asking)
+    except NoRangeError as error:
+        error.place = place
+        raise
 
 
 def can_search(allowance: Allowance) -> bool:

@@ -12,6 +12,7 @@ from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import Average
+from dpcli.estimators.primitives.clip import in_column
 from dpcli.estimators.primitives.fit import Fit
 from dpcli.estimators.primitives.local_sums import column_allowances
 from dpcli.estimators.primitives.sums import sum_error
@@ -36,12 +37,12 @@ def column_by_column(
     public: Sequence[PublicColumn] | None = None,
 ) -> Asking[list[Fit]]:
     parts = column_allowances(allowance, len(bounds))
+    steers = [public[at] if public else None for at in range(len(bounds))]
+    columns = zip(parts, bounds, steers, strict=True)
     fits = yield from together(
         [
-            scalar_mean(
-                part, (*vector, Holding((at,))), ends, method, public[at] if public else None
-            )
-            for at, (part, ends) in enumerate(zip(parts, bounds, strict=True))
+            in_column(at, scalar_mean(part, (*vector, Holding((at,))), ends, method, known))
+            for at, (part, ends, known) in enumerate(columns)
         ]
     )
     windows = sum(fit.window is not None for fit in fits)
