@@ -57,7 +57,7 @@ def on_columns(name: str, model: str, bounded: bool, repeats: int) -> tuple[str,
             for run in runs
             for each, truth in zip(run.estimates, truths, strict=True)
         ]
-        shares, given = shares + [np.mean(holds)] if holds else shares, given + len(runs)
+        shares, given = [*shares, np.mean(holds)] if holds else shares, given + len(runs)
     return f"{np.mean(shares):.0%}, {min(shares):.0%}", f"{1 - given / repeats / len(COLUMNS):.0%}"
 
 

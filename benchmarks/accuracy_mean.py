@@ -13,7 +13,7 @@ from benchmarks.real_columns import COLUMNS, rows_of
 from benchmarks.real_tables import flights
 
 PRIVATE_MODELS = ("item-ldp", "user-ldp", "item-cdp", "user-cdp", "federated")
-DELAYS = (-60, 180)
+DELAYS, BOTH = (-60, 180), ("auto", "direct")
 
 
 @dataclass(frozen=True)

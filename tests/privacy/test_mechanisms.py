@@ -116,12 +116,12 @@ def test_with_a_vast_budget_the_largest_come_in_order():
     assert answers(mechanism, [[0.1, -0.9, 0.5, 0.3]], 1).tolist() == [[1, 2, 3]]
 
 
-def test_exact_moments_are_the_means_and_variances():
+def test_exact_moments_are_the_means_the_variances_and_the_counts():
     table = np.array([[1.0, 0], [0, 4], [5, 2]])
     unit, key = np.nonzero(table)
     for data in (table, Entries(unit, key, table[unit, key], table.shape)):
         moments = ExactMoments().run(Held(data, np.array([3])), Entropy(0))
-        assert moments == pytest.approx(np.array([[2, 2, 7, 4]]))
+        assert moments == pytest.approx(np.array([[2, 2, 7, 4, 3, 3]]))
 
 
 @pytest.mark.parametrize("neighbours", list(Neighbours))

@@ -10,23 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from dpcli.core.units import Floats
-from dpcli.estimators.primitives.cdf import Shares, weighted_quantiles
+from dpcli.estimators.primitives.cdf import Shares, normalised, weighted_quantiles
 
 # Value: prior weight. The share of the users above 0, and the share of those who are tied.
-HELD = {
-    1: 20,
-    0.9: 2,
-    0.8: 1,
-    0.68: 1,
-    0.55: 1,
-    0.43: 1,
-    0.33: 1,
-    0.24: 1,
-    0.16: 1,
-    0.1: 1,
-    0.05: 1,
-    0: 1,
-}
+HELD = {1: 20, 0.9: 2} | dict.fromkeys((0.8, 0.68, 0.55, 0.43, 0.33, 0.24, 0.16, 0.1, 0.05, 0), 1)
 TIED = {0: 16, 0.5: 2, 0.8: 1, 1: 1}
 # A tie at 1 is as likely as this beside all other laws, and more often complete.
 AT_ONE, TIED_AT_ONE = 0.3, np.array([0, 0.2, 0.15, 0.65])
@@ -34,6 +21,8 @@ AT_ONE, TIED_AT_ONE = 0.3, np.array([0, 0.2, 0.15, 0.65])
 SPREADS = 2.0 ** np.arange(1, -30, -2 / 3)
 SPREAD_PRIOR = np.minimum(SPREADS / 0.6, (0.6 / SPREADS) ** 4) ** 0.5
 MEDIANS, SAMPLES = 72, 128
+# A law whose log weight trails the best by this much is dropped.
+NEGLIGIBLE = 12
 # No table follows a law exactly: a share s may be off by this times s(1 − s).
 MISFIT = 0.25
 LOGISTIC, SHOULDER = np.linspace(-6, 6, 25), 1.5
@@ -113,42 +102,40 @@ def believe(heard: Shares, prior: Prior) -> Belief:
     kept = max(int((finest / 16 < SPREADS).sum()), 1)
     spreads = SPREADS[:kept]
     spread_prior = np.append(SPREAD_PRIOR[: kept - 1], SPREAD_PRIOR[kept - 1 :].sum())
-    fit = _fits(heard, (medians[:, None] - logs)[:, None, :] / spreads[:, None])
-    fit += (
-        tie_prior[:, None, :].astype(np.float32) + np.log(spread_prior, dtype=np.float32)[:, None]
-    )
+    held, tied = np.array([*HELD], float), np.array([*TIED], float)
+    crossed, squared = _products(heard, (medians[:, None] - logs)[:, None, :] / spreads[:, None])
+    laws = tie_prior[:, None, :] + np.log(spread_prior)[:, None]  # (medians, spreads, tied)
+    # Most laws fit badly at any share held, and are dropped before that axis is added.
+    best = (crossed / np.maximum(squared, 1e-300)).clip(0, 1)
+    fits = laws + best * crossed - best**2 * squared / 2
+    live = np.nonzero(fits > fits.max() - NEGLIGIBLE)
+    held_prior = np.array([*HELD.values()]) * len(HELD) / sum(HELD.values())
     # Among 0s and 1s, any share of 0s is usual.
-    fit[:, medians == np.log(prior.one)] -= np.log(
-        np.array([*HELD.values()]) * len(HELD) / sum(HELD.values())
-    )[:, None, None, None]
+    usual = np.outer(np.log(held_prior), medians[live[0]] != np.log(prior.one))
+    fit = usual + laws[live] + np.outer(held, crossed[live]) - np.outer(held**2 / 2, squared[live])
     ranks = (np.arange(SAMPLES) + 0.5) / SAMPLES
-    weights = np.exp(np.maximum(fit - fit.max(), -40)).ravel().cumsum(dtype=float)
-    places = np.unravel_index(np.searchsorted(weights, ranks * weights[-1]), fit.shape)
-    axes = np.array([*HELD], float), medians, spreads, np.array([*TIED], float)
-    return Belief(*(axis[at] for axis, at in zip(axes, places, strict=True)))
+    weights = normalised(fit.ravel()).cumsum()
+    share, law = np.unravel_index(np.searchsorted(weights, ranks * weights[-1]), fit.shape)
+    at_median, at_spread, at_tied = (each[law] for each in live)
+    return Belief(held[share], medians[at_median], spreads[at_spread], tied[at_tied])
 
 
-def _fits(heard: Shares, gaps: Floats) -> Floats:
-    """(held, medians, spreads, tied): log weights, by least squares and the prior of `held`.
+def _products(heard: Shares, gaps: Floats) -> tuple[Floats, Floats]:
+    """For least squares: each law's shares times the answers, and times themselves.
 
-    A law's shares are linear in `held` and `tied`, so a few products over the thresholds serve all.
+    The shares are linear in the tied part, so a few sums over the thresholds serve all of TIED.
     """
     likely = heard.above.clip(0, 1)
     weights = 1 / (heard.variances + (MISFIT * likely * (1 - likely)) ** 2)
-    step, smooth = 1.0 * (gaps[:, :1] > 0), 0.5 + 0.5 * np.tanh(gaps.astype(np.float32) / 2)
-    tied = np.array([*TIED], float)
-    held, prior = np.array([*HELD.items()], np.float32).T[..., None, None, None]
+    step = (gaps[:, :1] > 0).astype(np.float32)
+    smooth, tied = 0.5 + 0.5 * np.tanh(gaps.astype(np.float32) / 2), np.array([*TIED], float)
 
     def total(shares: Floats, times: Floats | float = 1) -> Floats:
-        return (shares @ (weights * times))[..., None]
+        return (shares @ (weights * times).astype(np.float32))[..., None]
 
     crossed = tied * total(step, heard.above) + (1 - tied) * total(smooth, heard.above)
-    squared = tied**2 * total(step) + (1 - tied) * (
-        2 * tied * total(step * smooth) + (1 - tied) * total(smooth**2)
-    )
-    return (
-        held * crossed.astype(np.float32) - held**2 / 2 * squared.astype(np.float32) + np.log(prior)
-    )
+    mixed = 2 * tied * total(step * smooth) + (1 - tied) * total(smooth**2)
+    return crossed, tied**2 * total(step) + (1 - tied) * mixed
 
 
 def _medians(asked: Floats, prior: Prior) -> tuple[Floats, Floats]:

@@ -15,8 +15,9 @@ from dpcli.privacy.steps.step import Summary
 ANY_SIZE = Prior(1 / LARGEST_BOUND, 10, LARGEST_BOUND, 3.5)
 # With no limit on rounds, and the thresholds of each. With fewer rounds, each has more.
 ROUNDS, THRESHOLDS = 12, 3
-# A search that has not settled goes on while this share of the users is left.
-LEAST_LEFT = 0.35
+# A search that has not settled goes on while this share of the users is left: without bounds,
+# and with them.
+LEAST_LEFT = (0.35, 0.5)
 # A search inside bounds is given up once a window would take this share of them.
 WIDE = 0.7
 # A window leaves out this times 1/√information of the users on each side.
@@ -40,8 +41,10 @@ def local_clip(
     users, rest = round(share * allowance.units / rounds), allowance
     whole = within and Clip(within, within, within.centre, within.width / 4)
 
+    least_left = LEAST_LEFT[within is not None] * allowance.units
+
     def can_go_on() -> bool:
-        return rest.rounds >= 1 and users > 0 and rest.units > LEAST_LEFT * allowance.units
+        return rest.rounds >= 1 and users > 0 and rest.units > least_left
 
     for turn in itertools.count(1):
         group, rest = rest.take_parties(users)

@@ -13,8 +13,9 @@ from dpcli.privacy.steps.step import Summary
 
 # The share of the users who are negative, of those who are not 0. Value: prior weight.
 NEGATIVE = {0: 30, 0.25: 2, 0.5: 3, 0.75: 1, 1: 1}
-# A question on the side takes this part of a round, until its answer is this sure.
-SIDE_SHARE, SURE = 0.25, 0.97
+# A question on the side takes this part of what is left of a round, or later the second part. The
+# one about signs is asked until its answer is this sure.
+SIDE_SHARE, SETTLED_SHARE, SURE = 0.25, 0.5, 0.97
 # Spreads of the logarithms: one that can pass for a tie, and one so narrow that a minority may lie
 # far outside it.
 NEAR_TIE, NARROW = 0.02, 0.13
@@ -50,8 +51,10 @@ class Search:
             if self._doubts("above"):
                 sides["above"] = self.size, hi * min(hi / lo, 2) ** ASIDE
         asking = {}
+        # Once the sizes are known, a search goes on only for the questions on the side.
+        share = SETTLED_SHARE if closing and self._knows_sizes else SIDE_SHARE
         for name, (number, threshold) in sides.items():
-            part, group = group.take(SIDE_SHARE)
+            part, group = group.take(share)
             asking[name] = noisy_cdf(part, number, [threshold])
         asking["sizes"] = noisy_cdf(group, self.size, belief.questions(thresholds, self.prior))
         for name, shares in zip(asking, (yield from together([*asking.values()])), strict=True):
@@ -76,11 +79,14 @@ class Search:
 
     @property
     def is_settled(self) -> bool:
+        return self._knows_sizes and not (self._doubts("below") or self._doubts("above"))
+
+    @property
+    def _knows_sizes(self) -> bool:
         """A narrow column looks like a tie until the questions come close enough to divide it."""
         narrow = self.belief.spreads < NEAR_TIE
         may_be_tied = min(narrow.mean(), ((self.belief.tied > 0) & ~narrow).mean()) > 1 - SURE
-        in_doubt = may_be_tied or self._doubts("below") or self._doubts("above")
-        return self.has_found and not in_doubt
+        return self.has_found and not may_be_tied
 
     def spans(self, width: float) -> bool:
         """Whether the users surely spread so widely."""
