@@ -231,3 +231,10 @@ def test_what_cannot_be_asked_is_refused(cli, write_table, flags, words):
     )
     assert outcome.status == 2
     assert words in outcome.err
+
+
+def test_more_quantiles_than_local_users_are_lost_and_no_crash():
+    table = pl.DataFrame({"id": [0, 1], "x": [1.0, 2.0]})
+    options = {"user_col": "id", "model": "user-ldp", "alpha": 1, "seed": 0, "bounds": "0:3"}
+    release = dpcli.quantile(table, quantile=[0.25, 0.5, 0.75], **options)
+    assert all(each.lost for each in release.estimates)

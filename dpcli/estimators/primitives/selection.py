@@ -39,7 +39,7 @@ def noise_threshold(chance: float, laplace_weight: float, chernoff: bool = False
 
 def errors_to_stand_out(parties: int, chance: float) -> float:
     """For a sum over parties that each add Laplace noise."""
-    return noise_threshold(chance, parties**-0.7)
+    return noise_threshold(chance, max(parties, 1) ** -0.7)
 
 
 def laplace_share(reach: float) -> float:
