@@ -30,7 +30,13 @@ from dpcli.estimators.primitives.capped import (
     totals_rounds,
     totals_under,
 )
-from dpcli.estimators.primitives.clip import can_look, choose_clip, clip_rounds, find_range
+from dpcli.estimators.primitives.clip import (
+    can_look,
+    can_search,
+    choose_clip,
+    clip_rounds,
+    find_range,
+)
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.extent import Clip, public_clip
 from dpcli.estimators.primitives.figures import Figures
@@ -44,6 +50,7 @@ from dpcli.estimators.primitives.sampling import (
     set_aside,
 )
 from dpcli.estimators.primitives.sums import Sums
+from dpcli.estimators.scalar.from_public import try_window
 from dpcli.privacy.steps.basic import Holding
 from dpcli.privacy.steps.groups import Clipped, Halves, OverallMean, Residuals, Scatter
 from dpcli.privacy.steps.step import Summary, as_tuple
@@ -83,7 +90,9 @@ def group_means_rounds(allowance: Allowance, column: Column) -> Rounds:
 
 
 def _clip_rounds(allowance: Allowance, column: Column) -> Rounds:
-    least, usual = (0, 0) if column.public else clip_rounds(allowance)
+    least, usual = clip_rounds(allowance)
+    if column.public:  # a holder tries its window first, and searches if that fails
+        return Rounds(0, 0 if allowance.model.is_local else usual + 1)
     return Rounds(0 if column.bounds else least, usual)
 
 
@@ -121,17 +130,27 @@ def _find_clip(allowance: Allowance, column: Column) -> Asking[tuple[Clip, Allow
     clip, rest, noisier = None, allowance, 2 * math.sqrt(column.groups)
     if column.public:
         clip = public_clip(allowance, column.public, bounds)
-    elif bounds is None:
+        if _can_overrule(allowance, bounds):
+            stands, rest = yield from try_window(allowance, number, clip.window)
+            clip = clip if stands else None
+    if clip is None and bounds is None:
         clip, rest = yield from find_range(
             rest, number, None if rest.model.is_local else RANGE_SHARE, noisier
         )
-    elif can_look(allowance):
+    elif clip is None and can_look(rest):
         clip, rest = yield from choose_clip(rest, number, bounds, tails=False, noisier=noisier)
     if clip is None:
         assert bounds is not None
         clip = Clip(bounds, bounds, bounds.centre, 0)
     spread = max(clip.spread or TIED_SPREAD * clip.bounds.width, LEAST_SPREAD * clip.bounds.width)
     return replace(clip, spread=spread), rest
+
+
+def _can_overrule(allowance: Allowance, bounds: Bounds | None) -> bool:
+    """A holder's residuals from a wrong centre are many times as noisy. Local answers are not."""
+    if allowance.model.is_local or allowance.rounds <= clip_rounds(allowance).least:
+        return False
+    return can_look(allowance) if bounds else can_search(allowance)
 
 
 def _from_holders(
