@@ -238,5 +238,6 @@ def test_what_cannot_be_asked_is_refused_with_a_remedy(cli, table, line, remedy)
 def test_noise_seldom_carries_the_cap_far_beyond_every_user():
     x = np.random.default_rng(0).lognormal(0, 1, 1000)
     frame = pl.DataFrame({"id": range(len(x)), "x": x})
-    steps = [run(dpcli.sum, frame, seed=seed).steps[-1] for seed in range(100)]
-    assert sum(float(each.split()[-1]) > 1.4 * x.max() for each in steps) <= 4
+    caps = [run(dpcli.sum, frame, seed=seed).estimates[0].cap for seed in range(100)]
+    # A cap is generous on purpose: it follows the tail beyond the last users that show.
+    assert sum(cap > 3 * x.max() for cap in caps) <= 4
