@@ -111,6 +111,8 @@ def _estimate(scenario: Scenario, means: Floats, seed: int) -> Estimate:
 
 def _allowance(scenario: Scenario) -> Allowance:
     sizes = np.full(scenario.users, round(scenario.rows))
+    if not scenario.model.is_local and scenario.model != Model.FEDERATED:
+        sizes = sizes.sum(keepdims=True)  # one holder
     return Allowance.whole(
         Setting(scenario.model, scenario.budget, sizes, 0, scenario.rows_per_unit)
     )

@@ -59,8 +59,8 @@ def _scalar() -> list[Subject]:
     return [
         mean.by("direct", near=(-FAR, FAR), models=PRIVATE),
         removed.by("direct"),
-        removed.by("adaptive", rounds=3),
-        mean.by("adaptive", rounds=3),
+        removed.by("adaptive", rounds=2),
+        mean.by("adaptive", rounds=2),
         mean.by("two-stage", near=apart, options=MANY_ROWS, rounds=2),
         mean.by("vote", near=(-0.5, 0.5), options=MANY_ROWS),
         mean.but("no bounds", options=NO_BOUNDS, rounds=5),

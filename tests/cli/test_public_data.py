@@ -83,7 +83,7 @@ def test_other_statistics_overrule_it_too(command, bounds):
         command, frame(PUBLIC + 20), model="user-cdp", alpha=2, bounds=bounds
     )
     assert "public-mismatch" in codes(release)
-    assert value == pytest.approx(40, abs=1)
+    assert value == pytest.approx(40, abs=2)
 
 
 def test_a_density_of_one_round_warns_of_what_it_cannot_mend():

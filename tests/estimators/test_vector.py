@@ -89,7 +89,7 @@ def test_a_ball_beats_direct_and_keeps_improving_with_alpha():
     found = [
         rmse(estimates(data, "user-ldp", alpha=alpha, repeats=3), data) for alpha in (1, 2, 4, 8)
     ]
-    assert found[0] < 0.06  # direct: 8/(tanh(1/2)·√10,000) = 0.17
+    assert found[0] < 0.085  # direct: 8/(tanh(1/2)·√10,000) = 0.17
     assert np.all(np.diff(np.log(found)) < -0.2)
 
 

@@ -107,8 +107,9 @@ def test_misread_names_point_at_the_encoding(cli, save):
     assert float(cli("mean", path, flags, "--encoding gbk").out) == 2
 
 
-def test_columns_that_share_no_row_point_at_report(cli, save):
-    assert "report" in cli("mean", save("user,x,y\nann,1,\nann,,2\n"), MEAN, "--value-col y").err
+def test_columns_that_share_no_row_each_have_a_mean(cli, save):
+    found = cli("mean", save("user,x,y\nann,1,\nann,,2\n"), MEAN, "--value-col y")
+    assert found.out.split() == ["1.0", "2.0"]
 
 
 def test_a_flag_for_another_format_is_refused(means):
