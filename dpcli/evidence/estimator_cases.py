@@ -18,7 +18,7 @@ from dpcli.evidence.whole_run import WholeRun
 from dpcli.privacy.mechanisms.randomised_response import bit_signal
 
 # At α = 1 these sizes let every method take its own path. They grow as α falls, up to MOST_GROWTH.
-LOCAL_USERS, CENTRAL_UNITS, UNITS_AT_SITE = 5000, 600, 1000
+LOCAL_USERS, CENTRAL_UNITS, UNITS_AT_SITE = 5000, 3000, 1000
 MOST_GROWTH = 6
 HOLDERS = 5000  # the trials that one run under a trusted model gives
 # Of `--trials`.

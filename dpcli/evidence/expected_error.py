@@ -10,6 +10,7 @@ import numpy as np
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
 from dpcli.core.models import Model
+from dpcli.core.protection import Neighbours
 from dpcli.core.queries import Setting
 from dpcli.core.records import Units
 from dpcli.core.release import Estimate
@@ -111,8 +112,7 @@ def _estimate(scenario: Scenario, means: Floats, seed: int) -> Estimate:
 
 def _allowance(scenario: Scenario) -> Allowance:
     sizes = np.full(scenario.users, round(scenario.rows))
-    if not scenario.model.is_local and scenario.model != Model.FEDERATED:
-        sizes = sizes.sum(keepdims=True)  # one holder
-    return Allowance.whole(
-        Setting(scenario.model, scenario.budget, sizes, 0, scenario.rows_per_unit)
-    )
+    setting = Setting(scenario.model, scenario.budget, sizes, 0, scenario.rows_per_unit)
+    if scenario.model.is_central:
+        setting = replace(setting, neighbours=Neighbours.ADD_REMOVE)
+    return Allowance.whole(setting)

@@ -59,11 +59,11 @@ def _scalar() -> list[Subject]:
     return [
         mean.by("direct", near=(-FAR, FAR), models=PRIVATE),
         removed.by("direct"),
-        removed.by("adaptive", rounds=2),
-        mean.by("adaptive", rounds=2),
+        removed.by("adaptive", rounds=3),
+        mean.by("adaptive", rounds=3),
         mean.by("two-stage", near=apart, options=MANY_ROWS, rounds=2),
         mean.by("vote", near=(-0.5, 0.5), options=MANY_ROWS),
-        mean.but("no bounds", options=NO_BOUNDS, rounds=5),
+        mean.but("no bounds", options=NO_BOUNDS, rounds=3),
     ]
 
 
@@ -75,7 +75,7 @@ def _vector() -> list[Subject]:
     return [
         box.by("direct", near=box.far),
         ball.by("direct", near=box.far, gaussian=True),
-        box.by("adaptive", rounds=5, effort=0.5),
+        box.by("adaptive", rounds=3, effort=0.5),
         ball.by("two-stage", near=apart, options=many_rows, rounds=2),
     ]
 

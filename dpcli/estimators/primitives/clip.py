@@ -40,7 +40,7 @@ class NoRangeError(UsageError):
     def __init__(self, flag: str = ASK_FOR_BOUNDS, column: str | None = None) -> None:
         which = "" if column is None else f" for '{column}'"
         super().__init__(
-            f"No range was found privately{which}: too few values are other than 0 at this α. "
+            f"No range was found privately{which}: too little stands out of the noise at this α. "
             f"The search was charged.\n{flag}"
         )
 

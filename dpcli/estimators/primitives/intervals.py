@@ -12,6 +12,8 @@ LAPLACE_95 = math.log(20) / math.sqrt(2)
 # A figure under a tight clip is given up where the wide one lies this many standard errors off,
 # and so many more for each factor e by which it is the quieter. Laplace noise needs both larger.
 ALARMS = {"normal": (2.2, 0.55), "laplace": (1.6, 1.7)}
+# No gain is worth a figure that is this many off, which noise does in under one run of a thousand.
+SURE = 5
 
 
 def student_95(freedom: int) -> float:
@@ -81,4 +83,4 @@ def stands_out(
     The threshold rises with the gain, or false alarms alone would set the error.
     """
     least, slope = ALARMS["laplace" if reach > (NORMAL_95 + LAPLACE_95) / 2 else "normal"]
-    return np.abs(gap) > error * (least + slope * np.log(np.maximum(gain, 1)))
+    return np.abs(gap) > error * np.minimum(least + slope * np.log(np.maximum(gain, 1)), SURE)
