@@ -43,6 +43,8 @@ PRECISION, CLOSE_ENOUGH = 0.06, 1.15
 # A run counts as at most this many times the 90th percentile of the errors. A few hundred runs
 # cannot tell how rare a gross miss is, and a single one would decide the plan.
 WORST_MISS = 5.0
+# An error that is off by this ratio only tells on which side the answer lies.
+CLIFF = 3.0
 # A larger study also finds a narrower window, so its error falls faster than that of `direct`.
 STEEPER, LEAST_SLOPE = 1.4, 0.35
 
@@ -146,7 +148,7 @@ def _search(
             return most, best
     least = _least(lambda size: adapts(goal.scenario(size)), least, most, 1e-6)
     size = _least(enough, least, most, ROUGH_GAP)
-    batches = []
+    batches, passed = [], None
     for batch in range(MOST_BATCHES):
         batches.append((size, _squares(goal, size, _seeds(goal, batch))))
         slope = max(STEEPER * math.log2(_direct(goal, size) / _direct(goal, 2 * size)), LEAST_SLOPE)
@@ -155,12 +157,17 @@ def _search(
             [by**2 * each for by, each in carried if _within(by, POOLED_RATIO)]
         )
         better = min(max(size * (error / wanted) ** (1 / slope), least), most)
+        if not _within(error / wanted, CLIFF):
+            # The error drops at once where windows begin to be found, and has no slope there.
+            least, most = (size, most) if error > wanted else (least, size)
+            passed, size = passed if error > wanted else (size, error), math.sqrt(least * most)
+            continue
         moved = (size / better) ** slope
         size, error = better, error * moved
         if precise and _within(moved, CLOSE_ENOUGH):
             break
         progress((batch + 1) / MOST_BATCHES)
-    return size, error
+    return passed if passed and not _within(error / wanted, CLIFF) else (size, error)
 
 
 def _within(ratio: float, limit: float) -> bool:

@@ -167,12 +167,6 @@ class Table:
             if request.where and not request.keep_blanks:
                 raise FileError("No row with a value passes --where. Try it with dpcli inspect.")
             needed = [request.user_column, request.site_column, *request.columns]
-            if len(request.columns) > 1 and tallies.roll.rows.any():
-                every = "both" if len(request.columns) == 2 else "all of them"
-                raise self._no_rows(
-                    needed,
-                    f"\nIf no row has {every}, ask for each column alone, or in one dpcli report.",
-                )
             raise self._no_rows(needed)
         return tally.finish(self.seed)
 
@@ -200,14 +194,12 @@ class Table:
             self._progress = max(self._progress, done)  # a part may be started again
             self.options.progress(self._progress)
 
-    def _no_rows(self, needed: Sequence[str | None], more: str = "") -> FileError:
+    def _no_rows(self, needed: Sequence[str | None]) -> FileError:
         name = self.parts[0].name if len(self.parts) == 1 else "The table"
         columns = [f"'{column}'" for column in dict.fromkeys(needed) if column is not None]
         listed = ", ".join(columns) if len(columns) <= MOST_NAMED else "every chosen column"
         detail = f"with a value in {listed}" if columns else "with values"
-        return FileError(
-            f"{name} has no rows {detail}. See what it holds with dpcli inspect.{more}"
-        )
+        return FileError(f"{name} has no rows {detail}. See what it holds with dpcli inspect.")
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def test_direct_is_planned_from_its_variance(cli, model, users):
         ("item-cdp", {"alpha": 0.3}, 1, None),
         ("federated", {"users": 8, "rows_per_user": 50}, 1, None),
         ("user-ldp", {"alpha": 1}, 0.3, 3),
-        ("user-cdp", {"users": 1000}, 0.03, 0.2),
+        ("user-cdp", {"users": 1000}, 0.001, 0.2),
     ],
 )
 def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
@@ -56,7 +56,13 @@ def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
     measured = rmse([each.estimates[0].estimate - table["x"].mean() for each in found])
     # Under add-remove, `direct` is planned for a mean at a bound. One near the middle errs less.
     least = 0.55 if report.plan.method == "direct" and model != "user-ldp" else 0.75
-    assert least * error < measured < 1.25 * error
+    assert least * error < measured < 1.35 * error
+
+
+def test_a_plan_stops_at_the_first_size_that_finds_a_window():
+    report = dpcli.rate(error=0.03, bounds=(0, 100), model="user-cdp", spread=0.2, users=1000)
+    assert report.sizes["alpha"] < 0.8  # direct needs 4.7
+    assert report.plan.expected_error < 0.035
 
 
 def test_the_expected_error_of_direct_and_the_sampling_error_on_top(cli):

@@ -50,7 +50,7 @@ from dpcli.estimators.primitives.sampling import (
     set_aside,
 )
 from dpcli.estimators.primitives.sums import Sums
-from dpcli.estimators.scalar.from_public import try_window
+from dpcli.estimators.primitives.trial import try_window
 from dpcli.privacy.steps.basic import Holding
 from dpcli.privacy.steps.groups import Clipped, Halves, OverallMean, Residuals, Scatter
 from dpcli.privacy.steps.step import Summary, as_tuple

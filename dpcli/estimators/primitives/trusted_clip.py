@@ -33,9 +33,8 @@ BULK = 0.7
 # The chance that some empty cell passes for the fullest one, and for one beside a fuller.
 FALSE_ALARM, FAR_ALARM = 0.005, 1e-6
 # Beyond the last clear cell, the units must add up to this many standard errors for each factor e
-# in distance. With less, noise alone would now and then widen the clip many times over. A lower
-# price is tried while the cells that are reached hold less than this share of the units.
-PRICES_OF_REACH, FOUND = (5, 2.5, 1.5), 0.85
+# in distance. With less, noise alone would now and then widen the clip many times over.
+PRICE_OF_REACH = 5
 # A tail's thinning is measured between where so many standard errors of units are left. It is
 # followed at most so many times as far again.
 LAST_SEEN, LONGEST_TAIL = (3, 15), 8
@@ -77,15 +76,7 @@ def _follow_tails(
     if spread is None:
         centre = look.quantile(0.5)
         spread = abs(centre)
-    # The count of the units is noisy too, where it is not public.
-    doubt = 2 * (allowance.setting.size_error or 0) * math.sqrt(len(allowance.parties))
-    enough = FOUND * (allowance.units - doubt)
-    for price in PRICES_OF_REACH:
-        sides = [look.side(centre, side, spread / 2, price) for side in (-1, 1)]
-        if look.between(centre - sides[0].last, centre + sides[1].last) > enough:
-            break
-    else:
-        return None
+    sides = [look.side(centre, side, spread / 2) for side in (-1, 1)]
     bounds, window = (_around(centre, sides, *each) for each in (GENEROUS, SNUG))
     return Clip(bounds, window, centre, (look.quantile(0.85) - look.quantile(0.15)) / 2)
 
@@ -95,7 +86,7 @@ def _around(centre: float, sides: list["_Side"], outside: float, margin: float) 
         max(each.reach(outside * each.error), margin * each.reach(LAST_SEEN[0] * each.error))
         for each in sides
     )
-    # A side that shows nobody may hide a few, unless that would take them past 0.
+    # A side that shows nobody may hide a few, unless that would take them below 0.
     lo, hi = centre - max(below, above / 4), centre + max(above, below / 4)
     return Bounds(max(lo, 0) if centre >= 0 and not sides[0].passes(centre) else lo, hi)
 
@@ -166,21 +157,15 @@ class _Look:
         lo, hi = self.ends[self.cell(share) :][:2].tolist()
         return 0.0 if max(-lo, hi) <= TINY else (lo + hi) / 2
 
-    def between(self, lo: float, hi: float) -> float:
-        """The units in the cells that touch this stretch."""
-        return float(self.counts[(self.ends[1:] >= lo) & (self.ends[:-1] <= hi)].sum())
-
-    def side(
-        self, centre: float, side: int, least: float = 0, price: float = PRICES_OF_REACH[0]
-    ) -> _Side:
+    def side(self, centre: float, side: int, least: float = 0) -> _Side:
         """The tail is followed from the last clear cell, or else from the distance `least`."""
         cells = slice(int(np.searchsorted(self.ends[1:-1], centre)), None, side)
         ends = np.abs((self.ends[1:] if side > 0 else self.ends[:-1])[cells] - centre)
         counts, clear = self.counts[cells], self.clear[cells]
         start = last = int(np.flatnonzero(clear).max(initial=0))
         if nearest := max(ends[start] * (start > 0), least):
-            cost = price * self.error * np.log(np.maximum(ends[start:] / nearest, 1))
-            last += int(np.argmax(counts[start:].cumsum() - cost))
+            price = PRICE_OF_REACH * self.error * np.log(np.maximum(ends[start:] / nearest, 1))
+            last += int(np.argmax(counts[start:].cumsum() - price))
         # Empty cells would add only noise.
         kept = np.where(counts > self.error, counts, 0)[1 : last + 1]
         beyond = np.append(kept[::-1].cumsum()[::-1], 0) + _hidden(kept, self.error)

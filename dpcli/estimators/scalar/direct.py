@@ -3,9 +3,9 @@
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking, together
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.primitives.averages import Average, average
+from dpcli.estimators.primitives.averages import average
 from dpcli.estimators.primitives.fit import Fit, final_step
-from dpcli.privacy.steps.basic import Cell, Excess, Norm
+from dpcli.estimators.primitives.trial import share_outside
 from dpcli.privacy.steps.step import Summary
 
 # For counting the units outside a window.
@@ -34,7 +34,3 @@ def mean_in_window(
     excess = most * (bounds.lo - window.lo), most * (bounds.hi - window.hi)
     steps = check.stage("counted the units outside it"), final_step(rest, "inside it")
     return Fit("adaptive", found, bounds, window, excess, steps, crowded=least > CROWDED)
-
-
-def share_outside(allowance: Allowance, number: Summary, window: Bounds) -> Asking[Average]:
-    return average(allowance, (*number, Excess(*window), Norm(), Cell((0.0,))), Bounds(0, 1))

@@ -18,9 +18,9 @@ from dpcli.estimators.primitives.clip import (
 from dpcli.estimators.primitives.extent import Clip, public_clip
 from dpcli.estimators.primitives.fit import Fit
 from dpcli.estimators.primitives.levels import level_variance
+from dpcli.estimators.primitives.trial import try_window
 from dpcli.estimators.primitives.trusted_clip import look_share
 from dpcli.estimators.scalar.direct import direct, mean_in_window
-from dpcli.estimators.scalar.from_public import try_window
 from dpcli.estimators.scalar.guarded import guarded_mean
 from dpcli.estimators.scalar.two_stage import two_stage
 from dpcli.privacy.steps.step import Summary

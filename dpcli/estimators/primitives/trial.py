@@ -1,9 +1,10 @@
-"""Trying a window that public data suggests. Private answers may overrule it."""
+"""Trying a window on private answers, which may overrule one that public data suggests."""
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.queries import Asking
 from dpcli.estimators.primitives.allowance import Allowance
-from dpcli.estimators.scalar.direct import share_outside
+from dpcli.estimators.primitives.averages import Average, average
+from dpcli.privacy.steps.basic import Cell, Excess, Norm
 from dpcli.privacy.steps.step import Summary
 
 # A trial of the window takes this much information, and at most this share.
@@ -18,3 +19,7 @@ def try_window(whole: Allowance, number: Summary, window: Bounds) -> Asking[tupl
     trial, rest = whole.take(min(share if whole.model.is_local else 4 * share**0.5, TRIAL_SHARE))
     outside = yield from share_outside(trial, number, window)
     return outside.value - outside.margin < TOO_MANY, rest
+
+
+def share_outside(allowance: Allowance, number: Summary, window: Bounds) -> Asking[Average]:
+    return average(allowance, (*number, Excess(*window), Norm(), Cell((0.0,))), Bounds(0, 1))
