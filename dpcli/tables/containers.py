@@ -15,16 +15,21 @@ from dpcli.core.wording import listed
 from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES, MOST_NAMED
 from dpcli.tables.streams import Streams
 
-SIGNATURES = {
-    b"\x1f\x8b": "gzip",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    **{b"%c\x2a\x4d\x18" % kind: "zstd" for kind in range(0x50, 0x60)},  # skippable frames
-    b"\xfd7zXZ\x00": "xz",
-    b"PK\x03\x04": "zip",
-    b"PK\x05\x06": "zip",
-    b"PAR1\x15": "parquet",
-    **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
+PACKINGS = {
+    "gzip": rb"\x1f\x8b",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # or a skippable frame
+    "xz": rb"\xfd7zXZ\0",
+    "bz2": rb"BZh[1-9]1AY&SY",
+    "zip": rb"PK\x03\x04|PK\x05\x06",
 }
+TYPED_FORMATS = {
+    "Parquet": rb"PAR1\x15",
+    "Stata": rb"<stata_dta>|[h-s][\x01\x02]\x01",
+    "SPSS": rb"\$FL[23]",
+    "SAS": rb"\0{12}\xc2\xea\x81\x60",
+    "XPORT": rb"HEADER RECORD\*{7}LIB",
+}
+SIGNATURE_BYTES = 32
 WORKBOOK = "is a workbook that dpcli cannot read. Save the sheet as .xlsx or as CSV."
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa"}
 TABLE = re.compile(
@@ -70,7 +75,8 @@ def store(path: str | os.PathLike[str], cleanup: ExitStack) -> Stored:
             facts = os.fstat(file.fileno())
             if not stat.S_ISREG(facts.st_mode):
                 return spool(name, _piped(name, file), cleanup)
-            return Stored(name, os.path.realpath(name), facts.st_size, _container(file.read(16)))
+            container = container_of(file.read(SIGNATURE_BYTES))
+            return Stored(name, os.path.realpath(name), facts.st_size, container)
     except (FileNotFoundError, ValueError):
         remedy = "Download it first." if "://" in name else "Check the path."
         raise FileError(f"There is no file {name}. {remedy}") from None
@@ -92,13 +98,15 @@ def spool(name: str, chunks: Iterable[bytes], cleanup: ExitStack) -> Stored:
             "Set TMPDIR to a folder with room."
         ) from None
     copy.seek(0)
-    return Stored(name, copy, os.fstat(copy.fileno()).st_size, _container(copy.read(16)))
+    return Stored(
+        name, copy, os.fstat(copy.fileno()).st_size, container_of(copy.read(SIGNATURE_BYTES))
+    )
 
 
 def _piped(name: str, pipe: IO[bytes]) -> Iterator[bytes]:
     try:
         chunk = pipe.read(COPY_BYTES)
-        packed, unbroken = _container(chunk), 0
+        packed, unbroken = container_of(chunk), 0
         while chunk:
             unbroken = 0 if packed or b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
             if unbroken > MAX_LINE_BYTES:
@@ -111,8 +119,9 @@ def _piped(name: str, pipe: IO[bytes]) -> Iterator[bytes]:
         raise _unreadable(name, error) from None
 
 
-def _container(head: bytes) -> str | None:
-    return next((kind for start, kind in SIGNATURES.items() if head.startswith(start)), None)
+def container_of(head: bytes) -> str | None:
+    signatures = PACKINGS | TYPED_FORMATS
+    return next((kind for kind, start in signatures.items() if re.match(start, head)), None)
 
 
 def _unreadable(name: str, error: OSError) -> FileError:

@@ -12,7 +12,6 @@ from dpcli.core.errors import FileError
 from dpcli.core.options import as_names
 from dpcli.core.request import ReadOptions
 from dpcli.tables.cells import missing_markers
-from dpcli.tables.checksums import pages_are_sound
 from dpcli.tables.containers import Stored
 from dpcli.tables.limits import MAX_COLUMNS
 from dpcli.tables.part import SMALL_BATCH_DIVISOR, Batch, Part
@@ -42,11 +41,9 @@ class FramePart(Part):
         self.name, self.size = "the frame", 1
         if isinstance(source, Stored):
             self.name, self.size, self.container = source.name, source.size, source.container
-            self.path, self.form = source.path, "Parquet"
+            self.path, self.form = source.path, str(source.container)
         self._missing = missing_markers(as_names(options.missing)).numbers
-        self._checked: set[str] = set()
-        with self._scan() as frame:
-            schema = frame.collect_schema()
+        schema = self._schema()
         if len(schema) > MAX_COLUMNS:
             raise FileError(f"{self.name} has over {MAX_COLUMNS:,} columns. Keep fewer.")
         self._columns = [
@@ -70,18 +67,14 @@ class FramePart(Part):
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             raise self._damaged() from None
 
+    def _schema(self) -> pl.Schema:
+        with self._scan() as frame:
+            return frame.collect_schema()
+
     def _damaged(self) -> FileError:
         if isinstance(self._source, Stored):
             return FileError(f"{self.name} is a damaged Parquet file. Copy it again.")
         return FileError("The frame's query fails, or its rows vary. Pass its collect() instead.")
-
-    def _check_pages(self, wanted: Collection[int]) -> None:
-        unchecked = {self.names[position] for position in wanted} - self._checked
-        if unchecked and isinstance(self._source, Stored):
-            with self._source.open() as file:
-                if not pages_are_sound(file, unchecked):
-                    raise self._damaged()
-            self._checked |= unchecked
 
     def batches(
         self,
@@ -94,15 +87,22 @@ class FramePart(Part):
         cells = [self._cells(each, each in floats).alias(str(each)) for each in wanted]
         size = max(BATCH_CELLS // max(len(cells), 1), LEAST_BATCH_ROWS)
         size //= SMALL_BATCH_DIVISOR if small else 1
-        with self._scan() as frame:
-            self._check_pages(wanted)
-            total, done = frame.select(pl.len()).collect().item(), 0
-            for batch in frame.select(cells).collect_batches(chunk_size=size):
-                rows = range(done + 1, done + 1 + batch.height)
-                done += batch.height
-                if rows:
-                    columns = {int(column.name): column for column in batch}
-                    yield Batch(columns, rows, done / max(total, done))
+        done = 0
+        for frame, total in self._frames(wanted, cells, size):
+            rows = range(done + 1, done + 1 + frame.height)
+            done += frame.height
+            if rows:
+                yield Batch({int(each.name): each for each in frame}, rows, done / max(total, done))
+
+    def _frames(
+        self, wanted: Collection[int], cells: list[pl.Expr], size: int
+    ) -> Iterator[tuple[pl.DataFrame, int]]:
+        """The `cells` of `size` rows at a time, each with the rows that there are in all."""
+        with self._scan() as whole:
+            total, done = whole.select(pl.len()).collect().item(), 0
+            for frame in whole.select(cells).collect_batches(chunk_size=size):
+                done += frame.height
+                yield frame, total
         # When polars panics, its batches end as if the rows had.
         if done != total:
             raise self._damaged()

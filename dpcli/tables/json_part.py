@@ -4,11 +4,9 @@ Cells are kept as they are written. A reader that infers types would let one row
 another's long id into a float.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Collection, Generator, Iterable, Iterator
-from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -16,20 +14,15 @@ import polars as pl
 
 from dpcli.core.errors import FileError
 from dpcli.core.request import ReadOptions
-from dpcli.tables.containers import Stored, read_chunks
+from dpcli.tables.containers import Stored
 from dpcli.tables.limits import MAX_COLUMNS
 from dpcli.tables.part import Batch, Part
 from dpcli.tables.text import Block, read_blocks
 
 BLOCK_BYTES = 2**19  # Python's objects take many times the room of their text
 # A comment is no JSON, but is better refused by this reader than as a CSV file's fault.
-START = re.compile(rb'(?:(?:#|//|```).*\n)*\s*\{\s*"[^"\n]*"\s*:')
+JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?:#|//|```).*\n)*\s*\{\s*"[^"\n]*"\s*:')
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-
-
-def is_json_lines(stored: Stored) -> bool:
-    with closing(read_chunks(stored, 1024)) as chunks:
-        return bool(START.match(next(chunks, (b"",))[0].removeprefix(codecs.BOM_UTF8)))
 
 
 class JsonPart(Part):

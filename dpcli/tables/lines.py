@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from dpcli.core.errors import FileError
 from dpcli.tables.cells import tidy
-from dpcli.tables.containers import store
+from dpcli.tables.containers import TYPED_FORMATS, store
 from dpcli.tables.limits import MAX_ITEMS
 from dpcli.tables.text import read_blocks
 
@@ -18,8 +18,8 @@ def read_lines(path: str | os.PathLike[str], flag: str) -> list[str]:
     try:
         with ExitStack() as cleanup:
             stored = store(path, cleanup)
-            if stored.container == "parquet":
-                raise FileError(f"{stored.name} is Parquet. Give a text file, one item a line.")
+            if stored.container in TYPED_FORMATS:
+                raise FileError(f"{stored.name} is not text. Write one item a line.")
             for block in read_blocks(stored, None, BLOCK_BYTES):
                 items = map(tidy, block.data.decode().split("\n"))
                 for line, item in enumerate(items, block.first_line):

@@ -2,24 +2,35 @@
 
 import os
 from collections.abc import Hashable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import polars as pl
 
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.options import flag
 from dpcli.core.request import ReadOptions
-from dpcli.tables.containers import Stored, store
+from dpcli.tables.containers import (
+    COPY_BYTES,
+    PACKINGS,
+    TYPED_FORMATS,
+    Stored,
+    container_of,
+    read_chunks,
+    spool,
+    store,
+)
 from dpcli.tables.frame_part import FramePart
 from dpcli.tables.frames import PandasFrame, from_pandas
-from dpcli.tables.json_part import JsonPart, is_json_lines
+from dpcli.tables.json_part import JSON_START, JsonPart
 from dpcli.tables.part import Part
 from dpcli.tables.sheet_part import SheetPart, is_workbook
+from dpcli.tables.statistical_part import StatisticalPart
 from dpcli.tables.text_part import TextPart
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | pl.DataFrame | pl.LazyFrame | PandasFrame | Sequence[FilePath]
 
+HEAD_BYTES = 1024
 NEEDED_READERS = {
     "no_header": TextPart,
     "skip_after_header": TextPart,
@@ -44,17 +55,22 @@ def open_parts(
             raise UsageError(f"{flag(name)} does not apply to {parts[0].name}. Drop it.")
     if options.cluster is not None and not all(part.path for part in parts):
         raise UsageError(
-            "--cluster reads files that its workers can open, not pipes, frames or workbooks."
+            "--cluster reads files that its workers can open, not pipes, frames or workbooks. "
+            "Only text may be packed."
         )
     return parts
 
 
 def _part(stored: Stored, options: ReadOptions, block_bytes: int, cleanup: ExitStack) -> Part:
-    if stored.container == "parquet":
-        return FramePart(stored, options)
     if stored.container == "zip" and is_workbook(stored):
         return SheetPart(stored, options, cleanup)
-    if is_json_lines(stored):
+    with closing(read_chunks(stored, HEAD_BYTES)) as chunks:
+        head, _ = next(chunks, (b"", 0))
+    if stored.container in PACKINGS and container_of(head) in TYPED_FORMATS:  # whose readers seek
+        stored = spool(stored.name, (each for each, _ in read_chunks(stored, COPY_BYTES)), cleanup)
+    if stored.container in TYPED_FORMATS:
+        return (FramePart if stored.container == "Parquet" else StatisticalPart)(stored, options)
+    if JSON_START.match(head):
         return JsonPart(stored, options)
     return TextPart(stored, options, block_bytes)
 

@@ -31,7 +31,7 @@ OTHER_FORMATS = {
     rb"(?i)\s*<(\?xml|!doctype|html|table)": f"is HTML or XML, {EXPORT}",
     rb'\s*\[\s*\{\s*"[^"\n]*"\s*:': "is a JSON array. Write one object a line, or export CSV.",
     rb"(?s).{257}ustar[\x00 ]": "is a tar archive. Unpack it, and name the tables.",
-    rb"\x1f\x8b|PK\x03\x04|PAR1\x15|7z\xbc\xaf|Rar!\x1a": "is still packed. Unpack it first.",
+    rb"\x1f\x8b|PK\x03\x04|7z\xbc\xaf|Rar!\x1a": "is still packed. Unpack it first.",
 }
 
 Chunks = Iterable[tuple[bytes, float]]

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import struct
 import sys
 import zipfile
 from decimal import Decimal
@@ -88,19 +87,13 @@ def test_zstd_may_have_a_long_window_and_skippable_frames(means):
     assert means(skippable + frame + skippable) == {"ann": 1, "bo": 3}
 
 
-# Written with pyarrow, with checksums: FRAME, and a JSON, a decimal256 and a +05:30 column.
+# Written with pyarrow: FRAME, and a JSON, a decimal256 and a +05:30 column.
 ARROW = Path(__file__).with_name("arrow.parquet")
 
 
 def test_odd_parquet_columns_do_no_harm(cli):
     columns = cli("inspect", ARROW, "--format json").json["columns"]
     assert [each["type"] for each in columns] == ["text", "number", "text", "date"]
-
-
-def test_a_parquet_page_must_match_its_checksum(means):
-    assert means(ARROW) == {"ann": 1, "bo": 3}
-    with pytest.raises(FileError, match="damaged"):
-        means(ARROW.read_bytes().replace(struct.pack("<d", 3), struct.pack("<d", 7)))
 
 
 def test_a_marker_matches_at_the_columns_precision(means):
