@@ -51,6 +51,8 @@ class StatisticalPart(FramePart):
 
     def _schema(self) -> pl.Schema:
         facts = self._read(metadataonly=True)[1]
+        if not all(facts.column_names):
+            raise self._damaged()
         self._rows, self._formats = facts.number_rows, facts.original_variable_types
         types = facts.readstat_variable_types
         self._types = {name: TYPES.get(types[name], pl.Int64) for name in facts.column_names}

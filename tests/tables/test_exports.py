@@ -170,13 +170,18 @@ def test_a_sheet_that_states_too_few_rows_loses_none(means):
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_json_lines_keep_each_cell_as_written(means, pack):
     lines = [
-        '{"user": 9007199254740993, "tags": [1]}',
+        '{"user": 9007199254740993, "tags": [1, NaN], "note": ":null, NaN"}',
         "",
         '{"x": 1, "user": 9007199254740993}',
         '{"user": 1.5, "x": "3"}',
         '{"user": "\\ud83d", "x": NaN}',
     ]
     assert means(pack("\r\n".join(lines).encode())) == {"9007199254740993": 1, "1.5": 3}
+
+
+def test_json_lines_do_not_hide_a_rounded_id(means):
+    with pytest.raises(FileError, match="rounded"):
+        means('{"user": 4.12e+16, "x": 1}')
 
 
 @pytest.mark.parametrize("line", ['{"user": "private"', '["private"]', '{"x": ["private"]}'])
