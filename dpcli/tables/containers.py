@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -29,7 +29,7 @@ TYPED_FORMATS = {
     "SAS": rb"\0{12}\xc2\xea\x81\x60",
     "XPORT": rb"HEADER RECORD\*{7}LIB",
 }
-SIGNATURE_BYTES = 32
+HEAD_BYTES = 1024  # enough to tell any format
 WORKBOOK = "is a workbook that dpcli cannot read. Save the sheet as .xlsx or as CSV."
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa"}
 TABLE = re.compile(
@@ -38,7 +38,6 @@ TABLE = re.compile(
 NOTES = re.compile(r"(?i).*(read.?me|licen[cs]e|notes|codebook|description|citation)[^/]*\.txt$")
 COPY_BYTES = 2**20
 UNPACKED_BYTES = 2**21  # at a time: bz2 reports a garbled block only at its end
-LONGEST_WORD = 2**16  # in bytes
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def store(path: str | os.PathLike[str], cleanup: ExitStack) -> Stored:
             facts = os.fstat(file.fileno())
             if not stat.S_ISREG(facts.st_mode):
                 return spool(name, _piped(name, file), cleanup)
-            container = container_of(file.read(SIGNATURE_BYTES))
+            container = container_of(file.read(HEAD_BYTES))
             return Stored(name, os.path.realpath(name), facts.st_size, container)
     except (FileNotFoundError, ValueError):
         remedy = "Download it first." if "://" in name else "Check the path."
@@ -98,9 +97,14 @@ def spool(name: str, chunks: Iterable[bytes], cleanup: ExitStack) -> Stored:
             "Set TMPDIR to a folder with room."
         ) from None
     copy.seek(0)
-    return Stored(
-        name, copy, os.fstat(copy.fileno()).st_size, container_of(copy.read(SIGNATURE_BYTES))
-    )
+    return Stored(name, copy, os.fstat(copy.fileno()).st_size, container_of(copy.read(HEAD_BYTES)))
+
+
+def unpack_typed(stored: Stored, cleanup: ExitStack) -> Stored:
+    """An unpacked copy, if the file inside is of a format whose reader must seek."""
+    if stored.container in PACKINGS and container_of(head_of(stored)) in TYPED_FORMATS:
+        return spool(stored.name, (chunk for chunk, _ in read_chunks(stored, COPY_BYTES)), cleanup)
+    return stored
 
 
 def _piped(name: str, pipe: IO[bytes]) -> Iterator[bytes]:
@@ -133,10 +137,7 @@ def read_chunks(stored: Stored, size: int) -> Generator[tuple[bytes, float], Non
     try:
         with stored.open() as file, _unpacked(stored, file) as content:
             while chunk := content.read(size):
-                yield (
-                    chunk + _rest_of_letter(content, chunk),
-                    min(file.tell() / max(stored.size, 1), 1.0),
-                )
+                yield chunk, min(file.tell() / max(stored.size, 1), 1.0)
             if stored.container is None and file.tell() < stored.size:
                 raise FileError(f"{stored.name} changed while it was read. Try again.")
     except (FileError, MemoryError, ImportError):
@@ -149,12 +150,9 @@ def read_chunks(stored: Stored, size: int) -> Generator[tuple[bytes, float], Non
         ) from None
 
 
-def _rest_of_letter(content: IO[bytes], chunk: bytes) -> bytes:
-    """The bytes up to the next ASCII. A chunk that ends within a letter fits no encoding."""
-    rest = chunk[-2:]
-    while not rest[-2:].isascii() and len(rest) < LONGEST_WORD and (more := content.read(4)):
-        rest += more
-    return rest[len(chunk[-2:]) :]
+def head_of(stored: Stored) -> bytes:
+    with closing(read_chunks(stored, HEAD_BYTES)) as chunks:
+        return next(chunks, (b"",))[0]
 
 
 @contextmanager

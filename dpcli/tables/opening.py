@@ -2,23 +2,14 @@
 
 import os
 from collections.abc import Hashable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 
 import polars as pl
 
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.options import flag
 from dpcli.core.request import ReadOptions
-from dpcli.tables.containers import (
-    COPY_BYTES,
-    PACKINGS,
-    TYPED_FORMATS,
-    Stored,
-    container_of,
-    read_chunks,
-    spool,
-    store,
-)
+from dpcli.tables.containers import TYPED_FORMATS, Stored, head_of, store, unpack_typed
 from dpcli.tables.frame_part import FramePart
 from dpcli.tables.frames import PandasFrame, from_pandas
 from dpcli.tables.json_part import JSON_START, JsonPart
@@ -30,7 +21,6 @@ from dpcli.tables.text_part import TextPart
 FilePath = str | os.PathLike[str]
 Source = FilePath | pl.DataFrame | pl.LazyFrame | PandasFrame | Sequence[FilePath]
 
-HEAD_BYTES = 1024
 NEEDED_READERS = {
     "no_header": TextPart,
     "skip_after_header": TextPart,
@@ -64,13 +54,10 @@ def open_parts(
 def _part(stored: Stored, options: ReadOptions, block_bytes: int, cleanup: ExitStack) -> Part:
     if stored.container == "zip" and is_workbook(stored):
         return SheetPart(stored, options, cleanup)
-    with closing(read_chunks(stored, HEAD_BYTES)) as chunks:
-        head, _ = next(chunks, (b"", 0))
-    if stored.container in PACKINGS and container_of(head) in TYPED_FORMATS:  # whose readers seek
-        stored = spool(stored.name, (each for each, _ in read_chunks(stored, COPY_BYTES)), cleanup)
+    stored = unpack_typed(stored, cleanup)
     if stored.container in TYPED_FORMATS:
         return (FramePart if stored.container == "Parquet" else StatisticalPart)(stored, options)
-    if JSON_START.match(head):
+    if JSON_START.match(head_of(stored)):
         return JsonPart(stored, options)
     return TextPart(stored, options, block_bytes)
 

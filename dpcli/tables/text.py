@@ -1,6 +1,7 @@
 """Turn a file's bytes into blocks of whole UTF-8 lines, which end in LF or CR LF."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -9,16 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dpcli.core.errors import FileError
-from dpcli.tables.containers import WORKBOOK, Stored, read_chunks
+from dpcli.tables.containers import WORKBOOK, Stored, head_of, read_chunks
 from dpcli.tables.limits import LINE_LIMIT, MAX_BLANK_LINES, MAX_LINE_BYTES
 
-# Given all of these at once, the library misnames one short table in fifty. The likelier is first.
-NARROW = ["utf_8", "cp1252"]
-LITTLE_ENDIAN, BIG_ENDIAN = ["utf_32_le", "utf_16_le"], ["utf_32_be", "utf_16_be"]
-WIDE_START = re.compile(rb"(?s)\xff\xfe|\xfe\xff|.?\0")
 NOT_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 WINDOWS = "windows-1252"
-SPELLINGS = {"utf-8-sig": "utf-8", "cp1252": WINDOWS}
 LF, CR = 10, 13
 BLANK = b' \t\r\n,;|"'  # all that a row of empty cells holds
 HOLE = bytes(512)  # a disk's sector, as a crash or an unfinished download leaves it
@@ -54,26 +50,46 @@ def count_byte(data: bytes, byte: int) -> int:
 
 def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Block]:
     """Blocks of about `size` bytes."""
-    transcoder, line, last_filled = _Transcoder(stored.name, declared), 1, 0
-    for data, share in _whole_lines(transcoder.as_utf8(read_chunks(stored, size))):
-        if not data:
-            raise FileError(
-                f"{stored.name}, line {line}: the line is over {LINE_LIMIT} long. "
-                "Check that the file is a table."
-            )
-        data = _plain_line_ends(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data)
-        _refuse_holes(stored.name, data, line)
-        lines = count_byte(data, LF)
+    last_filled = 0
+    for block in _decoded(stored, declared, size):
+        data, after = block.data, block.first_line + block.lines
+        _refuse_holes(stored.name, data, block.first_line)
         if end := _end_of_text(data):
-            last_filled = line + lines - data.count(b"\n", end)
-        if line + lines - 1 - last_filled > MAX_BLANK_LINES:
+            last_filled = after - data.count(b"\n", end)
+        if after - 1 - last_filled > MAX_BLANK_LINES:
             raise FileError(
                 f"{stored.name}, line {last_filled + 1}: over {MAX_BLANK_LINES:,} blank lines "
                 "start here. Remove them."
             )
-        yield Block(data, line, lines, share, transcoder.encoding or "utf-8")
-        line += lines
-        transcoder.line = line
+        yield block
+
+
+def _decoded(stored: Stored, declared: str | None, size: int) -> Iterator[Block]:
+    """Unless the encoding is stated, the first line that is not ASCII names it."""
+    _refuse_other_formats(stored.name, head := head_of(stored))
+    encoding = stated = _stated_encoding(head, declared)
+    chunks, line = read_chunks(stored, size), 1
+    try:
+        for data, share in _whole_lines(_as_utf8(chunks, stated) if stated else chunks):
+            if not data:
+                raise FileError(
+                    f"{stored.name}, line {line}: the line is over {LINE_LIMIT} long. "
+                    "Check that the file is a table."
+                )
+            data = _plain_line_ends(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data)
+            if not stated and not data.isascii():
+                encoding = encoding or _guess_encoding(data)
+                _check_no_utf8(data, encoding)
+                data = data.decode(encoding).encode()
+            yield Block(data, line, lines := count_byte(data, LF), share, encoding or "utf-8")
+            line += lines
+    except UnicodeError as error:
+        sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line += sound.decode(encoding or "utf-8", "replace").count("\n") if sound else 0
+        raise FileError(
+            f"{stored.name}, line {line}: the line is not {encoding} text. "
+            "Name the encoding with --encoding, or save the table as UTF-8."
+        ) from None
 
 
 def _refuse_holes(name: str, data: bytes, first_line: int) -> None:
@@ -89,70 +105,41 @@ def _end_of_text(data: bytes) -> int:
     return start + near if (near := len(data[start:].rstrip(BLANK))) else len(data.rstrip(BLANK))
 
 
-class _Transcoder:
-    """Passes plain ASCII on as it is. The first line that is not names the encoding."""
-
-    def __init__(self, name: str, declared: str | None) -> None:
-        self._name, self.encoding = name, declared and _spelled(declared)
-        self._guessed = declared is None
-        self.line = 1  # on which the coming chunk starts
-
-    def as_utf8(self, chunks: Chunks) -> Chunks:
-        decoder = None
-        for index, (chunk, share) in enumerate(chain(chunks, [(b"", 1.0)])):
-            if not index:
-                _refuse_other_formats(self._name, chunk)
-                # These two names leave the order of the bytes open.
-                if self.encoding in (None, "utf-16", "utf-32") and WIDE_START.match(chunk):
-                    order = BIG_ENDIAN if chunk[0] in b"\0\xfe" else LITTLE_ENDIAN
-                    self.encoding = _guess_encoding(chunk, order)
-            if self.encoding is None and not chunk.isascii():
-                self.encoding = _guess_encoding(next(NOT_ASCII.finditer(chunk))[0], NARROW)
-            if self.encoding is None:
-                yield chunk, share
-                continue
-            decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-            try:
-                if self._guessed and self.encoding == WINDOWS:
-                    _check_no_utf8(chunk)
-                yield decoder.decode(chunk, final=not chunk).encode(), share
-            except UnicodeError as error:
-                raise self._not_text(self.encoding, error) from None
-
-    def _not_text(self, encoding: str, error: UnicodeError) -> FileError:
-        sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-        line = self.line + sound.decode(encoding, "ignore").count("\n")
-        return FileError(
-            f"{self._name}, line {line}: the line is not {encoding} text. "
-            "Name the encoding with --encoding, or save the table as UTF-8."
-        )
+def _stated_encoding(head: bytes, declared: str | None) -> str | None:
+    """By the user, or by a byte-order mark or the zeros of UTF-16 and UTF-32."""
+    name, shown = declared and codecs.lookup(declared).name, json.detect_encoding(head)
+    # The last two names leave the order of the bytes open.
+    found = shown if name in (None, "utf-16", "utf-32") and shown != "utf-8" else name
+    return found and found.removesuffix("-sig")
 
 
-def _guess_encoding(sample: bytes, candidates: list[str]) -> str:
+def _as_utf8(chunks: Chunks, encoding: str) -> Chunks:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    for chunk, share in chain(chunks, [(b"", 1.0)]):
+        yield decoder.decode(chunk, final=not chunk).encode(), share
+
+
+def _guess_encoding(data: bytes) -> str:
+    """The library's own best guess misnames one short table in ten, so UTF-8 goes first."""
     from charset_normalizer import from_bytes
 
     # Ids and numbers are no prose, so no reading is turned down for looking messy.
-    found = [each.encoding for each in from_bytes(sample, threshold=100, cp_isolation=candidates)]
-    return _spelled(candidates[0] if candidates[0] in found else candidates[1])
+    found = from_bytes(next(NOT_ASCII.finditer(data))[0], threshold=100, cp_isolation=["utf_8"])
+    return "utf-8" if found else WINDOWS
 
 
-def _check_no_utf8(chunk: bytes) -> None:
+def _check_no_utf8(chunk: bytes, encoding: str) -> None:
     """Windows-1252 reads any bytes, so files of two kinds, joined, would make one José two."""
-    if chunk.decode("utf-8", "ignore").isascii():
+    if encoding != WINDOWS or chunk.decode("utf-8", "ignore").isascii():
         return
     for line in re.finditer(rb"[^\r\n]+", chunk):
         if not line[0].isascii() and line[0].decode("utf-8", "ignore").encode() == line[0]:
             raise UnicodeDecodeError(WINDOWS, chunk, line.start(), line.end(), "it is UTF-8")
 
 
-def _spelled(encoding: str) -> str:
-    name = codecs.lookup(encoding).name
-    return SPELLINGS.get(name, name)
-
-
 def _refuse_other_formats(name: str, head: bytes) -> None:
     for pattern, complaint in OTHER_FORMATS.items():
-        if re.match(pattern, head[:1024].removeprefix(codecs.BOM_UTF8)):
+        if re.match(pattern, head.removeprefix(codecs.BOM_UTF8)):
             raise FileError(f"{name} {complaint}")
 
 
