@@ -168,13 +168,12 @@ def _unpacked(stored: Stored, file: IO[bytes]) -> Iterator[Any]:
         from zipfile import ZipFile
 
         with ZipFile(file) as archive:
-            member = archive.getinfo(_only_table(stored.name, archive.namelist()))
-            if member.flag_bits & 1:
-                raise FileError(f"{stored.name} is locked with a password. Unpack it first.")
             try:
-                content = archive.open(member)
-            except NotImplementedError:
-                raise FileError(f"{stored.name} is packed in a rare way. Unpack it.") from None
+                content = archive.open(_only_table(stored.name, archive.namelist()))
+            except RuntimeError:
+                raise FileError(
+                    f"{stored.name} has a password, or is packed in a rare way. Unpack it first."
+                ) from None
             with content:
                 yield content
     else:

@@ -3,7 +3,6 @@
 MAX_LINE_BYTES = 16 * 2**20
 MAX_COLUMNS = 65_536
 MAX_ITEMS = 2_000_000  # lines of a list of keys or parties
-MAX_BLANK_LINES = 2_000_000  # in a row; a spreadsheet may save a million
 
 MOST_NAMED = 5  # files, sheets or columns in one message
 LINE_LIMIT = f"{MAX_LINE_BYTES // 2**20} MiB"

@@ -11,7 +11,7 @@ import numpy as np
 
 from dpcli.core.errors import FileError
 from dpcli.tables.containers import WORKBOOK, Stored, head_of, read_chunks
-from dpcli.tables.limits import LINE_LIMIT, MAX_BLANK_LINES, MAX_LINE_BYTES
+from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES
 
 NOT_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 WINDOWS = "windows-1252"
@@ -49,23 +49,7 @@ def count_byte(data: bytes, byte: int) -> int:
 
 
 def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Block]:
-    """Blocks of about `size` bytes."""
-    last_filled = 0
-    for block in _decoded(stored, declared, size):
-        data, after = block.data, block.first_line + block.lines
-        _refuse_holes(stored.name, data, block.first_line)
-        if end := _end_of_text(data):
-            last_filled = after - data.count(b"\n", end)
-        if after - 1 - last_filled > MAX_BLANK_LINES:
-            raise FileError(
-                f"{stored.name}, line {last_filled + 1}: over {MAX_BLANK_LINES:,} blank lines "
-                "start here. Remove them."
-            )
-        yield block
-
-
-def _decoded(stored: Stored, declared: str | None, size: int) -> Iterator[Block]:
-    """Unless the encoding is stated, the first line that is not ASCII names it."""
+    """Blocks of about `size` bytes. The first line that is not ASCII names an unstated encoding."""
     _refuse_other_formats(stored.name, head := head_of(stored))
     encoding = stated = _stated_encoding(head, declared)
     chunks, line = read_chunks(stored, size), 1
@@ -81,11 +65,12 @@ def _decoded(stored: Stored, declared: str | None, size: int) -> Iterator[Block]
                 encoding = encoding or _guess_encoding(data)
                 _check_no_utf8(data, encoding)
                 data = data.decode(encoding).encode()
+            _refuse_holes(stored.name, data, line)
             yield Block(data, line, lines := count_byte(data, LF), share, encoding or "utf-8")
             line += lines
     except UnicodeError as error:
-        sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-        line += sound.decode(encoding or "utf-8", "replace").count("\n") if sound else 0
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].decode(str(encoding), "replace").count("\n")
         raise FileError(
             f"{stored.name}, line {line}: the line is not {encoding} text. "
             "Name the encoding with --encoding, or save the table as UTF-8."
@@ -97,12 +82,6 @@ def _refuse_holes(name: str, data: bytes, first_line: int) -> None:
     if b"\0" in data and (start := data.find(HOLE)) >= 0:
         line = first_line + data.count(b"\n", 0, start)
         raise FileError(f"{name}, line {line}: the file is damaged by zero bytes. Copy it again.")
-
-
-def _end_of_text(data: bytes) -> int:
-    """Where the last cell that is not blank ends, or 0."""
-    start = max(len(data) - 256, 0)  # nearly always far enough back, and spares a copy
-    return start + near if (near := len(data[start:].rstrip(BLANK))) else len(data.rstrip(BLANK))
 
 
 def _stated_encoding(head: bytes, declared: str | None) -> str | None:
@@ -159,7 +138,7 @@ def skip_last_lines(blocks: Iterable[Block], count: int) -> Iterator[Block]:
     held = b""
     for block in blocks:
         data, first_line = held + block.data, block.first_line - held.count(b"\n")
-        end = _end_of_text(data)
+        end = len(data.rstrip(BLANK))
         for _ in range(count):
             end = data.rfind(b"\n", 0, max(end, 0))
         data, held = data[: end + 1], data[end + 1 :]

@@ -15,7 +15,7 @@ import pytest
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.request import ReadOptions
 from dpcli.tables import open_table, read_lines
-from dpcli.tables.limits import MAX_BLANK_LINES, MAX_COLUMNS, MAX_LINE_BYTES
+from dpcli.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
 
 CLEAN = b"user,x\nann,1\nbo,3\n"
 FRAME = pl.DataFrame({"user": ["ann", "bo"], "x": [1, 3]})
@@ -176,8 +176,6 @@ def test_a_bad_list_is_refused(save, content, message):
 def test_input_past_a_limit_is_refused(means):
     with pytest.raises(FileError, match="line 4: the line is over 16 MiB"):
         means(gzip.compress(CLEAN + b"a" * (MAX_LINE_BYTES + 1), 1))
-    with pytest.raises(FileError, match="line 4: over 2,000,000 blank lines"):
-        means(gzip.compress(CLEAN + b"\n" * (MAX_BLANK_LINES + 1), 1))
     with pytest.raises(FileError, match="over 65,536 columns"):
         means("a," * MAX_COLUMNS + "a\n")
 
