@@ -1,16 +1,13 @@
 """`dpcli inspect`."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dpcli.cli import output
 from dpcli.cli.options import Files, Format, flags_of, from_flags, with_options
 from dpcli.cli.output import check_format, progress_bar
 from dpcli.core.request import ReadOptions
-from dpcli.core.selection import parse_condition, parse_groupings
-from dpcli.run.lists import read_list
 from dpcli.statistics.grouped import Grouped
-from dpcli.statistics.job import real_selection
+from dpcli.statistics.totals import Count
 
 if TYPE_CHECKING:
     from dpcli.run.inspection import Inspection
@@ -18,7 +15,16 @@ if TYPE_CHECKING:
 CSV_COLUMNS = ("name", "type", "missing", "below", "above", "problem")
 
 
-TAKEN = {"user_col", "bounds", "where", "by", *ReadOptions.declared()}
+TAKEN = {
+    "user_col",
+    "bounds",
+    "where",
+    "derive",
+    "time_zone",
+    "by",
+    "other",
+    *ReadOptions.declared(),
+}
 
 
 @with_options({name: each for name, each in flags_of(Grouped).items() if name in TAKEN})
@@ -31,12 +37,8 @@ def inspect(files: Files, format: Format = "table", **options: Any) -> None:
     from dpcli.render.inspection import continued, parts
     from dpcli.run.inspection import KEYS_NOTE, NOT_PRIVATE, inspect_table
 
-    user, bounds = options.pop("user_col"), options.pop("bounds")
-    where = [parse_condition("--where", each) for each in options.pop("where") or ()]
-    by = parse_groupings("--by", options.pop("by") or (), read_list)
     with progress_bar("Reading") as progress:
-        reading = from_flags(ReadOptions, options, progress=progress)
-        report = inspect_table(files, reading, user, bounds, partial(real_selection, where, by))
+        report = inspect_table(files, from_flags(Count, options, progress=progress, model="none"))
     if format == "json":
         output.write_json(report.to_dict())
     elif format == "table":
@@ -44,9 +46,9 @@ def inspect(files: Files, format: Format = "table", **options: Any) -> None:
         if report.next_command:
             output.write(f"\nTry next:\n{continued(report.next_command)}\n")
     else:
-        (_write_groups if by else _write_columns)(report, format)
+        (_write_groups if report.by else _write_columns)(report, format)
         output.complain(NOT_PRIVATE)
-        if by:
+        if report.by:
             output.complain(KEYS_NOTE)
 
 

@@ -1,7 +1,6 @@
 """Declared ranges, and the forms in which `--bounds` may be given."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -100,14 +99,6 @@ def _parse_range(text: str) -> tuple[Bounds, bool]:
                 continue
             return _checked(bounds, text), parse is _seconds
     raise UsageError(f"--bounds cannot be '{text}'. Write LO:HI or COLUMN=LO:HI, with numbers.")
-
-
-def parse_point(text: str) -> tuple[float, bool] | None:
-    """A number or a date, and whether it is a date."""
-    for parse in (_number, _seconds):
-        with suppress(ValueError):
-            return parse(text), parse is _seconds
-    return None
 
 
 def _number(text: str) -> float:

@@ -7,6 +7,7 @@ from dpcli.core.shown import Shown
 
 SCHEMA = 1
 Range = tuple[float, float]
+Bin = Range | tuple[str, str]  # dates are text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +23,7 @@ class Estimate:
     # The JSON has these only where they are set.
     group: dict[str, str] | None = None
     q: float | None = None
-    bin: Range | None = None
+    bin: Bin | None = None
     lost: bool | None = None  # whether noise hides it
     population_interval: Range | None = None  # 95%, with the sampling of users too
     difference: float | None = None  # from the baseline's estimate

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.numbers import whole
-from dpcli.core.options import READING, Names, Options, of_type, option, switch
+from dpcli.core.options import DATA, READING, Names, Options, as_given, of_type, option, switch
 from dpcli.core.progress import Progress
-from dpcli.core.selection import Condition, Grouping
+from dpcli.core.selection import Condition, Derived, Grouping
 
 NO_TABLE = "the collector reads no table. Give it to study answer"
 
@@ -37,6 +37,13 @@ class ReadOptions(Options):
     skip_totals: bool | None = switch(READING, "Drop rows labelled as totals.", NO_TABLE)
     sheet: str | None = _reading("NAME", "The sheet of an .xlsx workbook.")
     missing: Names = _reading("TEXT", "Marks a missing cell. Repeatable.", repeatable=True)
+    join: Any = option(
+        "FILE",
+        DATA,
+        "Add the columns of a table with one row a user.",
+        check=as_given,
+        not_in_study=NO_TABLE,
+    )
     cluster: str | None = _reading("ADDRESS", "Read the files on a Dask cluster.")
     progress: Progress | None = None
 
@@ -92,6 +99,7 @@ class AsCells(_Layout, frozen=True):
     summed: bool = True
     # Each column has its own blanks. They add 0, and as many more columns count them.
     own_blanks: bool = False
+    dated: bool = False  # the one column holds dates, which become seconds since 1970
 
 
 Layout = AsMeans | AsKeys | AsBins | AsRows | AsCells
@@ -123,3 +131,13 @@ class Request:
     where: tuple[Condition, ...] = ()  # rows that fail one are left out
     by: tuple[Grouping, ...] = ()  # for `AsCells` and `AsRows`; rows with another key are left out
     empty_units: bool = False  # for `AsCells` without sites: a unit with no cell is usable too
+    derived: tuple[Derived, ...] = ()
+    time_zone: str | None = None
+
+    @property
+    def dated(self) -> bool:
+        return isinstance(self.layout, AsCells) and self.layout.dated
+
+    @property
+    def time_column(self) -> str | None:
+        return self.columns[0] if self.dated else getattr(self.layout, "time_column", None)

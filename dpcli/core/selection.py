@@ -5,69 +5,76 @@ import math
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from dpcli.core.bounds import parse_point
 from dpcli.core.errors import UsageError
-from dpcli.core.options import of_type, text
+from dpcli.core.options import items_of, of_type, text
+from dpcli.core.periods import CYCLES, UNITS, WEEKDAYS, parse_period, parse_weekday
+from dpcli.core.wording import quoted
 
 MOST_GROUPS, MOST_INDICATORS = 10**6, 1000
-CONDITION = re.compile(r"(?s)(.+?)\s*(!=|<=|>=|=|<|>)\s*(.*)")
-KEY_RANGE = re.compile(r"(-?[0-9]{1,18})\.\.(-?[0-9]{1,18})")
+DERIVED = re.compile(r"(?s)\s*([^=<>!\s][^=<>!]*?)\s*=\s*([^=\s].*?)\s*")
+KEY_RANGE = re.compile(r"([^.\s].*?) *\.{2,3} *([^.\s].*)")
+WHOLE = "-?[0-9]{1,18}"
+OTHER = "(other)"
 # One text for each `--by`.
 Group = tuple[str, ...]
 # Takes a file with one key a line, and the flag that names it.
 ListReader = Callable[[str | os.PathLike[str], str], Sequence[str]]
 
 
-class Grouping(Struct, frozen=True, forbid_unknown_fields=True):
+class Grouping(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     column: str
     keys: tuple[str, ...] | None  # None where they are to be chosen privately
+    period: str | None = None  # a unit that was typed, and not told by the keys' form
+    other: bool = False  # the last key is OTHER, which takes every other row
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        """The keys that cells are matched with."""
+        return (self.keys or ())[: -1 if self.other else None]
 
 
 class Condition(Struct, frozen=True, forbid_unknown_fields=True):
-    """A missing cell passes none."""
+    """A short form, which a missing cell never passes. Or else no column, and one value of SQL."""
 
     column: str
-    operator: Literal["=", "!=", "<", "<=", ">", ">="]
+    operator: Literal["=", "!=", "<", "<=", ">", ">=", "sql"]
     values: tuple[str, ...]
 
     def __str__(self) -> str:
+        if self.operator == "sql":
+            return self.values[0]
         return f"{self.column}{self.operator}{','.join(self.values)}"
 
-    @property
-    def compares(self) -> bool:
-        return self.operator not in ("=", "!=")
 
-    def limit(self) -> tuple[float, bool]:
-        """What a cell is compared with, and whether that is a date."""
-        point = parse_point(self.values[0]) if len(self.values) == 1 else None
-        if point is None or not math.isfinite(point[0]):
-            raise UsageError(
-                f"--where {self} needs a number or a date such as 2024-01-31. "
-                "For text, use = or !=."
-            )
-        return point
+class Derived(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    sql: str
 
 
-def parse_condition(flag: str, given: Any) -> Condition:
-    if isinstance(given, Condition):
-        return given
-    if not (match := CONDITION.fullmatch(text(flag, given).strip())) or not match[3]:
-        raise UsageError(f"{flag} cannot be '{given}'. Write C=A,B or C!=A,B, or compare: 'C>=6'.")
-    column, operator, rest = match.groups()
-    # A key may start with any sign, but these are another language's operators.
-    if operator in "=<" and re.fullmatch(r"[=<>]\s*[-\w. ]+", rest):
-        raise UsageError(f"{flag} has no {operator}{rest[0]}. Use one of = != < <= > >=.")
-    values = _listed(flag, rest) if operator in ("=", "!=") else (rest,)
-    condition = Condition(column, cast("Any", operator), values)
-    if condition.compares:
-        condition.limit()
-    return condition
+def check_condition(flag: str, given: Any) -> Condition | str:
+    """Text waits for the names of the columns, which tell a short form from SQL."""
+    return given if isinstance(given, Condition) else text(flag, given).strip()
+
+
+def parse_derived(flag: str, given: Any) -> tuple[Derived, ...]:
+    """From NAME=EXPR, a list of those, or a mapping from each name to its expression."""
+    found: dict[str, Derived] = {}
+    for item in given.items() if isinstance(given, Mapping) else items_of(given):
+        if isinstance(item, tuple) and len(item) == 2:
+            item = Derived(text(flag, item[0]), text(flag, item[1]))
+        elif not isinstance(item, Derived):
+            if not (match := DERIVED.fullmatch(text(flag, item))):
+                raise UsageError(f"{flag} takes NAME=EXPR, such as 'late=delay > 15'.")
+            item = Derived(match[1].strip('"'), match[2])
+        if found.setdefault(item.name.casefold(), item) is not item:
+            raise UsageError(f"{flag} makes '{item.name}' twice. Give each column its own name.")
+    return tuple(found.values())
 
 
 def parse_groupings(flag: str, given: Any, read: ListReader | None = None) -> tuple[Grouping, ...]:
@@ -132,11 +139,39 @@ def _grouping(flag: str, item: Any, read: ListReader | None) -> Grouping:
         column, equals, rest = text(flag, item).partition("=")
         keys = rest if equals else None
     if isinstance(keys, str):
-        keys = Path(keys[1:]) if keys.startswith("@") else _listed(flag, keys)
-    return Grouping(column.strip(), None if keys is None else read_keys(flag, keys, read))
+        keys = Path(keys[1:]) if keys.startswith("@") else listed_keys(flag, keys)
+    listed = None if keys is None else read_keys(flag, keys, read)
+    name, colon, unit = (each.strip() for each in column.rpartition(":"))
+    if not colon or unit.lower() not in UNITS:
+        return Grouping(column.strip(), listed)
+    if listed is None and unit.lower() in ("weekday", "hour"):  # these tell nothing of the table
+        listed = listed_keys(flag, UNITS[unit.lower()])
+    return Grouping(name, listed, unit.lower())
 
 
-def _listed(flag: str, typed: str) -> tuple[str, ...]:
+def period_unit(grouping: Grouping) -> str | None:
+    """The unit of time that its keys stand for. Refuses keys that do not fit a typed one."""
+    unit, keys = grouping.period, grouping.listed
+    first = parse_period(keys[0]) if keys else None
+    alike = first and all((each := parse_period(key)) and each.unit == first.unit for key in keys)
+    told = first.unit if first and alike else None
+    if unit is None or unit == told:
+        return told
+    numbers = {f"{number:0{width}}" for number in CYCLES.get(unit, ()) for width in (1, 2)}
+    if unit not in UNITS or not all(
+        map(parse_weekday if unit == "weekday" else numbers.__contains__, keys)
+    ):
+        raise UsageError(f"the keys do not fit :{unit}. Write them as {UNITS.get(unit)}.")
+    return unit
+
+
+def with_other(groupings: Sequence[Grouping]) -> tuple[Grouping]:
+    if len(groupings) != 1 or not (keys := groupings[0].keys) or OTHER in keys:
+        raise UsageError("--other needs exactly one --by, with its keys: --by C=A,B --other.")
+    return (structs.replace(groupings[0], keys=(*keys, OTHER), other=True),)
+
+
+def listed_keys(flag: str, typed: str) -> tuple[str, ...]:
     """Keys between commas, quoted as in a CSV file. 1..12 stands for those whole numbers."""
     keys: list[str] = []
     try:
@@ -144,15 +179,29 @@ def _listed(flag: str, typed: str) -> tuple[str, ...]:
     except csv.Error:
         raise UsageError(f"{flag} cannot take those keys. Write them as A,B,C.") from None
     for item in map(str.strip, items):
-        if not (ends := KEY_RANGE.fullmatch(item)):
-            keys.append(item)
-            continue
-        first, last = map(int, ends.groups())
-        if len(keys) + abs(last - first) >= MOST_GROUPS:
+        ends = None if f'"{item}"' in typed else KEY_RANGE.fullmatch(item)
+        keys += islice(_range(flag, *ends.groups()), MOST_GROUPS + 1) if ends else [item]
+        if len(keys) > MOST_GROUPS:
             raise _too_many(flag)
-        step, width = 1 if first <= last else -1, len(ends[1]) * ends[1].startswith("0")
-        keys += (str(number).zfill(width) for number in range(first, last + step, step))
     return read_keys(flag, keys)
+
+
+def _range(flag: str, first: str, last: str) -> Iterable[str]:
+    if re.fullmatch(WHOLE, first) and re.fullmatch(WHOLE, last):
+        step, width = 1 if int(first) <= int(last) else -1, len(first) * first.startswith("0")
+        if abs(int(last) - int(first)) >= MOST_GROUPS:
+            raise _too_many(flag)
+        return (str(each).zfill(width) for each in range(int(first), int(last) + step, step))
+    start, end = parse_period(first), parse_period(last)
+    if start and end and start.unit == end.unit and start <= end:
+        return map(str, start.through(end))
+    if (day := parse_weekday(first)) and (last_day := parse_weekday(last)):
+        week = (WEEKDAYS * 2)[WEEKDAYS.index(day) :]
+        return week[: week.index(last_day) + 1]
+    raise UsageError(
+        f"{flag} cannot count from {quoted(first)} to {quoted(last)}. Ranges are like 1..12 (up to "
+        f"18 digits), 2013-01..2013-12 or Mon..Fri.\nIf it is one key, put it in double quotes."
+    )
 
 
 def _too_many(flag: str) -> UsageError:

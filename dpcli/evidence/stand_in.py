@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from dpcli.core.kinds import Kind
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
-from dpcli.statistics.job import Header, Job
+from dpcli.statistics.header import Header
+from dpcli.statistics.job import Job
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,8 @@ class NumericHeader(Header):
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
         return [name for name in self.columns if name not in excluding]
 
-    def holds_dates(self, column: str) -> bool:
-        return False
+    def kind(self, column: str) -> Kind:
+        return Kind.NUMBER
 
 
 def plan_job(

@@ -66,16 +66,24 @@ def _read(reading: Reading, most: int) -> str:
         + (f" (kept between {plain_number(ends.lo)} and {plain_number(ends.hi)})" if ends else "")
         for name, ends in zip(reading.columns, reading.bounds, strict=True)
     ]
-    keyed = [(each.column, each.keys or ()) for each in reading.by]
+    keyed = [
+        (f"{each.column}:{each.period}" if each.period else each.column, each.keys or ())
+        for each in reading.by
+    ]
     if isinstance(reading.layout, AsKeys):
         keyed.append((reading.layout.column, reading.layout.keys))
     parts = [_all_or_cut(columns, most) or "rows"]
     parts += [f"by {quoted(column)}: {_names(keys)}" for column, keys in keyed]
     parts += [f"only rows where {_condition(each)}" for each in reading.where]
+    # No expression is cut short, so that nothing can hide at its end.
+    parts += [f"{quoted(each.name)} is worked out as {each.sql!r}" for each in reading.derived]
+    parts += [f"times are taken in {reading.time_zone}"] if reading.time_zone else []
     return "; ".join(parts)
 
 
 def _condition(condition: Condition) -> str:
+    if condition.operator == "sql":
+        return repr(str(condition))
     values = _names(condition.values)
     among = " one of" * (condition.operator == "=" and len(condition.values) > 1)
     return f"{quoted(condition.column)} {COMPARISONS[condition.operator]}{among} {values}"

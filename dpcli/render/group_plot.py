@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from dpcli.core.release import Estimate, Range
+from dpcli.core.release import Estimate
 from dpcli.core.text import printable
 from dpcli.core.view import Intervals, keys_of
 from dpcli.render.figures import figure, wrapped
-from dpcli.render.group_table import labels_of
+from dpcli.render.group_table import edge_name, labels_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -129,11 +129,12 @@ def _name_colours(axes: Axes, names: Sequence[str]) -> None:
 def _draw_histograms(drawing: Figure, estimates: Estimates, axis: str) -> tuple[list[str], int]:
     """A panel for each group. Every group has every bin."""
     panels = _split(estimates, lambda each: tuple(keys_of(each)), MOST_HISTOGRAMS)
-    bins = [cast("Range", each.bin) for each in next(iter(panels.values()))]
-    edges = [bins[0][0], *(hi for _, hi in bins)]
-    widths = [hi - lo for lo, hi in bins]
+    bins: list[Any] = [each.bin for each in next(iter(panels.values()))]
+    edges, dated = [bins[0][0], *(hi for _, hi in bins)], isinstance(bins[0][0], str)
+    # Months differ in length, and are still meant to look alike.
+    widths = [1 if dated else hi - lo for lo, hi in bins]
     even = math.isclose(min(widths), max(widths), rel_tol=1e-6)
-    to_scale = even or min(widths) >= NARROWEST_BIN * sum(widths)
+    to_scale = not dated and (even or min(widths) >= NARROWEST_BIN * sum(widths))
     # A wide bin must not look fuller for its width, so its area is its count.
     by_area = to_scale and not even
     places = edges if to_scale else list(range(len(edges)))
@@ -141,12 +142,14 @@ def _draw_histograms(drawing: Figure, estimates: Estimates, axis: str) -> tuple[
     for axes, (keys, panel) in zip(grid, panels.items(), strict=True):
         _draw_bars(axes, panel, places, widths if by_area else [1] * len(bins))
         if not to_scale:
-            _name_edges(axes, edges, MOST_EDGES_NAMED if len(grid) == 1 else 4)
+            _name_edges(axes, edges, (MOST_EDGES_NAMED if len(grid) == 1 else 4) // (1 + dated))
         # A fixed height spares matplotlib a slow search for one.
         axes.set_title(_shortened(keys, 24), fontsize="small", y=1)
     notes = ["Hatched bars are lost in the noise."] * any(each.lost for each in estimates)
     notes += ["The bins differ in width, so a bar's area is its count."] * by_area
-    notes += ["The bins differ in width, and are not drawn to scale."] * (not to_scale)
+    notes += ["The bins differ in width, and are not drawn to scale."] * (
+        not to_scale and not dated
+    )
     notes.append("The outer bins also hold what lies beyond.")
     if estimates[0].group:
         notes.append(f"One panel for each {_shortened(list(estimates[0].group))}.")
@@ -193,9 +196,9 @@ def _draw_bars(
     axes.set_axisbelow(True)
 
 
-def _name_edges(axes: Axes, edges: Sequence[float], most: int) -> None:
+def _name_edges(axes: Axes, edges: Sequence[float | str], most: int) -> None:
     step = math.ceil(len(edges) / most)
-    axes.set_xticks(range(0, len(edges), step), [f"{edge:,.6g}" for edge in edges[::step]])
+    axes.set_xticks(range(0, len(edges), step), map(edge_name, edges[::step]))
 
 
 def _settle_scales(grid: Sequence[Axes]) -> list[str]:

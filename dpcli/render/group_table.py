@@ -68,9 +68,13 @@ def labels_of(estimate: Estimate, name_title: str) -> dict[str, str]:
     if estimate.q is not None:
         own["quantile"] = f"{estimate.q:g}"
     if estimate.bin is not None:
-        own["bin"] = " to ".join(f"{edge:,.6g}" for edge in estimate.bin)
+        own["bin"] = " to ".join(map(edge_name, estimate.bin))
     # A space keeps a title apart from a column of the same name.
     return (estimate.group or {}) | {f"{title} ": text for title, text in own.items()}
+
+
+def edge_name(edge: float | str) -> str:
+    return edge if isinstance(edge, str) else f"{edge:,.6g}"
 
 
 def _figures(shown: Sequence[Estimate], asked: Population | None, explain: bool) -> Columns:

@@ -28,7 +28,8 @@ from dpcli.run.public_table import with_public_read
 from dpcli.statistics.common import Common
 from dpcli.statistics.course import conduct, public_setting
 from dpcli.statistics.draft import Draft, make_release
-from dpcli.statistics.job import Job, with_real_names
+from dpcli.statistics.header import with_real_names
+from dpcli.statistics.job import Job
 from dpcli.statistics.statistic import RunOptions, Statistic
 
 if TYPE_CHECKING:
@@ -68,8 +69,7 @@ def open_account(
 
     given = {"files": _file_names(source), **options.given(), **more}
     given.pop("ledger", None)
-    if "public_data" in given:
-        given["public_data"] = _file_names(given["public_data"])
+    given |= {name: _file_names(given[name]) for name in ("public_data", "join") if name in given}
     account = Account(ledger, options.name, given, _cost(common))
     common = options.common(account.neighbours)
     account.check(common.protection)
@@ -88,7 +88,7 @@ def read(
     account: "Account | None" = None,
 ) -> tuple[Job, Common, Units]:
     with opened(source, statistic, common or statistic.common(), account) as (table, common):
-        job = with_public_read(statistic, common, table).plan(common, table)
+        job = with_public_read(statistic, common, table).job(common, table)
         return job, common, table.summarise(job.request)
 
 
@@ -101,6 +101,7 @@ def opened(
 
     with open_table(source, options) as table:
         common = with_real_names(common, table)
+        table.user_column = common.user_col
         if common.seed is not None:
             table.seed = common.seed
         if account is not None:

@@ -3,19 +3,21 @@
 import csv
 import io
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dpcli.core.bounds import Bounds, BoundsOption, parse_bounds
+from dpcli.core.bounds import Bounds
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.options import flag
-from dpcli.core.request import ReadOptions
-from dpcli.core.selection import Condition, Grouping
+from dpcli.core.request import ReadOptions, Request
+from dpcli.core.selection import Condition, Derived, Grouping
 from dpcli.core.units import Ints
 from dpcli.core.wording import listed
+from dpcli.statistics.grouped import Grouped
+from dpcli.statistics.header import with_real_names
 from dpcli.tables import Table, open_table
 from dpcli.tables.group_sizes import GroupSize
 from dpcli.tables.limits import MOST_NAMED
@@ -25,8 +27,6 @@ NOT_PRIVATE = "These figures are exact and not private. They are not for publica
 MOST_KEYS_NAMED = 10
 MAY_BE_TOTAL = "equals the sum of the rows above it. If it is a total, remove it."
 KEYS_NOTE = "Take keys, like bounds, from what you know of the subject, never from the data."
-# Gives the conditions and the groupings, with each column named as the table spells it.
-Selector = Callable[[Table], tuple[Sequence[Condition], Sequence[Grouping]]]
 
 
 @dataclass(frozen=True)
@@ -85,22 +85,16 @@ class Inspection:
         return record
 
 
-def inspect_table(
-    files: Sequence[str],
-    options: ReadOptions,
-    typed: str | None,
-    bounds: BoundsOption,
-    select: Selector,
-) -> Inspection:
-    """Read the files as a run would, and report what was found. `typed` names the users."""
-    declared = parse_bounds(bounds)
+def inspect_table(files: Sequence[str], options: Grouped) -> Inspection:
+    """Read the files as a run with these options would, and report what was found."""
     with open_table(files, options) as table:
-        user = None if typed is None else table.find(typed, "--user-col")
-        named = {table.find(name, "--bounds"): each for name, each in declared.by_column.items()}
-        if user in named:
+        common = with_real_names(options.common(), table)
+        user, where, by = common.user_col, common.conditions, common.by
+        if user in common.bounds.by_column:
             raise UsageError(f"--bounds names '{user}', which is the --user-col. Drop it.")
-        where, by = select(table)
-        found = profile(table, user, replace(declared, by_column=named), where, by)
+        request = Request((), (), user_column=user, where=where, by=by)
+        request = replace(request, derived=common.derived, time_zone=common.time_zone)
+        found = profile(table, request, common.bounds)
     if not found.all_rows:
         raise FileError(f"{table.parts[0].name} has a header and no rows.")
     columns = [_column(name, facts, found.rows) for name, facts in found.columns.items()]
@@ -179,16 +173,19 @@ def _next_command(
 
 def _as_typed(condition: Condition) -> str:
     """Keys are quoted as in a CSV file."""
-    if condition.compares:
+    if condition.operator not in ("=", "!="):
         return str(condition)
     csv.writer(keys := io.StringIO(), lineterminator="\r\n").writerow(condition.values)
     return f"{condition.column}{condition.operator}{keys.getvalue()[:-2]}"
 
 
 def _reading_flags(options: ReadOptions) -> Iterator[str]:
-    for name, value in options.given().items():
+    kept = {*ReadOptions.declared(), "derive", "time_zone"}
+    for name, value in (each for each in options.given().items() if each[0] in kept):
         for each in value if isinstance(value, tuple) else [value]:
-            if each is True:
+            if isinstance(each, Derived):
+                yield from (flag(name), f"{each.name}={each.sql}")
+            elif each is True:
                 yield flag(name)
             elif each is not False:
                 yield from (flag(name), "tab" if each == "\t" else str(each))

@@ -14,8 +14,9 @@ from dpcli.core.public_data import FEWEST_UNITS, SHARES, PublicColumn, PublicDat
 from dpcli.core.records import Units, as_records
 from dpcli.core.request import Request
 from dpcli.run.same_people import check_other_people, listings
+from dpcli.statistics.header import WithDerived, with_real_selection
 from dpcli.statistics.informed import Informed
-from dpcli.statistics.job import real_selection, value_columns
+from dpcli.statistics.job import value_columns
 from dpcli.statistics.statistic import Statistic
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def with_public_read(statistic: Kind, common: "Common", private: "Table | None" 
 def _public_table(statistic: Informed[Any]) -> Iterator["Table"]:
     from dpcli.tables import open_table
 
-    options = replace(statistic, cluster=None, progress=None)
+    options = replace(statistic, cluster=None, join=None, progress=None)
     try:
         with open_table(statistic.public_data, options) as table:
             yield table
@@ -55,10 +56,14 @@ def _public_table(statistic: Informed[Any]) -> Iterator["Table"]:
 def _summaries(statistic: Informed[Any], common: "Common", table: "Table") -> PublicData:
     by_user = common.by_user and statistic.user_col and not statistic.searches_rows
     user = table.find(statistic.user_col or "", "--user-col") if by_user else None
-    where, _ = real_selection(common.where, (), table)
+    own = with_real_selection(replace(common, by=()), table)
+    table.user_column, table.lenient = user, True
+    rows = Request((), (), user_column=user, by_user=bool(user), where=own.conditions)
+    rows = replace(rows, derived=own.derived, time_zone=own.time_zone)
+    header = WithDerived(table, own.derived, own.time_zone)
     requests = {
-        name: Request((name,), (None,), user_column=user, by_user=bool(user), where=where)
-        for name in value_columns(common, table, statistic.value_col)
+        name: replace(rows, columns=(name,), bounds=(None,))
+        for name in value_columns(common, header, statistic.value_col)
     }
     summarised = table.read(list(requests.values()))
     found = {name: _summary(summarised(each)) for name, each in requests.items()}

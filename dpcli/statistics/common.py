@@ -1,13 +1,14 @@
 """What the options of every statistic come to, once they are checked together."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from dpcli.core.bounds import DeclaredBounds
 from dpcli.core.budget import Budget
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.protection import Neighbours, Protection, Unit
-from dpcli.core.selection import Condition, Grouping
+from dpcli.core.selection import Condition, Derived, Grouping
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,11 @@ class Common:
     hides_sizes: bool = False  # no exact size steers the run or is printed by it
     relies_on_rows: bool = False  # T shapes the method, and not only the rate beside it
     one_site_each: bool = False  # a user at two sites is refused, so whole users are protected
-    where: tuple[Condition, ...] = ()
+    where: tuple[Condition | str, ...] = ()  # text, until the table's columns are known
     by: tuple[Grouping, ...] = ()
+    derived: tuple[Derived, ...] = ()
+    truths: tuple[str, ...] = ()  # the derived columns that are true or false
+    time_zone: str | None = None
     rounds: int | None = None  # the most that the parties may be asked
     shares_bounds: bool = False  # they are a whole report's, and may name the others' columns
 
@@ -47,6 +51,11 @@ class Common:
             )
         if self.rows_per_user is not None and self.user_col is None:
             raise UsageError("--rows-per-user describes users. Add --user-col, or drop it.")
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        assert not any(isinstance(each, str) for each in self.where)
+        return cast("tuple[Condition, ...]", self.where)
 
     @property
     def users_are_sites(self) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpcli.core.bounds import DAY, EPOCH, Bounds
 from dpcli.core.errors import UsageError
+from dpcli.core.kinds import Kind
 from dpcli.core.models import Model
 from dpcli.core.notes import Note, warning
 from dpcli.core.numbers import between, whole
@@ -24,7 +25,8 @@ from dpcli.estimators.curve import MOST_SPLINES
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, named_limits, rate_beside
-from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
+from dpcli.statistics.header import Header
+from dpcli.statistics.job import Job, choose_columns, make_request, value_columns
 from dpcli.statistics.pull import fit_limits
 from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option
 
@@ -227,9 +229,9 @@ class MeanCurve(Statistic[CurveRelease]):
 
 def _is_dated(common: Common, header: Header, time: str) -> bool:
     """Whether the times are dates. Their bounds must be of the same kind."""
-    declared, dated = common.bounds, header.holds_dates(time)
+    declared, dated = common.bounds, header.kind(time) == Kind.DATE
     source = time if time in declared.by_column else None
-    if dated is None:
+    if header.kind(time) == Kind.EMPTY:
         return source in declared.dated
     if (source or declared.default) and dated != (source in declared.dated):
         kind, example = ("dates", "YYYY-MM-DD:YYYY-MM-DD") if dated else ("numbers", "LO:HI")

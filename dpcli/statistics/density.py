@@ -23,14 +23,9 @@ from dpcli.estimators.density import BINS, MOST_TERMS
 from dpcli.rates.sizes import DEFAULT_SMOOTHNESS
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import MISLED, Draft, counted_between, rate_beside
+from dpcli.statistics.header import Header
 from dpcli.statistics.informed import Informed, public_note
-from dpcli.statistics.job import (
-    Header,
-    Job,
-    make_request,
-    one_column,
-    value_columns,
-)
+from dpcli.statistics.job import Job, make_request, one_column, value_columns
 from dpcli.statistics.statistic import columns_option
 
 if TYPE_CHECKING:

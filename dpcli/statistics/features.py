@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from dpcli.core.errors import UsageError
+from dpcli.core.kinds import Kind
 from dpcli.core.notes import Note, warning
 from dpcli.core.options import items_of, text
 from dpcli.core.queries import Setting
@@ -14,7 +15,8 @@ from dpcli.core.release import Estimate
 from dpcli.core.selection import MOST_INDICATORS, Grouping, ListReader, indicators, parse_groupings
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
-from dpcli.statistics.job import Header, choose_columns, value_columns
+from dpcli.statistics.header import Header
+from dpcli.statistics.job import choose_columns, filtered_columns, value_columns
 
 FLAG = "--feature-col"
 MOST_NAMED = 5
@@ -90,11 +92,11 @@ def choose_features(
 ) -> Features:
     taken = [*common.roles, response]
     if typed is None:
-        taken += (each.column for each in common.where)
+        taken += filtered_columns(common, header)
         numeric = header.numeric_columns([*common.roles, response])
         used = {*taken, *numeric}
         left_out = [name for name in header.data_columns() if name not in used]
-        if not numeric and (texts := header.text_columns(left_out)):
+        if not numeric and (texts := _text_columns(header, left_out)):
             raise _needs_keys(texts[0])
         return Features(value_columns(common, header, None, FLAG, [response]), left_out, True)
     typed = [_with_keys(each, header) for each in typed]
@@ -105,13 +107,17 @@ def choose_features(
             for each, name in zip(typed, choose_columns(header, names, FLAG, taken), strict=True)
         ]
     )
-    for name in header.text_columns(features.numeric):
+    for name in _text_columns(header, features.numeric):
         raise _needs_keys(name)
     for name in (each.column for each in features.categories if len(each.keys or ()) < 2):
         raise UsageError(f"{FLAG} needs two keys or more, the baseline first: {FLAG} {name}=A,B.")
     if len(indicators(features.categories)) > MOST_INDICATORS:
         raise UsageError(f"{FLAG} makes over {MOST_INDICATORS:,} indicators. List fewer keys.")
     return features
+
+
+def _text_columns(header: Header, among: Sequence[str]) -> list[str]:
+    return [name for name in among if header.kind(name) in (Kind.TEXT, Kind.DATE, Kind.DURATION)]
 
 
 def _with_keys(feature: Feature, header: Header) -> Feature:

@@ -11,7 +11,8 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.notes import Note, Stage, warning
-from dpcli.core.options import DATA, option
+from dpcli.core.options import DATA, option, switch
+from dpcli.core.periods import UNITS
 from dpcli.core.public_data import PublicColumn
 from dpcli.core.queries import Asking, together
 from dpcli.core.release import Estimate, Release
@@ -24,6 +25,7 @@ from dpcli.core.selection import (
     count_groups,
     is_declared,
     parse_groupings,
+    with_other,
 )
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, cap_size, counted_between, named_limits
@@ -51,16 +53,18 @@ class Grouped(Statistic[Release]):
     by: By = option(
         "C[=KEYS]",
         DATA,
-        "One result a group. KEYS: A,B or 1..12 or @FILE. Repeatable.",
+        "One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.",
         repeatable=True,
         all_at_once=True,
         check=parse_groupings,
         read_lists=parse_groupings,
     )
+    other: bool | None = switch(DATA, "With one --by: a group for all other rows.")
 
     @property
     def groupings(self) -> tuple[Grouping, ...]:
-        return cast("Any", self.by or ())
+        by = cast("tuple[Grouping, ...]", self.by or ())
+        return with_other(by) if self.other else by
 
     @property
     def selects(self) -> bool:
@@ -115,7 +119,12 @@ class Question:
             raise UsageError(f"This asks for over {MOST_GROUPS:,} figures. Ask for fewer.")
         has_delta = bool(common.budget and common.budget.delta)
         if common.budget and not has_delta and not is_declared(common.by):
-            column = next(each.column for each in common.by if each.keys is None)
+            column, period = next((each.column, each.period) for each in common.by if not each.keys)
+            keys = (
+                f"{column}={UNITS[period]}"
+                if period
+                else f"{column}=A,B or --by {column}=@keys.txt"
+            )
             choose = (
                 ""
                 if common.model.is_local
@@ -123,7 +132,7 @@ class Question:
             )
             raise UsageError(
                 f"The keys of '{column}' would tell who is in the table.\n"
-                f"Declare them, as in --by {column}=A,B or --by {column}=@keys.txt{choose}."
+                f"Declare them, as in --by {keys}{choose}."
             )
         # The number of units also tells whether δ is too large.
         return Job(

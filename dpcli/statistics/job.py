@@ -1,10 +1,8 @@
 """A statistic as a job: what to read, and the estimator that turns answers into a release."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Protocol
-
-from msgspec import structs
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from dpcli.core.bounds import ASK_FOR_BOUNDS, Bounds, DeclaredBounds
 from dpcli.core.errors import FileError, UsageError
@@ -13,34 +11,13 @@ from dpcli.core.options import Names, as_names
 from dpcli.core.queries import Asking
 from dpcli.core.request import AsCells, Layout, Request
 from dpcli.core.rounds import Rounds
-from dpcli.core.selection import Condition, Grouping
+from dpcli.expressions.formulas import columns_in
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft
+from dpcli.statistics.header import Header
 
 if TYPE_CHECKING:
     from dpcli.estimators.primitives.allowance import Allowance
-
-
-class Header(Protocol):
-    """What is public about a table's columns."""
-
-    def find(self, name: str, flag: str) -> str: ...
-
-    def numeric_columns(self, excluding: Collection[str]) -> list[str]: ...
-
-    def holds_dates(self, column: str) -> bool | None: ...
-
-    def data_columns(self) -> list[str]:
-        """All that are known, whatever they hold, but for row numbers."""
-        return []
-
-    def text_columns(self, among: Collection[str]) -> list[str]:
-        """Those that are known to hold text or dates. Only to refuse by: that is not public."""
-        return []
-
-    def has(self, name: str) -> bool:
-        """Whether a column is known to have this name."""
-        return False
 
 
 @dataclass(frozen=True)
@@ -67,50 +44,6 @@ class Job:
             )
 
 
-def with_real_names(common: Common, header: Header) -> Common:
-    """`common` with each column named as the table spells it."""
-    user = None if common.user_col is None else header.find(common.user_col, "--user-col")
-    site = None if common.site_col is None else header.find(common.site_col, "--site-col")
-    if user is not None and user == site:
-        raise UsageError("--user-col and --site-col name one column. Give only --site-col.")
-    real = {name: header.find(name, "--bounds") for name in common.bounds.by_column}
-    if len(set(real.values())) < len(real):
-        raise UsageError("--bounds stands twice for one column. Keep one.")
-    bounds = replace(
-        common.bounds,
-        by_column={real[name]: each for name, each in common.bounds.by_column.items()},
-        dated=frozenset(None if name is None else real[name] for name in common.bounds.dated),
-    )
-    where, by = real_selection(common.where, common.by, header)
-    if common.users_are_sites and any(each.column == user and each.keys is None for each in by):
-        raise UsageError(
-            f"--by {user} would print users' ids, and this protects only rows.\n"
-            "Group by another column, or give real sites with --site-col."
-        )
-    return replace(common, user_col=user, site_col=site, bounds=bounds, where=where, by=by)
-
-
-def real_selection(
-    where: Sequence[Condition], by: Sequence[Grouping], header: Header
-) -> tuple[tuple[Condition, ...], tuple[Grouping, ...]]:
-    """With each column named as the table spells it."""
-    where = [structs.replace(each, column=header.find(each.column, "--where")) for each in where]
-    by = [structs.replace(each, column=header.find(each.column, "--by")) for each in by]
-    if len({each.column for each in by}) < len(by):
-        raise UsageError("--by names one column twice. List all of its keys in one.")
-    for each in where:
-        if each.compares and header.holds_dates(each.column) not in (
-            None,
-            dated := each.limit()[1],
-        ):
-            kind, example = ("no dates", "6") if dated else ("dates", "2024-01-31")
-            raise UsageError(
-                f"Column '{each.column}' holds {kind}. "
-                f"Write --where '{each.column}{each.operator}{example}'."
-            )
-    return tuple(where), tuple(by)
-
-
 def value_columns(
     common: Common,
     header: Header,
@@ -122,8 +55,14 @@ def value_columns(
     names = choose_columns(
         header, typed, flag, [*common.roles, *(each.column for each in common.by), *taken]
     )
-    filtered = {each.column for each in common.where if typed is None}
+    if typed is not None:
+        return names
+    filtered = filtered_columns(common, header)
     return [name for name in names if name not in filtered] or names
+
+
+def filtered_columns(common: Common, header: Header) -> set[str]:
+    return {header.find(name, "--where") for each in common.conditions for name in columns_in(each)}
 
 
 def choose_columns(header: Header, typed: Names, flag: str, taken: Sequence[str]) -> list[str]:
@@ -162,9 +101,11 @@ def make_request(
         shuffled=common.model == Model.ITEM_LDP,
         keep_blanks=common.budget is not None or empty_units,
         may_be_empty=common.hides_sizes,
-        where=common.where,
+        where=common.conditions,
         by=common.by,
         empty_units=empty_units,
+        derived=common.derived,
+        time_zone=common.time_zone,
     )
 
 
@@ -176,9 +117,10 @@ def _bounds_of(
         check_bounds_used(declared, columns)
     for name in columns:
         source = name if name in declared.by_column else None
-        if source in declared.dated and name != time_column:
+        if source in declared.dated and name != time_column and name not in common.truths:
             raise UsageError(f"--bounds gives dates for '{name}'. Give numbers.")
-    return tuple(declared.by_column.get(name, declared.default) for name in columns)
+    usual = dict.fromkeys(common.truths, Bounds(0.0, 1.0)) | declared.by_column
+    return tuple(usual.get(name, declared.default) for name in columns)
 
 
 def check_bounds_used(declared: DeclaredBounds, columns: Collection[str]) -> None:

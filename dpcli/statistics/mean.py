@@ -24,9 +24,10 @@ from dpcli.core.view import EstimateTable, estimates_csv, grouped_csv, grouped_v
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, counted_between, fit_notes, mean_estimand, rate_beside
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
+from dpcli.statistics.header import Header
 from dpcli.statistics.inference import Inference, baseline_option, null_option, population_option
 from dpcli.statistics.informed import Informed, public_note
-from dpcli.statistics.job import Header, Job, make_request, value_columns
+from dpcli.statistics.job import Job, make_request, value_columns
 from dpcli.statistics.statistic import check_method, columns_option, method_option
 from dpcli.statistics.target import check_target, target_option
 from dpcli.statistics.transfer import plan_transfer

@@ -19,8 +19,9 @@ from dpcli.core.view import grouped_view
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
+from dpcli.statistics.header import Header
 from dpcli.statistics.informed import Informed
-from dpcli.statistics.job import Header, Job, make_request, value_columns
+from dpcli.statistics.job import Job, make_request, value_columns
 from dpcli.statistics.statistic import columns_option
 
 if TYPE_CHECKING:

@@ -21,7 +21,8 @@ from dpcli.core.view import EstimateTable, View, named_estimates
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, rate_beside
 from dpcli.statistics.features import Features, choose_features, parse_features
-from dpcli.statistics.job import Header, Job, choose_columns, make_request
+from dpcli.statistics.header import Header
+from dpcli.statistics.job import Job, choose_columns, make_request
 from dpcli.statistics.pull import fit_limits
 from dpcli.statistics.statistic import TRUSTED_MODELS, Statistic, columns_option
 from dpcli.statistics.target import check_target, find_target, target_option, with_sources

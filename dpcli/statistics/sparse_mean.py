@@ -22,7 +22,8 @@ from dpcli.core.selection import read_keys
 from dpcli.core.view import EstimateTable, Section, View, named_estimates
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, counted_between, fit_notes, mean_estimand, rate_beside
-from dpcli.statistics.job import Header, Job, choose_columns, make_request, value_columns
+from dpcli.statistics.header import Header
+from dpcli.statistics.job import Job, choose_columns, make_request, value_columns
 from dpcli.statistics.statistic import Statistic, check_method, columns_option, method_option
 
 if TYPE_CHECKING:

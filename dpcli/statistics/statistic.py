@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, cast
@@ -10,18 +10,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, cast
 from dpcli.core.bounds import BoundsOption, parse_bounds
 from dpcli.core.budget import ALPHA, DELTA, Amount, Budget, parse_budget
 from dpcli.core.errors import UsageError
+from dpcli.core.kinds import Kind
 from dpcli.core.models import METHODS, Model
 from dpcli.core.numbers import SEED, between, whole
-from dpcli.core.options import DATA, METHOD, PRIVACY, as_given, of_type, option
+from dpcli.core.options import DATA, METHOD, PRIVACY, READING, as_given, of_type, option
+from dpcli.core.periods import check_zone
 from dpcli.core.protection import Neighbours
 from dpcli.core.release import Record, Release
 from dpcli.core.request import ReadOptions
-from dpcli.core.selection import Grouping, parse_condition
+from dpcli.core.selection import Grouping, check_condition, parse_derived
 from dpcli.core.view import View
 from dpcli.statistics.common import Common
 
 if TYPE_CHECKING:
-    from dpcli.statistics.job import Header, Job
+    from dpcli.statistics.header import Header
+    from dpcli.statistics.job import Job
 
 TRUSTED_MODELS = tuple(model for model in Model if not model.is_local)
 
@@ -52,9 +55,20 @@ class RunOptions(ReadOptions):
     where: str | Sequence[str] | None = option(
         "COND",
         DATA,
-        "Keep rows: C=A,B or C!=A,B or 'C>=V'. Repeatable.",
+        "Keep rows: C=A,B, 'C>=V' or a SQL condition. Repeatable.",
         repeatable=True,
-        check=parse_condition,
+        check=check_condition,
+    )
+    derive: str | Sequence[str] | Mapping[str, str] | None = option(
+        "NAME=EXPR",
+        DATA,
+        "A new column, in SQL: 'late=delay > 15'. Repeatable.",
+        repeatable=True,
+        all_at_once=True,
+        check=parse_derived,
+    )
+    time_zone: str | None = option(
+        "Z", READING, "Convert times that have an offset, as to UTC.", check=check_zone
     )
     rows_per_user: float | None = option(
         "T",
@@ -119,7 +133,7 @@ class RunOptions(ReadOptions):
             choices = ", ".join(self.models)
             raise UsageError(f"{self.name} has no --model {model}. Choose from {choices}.")
         neighbours = self._neighbours(model, of_ledger, in_study)
-        return Common(
+        common = Common(
             command=self.name,
             model=model,
             budget=self._budget(model),
@@ -134,7 +148,15 @@ class RunOptions(ReadOptions):
             one_site_each=self.model is None and bool(self.user_col and self.site_col),
             where=cast("Any", self.where or ()),
             by=self.groupings,
+            derived=cast("Any", self.derive or ()),
+            time_zone=self.time_zone,
         )
+        if self.join is not None and common.budget and common.user_col and not common.by_user:
+            raise UsageError(
+                f"--join gives all of a user's rows the same cells, and --model {model} protects "
+                "single rows.\nUse --model user-cdp or user-ldp, or federated with --site-col."
+            )
+        return common
 
     def _neighbours(self, model: Model, of_ledger: Neighbours | None, in_study: bool) -> Neighbours:
         # Each site adds noise, so every error bar tells how many there are. A study lists its
@@ -201,6 +223,17 @@ class Statistic(RunOptions, Generic[Record]):
         if self.rounds is not None and common.budget is None:
             raise UsageError("--model none asks nobody. Drop --rounds.")
         return replace(common, rounds=self.rounds)
+
+    def job(self, common: Common, table: "Header") -> "Job":
+        """`plan`, with the derived columns beside the table's, and every expression checked."""
+        from dpcli.expressions.formulas import formulas_of
+        from dpcli.statistics.header import WithDerived
+
+        header = WithDerived(table, common.derived, common.time_zone)
+        truths = tuple(name for name, kind in header.kinds.items() if kind == Kind.BOOLEAN)
+        job = self.plan(replace(common, truths=truths), header)
+        formulas_of(job.request, table)
+        return job
 
     @abstractmethod
     def plan(self, common: Common, header: "Header") -> "Job":

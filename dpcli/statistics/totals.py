@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from decimal import Decimal
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, cast
 
 from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
+from dpcli.core.kinds import Kind
 from dpcli.core.numbers import between, whole
 from dpcli.core.options import METHOD, OUTPUT, Names, option
+from dpcli.core.periods import parse_period, parse_time, seconds, written
 from dpcli.core.queries import Asking
-from dpcli.core.release import Range
+from dpcli.core.release import Bin
 from dpcli.core.request import AsCells, Request
 from dpcli.core.rounds import Rounds
-from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared
+from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared, listed_keys
 from dpcli.core.view import grouped_view
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import capped_amount
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
-from dpcli.statistics.job import Header, Job, make_request, one_column, value_columns
+from dpcli.statistics.header import Header
+from dpcli.statistics.job import Job, make_request, one_column, value_columns
 from dpcli.statistics.statistic import columns_option
 
 if TYPE_CHECKING:
@@ -35,6 +40,7 @@ DEFAULT_BINS, MOST_BINS = 10, 1000
 # A group that is large enough to be chosen has a clear count of users on the little that is left.
 USERS_KEYS_SHARE = 0.73
 EDGE = between("-1e100", "1e100", "0,10,100")
+DATED = r"\s*[0-9]{4}(?:-[0-9QW]|\.\.)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +59,7 @@ class _Total(Grouped):
         of: str,
         names: Sequence[str],
         estimand: str,
-        bins: Sequence[Range] = (),
+        bins: Sequence[Bin] = (),
     ) -> Job:
         one_cell, unit = not common.by and not bins, "user" if common.by_user else "row"
         if self.cap is not None and (
@@ -141,18 +147,38 @@ class Sum(_Total):
         return self._job(common, request, "sums", names, f"sum of {listed(names, 3)}{clipped}")
 
 
-def _bins(flag: str, given: Any) -> int | tuple[float, ...]:
-    """A number of bins, or their edges."""
+def _bins(flag: str, given: Any) -> int | tuple[float, ...] | tuple[str, ...]:
+    """A number of bins, or their edges. Dates stay text."""
+    if isinstance(given, str) and re.match(DATED, given):
+        given = _date_edges(flag, given)
     if isinstance(given, str) and "," in given:
         given = given.split(",")
     if isinstance(given, str) or not isinstance(given, Iterable):
         return cast("int", whole(20, most=MOST_BINS).read(flag, given))
-    edges = tuple(
-        EDGE.read(flag, each.strip() if isinstance(each, str) else each) for each in given
+    given = [str(each) if isinstance(each, date) else each for each in given]
+    dated = all(isinstance(each, str) and re.match(DATED, each) for each in given)
+    edges: Any = tuple(
+        _date_edge(flag, each)
+        if dated
+        else EDGE.read(flag, each.strip() if isinstance(each, str) else each)
+        for each in given
     )
     if not 2 <= len(edges) <= MOST_BINS + 1 or any(lo >= hi for lo, hi in pairwise(edges)):
         raise UsageError(f"{flag} takes 2 to {MOST_BINS + 1:,} rising edges, such as 0,10,100.")
     return edges
+
+
+def _date_edges(flag: str, typed: str) -> Sequence[str]:
+    """A range has a bin for each of its periods."""
+    keys = listed_keys(flag, typed)
+    last = parse_period(keys[-1])
+    return (*keys, str(last.end)) if last and ".." in typed else keys
+
+
+def _date_edge(flag: str, typed: str) -> str:
+    if (period := parse_period(typed.strip())) is None:
+        raise UsageError(f"{flag} takes dates as 2024-01-01,2024-07-01 or 2024-01..2024-12.")
+    return written(seconds(period.start))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,10 +194,10 @@ class Histogram(_Total):
 
     value_col: Names = columns_option("Default: the one other numeric column.")
     of: str | None = of_option("Count rows (default), or the users with a row in the bin.")
-    bins: int | str | Sequence[float] | None = option(
+    bins: int | str | Sequence[Any] | None = option(
         "N|EDGES",
         OUTPUT,
-        "N equal bins over --bounds (default 10), or edges: 0,10,100.",
+        "N equal bins over --bounds (default 10), edges (0,10,100) or periods (2024-01..2024-12).",
         check=_bins,
     )
 
@@ -181,25 +207,44 @@ class Histogram(_Total):
     def plan(self, common: Common, header: Header) -> Job:
         check_of(common, of := self.of or "rows")
         name = one_column(self.name, value_columns(common, header, self.value_col))
-        request = make_request(common, [name], AsCells())
+        dated = self._is_dated(common, name, header.kind(name))
+        request = make_request(common, [name], AsCells(), name)
         edges = self._edges(*request.bounds)
-        request = replace(
-            request, layout=AsCells(edges[1:-1]), bounds=(Bounds(edges[0], edges[-1]),)
-        )
+        layout = AsCells(edges[1:-1], dated=dated)
+        request = replace(request, layout=layout, bounds=(Bounds(edges[0], edges[-1]),))
         return self._job(
             common,
             request,
             of,
             [name],
             f"number of {of} in each bin of {name}",
-            list(pairwise(edges)),
+            list(pairwise(map(written, edges))) if dated else list(pairwise(edges)),
         )
+
+    def _is_dated(self, common: Common, name: str, kind: Kind) -> bool:
+        if kind == Kind.TEXT:
+            raise UsageError(
+                f"Column '{name}' holds text, which has no bins. "
+                f"Count its labels: dpcli count --by {name}=A,B."
+            )
+        dated = (name if name in common.bounds.by_column else None) in common.bounds.dated
+        if isinstance(self.bins, tuple):
+            dated = isinstance(self.bins[0], str)
+        if kind == Kind.DATE and not dated:
+            raise UsageError(
+                f"Column '{name}' holds dates. Give --bins 2024-01..2024-12, or "
+                "--bounds 2024-01-01:2025-01-01."
+            )
+        if dated and kind not in (Kind.DATE, Kind.EMPTY):
+            raise UsageError(f"Column '{name}' holds no dates. Give numbers for its bins.")
+        return dated
 
     def _edges(self, bounds: Bounds | None) -> tuple[float, ...]:
         if isinstance(self.bins, tuple):
-            if self.bounds is not None and bounds not in (None, (self.bins[0], self.bins[-1])):
+            edges: Any = [parse_time(each) if isinstance(each, str) else each for each in self.bins]
+            if self.bounds is not None and bounds not in (None, (edges[0], edges[-1])):
                 raise UsageError("The edges in --bins take the place of --bounds. Drop --bounds.")
-            return self.bins
+            return tuple(edges)
         if bounds is None:
             raise UsageError(
                 "Bins need a range: give --bounds LO:HI, or their edges as --bins E0,E1,..."

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import structs
@@ -13,7 +13,7 @@ from dpcli.run.public_table import with_public_read
 from dpcli.statistics.statistic import Statistic
 from dpcli.study.codec import encode
 from dpcli.study.conversation import check_can_begin, converse, rounds_at_most
-from dpcli.study.design import PARTY, common_of
+from dpcli.study.design import PARTY, common_of, conditions_of
 from dpcli.study.folder import Folder
 from dpcli.study.inbox import Inbox
 from dpcli.study.messages import Closing, Heard, Result, Round, SetAside, Study
@@ -35,6 +35,9 @@ def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.Path
     from dpcli.tables import read_lines, spelled_ids
 
     common = common_of(statistic)
+    if statistic.where:
+        statistic = replace(statistic, where=conditions_of(common))
+        common = common_of(statistic)
     given = with_public_read(statistic, common).given()
     assert common.budget is not None
     ids = tuple(sorted({*spelled_ids(read_lines(parties, "--parties"))}))

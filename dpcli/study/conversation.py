@@ -54,6 +54,8 @@ def converse(study: Study, earlier: History = ()) -> Conversation:
         job.request.layout,
         where=job.request.where,
         by=job.request.by,
+        derived=job.request.derived,
+        time_zone=job.request.time_zone,
     )
     if study.model == "federated" and not study.hides_sizes:
         yield from rounds.gather_sizes(reading)

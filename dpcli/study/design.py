@@ -8,10 +8,11 @@ from dpcli.core.errors import FileError, MalformedError, UsageError
 from dpcli.core.models import Model
 from dpcli.core.options import flag
 from dpcli.core.public_data import PublicData
-from dpcli.core.selection import Condition, Grouping, is_declared
+from dpcli.core.selection import Condition, Derived, Grouping, is_declared
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
-from dpcli.statistics.job import Header, Job, with_real_names
+from dpcli.statistics.header import Header, with_real_names, with_real_selection
+from dpcli.statistics.job import Job
 from dpcli.statistics.statistic import Statistic
 from dpcli.study.codec import decode
 from dpcli.study.messages import Study
@@ -51,10 +52,8 @@ class NamedColumns(Header):
         return unknown.choices(self.reported)
 
     def has(self, name: str) -> bool:
-        return name in (*(self.reported or ()), *self.common.bounds.by_column)
-
-    def holds_dates(self, column: str) -> None:
-        """Not known, so the options are believed."""
+        derived = {each.name for each in self.common.derived}
+        return name in {*(self.reported or ()), *self.common.bounds.by_column} - derived
 
 
 def statistic_of(study: Study) -> Statistic[Any]:
@@ -64,6 +63,7 @@ def statistic_of(study: Study) -> Statistic[Any]:
     kinds: dict[str, Any] = {
         "by": tuple[Grouping, ...],
         "where": tuple[Condition, ...],
+        "derive": tuple[Derived, ...],
         "feature_col": tuple[Grouping | str, ...],
         "keys": tuple[str, ...],
         "public_data": PublicData,
@@ -103,8 +103,13 @@ def common_of(statistic: Statistic[Any]) -> Common:
     return replace(statistic, model=model, user_col=user, site_col=site).common(in_study=True)
 
 
+def conditions_of(common: Common) -> Any:
+    """Each condition is told from SQL once, so that it means the same in every round."""
+    return with_real_selection(common, NamedColumns(common, None)).where
+
+
 def plan_job(statistic: Statistic[Any], reported: Sequence[str] | None) -> Job:
     """`reported` are the parties' columns, once they have been asked."""
     common = common_of(statistic)
     header = NamedColumns(common, reported)
-    return statistic.plan(with_real_names(common, header), header)
+    return statistic.job(with_real_names(common, header), header)

@@ -7,9 +7,20 @@ from typing import Any
 
 from dpcli.core.bounds import LARGEST_BOUND, parse_bounds
 from dpcli.core.errors import MalformedError, UsageError, require
+from dpcli.core.periods import check_zone
 from dpcli.core.protection import Neighbours
 from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows
-from dpcli.core.selection import MOST_GROUPS, MOST_INDICATORS, count_groups, indicators, read_keys
+from dpcli.core.selection import (
+    MOST_GROUPS,
+    MOST_INDICATORS,
+    OTHER,
+    count_groups,
+    indicators,
+    parse_derived,
+    read_keys,
+)
+from dpcli.expressions.formulas import formulas_of
+from dpcli.expressions.typed import Columns
 from dpcli.privacy.rules import check_budget, check_mechanism, check_summary
 from dpcli.privacy.steps.step import WIDEST
 from dpcli.statistics import STATISTICS
@@ -20,6 +31,12 @@ MOST_QUERIES = 2**16
 LARGEST_SITE = 2**32
 # The numbers that all parties together draw noise for in one round.
 MOST_DRAWS = 2**28
+UNUSABLE = "some bounds, conditions, expressions or keys are not usable"
+
+
+class _AnyColumns(Columns):
+    def find(self, name: str, flag: str) -> str:
+        return name
 
 
 def check_study(study: Study) -> None:
@@ -67,11 +84,23 @@ def _check_reading(reading: Reading) -> None:
         for bounds in set(reading.bounds):
             parse_bounds(bounds)
         for condition in reading.where:
-            _ = condition.limit() if condition.compares else read_keys("", condition.values)
+            listed = read_keys("", condition.values)
+            require(condition.operator in ("=", "!=") or len(listed) == 1, UNUSABLE)
         for grouping in reading.by:
             read_keys("", grouping.keys)
+            require(
+                grouping.listed and (OTHER in (grouping.keys or ())[-1:] or not grouping.other),
+                UNUSABLE,
+            )
+        require(
+            reading.time_zone is None or check_zone("", reading.time_zone) == reading.time_zone,
+            UNUSABLE,
+        )
+        require(count == 1 or not getattr(layout, "dated", False), UNUSABLE)
+        parse_derived("", reading.derived)
+        formulas_of(reading.request(), _AnyColumns())
     except UsageError:
-        raise MalformedError("some bounds, conditions or keys are not usable") from None
+        raise MalformedError(UNUSABLE) from None
     require(isinstance(layout, AsCells | AsRows) or not reading.by, "its layout has no groups")
     match layout:
         case AsMeans(radius):

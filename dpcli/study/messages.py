@@ -11,8 +11,8 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.budget import Budget
 from dpcli.core.protection import Neighbours, Unit
 from dpcli.core.queries import Report
-from dpcli.core.request import Layout
-from dpcli.core.selection import Condition, Grouping
+from dpcli.core.request import Layout, Request
+from dpcli.core.selection import Condition, Derived, Grouping
 from dpcli.privacy.mechanisms import AnyMechanism
 from dpcli.privacy.steps import AnyStep
 
@@ -60,6 +60,14 @@ class Reading(Message, frozen=True):
     row_counts: bool = False  # in place of its data, each unit holds log₂ of its usable rows
     where: tuple[Condition, ...] = ()
     by: tuple[Grouping, ...] = ()
+    derived: tuple[Derived, ...] = ()
+    time_zone: str | None = None
+
+    def request(self) -> Request:
+        """With the columns as the collector named them, and no ids."""
+        fields = ("where", "by", "derived", "time_zone")
+        more = {name: getattr(self, name) for name in fields}
+        return Request(self.columns, self.bounds, self.layout, **more)
 
 
 class Question(Message, frozen=True):

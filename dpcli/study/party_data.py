@@ -7,13 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import structs
 
-from dpcli.core.errors import FileError, UsageError
+from dpcli.core.errors import DpcliError, FileError, UsageError
+from dpcli.core.kinds import Kind
 from dpcli.core.records import Records, Units, as_records
 from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows, Layout, Request
-from dpcli.core.selection import count_groups
+from dpcli.core.selection import Condition, count_groups
 from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData, no_cells
+from dpcli.expressions.formulas import columns_in
+from dpcli.expressions.syntax import parse_sql
 from dpcli.study.messages import Reading, Study
 from dpcli.tables import Table
+
+READABLE = (Kind.NUMBER, Kind.BOOLEAN, Kind.LETTERS)
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class PartyData:
     warnings: Sequence[str] = ()
 
     @classmethod
-    def blank_user(cls, party: str, reading: Reading, why: FileError) -> "PartyData":
+    def blank_user(cls, party: str, reading: Reading, why: DpcliError) -> "PartyData":
         warning, one = (
             f"{why}\nTo keep that private, the answer is noise alone.",
             np.ones(1, np.int64),
@@ -50,6 +55,9 @@ class PartyData:
 
 def read_party_data(table: Table, owner: FileOwner, study: Study, reading: Reading) -> PartyData:
     request = _request(table, owner, study, reading)
+    table.lenient, table.of_one_unit = True, study.model == "user-ldp" and not owner.party_column
+    if table.joined and not (request.by_user or (owner.party_column and study.model == "user-ldp")):
+        raise UsageError("--join needs a study that protects users, and their ids in this file.")
     if owner.party_column is None:
         assert owner.party is not None
         lone = _one_site if study.model == "federated" else _one_user
@@ -93,17 +101,31 @@ def ids_in(table: Table, column: str) -> list[str]:
 
 
 def _request(table: Table, owner: FileOwner, study: Study, reading: Reading) -> Request:
-    def find(name: str) -> str:
+    derived: dict[str, str] = {}
+
+    def own(name: str) -> str:
         if not _allowed(owner, name):
             raise UsageError(f"The study asks about column '{name}'. Add --allow-col to agree.")
         return table.find(name, "The study's columns")
 
+    def find(name: str) -> str:
+        return derived.get(name.casefold()) or own(name)
+
+    def checked(condition: Condition) -> Condition:
+        names = list(map(find, columns_in(condition)))
+        return structs.replace(condition, column=condition.column and names[0])
+
+    for each in reading.derived:
+        if table.has(each.name):
+            raise UsageError(f"The study derives '{each.name}', which is a column here. Rename it.")
+        list(map(find, parse_sql(each.sql).columns))
+        derived[each.name.casefold()] = each.name
     layout = reading.layout
     if isinstance(layout, AsKeys):
         layout = structs.replace(layout, column=find(layout.column))
     elif isinstance(layout, AsRows) and layout.time_column is not None:
         layout = structs.replace(layout, time_column=find(layout.time_column))
-    user = None if study.user_column is None else find(study.user_column)
+    user = None if study.user_column is None else own(study.user_column)
     columns = tuple(map(find, reading.columns))
     return Request(
         columns,
@@ -113,9 +135,11 @@ def _request(table: Table, owner: FileOwner, study: Study, reading: Reading) -> 
         by_user=user is not None,
         keep_blanks=True,
         may_be_empty=study.hides_sizes,
-        where=tuple(structs.replace(each, column=find(each.column)) for each in reading.where),
+        where=tuple(map(checked, reading.where)),
         by=tuple(structs.replace(each, column=find(each.column)) for each in reading.by),
         empty_units=isinstance(layout, AsCells) and study.model == "user-ldp",
+        derived=reading.derived,
+        time_zone=reading.time_zone,
     )
 
 
@@ -136,7 +160,7 @@ def _one_user(table: Table, request: Request, party: str, reading: Reading) -> P
     request, one = replace(request, keep_blanks=False, empty_units=False), np.ones(1, np.int64)
     try:
         rows = table.summarise(request)
-    except FileError as error:
+    except (FileError, UsageError) as error:
         # A file that is broken whichever columns are asked for is refused as usual. This names
         # none: a flaw in one that was not asked for would show only when no row passes a filter.
         table.summarise(Request((), (), AsCells(), may_be_empty=True))
@@ -162,10 +186,9 @@ def _readable_means(table: Table, request: Request) -> Floats | None:
     if not isinstance(request.layout, AsMeans):
         return None
     bounds = dict(zip(request.columns, request.bounds, strict=True))
-    with suppress(FileError):
-        filled = [name for name in bounds if table.holds_dates(name) is not None]
-        texts = table.text_columns(filled)
-        if names := [name for name in filled if name not in texts]:
+    with suppress(FileError, UsageError):
+        kinds = table.kinds([name for name in bounds if table.has(name)])
+        if names := [name for name in bounds if kinds.get(name, Kind.NUMBER) in READABLE]:
             part = replace(request, columns=tuple(names), bounds=tuple(map(bounds.get, names)))
             rows = as_records(table.summarise(part).data).whole()
             means = dict(zip(names, _means_of(np.asarray(rows))[0], strict=True))

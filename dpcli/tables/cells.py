@@ -23,6 +23,11 @@ class Markers:
     numbers: tuple[float, ...]
     declared: tuple[str, ...]
 
+    @property
+    def texts(self) -> list[str]:
+        """In a column of text, where NA may be North America."""
+        return [each for each in self.labels if each not in ("NA", "None") or each in self.declared]
+
 
 def missing_markers(declared: tuple[str, ...]) -> Markers:
     """The usual markers and the declared ones. Declaring "" frees the usual ones to be ids."""

@@ -1,10 +1,16 @@
-"""Read dates and times as seconds since 1970. A time with no zone counts as UTC."""
+"""Read dates and times as seconds since 1970 on the wall clock.
 
+A time is taken as written. If a zone is given, one that has an offset is converted to it.
+"""
+
+import re
+
+import numpy as np
 import polars as pl
 
 from dpcli.core.units import Floats
-from dpcli.tables.cells import PADDING
-from dpcli.tables.numbers import Form
+from dpcli.tables.cells import PADDING, Markers, trim_all
+from dpcli.tables.numbers import Form, NotPlainError
 
 MONTHS = "january february march april may june july august september october november december"
 MONTH_NUMBERS = {
@@ -19,41 +25,106 @@ PAST_THE_HOUR = (
     r":(?<minute>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:[.,][0-9]+)?))?\s?(?<half>[ap]m)?"
 )
 TIME = rf"(?<hour>[0-9]{{1,2}}){PAST_THE_HOUR}"
-ZONE = r"\s?(?:z|utc|gmt)?(?:(?<side>[-+])(?<ahead>[01][0-9]):?(?<minutes_ahead>[0-5][0-9])?)?"
-MOMENT = rf"^{WEEKDAY}{DATE}(?:(?:t|,?\s+){TIME}{ZONE})?$"
+OFFSET = r"(?:(?<side>[-+])(?<ahead>[01][0-9]):?(?<minutes_ahead>[0-5][0-9])?)?"
+MOMENT = rf"^{WEEKDAY}{DATE}(?:(?:[t:]|,?\s+){TIME}\s?(?<utc>z|utc|gmt)?{OFFSET})?$"
+AS_SAS_WRITES = r"^([0-9]{1,2})([a-z]{3})([0-9]{4}\b|[0-9]{2}\b)"  # 15JAN2024
+ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[-+][01]\d:[0-5]\d)?)?")
+MOST_SHAPES, SHORTEST = 4, len("2024-01")
 LAST_SHORT_YEAR = 68  # as in POSIX, 31-Jan-68 is in 2068 and 31-Jan-69 in 1969
+YEAR_1, YEAR_1000, YEAR_10000 = -62_135_596_800, -30_610_224_000, 253_402_300_800
 
 
-def _readings(texts: pl.Series) -> pl.DataFrame:
+def as_moments(seconds: pl.Expr) -> pl.Expr:
+    known = pl.when(seconds.is_between(YEAR_1, YEAR_10000, "left")).then(seconds)
+    return (known * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+
+
+def as_seconds(moments: pl.Expr) -> pl.Expr:
+    ticks = moments.dt.epoch("us")
+    return (ticks // 10**6).cast(pl.Float64) + (ticks % 10**6).cast(pl.Float64) * 1e-6
+
+
+def to_seconds(texts: pl.Series, zone: str | None, day_first: bool | None) -> Floats:
+    """NaN for the cells that are no dates and, where the order is not known, for 01/02/2024."""
+    one, other = _both_ways(texts, zone)
+    if day_first is None:
+        return np.where(np.abs(one - other) > 0, np.nan, np.fmax(one, other))
+    return one if day_first else other
+
+
+def plain_seconds(texts: pl.Series, zone: str | None, markers: Markers | None) -> Floats:
+    """For cells that need no survey. With `markers`, any other cell that is no date needs one."""
+    one, other = _both_ways(texts, zone)
+    if one is not other and not np.array_equal(one, other, equal_nan=True):
+        raise NotPlainError
+    if markers and not trim_all(texts.filter(np.isnan(one))).is_in(markers.values).all():
+        raise NotPlainError
+    return one
+
+
+def _both_ways(texts: pl.Series, zone: str | None) -> tuple[Floats, Floats]:
+    """With the day first, and with the month first. Either way, a cell is read by itself alone."""
+    seconds = np.full(len(texts), np.nan)
+    rows = (texts.str.len_bytes() >= SHORTEST).arg_true().to_numpy()
+    for _ in range(MOST_SHAPES):
+        if not len(rows) or not (shape := ISO.fullmatch(texts[int(rows[0])])):
+            break
+        found = _of_shape(texts if len(rows) == len(texts) else texts.gather(rows), shape, zone)
+        seconds[rows], rows = found, rows[np.isnan(found)]
+    if not len(rows):
+        return seconds, seconds
+    both = np.array([seconds, seconds])
+    both[:, rows] = _each_once(texts.gather(rows), zone).to_numpy().T
+    return both[0], both[1]
+
+
+def _of_shape(texts: pl.Series, shape: re.Match[str], zone: str | None) -> Floats:
+    """The texts that have one ISO shape, which polars reads many times as fast as the others."""
+    mark, seconds, offset = shape.groups("")
+    form = "%Y-%m-%d" + (mark and f"{mark}%H:%M") + (seconds and ":%S") + "%.f" * ("." in seconds)
+    moments = pl.first().str.to_datetime(form + offset, time_unit="us", strict=False, cache=False)
+    wall = texts.to_frame().select(as_seconds(moments))
+    found: pl.Expr = pl.when(pl.first().is_between(YEAR_1000, YEAR_10000)).then(
+        pl.first()
+    )  # not 24-01-31
+    if offset and zone:
+        ahead = 0 if offset == "Z" else 3600 * int(offset[:3]) + 60 * int(offset[0] + offset[4:])
+        found = _in_zone(found - ahead, zone)
+    return wall.select(found).to_series().to_numpy()
+
+
+def _in_zone(utc: pl.Expr, zone: str) -> pl.Expr:
+    there = as_moments(utc).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    return as_seconds(there.dt.replace_time_zone(None))
+
+
+def _each_once(texts: pl.Series, zone: str | None = None) -> pl.DataFrame:
+    distinct = texts.unique()
+    readings = _readings(distinct, zone).with_columns(text=distinct)
+    every = texts.to_frame("text").join(readings, on="text", how="left", maintain_order="left")
+    return every.drop("text")
+
+
+def _readings(texts: pl.Series, zone: str | None) -> pl.DataFrame:
     """Each text's seconds with the day first and with the month first; null if there is none."""
-    pieces = texts.str.strip_chars(PADDING).str.to_lowercase().str.extract_groups(MOMENT)
+    bare = texts.str.strip_chars(PADDING).str.to_lowercase()
+    pieces = bare.str.replace(AS_SAS_WRITES, "${1}-${2}-${3}").str.extract_groups(MOMENT)
     first, second, third = (pl.col(name) for name in ("first", "second", "third"))
-    year_first = first.str.contains("^[0-9]{4}$")
-    month_named = first.str.contains("^[a-z]")
+    month_first, month_second = (each.str.contains("^[a-z]") for each in (first, second))
     # Only beside a month's name is it clear which of the numbers a short year is.
-    short = third.cast(pl.Int32)
+    short, is_short = third.cast(pl.Int32), third.str.len_bytes() == 2
     long_year = (short + pl.when(short > LAST_SHORT_YEAR).then(1900).otherwise(2000)).cast(str)
-    named = month_named | second.str.contains("^[a-z]")
-    year = pl.when(named & (third.str.len_bytes() == 2)).then(long_year).otherwise(third)
+    year = pl.when(is_short & (month_first | month_second)).then(long_year).otherwise(third)
     usual, swapped = _midnight(year, second, first), _midnight(year, first, second)
     # 2024-01 is a month, where 2024.01 and 2024 12 are more likely something else.
     day = pl.when(third.is_null() & pl.col("dashed")).then(pl.lit("1")).otherwise(third)
-    in_order = _midnight(first, second, day)
+    year_first = pl.when(first.str.contains("^[0-9]{4}$")).then(_midnight(first, second, day))
+    clear = year_first.when(month_first).then(swapped).when(month_second).then(usual)
     frame = pieces.struct.unnest().with_columns(dashed=texts.str.contains(r"[0-9]-[01][0-9]"))
-    return frame.select(
-        day_first=pl.when(year_first)
-        .then(in_order)
-        .when(month_named)
-        .then(swapped)
-        .otherwise(usual)
-        + _time_of_day(),
-        month_first=pl.when(year_first)
-        .then(in_order)
-        .when(named & ~month_named)
-        .then(usual)
-        .otherwise(swapped)
-        + _time_of_day(),
+    days = frame.with_columns(
+        day_first=clear.otherwise(usual), month_first=clear.otherwise(swapped)
     )
+    return days.select(**{name: _time(pl.col(name), zone) for name in ("day_first", "month_first")})
 
 
 def _midnight(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
@@ -62,13 +133,17 @@ def _midnight(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     return text.str.to_date("%Y-%m-%d", strict=False).cast(pl.Float64) * 86_400
 
 
-def _time_of_day() -> pl.Expr:
+def _time(midnight: pl.Expr, zone: str | None) -> pl.Expr:
     hour, minute, seconds, ahead, minutes_ahead = (
         pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
         for name in ("hour", "minute", "seconds", "ahead", "minutes_ahead")
     )
-    offset = (60 * ahead + minutes_ahead) * pl.when(pl.col("side") == "-").then(-1).otherwise(1)
-    return 60 * (60 * hours_of_day(hour) + minute - offset) + seconds
+    wall = midnight + 60 * (60 * hours_of_day(hour) + minute) + seconds
+    if zone is None:
+        return wall
+    offset = (60 * ahead + minutes_ahead) * pl.when(pl.col("side") == "-").then(-60).otherwise(60)
+    has_offset = pl.coalesce("utc", "side").is_not_null()
+    return pl.when(has_offset).then(_in_zone(wall - offset, zone)).otherwise(wall)
 
 
 def hours_of_day(hour: pl.Expr) -> pl.Expr:
@@ -84,33 +159,16 @@ def hours_of_day(hour: pl.Expr) -> pl.Expr:
 
 def with_date_forms(cells: pl.DataFrame) -> pl.DataFrame:
     """Classified `cells` in some order, with the words that are dates marked as such."""
-    likely = cells.select(
-        (pl.col("form") == Form.WORD.value) & pl.col("text").str.contains(f"(?i){MOMENT}")
-    ).to_series()
-    if not likely.any():
+    dated = cells["text"].str.contains(f"(?i){MOMENT}|{AS_SAS_WRITES}")
+    if not (likely := dated & (cells["form"] == Form.WORD.value)).any():
         return cells
     words = cells.filter(likely)
-    day_first, month_first = pl.col("day_first"), pl.col("month_first")
-    forms = _each_once(words["text"]).select(
-        form=pl.when(day_first == month_first)
-        .then(pl.lit(Form.DATE.value))
-        .when(day_first != month_first)
-        .then(pl.lit(Form.EITHER_FIRST.value))
-        .when(day_first.is_not_null())
-        .then(pl.lit(Form.DAY_FIRST.value))
-        .when(month_first.is_not_null())
-        .then(pl.lit(Form.MONTH_FIRST.value))
-        .otherwise(pl.lit(Form.WORD.value))
+    one, other = _both_ways(words["text"], None)
+    forms = np.select(
+        [one == other, np.abs(one - other) > 0, ~np.isnan(one), ~np.isnan(other)],
+        range(4),
+        default=4,
     )
-    return pl.concat([cells.filter(~likely), words.with_columns(forms)])
-
-
-def to_seconds(texts: pl.Series, day_first: bool) -> Floats:
-    """The cells as seconds since 1970, with NaN for those that are not dates."""
-    return _each_once(texts)["day_first" if day_first else "month_first"].to_numpy()
-
-
-def _each_once(texts: pl.Series) -> pl.DataFrame:
-    distinct = texts.unique()
-    readings = _readings(distinct).with_columns(text=distinct)
-    return texts.to_frame("text").join(readings, on="text", how="left", maintain_order="left")
+    names = [Form.DATE, Form.EITHER_FIRST, Form.DAY_FIRST, Form.MONTH_FIRST, Form.WORD]
+    named = pl.Series([each.value for each in names]).gather(forms)
+    return pl.concat([cells.filter(~likely), words.with_columns(form=named)])

@@ -29,13 +29,13 @@ class GroupSizes:
     """For one part, as the decimal mark of its keys is its own. Those of several parts merge."""
 
     def __init__(self, by: Sequence[Grouping], markers: Markers, decimal: str) -> None:
-        keys = {each: Keys(each.keys, markers, decimal) for each in by}
-        self._by, self._groups = by, Groups(by, keys)
+        self.keys = {each: Keys(each, markers, decimal) for each in by}
+        self._by, self._groups = by, Groups(by, self.keys)
         self._rows = np.zeros(0, np.int64)  # of each group
         self._pairs = Shelf(1)  # of a group and a user, which fit in one number
 
-    def add(self, keys: Sequence[pl.Series], users: Codes, passed: NDArray[np.bool_]) -> None:
-        groups = self._groups.codes(keys, passed)
+    def add(self, keys: Sequence[Codes], users: Codes, passed: NDArray[np.bool_]) -> None:
+        groups = self._groups.combined(keys, passed)
         self._rows = with_counts(self._rows, groups[groups != ABSENT], 1)
         owned = (groups != ABSENT) & (users != ABSENT)
         self._pairs.add(_distinct(groups[owned] << KEY_BITS | users[owned])[:, None])

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 import polars as pl
 
+from dpcli.core.kinds import NUMERIC_KINDS, Kind
 from dpcli.tables.cells import Markers
-from dpcli.tables.numbers import NUMBER_FORMS, Form
+from dpcli.tables.numbers import NUMBER_FORMS, WORD_FORMS, Form
 from dpcli.tables.part import Batch, Part
 from dpcli.tables.survey import DATE_FORMS, DURATION_FORMS, Findings, Style, stacked, with_forms
 
@@ -18,25 +18,16 @@ SAMPLE_CELLS = 128  # a column, spread over a batch
 TELLING_CELLS = 16
 
 
-class Kind(StrEnum):
-    NUMBER = "number"
-    BOOLEAN = "boolean"
-    DATE = "date"
-    DURATION = "duration"
-    TEXT = "text"
-    EMPTY = "empty"
-
-
-NUMERIC_KINDS = (Kind.NUMBER, Kind.BOOLEAN, Kind.EMPTY)
-
-
 def kind_of(counts: Mapping[Form, int], one_word: bool = False) -> Kind:
     """A column's kind. Stray words do not change it: they are reported when it is read."""
     numbers, dates, durations = (
         sum(counts.get(form, 0) for form in forms)
         for forms in (NUMBER_FORMS, DATE_FORMS, DURATION_FORMS)
     )
-    booleans, words = counts.get(Form.BOOLEAN, 0), counts.get(Form.WORD, 0) + durations
+    booleans, letters = counts.get(Form.BOOLEAN, 0), counts.get(Form.T, 0) + counts.get(Form.F, 0)
+    words = counts.get(Form.WORD, 0) + durations + letters
+    if counts.get(Form.T) and letters == words + numbers + dates + booleans:
+        return Kind.LETTERS
     if not numbers + dates + booleans + words:
         return Kind.EMPTY
     if dates > numbers and dates >= words:
@@ -58,7 +49,10 @@ class _Sample:
     @property
     def settled(self) -> bool:
         """A few words in a sparse column may be strays, with the numbers yet to come."""
-        return self.kind not in (Kind.EMPTY, Kind.TEXT) or self.counts[Form.WORD] > TELLING_CELLS
+        return (
+            self.kind not in (Kind.EMPTY, Kind.TEXT)
+            or sum(map(self.counts.__getitem__, WORD_FORMS)) > TELLING_CELLS
+        )
 
 
 def sample_kinds(
@@ -102,7 +96,7 @@ def _note(cells: pl.DataFrame, samples: Mapping[int, _Sample], markers: Markers)
     )
     for position, form, count, *texts in groups.iter_rows():
         samples[position].counts[Form(form)] += count
-        if form in (Form.WORD, *DURATION_FORMS):
+        if form in (*WORD_FORMS, *DURATION_FORMS):
             samples[position].words.update(texts)
 
 

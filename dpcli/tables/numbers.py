@@ -20,6 +20,8 @@ class Form(StrEnum):
     LONE_POINT = "lone point"  # 1.234: a different number under each decimal mark
     LONE_COMMA = "lone comma"
     BOOLEAN = "boolean"
+    T = "t"  # a boolean beside other booleans, and otherwise a word
+    F = "f"
     DATE = "date"  # 2024-01-31, 31 Jan 2024, 02/02/2024
     DAY_FIRST = "day first"  # 31/01/2024
     MONTH_FIRST = "month first"
@@ -30,7 +32,9 @@ class Form(StrEnum):
 
 
 NUMBER_FORMS = (Form.BIT, Form.WHOLE, Form.POINT, Form.COMMA, Form.LONE_POINT, Form.LONE_COMMA)
+WORD_FORMS = (Form.WORD, Form.T, Form.F)
 BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+WITH_LETTERS = BOOLEANS | {"t": "1", "f": "0"}
 SPACERS = " '’\u00a0\u2009\u202f"  # between thousands, under either decimal mark
 CURRENCY = r"(?:[A-Z]{0,2}\$|\p{Sc})"
 SIGN = rf"(?:{CURRENCY}|%)"
@@ -93,6 +97,8 @@ def classify(cells: pl.DataFrame, markers: Markers) -> pl.DataFrame:
         .then(pl.lit(Form.COMMA.value))
         .when(text.str.contains(f"^(?i-u:{'|'.join(BOOLEANS)})$"))
         .then(pl.lit(Form.BOOLEAN.value))
+        .when(text.is_in(["t", "f", "T", "F"]))
+        .then(text.str.to_lowercase())
         .otherwise(pl.lit(Form.WORD.value))
     )
     return (
@@ -111,23 +117,33 @@ def to_numbers(texts: pl.Series, decimal: str | None, markers: Markers) -> Float
         return numbers
     rows = (quick.is_null() & texts.is_not_null()).arg_true()
     text = pl.col("text")
-    if decimal is None:
-        number = text
-    else:
-        thousands = "." if decimal == "," else ","
-        number = (
-            _bare(text)
-            .str.replace_many([*SPACERS, thousands], [""])
-            .str.replace(decimal, ".", literal=True)
-            .str.to_lowercase()
-            .replace(BOOLEANS)
-        )
+    number = text.cast(pl.Float64, strict=False) if decimal is None else _number(text, decimal)
     rest = pl.DataFrame({"text": texts.gather(rows).str.strip_chars(PADDING)}).select(
-        pl.when(_is_missing(text, markers))
-        .then(np.nan)
-        .otherwise(number.cast(pl.Float64, strict=False))
+        pl.when(_is_missing(text, markers)).then(np.nan).otherwise(number)
     )
     if rest.to_series().has_nulls():
         raise NotPlainError
     numbers[rows.to_numpy()] = rest.to_series().to_numpy()
     return numbers
+
+
+def cast_numbers(texts: pl.Series, decimal: str) -> pl.Series:
+    """Each text by itself: its number under this decimal mark, or null."""
+    numbers = texts.cast(pl.Float64, strict=False)
+    if len(rows := (numbers.is_null() & texts.is_not_null()).arg_true()):
+        text, marks = pl.first().str.strip_chars(PADDING), ",." if decimal == "," else ".,"
+        fits = _bare(text).str.contains(_grammar(*marks)) | text.str.contains("^[a-zA-Z]+$")
+        rest = texts.gather(rows).to_frame().select(pl.when(fits).then(_number(text, decimal)))
+        numbers.scatter(rows, rest.to_series())
+    return numbers.set(~numbers.is_finite().fill_null(False), None)
+
+
+def _number(text: pl.Expr, decimal: str) -> pl.Expr:
+    return (
+        _bare(text)
+        .str.replace_many([*SPACERS, "." if decimal == "," else ","], [""])
+        .str.replace(decimal, ".", literal=True)
+        .str.to_lowercase()
+        .replace(WITH_LETTERS)
+        .cast(pl.Float64, strict=False)
+    )

@@ -8,25 +8,27 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from dpcli.core.bounds import Bounds, DeclaredBounds
 from dpcli.core.errors import FileError
+from dpcli.core.kinds import Kind
 from dpcli.core.progress import Progress
-from dpcli.core.selection import Condition, Grouping
-from dpcli.core.units import Floats, Ints
-from dpcli.tables.cells import Markers
-from dpcli.tables.filters import Filter
+from dpcli.core.request import Request
+from dpcli.core.units import Ints
+from dpcli.expressions.formulas import Formulas, formulas_of, typer_of
+from dpcli.expressions.record import KIND_OF, Expression, column, label, read
+from dpcli.tables.computed import Computed, Inputs, Reading
 from dpcli.tables.group_sizes import GroupSize, GroupSizes
 from dpcli.tables.ids import Ids
 from dpcli.tables.index import ABSENT, Codes
-from dpcli.tables.kinds import Kind, kind_of
+from dpcli.tables.kinds import kind_of
 from dpcli.tables.limits import MOST_NAMED
-from dpcli.tables.numbers import Form, classify
+from dpcli.tables.numbers import Form
 from dpcli.tables.part import Batch, Part, mark_in_keys
 from dpcli.tables.roll import with_counts
-from dpcli.tables.scan import read_values
-from dpcli.tables.survey import Findings, Style, settle, stacked, survey
+from dpcli.tables.survey import Findings, Style, settle, survey
 from dpcli.tables.table import Table
 from dpcli.tables.totals import RunningSums, unit_batches
 
@@ -44,11 +46,11 @@ class ColumnFacts:
     decimal: str | None = None
     problem: str | None = None  # the refusal that a run on this column would meet
 
-    def count(self, values: Floats) -> None:
-        self.present += int(np.count_nonzero(~np.isnan(values)))
-        if self.bounds is not None:
-            self.below += int(np.count_nonzero(values < self.bounds.lo))
-            self.above += int(np.count_nonzero(values > self.bounds.hi))
+    def count(self, values: pl.Series) -> None:
+        self.present += values.count()
+        if self.bounds is not None and values.dtype != pl.String:
+            self.below += int((values.cast(pl.Float64) < self.bounds.lo).sum())
+            self.above += int((values.cast(pl.Float64) > self.bounds.hi).sum())
 
     def merge(self, other: Self) -> None:
         self.present += other.present
@@ -69,32 +71,43 @@ class Profile:
     sums: list[str]  # the places of rows that equal the sum of those above them
 
 
-def profile(
-    table: Table,
-    user_column: str | None,
-    declared: DeclaredBounds,
-    where: Sequence[Condition] = (),
-    by: Sequence[Grouping] = (),
-) -> Profile:
+def profile(table: Table, request: Request, declared: DeclaredBounds) -> Profile:
     """Read the table twice: to learn how each column is written, and then to count."""
-    columns = list(dict.fromkeys(table.parts[0].columns))
-    others = [column for column in columns if column != user_column]
-    surveyed = [*others, *(each.column for each in where if each.compares)]
-    surveying = partial(_survey, surveyed, user_column, table.markers, table.options.decimal)
+    user = table.user_column = request.user_column
+    own = list(dict.fromkeys(table.parts[0].columns))
+    joined = (
+        [each for each in table.joined.parts[0].columns if table.is_joined(each)]
+        if table.joined
+        else []
+    )
+    typer, formulas = (
+        typer_of(request.derived, table, request.time_zone),
+        formulas_of(request, table),
+    )
+    added = {
+        name: typer.typed(column(name))
+        for name in (*joined, *(each.name for each in request.derived))
+    }
+    asked = [*formulas.expressions(), *added.values()]
+    reading = table.reading(asked, request.time_zone)
+    compared = Inputs(table.parts[0], asked, reading).parsed
+    others = [name for name in own if name != user]
+    surveying = partial(_survey, [*others, *(str(each.value) for each in compared)], reading)
     findings = list(table.each([surveying] * len(table.parts), end=SURVEY_SHARE))
-    facts = {column: _first_facts(column, findings, declared) for column in others}
-    asked = _Asked(user_column, facts, where, by, table.markers, table.options.decimal)
-    counts = _Counts(asked, table.parts[0])
-    with closing(table.each([partial(asked.count, each) for each in findings], SURVEY_SHARE)) as of:
+    facts = {name: _facts(name, _kind(name, findings), declared) for name in others}
+    facts |= {name: _facts(name, KIND_OF[each.type], declared) for name, each in added.items()}
+    plan = _Asked(facts, added, formulas, reading)
+    counts = _Counts(plan, table.parts[0])
+    with closing(table.each([partial(plan.count, each) for each in findings], SURVEY_SHARE)) as of:
         for each in of:
             counts.merge(each)
     ids = ColumnFacts(Kind.TEXT, None, present=int(counts.by_user.sum()))
     return Profile(
         counts.rows,
         counts.all_rows,
-        {each: counts.facts.get(each, ids) for each in columns},
+        {each: counts.facts.get(each, ids) for each in (*own, *added)},
         counts.by_user[counts.by_user > 0],
-        counts.sizes.listed(has_users=user_column is not None) if by else None,
+        counts.sizes.listed(has_users=user is not None) if request.by else None,
         counts.sums,
     )
 
@@ -103,12 +116,10 @@ def profile(
 class _Asked:
     """All that is needed to count a part, here or on a cluster's worker."""
 
-    user_column: str | None
     facts: Mapping[str, ColumnFacts]  # with nothing counted
-    where: Sequence[Condition]
-    by: Sequence[Grouping]
-    markers: Markers
-    decimal: str | None
+    added: Mapping[str, Expression]  # the joined and the derived columns
+    formulas: Formulas
+    reading: Reading
 
     def count(
         self, found: Mapping[str, Findings], part: Part, progress: Progress = lambda share: None
@@ -122,10 +133,10 @@ class _Counts:
     """The second reading, which fills in the columns' `facts`. Those of several parts merge."""
 
     def __init__(self, asked: _Asked, part: Part) -> None:
-        mark = mark_in_keys(part, asked.decimal)
-        self._asked, self._users = asked, Ids(asked.markers, mark)
-        self.facts = {column: replace(each) for column, each in asked.facts.items()}
-        self.sizes = GroupSizes(asked.by, asked.markers, mark)
+        markers, mark = asked.reading.markers, mark_in_keys(part, asked.reading.decimal)
+        self._asked, self._users = asked, Ids(markers, mark)
+        self.facts = {name: replace(each) for name, each in asked.facts.items()}
+        self.sizes = GroupSizes([each.grouping for each in asked.formulas.by], markers, mark)
         self.rows, self.all_rows, self.by_user = 0, 0, np.zeros(0, np.int64)
         self.sums: list[str] = []
 
@@ -133,76 +144,68 @@ class _Counts:
         self.rows += other.rows
         self.all_rows += other.all_rows
         self.sums += other.sums
-        for column, facts in self.facts.items():
-            facts.merge(other.facts[column])
+        for name, facts in self.facts.items():
+            facts.merge(other.facts[name])
         users, theirs = self._users.add(other._users.texts), np.flatnonzero(other.by_user)
         self.by_user = with_counts(self.by_user, users[theirs], other.by_user[theirs])
-        if self._asked.by:
+        if self._asked.formulas.by:
             self.sizes.merge(other.sizes, users)
 
     def read(self, part: Part, found: Mapping[str, Findings], progress: Progress) -> None:
-        asked, markers, decimal = self._asked, self._asked.markers, self._asked.decimal
-        where = Filter(asked.where, part, markers, mark_in_keys(part, decimal))
-        compared = {
-            part.position(each.column): _style_to_compare(part, each, found, decimal)
-            for each in asked.where
-            if each.compares
+        formulas, added, reading = self._asked.formulas, self._asked.added, self._asked.reading
+        asked = [*formulas.expressions(), *added.values()]
+        # Refuses as a run would: if such a column cannot be read, no row can be told to pass.
+        styles = {
+            each: settle(part, at, found[str(each.value)], reading.decimal, each.operator)
+            for each, at in Inputs(part, asked, reading).parsed.items()
         }
-        styles = _styles(part, found, self.facts, decimal)
-        texts = self._texts_to_count(part, found, styles)
-        grouped = [part.position(each.column) for each in asked.by]
-        user = 0 if asked.user_column is None else part.position(asked.user_column)
-        wanted = {user, *map(part.position, styles), *texts, *compared, *where.matched, *grouped}
-        amounts = [self.facts[column].kind == Kind.NUMBER for column in styles]
-        running = RunningSums(sum(amounts))
-        for batch in unit_batches(part, wanted, [None if asked.user_column is None else user]):
-            passed = where.passes(batch, read_values(batch, where.compared, compared, markers))
-            values = self._count_values(part, batch, passed, styles)
-            lines = batch.line_array[running.matches(values[:, np.array(amounts, bool)])]
+        own = {name: self._read_of(name, part, found, styles) for name in self.facts.keys() - added}
+        columns = {name: each for name, each in {**own, **added}.items() if each}
+        inputs = Inputs(part, [*asked, *columns.values()], reading)
+        amounts = [each for each in own.values() if each and each.operator == "number"]
+        running = RunningSums(len(amounts))
+        for batch in unit_batches(part, {0, *inputs.positions.values()}, [inputs.user]):
+            computed = Computed(inputs, batch, styles)
+            passed = computed.passes(formulas)
+            for name, each in columns.items():
+                self.facts[name].count(computed.values(each).filter(passed))
+            self._check_cells(part, batch, [str(each.value) for each in amounts])
+            lines = batch.line_array[running.matches(computed.numbers(amounts))]
             self.sums += (f"{part.name}, {part.place(line)}" for line in lines[:MOST_NAMED])
-            self._count_texts(batch, passed, texts)
-            users = self._count_rows(part, batch, user, passed)
-            if grouped:
-                self.sizes.add([batch.columns[at] for at in grouped], users, passed)
+            users = self._count_rows(part, batch, inputs.user, passed)
+            if keys := [computed.codes(by, self.sizes.keys[by.grouping]) for by in formulas.by]:
+                self.sizes.add(keys, users, passed)
             progress(batch.share)
 
-    def _texts_to_count(
-        self, part: Part, found: Mapping[str, Findings], styles: Mapping[str, Style]
-    ) -> dict[int, ColumnFacts]:
-        """The columns that hold no values. If all rows pass, the survey has counted them."""
-        texts = [column for column in self.facts if column in found and column not in styles]
-        if self._asked.where:
-            return {part.matches(column)[0]: self.facts[column] for column in texts}
-        for column in texts:
-            seen = found[column]
-            self.facts[column].present += seen.count(*Form) - seen.count(Form.MISSING)
-        return {}
+    def _read_of(
+        self, name: str, part: Part, found: Mapping[str, Findings], styles: dict[Expression, Style]
+    ) -> Expression | None:
+        """As a value, whose style joins `styles`, or else as text."""
+        facts = self.facts[name]
+        value = read({Kind.DATE: "time", Kind.DURATION: "clock"}.get(facts.kind, "number"), name)
+        try:
+            position = part.position(name)
+            if facts.kind != Kind.TEXT or facts.bounds is not None:
+                decimal = self._asked.reading.decimal
+                styles[value] = settle(part, position, found[name], decimal, value.operator)
+                facts.decimal = styles[value].decimal if facts.kind == Kind.NUMBER else None
+                return value
+        except FileError as error:
+            facts.problem = str(error)
+        return label(name) if len(part.matches(name)) == 1 else None
 
-    def _count_values(
-        self, part: Part, batch: Batch, passed: Mask, styles: Mapping[str, Style]
-    ) -> Floats:
-        by_position = {part.position(column): style for column, style in styles.items()}
-        values = read_values(batch, list(by_position), by_position, self._asked.markers)
-        for column, column_values in zip(styles, values.T, strict=True):
-            facts = self.facts[column]
-            facts.count(column_values[passed])
+    def _check_cells(self, part: Part, batch: Batch, names: Sequence[str]) -> None:
+        for name in names:
             try:
-                part.check_cells(batch, [part.position(column)])
+                part.check_cells(batch, [part.position(name)])
             except FileError as error:
-                facts.problem = facts.problem or str(error)
-        return values
+                self.facts[name].problem = self.facts[name].problem or str(error)
 
-    def _count_texts(self, batch: Batch, passed: Mask, texts: Mapping[int, ColumnFacts]) -> None:
-        for position, facts in texts.items():
-            cells = stacked({position: batch.columns[position].filter(passed)})
-            forms = classify(cells, self._asked.markers)["form"]
-            facts.present += int((forms != Form.MISSING).sum())
-
-    def _count_rows(self, part: Part, batch: Batch, user: int, passed: Mask) -> Codes:
+    def _count_rows(self, part: Part, batch: Batch, user: int | None, passed: Mask) -> Codes:
         """Returns the user of each row."""
         self.all_rows += len(passed)
         self.rows += int(passed.sum())
-        if self._asked.user_column is None:
+        if user is None:
             return np.full(len(passed), ABSENT)
         part.check_cells(batch, [user])
         users = self._users.read(part, batch, user)
@@ -210,54 +213,24 @@ class _Counts:
         return users
 
 
-def _style_to_compare(
-    part: Part, condition: Condition, found: Mapping[str, Findings], decimal: str | None
-) -> Style:
-    """Refuses as a run would: if this column cannot be read, no row can be told to pass."""
-    position = part.position(condition.column)
-    return settle(part, position, found[condition.column], decimal, condition.limit()[1])
-
-
 def _survey(
-    columns: list[str],
-    user_column: str | None,
-    markers: Markers,
-    decimal: str | None,
-    part: Part,
-    progress: Progress = lambda share: None,
+    columns: list[str], reading: Reading, part: Part, progress: Progress = lambda share: None
 ) -> dict[str, Findings]:
-    positions = {column: part.matches(column)[0] for column in columns if part.matches(column)}
-    user = None if user_column is None else part.position(user_column)
-    found = survey(part, set(positions.values()), user, markers, decimal, progress)
-    return {column: found[position] for column, position in positions.items()}
+    positions = {name: part.matches(name)[0] for name in columns if part.matches(name)}
+    user = None if reading.user_column is None else part.position(reading.user_column)
+    found = survey(part, set(positions.values()), user, reading.markers, reading.decimal, progress)
+    return {name: found[position] for name, position in positions.items()}
 
 
-def _first_facts(
-    column: str, findings: list[dict[str, Findings]], declared: DeclaredBounds
-) -> ColumnFacts:
+def _kind(name: str, findings: list[dict[str, Findings]]) -> Kind:
     forms: Counter[Form] = Counter()
-    for found in findings:
-        if column in found:
-            forms.update({form: seen.count for form, seen in found[column].forms.items()})
-    kind = kind_of(forms)
+    for found in (each[name] for each in findings if name in each):
+        forms.update({form: seen.count for form, seen in found.forms.items()})
+    return kind_of(forms)
+
+
+def _facts(name: str, kind: Kind, declared: DeclaredBounds) -> ColumnFacts:
+    kind = Kind.BOOLEAN if kind == Kind.LETTERS else kind
     suited = (Kind.DATE,) if None in declared.dated else (Kind.NUMBER, Kind.BOOLEAN, Kind.DURATION)
     default = declared.default if kind in suited else None
-    return ColumnFacts(kind, declared.by_column.get(column, default))
-
-
-def _styles(
-    part: Part, found: Mapping[str, Findings], facts: Mapping[str, ColumnFacts], decimal: str | None
-) -> dict[str, Style]:
-    """The styles of the columns that can be read as values."""
-    styles = {}
-    for column, each in facts.items():
-        try:
-            position = part.position(column)
-            if each.kind != Kind.TEXT or each.bounds is not None:
-                dates = each.kind in (Kind.DATE, Kind.DURATION)
-                styles[column] = settle(part, position, found[column], decimal, dates)
-        except FileError as error:
-            each.problem = each.problem or str(error)
-        if column in styles and each.kind == Kind.NUMBER:
-            each.decimal = each.decimal or styles[column].decimal
-    return styles
+    return ColumnFacts(kind, declared.by_column.get(name, default))

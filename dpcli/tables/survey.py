@@ -19,7 +19,7 @@ from dpcli.tables.dates import with_date_forms
 from dpcli.tables.durations import with_duration_forms
 from dpcli.tables.ids import Ids
 from dpcli.tables.index import ABSENT
-from dpcli.tables.numbers import NUMBER_FORMS, Form, classify
+from dpcli.tables.numbers import NUMBER_FORMS, WORD_FORMS, Form, classify
 from dpcli.tables.part import Part, mark_in_keys
 from dpcli.tables.totals import unit_batches
 
@@ -122,28 +122,24 @@ def survey(
     return findings
 
 
-def settle(
-    part: Part, position: int, found: Findings, decimal: str | None, may_be_dates: bool
-) -> Style:
-    """The one way to read the column; else an error that names a line."""
-    dates = may_be_dates and found.count(*DATE_FORMS) > found.count(*NUMBER_FORMS)
-    durations = found.count(*DURATION_FORMS) > found.count(*NUMBER_FORMS, *DATE_FORMS)
+def settle(part: Part, position: int, found: Findings, decimal: str | None, how: str) -> Style:
+    """The one way to read the column as one of the `READS`; else an error that names a line."""
     readable = found.count(*DATE_FORMS, *NUMBER_FORMS, *DURATION_FORMS)
-    if may_be_dates and not readable and Form.WORD in found.forms:
+    if how == "clock" and not readable and Form.WORD in found.forms:
         complaint = f"the cell is neither a number nor a date with a full year. {WRITE_ISO}"
         raise part.fault(found.line(Form.WORD), position, complaint)
-    if durations:
-        flaws = _duration_flaws(part, found, is_time=may_be_dates)
+    if how.endswith("time"):
+        flaws = _date_flaws(part, found)[how == "any_time" :]
+        style = Style(dates=True, day_first=Form.DAY_FIRST in found.forms)
+    elif found.count(*DURATION_FORMS) > found.count(*NUMBER_FORMS, *DATE_FORMS):
+        flaws, style = _duration_flaws(part, found, is_time=how == "clock"), Style(durations=True)
     else:
-        flaws = _date_flaws(part, found) if dates else _number_flaws(part, found, decimal)
+        flaws = _number_flaws(part, found, decimal)
+        style = Style(decimal or ("," if Form.COMMA in found.forms else "."))
     for line, complaint in flaws:
         if line:
             raise part.fault(line, position, complaint)
-    if durations:
-        return Style(durations=True)
-    if dates:
-        return Style(dates=True, day_first=Form.DAY_FIRST in found.forms)
-    return Style(decimal or ("," if Form.COMMA in found.forms else "."))
+    return style
 
 
 def _stray(part: Part, found: Findings, forms: Sequence[Form], wanted: str) -> tuple[int, str]:
@@ -157,7 +153,7 @@ def _stray(part: Part, found: Findings, forms: Sequence[Form], wanted: str) -> t
 
 
 def _duration_flaws(part: Part, found: Findings, is_time: bool) -> Sequence[tuple[int, str]]:
-    strays = (Form.WORD, Form.BOOLEAN, *NUMBER_FORMS, *DATE_FORMS)
+    strays = (*WORD_FORMS, Form.BOOLEAN, *NUMBER_FORMS, *DATE_FORMS)
     unclear = (
         "a cell such as 1:30 may be in hours or in minutes. "
         "Save all three parts, as 1:30:00 or 0:01:30."
@@ -170,7 +166,7 @@ def _number_flaws(part: Part, found: Findings, decimal: str | None) -> Sequence[
     """Each possible flaw's line, which is 0 if the column is free of it."""
     strays = [Form.WORD, *DATE_FORMS, *DURATION_FORMS]
     if found.count(*NUMBER_FORMS) > found.count(Form.BIT):
-        strays.append(Form.BOOLEAN)  # among amounts, "no" need not mean 0
+        strays += [Form.BOOLEAN, Form.T, Form.F]  # among amounts, "no" need not mean 0
     flaws = [_stray(part, found, strays, "a number")]
     if len(found.signs) > 1:
         rarest = min(found.signs.values(), key=lambda seen: (seen.count, -seen.line))
@@ -203,7 +199,7 @@ def _date_flaws(part: Part, found: Findings) -> Sequence[tuple[int, str]]:
     mixed = f"day and month stand in another order than on {part.place(earlier)}. {WRITE_ISO}"
     unclear = f"the table does not show whether the day or the month comes first. {WRITE_ISO}"
     return [
-        _stray(part, found, (Form.WORD, Form.BOOLEAN, *NUMBER_FORMS, *DURATION_FORMS), "a date"),
+        _stray(part, found, (*WORD_FORMS, Form.BOOLEAN, *NUMBER_FORMS, *DURATION_FORMS), "a date"),
         (earlier and later, mixed),
         (0 if proved else found.line(Form.EITHER_FIRST), unclear),
     ]

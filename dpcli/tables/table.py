@@ -9,11 +9,16 @@ from itertools import accumulate
 from typing import TypeVar
 
 from dpcli.core.errors import FileError, UsageError, did_you_mean
+from dpcli.core.kinds import NUMERIC_KINDS, Kind
 from dpcli.core.options import as_names
 from dpcli.core.records import Units
 from dpcli.core.request import ReadOptions, Request
+from dpcli.expressions.formulas import formulas_of
+from dpcli.expressions.record import Expression, reads_times
 from dpcli.tables.cells import missing_markers
-from dpcli.tables.kinds import NUMERIC_KINDS, Kind, sample_kinds
+from dpcli.tables.computed import Reading, reads_of
+from dpcli.tables.joined import with_joined
+from dpcli.tables.kinds import sample_kinds
 from dpcli.tables.limits import MOST_NAMED
 from dpcli.tables.opening import Source, open_parts
 from dpcli.tables.options import checked
@@ -21,12 +26,13 @@ from dpcli.tables.part import Part
 from dpcli.tables.scan import Scan
 from dpcli.tables.tally import Tallies
 from dpcli.tables.text_part import BLOCK_BYTES
-from dpcli.tables.witnesses import check_keys, with_words
+from dpcli.tables.witnesses import Witnesses
 
 Result = TypeVar("Result")
 
 # Row numbers and spacers have no name, or the one that pandas or R gave them for lack of one.
 UNNAMED = re.compile(r"(Unnamed: \d+|\.\.\.\d+|__index_level_0__)?")
+FOR_JOINED = ("decimal", "encoding", "missing")
 NAME_THE_ENCODING = (
     "\nIts names may be misread. Give --encoding, such as gbk or big5 (Chinese), cp932 (Japanese), "
     "cp949 (Korean) or cp1251 (Cyrillic)."
@@ -34,10 +40,12 @@ NAME_THE_ENCODING = (
 
 
 class Table:
-    """One or more files, or a frame. The columns are those of the first file."""
+    """One or more files, or a frame. The columns are those of the first, and those of `--join`."""
 
-    def __init__(self, parts: Sequence[Part], options: ReadOptions) -> None:
-        self.parts, self.options = parts, options
+    def __init__(
+        self, parts: Sequence[Part], options: ReadOptions, joined: "Table | None" = None
+    ) -> None:
+        self.parts, self.options, self.joined = parts, options, joined
         self.markers = missing_markers(as_names(options.missing))
         named = zip(parts[0].columns, parts[0].names, strict=True)
         self.index_columns = {column for column, name in named if UNNAMED.fullmatch(name)}
@@ -49,15 +57,20 @@ class Table:
         }
         # One for all requests: a report's entries must mean the same row by the same place.
         self.seed = int.from_bytes(os.urandom(16))
+        self.user_column: str | None = None
+        self.lenient = False  # a party's or a public table need not hold every sort of key
+        self.of_one_unit = False
         self._candidates: list[str] = []  # for the default columns
         self._told: dict[str, Kind] = {}  # the kinds that runs were planned by
+        self._shown: dict[tuple[object, ...], bool] = {}
         self._progress = 0.0
 
     @property
     def columns(self) -> tuple[str, ...]:
         if self.header_in_doubt:
             raise FileError(self._doubt())
-        return tuple(dict.fromkeys(self.parts[0].columns))
+        more = (each for each in self.joined.columns if not self._owns(each)) if self.joined else ()
+        return tuple(dict.fromkeys([*self.parts[0].columns, *more]))
 
     @property
     def every_name(self) -> set[str]:
@@ -67,6 +80,10 @@ class Table:
     def find(self, name: str, flag: str) -> str:
         """The column that the user means by `name`, which may be in another letter case."""
         first = self.parts[0]
+        if self.joined and self.joined.has(name):
+            theirs = self.joined.find(name, flag)
+            if not self._owns(name):
+                return theirs
         if first.matches(name):
             self.header_in_doubt = False
             return first.columns[first.position(name)]
@@ -88,41 +105,88 @@ class Table:
             "Add --no-header, point at the header with --skip-rows, or name a column of it."
         )
 
+    def has(self, name: str) -> bool:
+        return self._holder(name)._owns(name)
+
+    def is_joined(self, name: str) -> bool:
+        return self.has(name) and not self._owns(name)
+
+    def _owns(self, name: str) -> bool:
+        return bool(self.parts[0].matches(name))
+
+    def _holder(self, column: str) -> "Table":
+        return self.joined if self.joined and not self._owns(column) else self
+
+    def data_columns(self) -> list[str]:
+        return [each for each in self.columns if each not in self._holder(each).index_columns]
+
     def numeric_columns(self, excluding: Collection[str]) -> list[str]:
         """The default value columns. `read` refuses the table if one unit could change them."""
         candidates = [column for column in self.data_columns() if column not in excluding]
         self._candidates += candidates
-        kinds = self._kinds(candidates)
+        kinds = self.kinds(candidates)
         return [column for column in candidates if kinds[column] in NUMERIC_KINDS]
 
     def proved_numeric_columns(self, among: Collection[str], user_column: str | None) -> list[str]:
         """Those with nothing but numbers, for a caller who will not `read`. Takes a whole pass."""
-        check_keys(self.parts[0], among, user_column, self.markers, self.options.decimal)
-        others = with_words(self.parts, among, user_column, self.markers, self.options.decimal)
+        self.user_column, others = user_column, set()
+        for witnesses, columns in self._witnesses(among):
+            witnesses.check_keys(columns)
+            others |= witnesses.with_words(columns)
         return [column for column in among if column not in others]
 
-    def _kinds(self, columns: Collection[str]) -> dict[str, Kind]:
-        self._told |= sample_kinds(self.parts, {*columns} - self._told.keys(), self.markers)
+    def kinds(self, columns: Collection[str]) -> dict[str, Kind]:
+        """Each is settled once, from the table's start. Reading it holds every cell to that."""
+        for witnesses, new in self._witnesses({*columns} - self._told.keys()):
+            self._told |= sample_kinds(witnesses.parts, new, self.markers)
         return self._told
 
-    def data_columns(self) -> list[str]:
-        return [each for each in self.columns if each not in self.index_columns]
+    def kind(self, column: str) -> Kind:
+        return Kind.EMPTY if self.lenient else self.kinds([column])[column]
 
-    def text_columns(self, among: Collection[str]) -> list[str]:
-        kinds = sample_kinds(self.parts, among, self.markers)
-        return [
-            column
-            for column, kind in kinds.items()
-            if kind in (Kind.TEXT, Kind.DATE, Kind.DURATION)
-        ]
+    def proved_kind(self, column: str) -> Kind:
+        if (kind := self.kinds([column])[column]) not in NUMERIC_KINDS:
+            self._proves(Witnesses.with_words, column, (column,), kind != Kind.TEXT)
+        return kind
 
-    def has(self, name: str) -> bool:
-        return bool(self.parts[0].matches(name))
+    def shows(self, column: str, pattern: str | None = None) -> bool:
+        if pattern is None:
+            return self._proves(Witnesses.with_words, column, (column,), False)
+        return self._proves(Witnesses.shows, column, column, pattern)
 
-    def holds_dates(self, column: str) -> bool | None:
-        """None for a column that is all blank."""
-        kind = self._kinds([column])[column]
-        return None if kind == Kind.EMPTY else kind == Kind.DATE
+    def _proves(self, test: Callable[..., object], column: str, *arguments: object) -> bool:
+        if (key := (test, self.user_column, *arguments)) not in self._shown:
+            ((witnesses, _),) = self._witnesses([column])
+            self._shown[key] = bool(test(witnesses, *arguments))
+        return self._shown[key]
+
+    def _witnesses(self, columns: Collection[str]) -> Iterator[tuple[Witnesses, list[str]]]:
+        """For the table and for the joined one, each with its own of these columns."""
+        settings = (self.user_column, self.markers, self.options.decimal, self.of_one_unit)
+        for table in filter(None, (self, self.joined)):
+            if own := [each for each in columns if self._holder(each) is table]:
+                yield Witnesses(table.parts, *settings), own
+
+    def reading(self, expressions: Sequence[Expression], zone: str | None) -> Reading:
+        """For these expressions, with what they need of the joined table."""
+        options, user = self.options, self.user_column
+        guesses = options.encoding is None
+        reading = Reading(self.markers, options.decimal, guesses, user, zone, self._told)
+        if zone and not self.lenient and not any(map(reads_times, expressions)):
+            raise UsageError("--time-zone has no use: no time is read. Drop it.")
+        if self.joined is None:
+            return reading
+        if user is None:
+            raise UsageError("--join matches rows on their user. Add --user-col.")
+        self.joined.find(user, "--join")
+        reads = [each for each in reads_of(expressions) if self.joined.has(str(each.value))]
+        for name in (
+            each.value for each in reads if each.value != user and self._owns(str(each.value))
+        ):
+            raise UsageError(f"--join: both tables have a column '{name}'. Rename one.")
+        return with_joined(
+            reading, self.joined.parts[0], [each for each in reads if each.value != user]
+        )
 
     def summarise(self, request: Request) -> Units:
         """Read the table, and return what the request asks for about each unit."""
@@ -130,14 +194,16 @@ class Table:
 
     def read(self, requests: Sequence[Request]) -> Callable[[Request], Units]:
         """Go through the table once for requests with the same id columns. Then ask for each."""
-        distinct = tuple(dict.fromkeys(requests))
-        self._check_witnesses(distinct)
+        self.user_column = requests[0].user_column
+        distinct = {each: formulas_of(each, self) for each in requests}
+        self._check_defaults()
+        asked = [each for formulas in distinct.values() for each in formulas.expressions()]
         passed_over = tuple(each for each in self._candidates if self._told[each] == Kind.TEXT)
-        scan = Scan(distinct, self.markers, self.options.decimal, passed_over, self._told)
+        scan = Scan(distinct, self.reading(asked, requests[0].time_zone), passed_over)
         self._progress = 0.0
         with closing(self.each([scan.run] * len(self.parts))) as tallies:
             # Another machine's hash tables are of no use here, so all are merged into a new one.
-            total = Tallies(distinct, self.markers) if self.options.cluster else next(tallies)
+            total = Tallies(requests, self.markers) if self.options.cluster else next(tallies)
             for each in tallies:
                 total.merge(each)
         if requests[0].one_site_each and total.roll.has_user_at_two_sites:
@@ -148,18 +214,12 @@ class Table:
             )
         return cache(partial(self._finish, total))
 
-    def _check_witnesses(self, requests: Sequence[Request]) -> None:
-        """Of the kinds that chose columns, and of dates that no bounds declared to be such."""
-        unbounded = [
-            column
-            for request in requests
-            for column, bounds in zip(request.columns, request.bounds, strict=True)
-            if bounds is None and self._told.get(column) == Kind.DATE
-        ]
-        left_out = [each for each in self._candidates if self._told[each] not in NUMERIC_KINDS]
-        user = requests[0].user_column
-        check_keys(self.parts[0], self._candidates, user, self.markers, self.options.decimal)
-        with_words(self.parts, [*left_out, *unbounded], user, self.markers, self.options.decimal)
+    def _check_defaults(self) -> None:
+        for witnesses, columns in self._witnesses(self._candidates):
+            witnesses.check_keys(columns)
+            witnesses.with_words(
+                [each for each in columns if self._told[each] not in NUMERIC_KINDS]
+            )
 
     def _finish(self, tallies: Tallies, request: Request) -> Units:
         tally = tallies.of.pop(request)
@@ -209,7 +269,13 @@ def open_table(
     """Open files or a frame as one table. "-" is standard input."""
     options = checked(options)
     with ExitStack() as cleanup:
-        parts = open_parts(source, options, block_bytes, cleanup)
-        for part in parts:
+        parts, joined = open_parts(source, options, block_bytes, cleanup), None
+        if options.join is not None:
+            # The other options tell where the table stands in one file.
+            shared = ReadOptions(**{name: getattr(options, name) for name in FOR_JOINED})
+            joined = Table(open_parts(options.join, shared, block_bytes, cleanup), shared)
+            if len(joined.parts) > 1:
+                raise UsageError("--join takes one file or frame.")
+        for part in (*parts, *(joined.parts if joined else ())):
             part.skips_totals, part.refuses_totals = bool(options.skip_totals), refuse_totals
-        yield Table(parts, options)
+        yield Table(parts, options, joined)

@@ -53,7 +53,7 @@ class Tallies:
     def __init__(self, requests: Sequence[Request], markers: Markers, decimal: str = ".") -> None:
         self.roll = Roll(requests[0], markers, decimal)
         groupings = {grouping for request in requests for grouping in request.by}
-        self.keys = {each: Keys(each.keys, markers, decimal) for each in groupings}
+        self.keys = {each: Keys(each, markers, decimal) for each in groupings}
         self.of = {request: Tally(request, self.roll, self.keys) for request in requests}
 
     def merge(self, other: Self) -> None:
@@ -70,12 +70,15 @@ class Tally:
     def __init__(self, request: Request, roll: Roll, keys: Mapping[Grouping, Keys]) -> None:
         self._request, self._roll, layout = request, roll, request.layout
         # Where keys are chosen privately, too many are refused by a count over all rows. A count
-        # of the usable ones would let a filter turn one value into an exit status.
+        # of the usable ones would let a filter turn one value into an exit status, and so would
+        # a count of derived keys.
+        private = not request.empty_units
+        derived = {each.name for each in request.derived}
         self._chosen = [
-            each for each in request.by if each.keys is None and not request.empty_units
+            each for each in request.by if private and not each.keys and each.column not in derived
         ]
         self._met = Groups(self._chosen, keys)
-        self._by = Groups(request.by, keys, limited=not self._chosen)
+        self._by = Groups(request.by, keys, limited=not private)
         self._lost = np.zeros(0, np.int64)  # the rows of each group that are not usable
         limits = np.array([bounds or NO_BOUNDS for bounds in request.bounds], float)
         self._lows, self._highs = limits.reshape(-1, 2).T.copy()

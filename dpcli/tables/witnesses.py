@@ -8,6 +8,7 @@ refused. A column that is taken for numbers is refused for any other cell when i
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,16 +17,20 @@ from dpcli.core.errors import FileError
 from dpcli.tables.cells import Markers
 from dpcli.tables.ids import Ids, spelled
 from dpcli.tables.index import ABSENT, Codes
-from dpcli.tables.numbers import Form, classify
+from dpcli.tables.numbers import WORD_FORMS, classify
 from dpcli.tables.part import Batch, Part, mark_in_keys
-from dpcli.tables.survey import stacked
+from dpcli.tables.survey import stacked, with_forms
 from dpcli.tables.totals import unit_batches
 
 Shows = Callable[[pl.DataFrame], pl.DataFrame]  # keeps the rows whose `text` is evidence
 
 LONE_TEXT = (
     "only one {unit} has text or dates here, and must not decide what the column is.\n"
-    "Clear those cells, or name the columns to use and their --bounds."
+    "Clear those cells, name the columns to use and their --bounds, or CAST this one."
+)
+LONE_FORM = (
+    "only one {unit} writes its cells so, and must not decide how the others' are matched.\n"
+    "Write all of them alike."
 )
 LONE_KEY = (
     "only one {unit} has this key, and must not decide what the columns are.\n"
@@ -33,46 +38,37 @@ LONE_KEY = (
 )
 
 
-def with_words(
-    parts: Sequence[Part],
-    columns: Collection[str],
-    user_column: str | None,
-    markers: Markers,
-    decimal: str | None,
-) -> set[str]:
-    """The columns that hold anything but numbers. Two units must show it."""
-    shows = partial(_words, markers)
-    return _shown(parts, columns, user_column, markers, decimal, shows, LONE_TEXT)
+class Witnesses(NamedTuple):
+    parts: Sequence[Part]
+    user_column: str | None
+    markers: Markers
+    decimal: str | None
+    of_one_unit: bool = False  # then the table has nobody else to decide for
+
+    def with_words(self, columns: Collection[str], dates: bool = True) -> set[str]:
+        """The columns that hold anything but numbers or, if not `dates`, but numbers and dates."""
+        return _shown(self, columns, partial(_words, self.markers, dates), LONE_TEXT)
+
+    def shows(self, column: str, pattern: str) -> bool:
+        matches = pl.col("text").str.contains(pattern)
+        return bool(_shown(self, [column], lambda cells: cells.filter(matches), LONE_FORM))
+
+    def check_keys(self, columns: Collection[str]) -> None:
+        """Where rows bring the columns' names, two units must bring each."""
+        if not self.parts[0].has_header:
+            _shown(self._replace(parts=self.parts[:1]), columns, pl.DataFrame.drop_nulls, LONE_KEY)
 
 
-def check_keys(
-    part: Part,
-    columns: Collection[str],
-    user_column: str | None,
-    markers: Markers,
-    decimal: str | None,
-) -> None:
-    """Where rows bring the columns' names, two units must bring each."""
-    if not part.has_header:
-        _shown([part], columns, user_column, markers, decimal, pl.DataFrame.drop_nulls, LONE_KEY)
-
-
-def _words(markers: Markers, cells: pl.DataFrame) -> pl.DataFrame:
+def _words(markers: Markers, dates: bool, cells: pl.DataFrame) -> pl.DataFrame:
     # Plain numbers are told far sooner than they are classified.
     odd = cells.filter(pl.col("text").cast(pl.Float64, strict=False).is_null()).drop_nulls()
-    return classify(odd, markers).filter(pl.col("form") == Form.WORD.value)
+    forms = (classify if dates else with_forms)(odd, markers)
+    return forms.filter(pl.col("form").is_in([each.value for each in WORD_FORMS]))
 
 
-def _shown(
-    parts: Sequence[Part],
-    columns: Collection[str],
-    user_column: str | None,
-    markers: Markers,
-    decimal: str | None,
-    shows: Shows,
-    complaint: str,
-) -> set[str]:
+def _shown(among: Witnesses, columns: Collection[str], shows: Shows, complaint: str) -> set[str]:
     """Reads only as far as it takes to find two units for each column."""
+    parts, user_column, markers, decimal, of_one_unit = among
     if not columns:
         return set()
     users, proved = Ids(markers), set[str]()
@@ -93,7 +89,7 @@ def _shown(
                 for at, line, low, high in _evidence(batch, wanted, owners, shows):
                     refusal = part.fault(line, at, complaint)
                     witness, _ = first.setdefault(wanted[at], (low, refusal))
-                    if not witness == low == high:
+                    if of_one_unit or not witness == low == high:
                         proved.add(wanted.pop(at))
                 if not wanted:
                     break

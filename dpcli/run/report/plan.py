@@ -63,7 +63,7 @@ class ReportOptions(RunOptions):
 
 
 # An entry may set these for itself. The report's other options are one for all.
-PER_ENTRY = {"bounds", "where", "rows_per_user"}
+PER_ENTRY = {"bounds", "where", "derive", "rows_per_user"}
 WHOLE_REPORT = {*ReportOptions.declared(), "epsilon"} - PER_ENTRY
 
 
@@ -167,14 +167,16 @@ def _entry(
         weight = Fraction(repr(WEIGHT.check("--weight", given.get("weight", 1))))
         statistic = kind(**_inherited(options, whole) | with_lists_read(kind, own))
         where = (*(options.where or ()), *(statistic.where or ()))
-        entry = Entry(name, replace(statistic, where=where), weight)
+        derive = (*(options.derive or ()), *(statistic.derive or ()))
+        entry = Entry(name, replace(statistic, where=where, derive=derive), weight)
         entry.common(whole)
     return entry
 
 
 def _inherited(options: ReportOptions, whole: Common) -> dict[str, Any]:
     names = ("user_col", "site_col", "rows_per_user", "alpha", "epsilon", "delta", "seed")
-    return {name: getattr(options, name) for name in names} | {"model": whole.model.value}
+    shared = {name: getattr(options, name) for name in (*names, "time_zone")}
+    return shared | {"model": whole.model.value}
 
 
 def _required(table: Mapping[str, Any], key: str, example: str) -> str:

@@ -22,7 +22,8 @@ from dpcli.run.report.plan import Entry, Plan
 from dpcli.run.report.record import BASIC, CONCENTRATED, SEPARATE_UNITS, Part, Publication
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, make_release
-from dpcli.statistics.job import Job, check_bounds_used, with_real_names
+from dpcli.statistics.header import with_real_names
+from dpcli.statistics.job import Job, check_bounds_used
 from dpcli.statistics.promise import SEEDED, promise_notes
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def _task(entry: Entry, share: Share, whole: Common, table: "Table") -> Task:
     with entry.named():
         common = replace(entry.common(whole), budget=share.budget, seed=seed)
         common = with_real_names(common, table)
-        job = with_public_read(entry.statistic, common, table).plan(common, table)
+        job = with_public_read(entry.statistic, common, table).job(common, table)
     # No minimax rate is known for a part of a report, so nothing is spent on printing one.
     return Task(entry, share, common, replace(job, has_rate=False))
 

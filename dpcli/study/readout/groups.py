@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.periods import written
 from dpcli.core.request import AsCells
 from dpcli.core.wording import listed
 from dpcli.privacy.steps.groups import Clipped, Halves
@@ -100,11 +101,12 @@ def amounts(asked: Asked, totals: Totals) -> Finished:
     return Finished(estimand, estimates, limits=[caps])
 
 
-def _bins(asked: Asked) -> Sequence[tuple[float, float] | None]:
+def _bins(asked: Asked) -> Sequence[Any]:
     reading: Any = asked.reading
     if asked.common.command != "histogram":
         return [None]
-    return list(pairwise([reading.bounds[0].lo, *reading.layout.edges, reading.bounds[0].hi]))
+    edges = [reading.bounds[0].lo, *reading.layout.edges, reading.bounds[0].hi]
+    return list(pairwise(map(written, edges) if reading.layout.dated else edges))
 
 
 def quantiles(asked: Asked, totals: Totals) -> Finished:

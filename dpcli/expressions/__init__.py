@@ -1,0 +1,1 @@
+"""Expressions over one row: their syntax, their types, and what a request computes with them."""
