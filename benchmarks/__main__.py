@@ -27,6 +27,7 @@ TABLES = (
     "memory",
     "growth",
     "grouped_speed",
+    "expressions",
     "reports",
     "study_speed",
     "comparison",

@@ -54,6 +54,20 @@ def five_columns(rows: int, users: int) -> Path:
     return _written("five", rows, users, random, cells)
 
 
+def dated_table(rows: int, users: int) -> Path:
+    """Beside the id: a time in 2023 or 2024, one of three plans, and a value in 0:100."""
+    random = np.random.default_rng(0)
+    usual, plans = random.normal(40, 5, users), pl.Series(["basic", "plus", "free"])
+
+    def cells(ids: Any) -> dict[str, Any]:
+        seconds = random.integers(0, 731 * 86_400, len(ids)).astype("timedelta64[s]")
+        times = pl.Series((np.datetime64("2023-01-01") + seconds).astype("datetime64[ms]"))
+        at = times.dt.to_string("%F %T")
+        return {"at": at, "plan": plans.gather(ids % 3), "x": _values(usual[ids], random)}
+
+    return _written("dated", rows, users, random, cells)
+
+
 def _values(centres: Any, random: np.random.Generator) -> Any:
     return (centres + random.normal(0, 10, len(centres))).clip(0, 100)
 

@@ -30,12 +30,15 @@ def mean(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -48,6 +51,7 @@ def mean(
     method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
     value_col: str | Sequence[str] | None = None,
     public_data: Any = None,
     of: str | None = None,
@@ -71,11 +75,14 @@ def mean(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -88,7 +95,8 @@ def mean(
     seed: One, or a list output for tests. Not private.
     method: auto, direct, adaptive, two-stage, vote.
     rounds: Ask the parties at most R times.
-    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
     value_col: One, or a list. Default: every other numeric column.
     public_data: A like table that needs no protection, to steer by.
     of: Weigh each row or each user the same. Default: as the model protects.
@@ -115,12 +123,15 @@ def count(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -133,6 +144,7 @@ def count(
     method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
     cap: float | None = None,
     of: str | None = None,
 ) -> Release:
@@ -149,11 +161,14 @@ def count(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -166,7 +181,8 @@ def count(
     seed: One, or a list output for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
-    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
     cap: The most that one user adds to all groups. Default: found privately.
     of: What is counted. Default: rows.
     epsilon: Another name for alpha.
@@ -186,12 +202,15 @@ def sum(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -204,6 +223,7 @@ def sum(
     method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
     cap: float | None = None,
     value_col: str | Sequence[str] | None = None,
 ) -> Release:
@@ -220,11 +240,14 @@ def sum(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -237,7 +260,8 @@ def sum(
     seed: One, or a list output for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
-    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
     cap: The most that one user adds to all groups. Default: found privately.
     value_col: One, or a list. Default: every other numeric column.
     epsilon: Another name for alpha.
@@ -257,12 +281,15 @@ def quantile(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -275,6 +302,7 @@ def quantile(
     method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
     value_col: str | Sequence[str] | None = None,
     public_data: Any = None,
     quantile: float | Sequence[float] | None = None,
@@ -293,11 +321,14 @@ def quantile(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -310,7 +341,8 @@ def quantile(
     seed: One, or a list output for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
-    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
     value_col: One, or a list. Default: every other numeric column.
     public_data: A like table that needs no protection, to steer by.
     quantile: One, or a list. Default: 0.5, the median.
@@ -332,12 +364,15 @@ def histogram(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -350,10 +385,11 @@ def histogram(
     method: str = 'auto',
     rounds: int | None = None,
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
     cap: float | None = None,
     value_col: str | Sequence[str] | None = None,
     of: str | None = None,
-    bins: int | str | Sequence[float] | None = None,
+    bins: int | str | Sequence[Any] | None = None,
 ) -> Release:
     """Count a column's values in bins, in all or by group.
 
@@ -368,11 +404,14 @@ def histogram(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -385,11 +424,13 @@ def histogram(
     seed: One, or a list output for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
-    by: One result a group. KEYS: A,B or 1..12 or @FILE. One, or a list.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
     cap: The most that one user adds to all groups. Default: found privately.
     value_col: Default: the one other numeric column.
     of: Count rows (default), or the users with a row in the bin.
-    bins: N equal bins over bounds (default 10), or edges: 0,10,100.
+    bins: N equal bins over bounds (default 10), edges (0,10,100) or periods
+        (2024-01..2024-12).
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """
@@ -407,12 +448,15 @@ def sparse_mean(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -442,11 +486,14 @@ def sparse_mean(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -480,12 +527,15 @@ def density(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -517,11 +567,14 @@ def density(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -557,12 +610,15 @@ def curve(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -593,11 +649,14 @@ def curve(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -632,12 +691,15 @@ def regress(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -667,11 +729,14 @@ def regress(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.
@@ -707,12 +772,15 @@ def report(
     skip_totals: bool | None = None,
     sheet: str | None = None,
     missing: str | Sequence[str] | None = None,
+    join: Any = None,
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
     user_col: str | None = None,
     site_col: str | None = None,
     bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     rows_per_user: float | None = None,
     alpha: float | str | Fraction | None = None,
     epsilon: float | str | Fraction | None = None,
@@ -739,11 +807,14 @@ def report(
     skip_totals: Drop rows labelled as totals.
     sheet: The sheet of an .xlsx workbook.
     missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
     cluster: Read the files on a Dask cluster.
     user_col: Who a row belongs to.
     site_col: Where a row is held.
     bounds: Clip values to this range. One, or a list.
-    where: Keep rows: C=A,B or C!=A,B or 'C>=V'. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
     rows_per_user: A user's usual number of rows. Default: estimated privately.
     alpha: The run's budget. Smaller is more private.
     delta: Allow Gaussian noise. Default: 0.

@@ -61,6 +61,18 @@ def cli(capsys):
 
 
 @pytest.fixture
+def save(tmp_path):
+    """Write text (as UTF-8) or bytes exactly as given, and return the path."""
+
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
 def write_table(tmp_path):
     """Write a mapping from column name to cells as a clean CSV file, and return its path."""
 

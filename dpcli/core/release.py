@@ -7,7 +7,7 @@ from dpcli.core.shown import Shown
 
 SCHEMA = 1
 Range = tuple[float, float]
-Bin = Range | tuple[str, str]  # dates are text
+Bin = tuple[float | str, float | str]  # dates are text
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -101,7 +101,9 @@ def _value(name: str, request: Request, typer: Typer) -> Expression:
     if (derived := typer.derived.get(name.casefold())) is None:
         if not is_time:
             return read("number", name)
-        dated = request.dated or typer.columns.proved_kind(name) == Kind.DATE
+        # Declared bounds have said what the column is.
+        said = request.dated or (request.bounds[0] and typer.columns.kind(name) == Kind.DATE)
+        dated = said or typer.columns.proved_kind(name) == Kind.DATE
         return read("time" if dated else "clock", name)
     with naming(f"The derived column '{name}'"):
         wanted = Type.TIME if request.dated or derived.type == Type.TIME else Type.NUMBER

@@ -8,7 +8,7 @@ from msgspec import Struct
 from dpcli.core.errors import UsageError
 from dpcli.core.kinds import Kind
 
-MOST_CHARACTERS, MOST_TERMS, MOST_DEPTH = 20_000, 5000, 64
+MOST_CHARACTERS, MOST_TERMS, MOST_DEPTH, MOST_BRACKETS = 20_000, 5000, 100, 30
 
 
 class Type(StrEnum):
@@ -103,6 +103,6 @@ def check_size(expression: Expression) -> Expression:
 
 def too_large() -> UsageError:
     return UsageError(
-        f"it has over {MOST_CHARACTERS:,} characters or {MOST_TERMS:,} terms, or is nested too "
-        "deeply. Simplify it."
+        f"it has over {MOST_CHARACTERS:,} characters, {MOST_TERMS:,} terms, {MOST_BRACKETS} nested "
+        f"brackets or {MOST_DEPTH} nested operators. Simplify it."
     )

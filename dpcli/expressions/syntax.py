@@ -7,12 +7,14 @@ import math
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from dpcli.core.errors import UsageError
 from dpcli.core.periods import MONTHS_IN, SECONDS_IN
 from dpcli.core.wording import quoted
 from dpcli.expressions.record import (
+    MOST_BRACKETS,
     MOST_CHARACTERS,
     Expression,
     call,
@@ -75,7 +77,9 @@ QUOTING = "Put text in 'single quotes', and a column's name in \"double quotes\"
 def parse_sql(sql: str) -> Expression:
     import sqlglot
 
-    if len(sql) > MOST_CHARACTERS:
+    brackets = re.findall(r"[()]", re.sub("'[^']*'", "", sql))
+    depths = accumulate(1 if each == "(" else -1 for each in brackets)
+    if len(sql) > MOST_CHARACTERS or max(depths, default=0) > MOST_BRACKETS:
         raise too_large()
     try:
         # As an expression, so that no statement is ever taken for a command and logged.
@@ -117,7 +121,7 @@ def _refused(node: Any) -> UsageError:
     shown = quoted(node.sql("duckdb", unsupported_level="IGNORE"))
     if node.find(exp.AggFunc, exp.Window, exp.Query):
         return UsageError(f"{shown} looks at other rows, and an expression sees only its own.")
-    return UsageError(f"{shown} is not among the operators and functions in docs/reference.md.")
+    return UsageError(f"{shown} is not among the operators and functions in docs/expressions.md.")
 
 
 def _literal(node: Any) -> Expression:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from dpcli.core.errors import UsageError
+from dpcli.core.errors import FileError, UsageError
 from dpcli.core.kinds import Kind
 from dpcli.core.periods import SECONDS_IN, parse_time
 from dpcli.core.wording import quoted
@@ -48,6 +48,7 @@ OF_KIND = {
 }
 # With a leading zero it is a code.
 NUMERAL = r"[-+]?(?:(?:0|[1-9][0-9]{0,99})(?:\.[0-9]*)?|\.[0-9]+)"
+BLANK_AMONG_NUMBERS = r"(?i)^\s*(?:n\.?a\.?|none|null|[-+]?nan|nat|\.)\s*$"
 TRUTHS = {"true": 1.0, "false": 0.0}
 SERIAL_DATES = "If they are a spreadsheet's serial dates, save them as 2024-01-31."
 
@@ -119,6 +120,8 @@ class Typer:
         if operator == "case":
             result = self._common([*operands[1::2], operands[-1]])
             return [*[B, result] * (count // 2), result, result]
+        if operator == "is_null" and self._is_plain_text(*operands):
+            return [S, B]
         shared = self._common(operands)
         if operator in (*COMPARISONS, "is_null"):
             return [*[N if shared == B else shared] * count, B]
@@ -138,6 +141,17 @@ class Typer:
             raise UsageError(f"it mixes {' with '.join(sorted(types))}. CAST one of them.")
         types = types or spelled or {N}
         return types.pop() if len(types) == 1 else S
+
+    def _is_plain_text(self, operand: Expression) -> bool:
+        """Of a sparse column of text. Which cells are blank then does not hang on its type."""
+        if operand.operator != "column":
+            return False
+        name = str(operand.value)
+        try:
+            self.columns.proved_kind(name)
+        except FileError:
+            return not self.columns.shows(name, BLANK_AMONG_NUMBERS)
+        return False
 
     def _own_type(self, name: str) -> Type | None:
         return OF_KIND.get(self.columns.proved_kind(name))

@@ -101,7 +101,7 @@ def opened(
 
     with open_table(source, options) as table:
         common = with_real_names(common, table)
-        table.user_column = common.user_col
+        table.user_column, table.is_exact = common.user_col, common.budget is None
         if common.seed is not None:
             table.seed = common.seed
         if account is not None:

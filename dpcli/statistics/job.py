@@ -51,10 +51,9 @@ def value_columns(
     flag: str = "--value-col",
     taken: Sequence[str] = (),
 ) -> list[str]:
-    """By default, a column that only filters is no value, unless there is no other."""
-    names = choose_columns(
-        header, typed, flag, [*common.roles, *(each.column for each in common.by), *taken]
-    )
+    """By default, a column that groups is no value, nor one that filters if there is another."""
+    grouped = [each.column for each in common.by if typed is None]
+    names = choose_columns(header, typed, flag, [*common.roles, *grouped, *taken])
     if typed is not None:
         return names
     filtered = filtered_columns(common, header)

@@ -1,6 +1,7 @@
 """Read a polars frame or a Parquet file."""
 
 import os
+import re
 from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -120,14 +121,22 @@ class FramePart(Part):
             cells = pl.when(~cells.is_in(markers.filter(markers.is_finite()).implode())).then(cells)
         if kind.is_temporal():
             return _time_as_text(cells, kind)
+        if kind in NARROW_FLOATS:
+            cells = _as_typed(cells, kind)
         if as_floats and (kind.is_numeric() or kind == pl.Boolean):
             return cells.cast(pl.Float64)
         if kind.is_float() or kind.is_decimal():
-            exact = cells.cast(pl.Float64) if kind.is_float() else cells
-            return exact.cast(pl.String).str.replace(".", self._decimal, literal=True)
+            return cells.cast(pl.String).str.replace(".", self._decimal, literal=True)
         if kind == pl.Binary:
             return _bytes_as_text(cells)
         return cells.cast(pl.String)
+
+
+def _as_typed(cells: pl.Expr, kind: Any) -> pl.Expr:
+    """A narrow 0.1 is 0.10000000149 once widened, which no key or limit would match."""
+    wide = cells.cast(pl.Float64)
+    short = wide.round_sig_figs(3 if kind == pl.Float16 else 6)
+    return pl.when(short.cast(kind) == cells, wide.abs() < 1e5).then(short).otherwise(wide)
 
 
 def _time_as_text(cells: pl.Expr, kind: Any) -> pl.Expr:
@@ -139,11 +148,16 @@ def _time_as_text(cells: pl.Expr, kind: Any) -> pl.Expr:
     else:
         per_day = DAY * TICKS_PER_SECOND[kind.time_unit]
         first, end = DURATION_DAYS if kind == pl.Duration else CALENDAR_DAYS
-    if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
-        kind = pl.Datetime(kind.time_unit, "UTC")
     ticks = cells.to_physical()
     known = ticks.is_between(max(first * per_day, -MOST_TICKS), min(end * per_day - 1, MOST_TICKS))
-    return pl.when(known).then(ticks).cast(kind).dt.to_string()
+    ticks, zone = pl.when(known).then(ticks), getattr(kind, "time_zone", None) or ""
+    if not (offset := re.fullmatch(r"([-+])([0-9]{2}):?([0-9]{2})", zone)):
+        return ticks.cast(kind).dt.to_string()
+    minutes = int(offset[1] + "1") * (
+        60 * int(offset[2]) + int(offset[3])
+    )  # polars has no such zone
+    wall = (ticks + minutes * 60 * per_day // DAY).cast(pl.Datetime(kind.time_unit))
+    return wall.dt.to_string() + zone
 
 
 def _bytes_as_text(cells: pl.Expr) -> pl.Expr:

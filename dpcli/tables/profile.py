@@ -74,6 +74,7 @@ class Profile:
 def profile(table: Table, request: Request, declared: DeclaredBounds) -> Profile:
     """Read the table twice: to learn how each column is written, and then to count."""
     user = table.user_column = request.user_column
+    table.is_exact = True
     own = list(dict.fromkeys(table.parts[0].columns))
     joined = (
         [each for each in table.joined.parts[0].columns if table.is_joined(each)]

@@ -59,7 +59,7 @@ class Table:
         self.seed = int.from_bytes(os.urandom(16))
         self.user_column: str | None = None
         self.lenient = False  # a party's or a public table need not hold every sort of key
-        self.of_one_unit = False
+        self.of_one_unit = self.is_exact = False  # then one unit may decide what a column is
         self._candidates: list[str] = []  # for the default columns
         self._told: dict[str, Kind] = {}  # the kinds that runs were planned by
         self._shown: dict[tuple[object, ...], bool] = {}
@@ -157,7 +157,8 @@ class Table:
     def _proves(self, test: Callable[..., object], column: str, *arguments: object) -> bool:
         if (key := (test, self.user_column, *arguments)) not in self._shown:
             ((witnesses, _),) = self._witnesses([column])
-            self._shown[key] = bool(test(witnesses, *arguments))
+            alone = self.of_one_unit or self.is_exact
+            self._shown[key] = bool(test(witnesses._replace(of_one_unit=alone), *arguments))
         return self._shown[key]
 
     def _witnesses(self, columns: Collection[str]) -> Iterator[tuple[Witnesses, list[str]]]:

@@ -113,7 +113,7 @@ def test_where_counts_the_rows_that_pass(cli, write_table):
     flags = "--user-col id --bounds paid=2:100 --where MONTH<10 --format json"
     report = cli("inspect", write_table(VISITS), flags).json
     assert (report["rows"], report["rows_in_file"], report["users"]) == (4, 7, 3)
-    assert [each["missing"] for each in report["columns"]] == [1, 0, 1, 1]
+    assert [each["missing"] for each in report["columns"]] == [1, 0, 0, 1]
     assert (report["columns"][3]["below"], report["columns"][3]["above"]) == (0, 1)
     assert "groups" not in report
 
@@ -146,7 +146,7 @@ def test_a_filter_that_passes_nothing_is_no_error(cli, write_table, format):
         ("--by month", [("2", 3, 2), ("9", 1, 1), ("10", 2, 2)], 1),
         ("--by month=10,5,2", [("10", 2, 2), ("5", 0, 0), ("2", 3, 2)], 2),
         ("--by shop=x,NA --by month", [("x", "2", 2, 1), ("x", "10", 1, 1), ("NA", "9", 1, 1)], 3),
-        ("--by shop --where paid>=5", [("x", 3, 2)], 1),
+        ("--by shop --where paid>=5", [("NA", 1, 1), ("x", 3, 2)], 0),
     ],
 )
 def test_by_lists_the_groups_of_a_release(cli, write_table, flags, expected, left_out):
@@ -194,7 +194,7 @@ def test_the_suggested_command_keeps_the_filter(cli, write_table):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--where shop>1", "--where paid==1", "--where nil=1", "--by shop --by SHOP"]
+    "flags", ["--where shop>1", "--where paid=>1", "--where nil=1", "--by shop --by SHOP"]
 )
 def test_a_selection_is_refused_as_in_a_run(cli, write_table, flags):
     outcome = cli("inspect", table := write_table(VISITS), flags)

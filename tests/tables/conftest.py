@@ -8,18 +8,6 @@ from dpcli.tables.text_part import BLOCK_BYTES
 
 
 @pytest.fixture
-def save(tmp_path):
-    """Write text (as UTF-8) or bytes exactly as given, and return the path."""
-
-    def write(content, name="table.csv"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
-
-
-@pytest.fixture
 def means(save):
     """Each user's mean of column x, by id."""
 

@@ -14,10 +14,11 @@ def seconds(*fields):
     return datetime(*fields, tzinfo=UTC).timestamp()
 
 
-def read(source, **options):
+def read(source, zone=None, **options):
     with open_table(source, ReadOptions(**options)) as table:
-        units = table.summarise(Request(("t",), (None,), AsRows("t"), "user"))
-        return table.holds_dates("t"), units.data.whole().values[:, 0].tolist()
+        table.is_exact = True
+        units = table.summarise(Request(("t",), (None,), AsRows("t"), "user", time_zone=zone))
+        return table.kind("t") == "date", units.data.whole().values[:, 0].tolist()
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def test_each_spelling_gives_its_moment(times):
         "2024-03": seconds(2024, 3, 1),
         "31-Dec-69": -86_400,
     }
-    assert times(list(expected)) == (True, list(expected.values()))
+    assert times(list(expected), zone="UTC") == (True, list(expected.values()))
 
 
 def test_two_users_prove_the_order_of_day_and_month(times):
@@ -78,4 +79,6 @@ def test_a_time_of_day_counts_from_midnight(times):
 
 def test_a_frame_keeps_its_time_zone():
     moments = pl.Series([datetime(2024, 3, 5, 13)]).dt.replace_time_zone("Europe/Paris")
-    assert read(pl.DataFrame({"user": [1], "t": moments})) == (True, [seconds(2024, 3, 5, 12)])
+    frame = pl.DataFrame({"user": [1], "t": moments})
+    assert read(frame) == (True, [seconds(2024, 3, 5, 13)])
+    assert read(frame, "UTC") == (True, [seconds(2024, 3, 5, 12)])
