@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dpcli.core.units import Floats
 from dpcli.tables.cells import PADDING, Markers, trim_all
@@ -28,10 +29,12 @@ TIME = rf"(?<hour>[0-9]{{1,2}}){PAST_THE_HOUR}"
 OFFSET = r"(?:(?<side>[-+])(?<ahead>[01][0-9]):?(?<minutes_ahead>[0-5][0-9])?)?"
 MOMENT = rf"^{WEEKDAY}{DATE}(?:(?:[t:]|,?\s+){TIME}\s?(?<utc>z|utc|gmt)?{OFFSET})?$"
 AS_SAS_WRITES = r"^([0-9]{1,2})([a-z]{3})([0-9]{4}\b|[0-9]{2}\b)"  # 15JAN2024
-ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[-+][01]\d:[0-5]\d)?)?")
-MOST_SHAPES, SHORTEST = 4, len("2024-01")
+ISO = re.compile(
+    r"(?a)\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[-+][01]\d:[0-5]\d)?)?"
+)
+MOST_SHAPES, SHORTEST = 8, len("2024-01")
 LAST_SHORT_YEAR = 68  # as in POSIX, 31-Jan-68 is in 2068 and 31-Jan-69 in 1969
-YEAR_1, YEAR_1000, YEAR_10000 = -62_135_596_800, -30_610_224_000, 253_402_300_800
+YEAR_1, YEAR_10000 = -62_135_596_800, 253_402_300_800
 
 
 def as_moments(seconds: pl.Expr) -> pl.Expr:
@@ -41,7 +44,7 @@ def as_moments(seconds: pl.Expr) -> pl.Expr:
 
 def as_seconds(moments: pl.Expr) -> pl.Expr:
     ticks = moments.dt.epoch("us")
-    return (ticks // 10**6).cast(pl.Float64) + (ticks % 10**6).cast(pl.Float64) * 1e-6
+    return ticks / (1e6 + ticks.is_null())  # by a constant, polars would multiply and miss a bit
 
 
 def to_seconds(texts: pl.Series, zone: str | None, day_first: bool | None) -> Floats:
@@ -70,7 +73,8 @@ def _both_ways(texts: pl.Series, zone: str | None) -> tuple[Floats, Floats]:
         if not len(rows) or not (shape := ISO.fullmatch(texts[int(rows[0])])):
             break
         found = _of_shape(texts if len(rows) == len(texts) else texts.gather(rows), shape, zone)
-        seconds[rows], rows = found, rows[np.isnan(found)]
+        seconds[rows if len(rows) < len(texts) else slice(None)] = found
+        rows = rows[np.isnan(found)]
     if not len(rows):
         return seconds, seconds
     both = np.array([seconds, seconds])
@@ -82,15 +86,25 @@ def _of_shape(texts: pl.Series, shape: re.Match[str], zone: str | None) -> Float
     """The texts that have one ISO shape, which polars reads many times as fast as the others."""
     mark, seconds, offset = shape.groups("")
     form = "%Y-%m-%d" + (mark and f"{mark}%H:%M") + (seconds and ":%S") + "%.f" * ("." in seconds)
-    moments = pl.first().str.to_datetime(form + offset, time_unit="us", strict=False, cache=False)
-    wall = texts.to_frame().select(as_seconds(moments))
-    found: pl.Expr = pl.when(pl.first().is_between(YEAR_1000, YEAR_10000)).then(
-        pl.first()
-    )  # not 24-01-31
-    if offset and zone:
-        ahead = 0 if offset == "Z" else 3600 * int(offset[:3]) + 60 * int(offset[0] + offset[4:])
-        found = _in_zone(found - ahead, zone)
-    return wall.select(found).to_series().to_numpy()
+    moments = texts.str.to_datetime(form + offset, time_unit="us", strict=False, cache=False)
+    wall = np.where(_shaped_like(texts, shape[0]), moments.to_physical().to_numpy() / 1e6, np.nan)
+    wall[wall < YEAR_1] = np.nan
+    if not (offset and zone):
+        return wall
+    ahead = 0 if offset == "Z" else 3600 * int(offset[:3]) + 60 * int(offset[0] + offset[4:])
+    return pl.select(_in_zone(pl.lit(wall - ahead), zone)).to_series().to_numpy()
+
+
+def _shaped_like(texts: pl.Series, model: str) -> NDArray[np.bool_]:
+    """polars also takes 24-01-31 and 10:5:60, and whether it is asked hangs on another's cell."""
+    alike = (texts.str.len_bytes() == len(model)).to_numpy(writable=True)
+    letters = np.frombuffer(texts.filter(alike).str.join().item().encode(), np.uint8)
+    least, most = (re.sub("[0-9]", digit, model) for digit in "09")
+    lo, hi = (np.frombuffer(each.encode(), np.uint8) for each in (least, most.replace(":9", ":5")))
+    count = len(letters) // len(model)
+    if not (fits := letters - np.tile(lo, count) <= np.tile(hi - lo, count)).all():
+        alike[alike] = fits.reshape(count, -1).all(axis=1)
+    return alike
 
 
 def _in_zone(utc: pl.Expr, zone: str) -> pl.Expr:
@@ -135,10 +149,10 @@ def _midnight(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
 
 def _time(midnight: pl.Expr, zone: str | None) -> pl.Expr:
     hour, minute, seconds, ahead, minutes_ahead = (
-        pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
+        pl.col(name).str.head(len("59.999999")).str.replace(",", ".").cast(pl.Float64).fill_null(0)
         for name in ("hour", "minute", "seconds", "ahead", "minutes_ahead")
     )
-    wall = midnight + 60 * (60 * hours_of_day(hour) + minute) + seconds
+    wall = as_seconds(as_moments(midnight + 60 * (60 * hours_of_day(hour) + minute) + seconds))
     if zone is None:
         return wall
     offset = (60 * ahead + minutes_ahead) * pl.when(pl.col("side") == "-").then(-60).otherwise(60)

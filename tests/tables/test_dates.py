@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
+import dpcli
 from dpcli.core.errors import FileError
 from dpcli.core.request import AsRows, ReadOptions, Request
 from dpcli.tables import open_table
@@ -41,6 +42,18 @@ def test_each_spelling_gives_its_moment(times):
         "31-Dec-69": -86_400,
     }
     assert times(list(expected), zone="UTC") == (True, list(expected.values()))
+
+
+def test_a_time_is_read_alike_whatever_cell_comes_first(write_table):
+    odd = ["2024-03-05 10:00:00.1", "2024-03-05 10:00:00.1234567", "24-03-05 10:00:00.1"]
+    odd += ["2024-03-05 10:5:00.1", "2024-03-05 10:00:60.1", "0000-03-05 10:00:00.1", ""]
+    found = []
+    for first in ("2024-01-01 00:00:00.5", "1 Jan 2024 0:00:00.5"):
+        path = write_table({"id": range(8), "t": [first, *odd]})
+        derive = "z=epoch(CAST(t AS TIMESTAMP))"
+        found.append(dpcli.count(path, derive=derive, by=["id", "z"], model="none").estimates)
+    assert found[0] == found[1]
+    assert len(found[0]) == 3
 
 
 def test_two_users_prove_the_order_of_day_and_month(times):
