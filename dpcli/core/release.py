@@ -29,11 +29,14 @@ class Estimate:
     difference: float | None = None  # from the baseline's estimate
     difference_interval: Range | None = None  # 95%, for the population
     p_value: float | None = None  # two-sided, against the null value or the baseline
+    odds_ratio: float | None = None  # e to the estimate, in a logistic regression
+    odds_ratio_interval: Range | None = None
 
 
 OPTIONAL_FIELDS = (
     *("group", "q", "bin", "lost"),
     *("population_interval", "difference", "difference_interval", "p_value"),
+    *("odds_ratio", "odds_ratio_interval"),
 )
 
 
