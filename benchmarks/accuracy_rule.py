@@ -77,5 +77,7 @@ def rows(repeats: int) -> Iterator[Row]:
             for shape, x in shapes().items()
         }
         mean, worst = np.mean([*found.values()]), min(found, key=found.get)
-        text = f"{mean:.1%}; at least {found[worst]:.0%}, with {worst}"
-        yield Row(f"{name}, `{model}`", f"≥ {LEAST_COVERED:.0%}", text, mean >= LEAST_COVERED)
+        # The least of many shares is low by chance, so that shape is judged on more runs.
+        least = np.mean(holds(shapes()[worst], command, 5 * repeats, model=model, **ids, **options))
+        text, met = f"{mean:.1%}; {least:.1%} with {worst}", min(mean, least) >= LEAST_COVERED
+        yield Row(f"{name}, `{model}`", f"≥ {LEAST_COVERED:.0%} on each", text, met)
