@@ -20,6 +20,9 @@ MOST_GROUPS, MOST_INDICATORS = 10**6, 1000
 DERIVED = re.compile(r"(?s)\s*([^=<>!\s][^=<>!]*?)\s*=\s*([^=\s].*?)\s*")
 KEY_RANGE = re.compile(r"([^.\s].*?) *\.{2,3} *([^.\s].*)")
 WHOLE = "-?[0-9]{1,18}"
+# A key in the quotes of SQL or of a word processor, the start of a list in brackets, or a pattern.
+NO_KEY = re.compile(r"['‘“].*['’”]|[(\[{][^)\]}]*|.*[^\W\d]{2}[*%]|[*%][^\W\d]{2}.*")
+THOUSANDS = r"[1-9][0-9]{0,2}(?:,000)+"
 OTHER = "(other)"
 # One text for each `--by`.
 Group = tuple[str, ...]
@@ -173,13 +176,21 @@ def with_other(groupings: Sequence[Grouping]) -> tuple[Grouping]:
 
 def listed_keys(flag: str, typed: str) -> tuple[str, ...]:
     """Keys between commas, quoted as in a CSV file. 1..12 stands for those whole numbers."""
+    if re.fullmatch(THOUSANDS, typed):
+        raise UsageError(f"{flag} would take {typed} as a list. Write the number without commas.")
     keys: list[str] = []
     try:
         (items,) = csv.reader([typed], skipinitialspace=True)
     except csv.Error:
         raise UsageError(f"{flag} cannot take those keys. Write them as A,B,C.") from None
     for item in map(str.strip, items):
-        ends = None if f'"{item}"' in typed else KEY_RANGE.fullmatch(item)
+        is_quoted = '"{}"'.format(item.replace('"', '""')) in typed
+        if not is_quoted and NO_KEY.fullmatch(item):
+            raise UsageError(
+                f"{flag} would take {quoted(item)} as a key. List keys as A,B, and match patterns "
+                "with LIKE.\nIf it is one, put it in double quotes."
+            )
+        ends = None if is_quoted else KEY_RANGE.fullmatch(item)
         keys += islice(_range(flag, *ends.groups()), MOST_GROUPS + 1) if ends else [item]
         if len(keys) > MOST_GROUPS:
             raise _too_many(flag)

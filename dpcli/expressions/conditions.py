@@ -7,12 +7,13 @@ from typing import Any, cast
 from dpcli.core.errors import UsageError
 from dpcli.core.periods import parse_period
 from dpcli.core.selection import Condition, listed_keys
+from dpcli.expressions.typed import CLOCK
 
 SHORT = re.compile(r"(?s)(.+?)\s*(!=|<=|>=|=|<|>)\s*(.*)")
 SQL_IN_NAME = r"""(?i)[()+*/%|"']|\s-|-\s|^-|(?:^|\s)(?:not|and|or|in|is|like|between|case)\s"""
 SQL_IN_KEYS = (
     r"(?is)^[=<>]\s*[-\w. ']+$|(?:^|[\s(,|])'.*'"
-    r"|\s(?:and|or)\s.*(?:[=<>]|\s(?:in|is|i?like|between)\b)"
+    r"|,\s*[^\W\d]\w*\s*=|\s(?:and|or)\s.*(?:[=<>]|\s(?:in|is|i?like|between)\b)"
 )
 # Digits, with the sign of a currency or of percent; or a time with its zone.
 AMOUNT = r"[$€£¥]?([-+−]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)\s*(%|[$€£¥])?"
@@ -31,7 +32,7 @@ def read_condition(typed: str, has: Callable[[str], bool]) -> Condition:
             return Condition("", "sql", (typed,))
         _check_one_reading(column, operator, rest, has)
         return Condition(column, cast("Any", operator), listed_keys("--where", rest))
-    if re.fullmatch(f"{AMOUNT}|{MOMENT}", rest) or parse_period(rest):
+    if re.fullmatch(f"{AMOUNT}|{MOMENT}|{CLOCK}", rest) or parse_period(rest):
         return Condition(column, cast("Any", operator), (rest,))
     return Condition("", "sql", (typed,))
 

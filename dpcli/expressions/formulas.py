@@ -15,9 +15,9 @@ from dpcli.core.wording import listed, quoted
 from dpcli.expressions.conditions import AMOUNT
 from dpcli.expressions.record import KIND_OF, Expression, Type, call, column, constant, read
 from dpcli.expressions.syntax import parse_sql
-from dpcli.expressions.typed import NUMERAL, Columns, Typer, check_holds
+from dpcli.expressions.typed import CLOCK, NUMERAL, Columns, Typer, check_holds
 
-LEADING_ZERO, PERCENT, ISO_MONTH = r"^\s*0[0-9]", "%", r"^\s*[0-9]{4}-[0-9]{2}"
+LEADING_ZERO, PERCENT, PERIOD = r"^\s*0[0-9]", "%", r"^\s*[0-9]{4}-[0-9QqWw][0-9]"
 ALSO_AMONG_NUMBERS = r"(?i)[-(]?[$€£¥]?[0-9.,' ]+[)$€£¥%]?|-?inf|yes|no|[tf]|#?n/?a|null|nan|none"
 
 
@@ -60,11 +60,12 @@ def formulas_of(request: Request, columns: Columns) -> Formulas:
                 matches.append((_keyed(grouping, typer), condition.operator == "="))
             else:
                 tests.append(_test(condition, typer))
-    _check_possible(tests, [each.grouping for each, wanted in matches if wanted])
     by = []
     for grouping in request.by:
         with naming(f"--by {grouping.column}"):
             by.append(_keyed(grouping, typer))
+    needed = [each.grouping for each, wanted in matches if wanted]
+    _check_possible(tests, [*needed, *(each for each in request.by if not each.other)])
     values = tuple(_value(name, request, typer) for name in request.columns)
     key = _text(layout.column, typer) if isinstance(layout, AsKeys) else None
     return Formulas(values, tuple(tests), tuple(matches), tuple(by), key)
@@ -128,6 +129,8 @@ def _test(condition: Condition, typer: Typer) -> Expression:
 def _compared(condition: Condition, typer: Typer) -> Expression:
     """A period is passed only at its end, so `at<=2024-03` holds all of March."""
     name, operator, (limit,) = condition.column, condition.operator, condition.values
+    if re.fullmatch(CLOCK, limit):
+        return call(operator, column(name), constant(limit))
     period, amount = parse_period(limit), re.fullmatch(AMOUNT, limit)
     if amount and not (period and typer.typed(column(name)).type == Type.TIME):
         number = float(amount[1].replace("−", "-"))
@@ -156,12 +159,12 @@ def _keyed(grouping: Grouping, typer: Typer) -> Keyed:
         if grouping.period or (unit and derived.type == Type.TIME):
             return Keyed(grouping, None, typer.typed(column(name), Type.TIME))
         if misfit := _misfit(keys, None, KIND_OF[derived.type]):
-            raise UsageError(f"'{name}' holds {misfit}")
+            raise UsageError(f"'{name}' holds {misfit}\nFor text, CAST its columns AS TEXT.")
         return Keyed(grouping, _text(name, typer))
     if grouping.period:
         return Keyed(grouping, None, typer.typed(column(name), Type.TIME))
     kind = columns.kind(name)
-    if unit not in (None, "year") and (kind != Kind.TEXT or not columns.shows(name, ISO_MONTH)):
+    if unit not in (None, "year") and (kind != Kind.TEXT or not columns.shows(name, PERIOD)):
         check_holds(name, kind, Type.TIME)
     elif (misfit := _misfit(keys, unit, kind)) and not columns.shows(name):
         raise UsageError(f"column '{name}' holds {misfit}")
@@ -190,15 +193,11 @@ def _is_no_number(key: str) -> bool:
 
 def _check_possible(tests: Sequence[Expression], matches: Sequence[Grouping]) -> None:
     """All conditions must hold, and those about one column may leave it nothing."""
-    allowed: dict[Expression | str, set[object]] = {}
+    allowed: dict[object, set[object]] = {}
     for each in matches:
-        if not period_unit(each) and not any(re.search("[0-9]", key) for key in each.listed):
-            keys: set[object] = {" ".join(key.casefold().split()) for key in each.listed}
-        elif all(re.fullmatch(NUMERAL, key) for key in each.listed):
-            keys = set(map(float, each.listed))
-        else:
-            continue
-        allowed[each.column] = allowed.get(each.column, keys) & keys
+        sort, keys = _meanings(each)
+        if keys:
+            allowed[each.column, sort] = allowed.get((each.column, sort), keys) & keys
     ends: dict[Expression, tuple[float, float]] = {}
     for subject, operator, value in _simple(tests):
         if operator == "=":
@@ -213,6 +212,18 @@ def _check_possible(tests: Sequence[Expression], matches: Sequence[Grouping]) ->
             "--where: no row can pass, as all conditions must hold at once.\n"
             "For one or the other, list keys as C=A,B, or join conditions with OR."
         )
+
+
+def _meanings(grouping: Grouping) -> tuple[str, set[object]]:
+    """The sort of its keys, and what they stand for. Nothing where a cell could match two."""
+    keys, unit = grouping.listed, period_unit(grouping)
+    if unit and all(map(parse_period, keys)):
+        return unit, set(map(parse_period, keys))
+    if not unit and all(re.fullmatch(NUMERAL, key) for key in keys):
+        return "number", set(map(float, keys))
+    if unit or any(re.search("(?i)[0-9]|^(?:[tf]|yes|no)$", key) for key in keys):
+        return "", set()
+    return "word", {" ".join(key.casefold().split()) for key in keys}
 
 
 def _simple(tests: Sequence[Expression]) -> Iterator[tuple[Expression, str, object]]:

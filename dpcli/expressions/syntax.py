@@ -38,7 +38,6 @@ PLAIN = {
     "Mod": ("%", PAIR),
     "Pow": ("power", PAIR),
     "NullSafeEQ": ("same", PAIR),
-    "In": ("in", "this expressions"),
     "Length": ("length", "this"),
     "StartsWith": ("starts_with", PAIR),
     "EndsWith": ("ends_with", PAIR),
@@ -149,6 +148,12 @@ def _connected(node: Any) -> Expression:
     return call(node.key, *map(from_tree, node.flatten(unnest=False)))
 
 
+def _in(node: Any) -> Expression:
+    if len(operands := _operands(node, "this expressions")) < 2:
+        raise UsageError("IN needs a list, as in IN (1, 2).")
+    return call("in", *operands)
+
+
 def _between(node: Any) -> Expression:
     if node.args.get("symmetric"):
         raise _refused(node)
@@ -169,7 +174,7 @@ def _like(node: Any, escape: str = "") -> Expression:
     if node.key not in ("like", "ilike"):
         raise _refused(node)
     value, pattern = _operands(node, PAIR)
-    if pattern.operator != "constant" or len(str(pattern.value)) > MOST_PATTERN:
+    if not node.expression.is_string or len(str(pattern.value)) > MOST_PATTERN:
         raise UsageError(f"LIKE takes a pattern in quotes, of up to {MOST_PATTERN} characters.")
     pieces = re.findall(f"(?s){re.escape(escape)}.|.", str(pattern.value))
     wild = {"%": ".*", "_": "."}
@@ -198,7 +203,10 @@ def _sum(node: Any) -> Expression:
         if abs(months) > 12 * 10_000 or months % 1:
             raise _refused(node.expression)
         return call("add_months", from_tree(node.this), constant(months))
-    return call("+" if node.key == "add" else "-", *_operands(node, PAIR))
+    left, right = _operands(node, PAIR)
+    if node.expression.key == "interval" and left.operator == "column":  # which is then of dates
+        return call("add_days", left, right if node.key == "add" else call("negate", right))
+    return call("+" if node.key == "add" else "-", left, right)
 
 
 def _quotient(node: Any) -> Expression:
@@ -302,6 +310,7 @@ SPECIAL: dict[str, Callable[[Any], Expression]] = {
     "Pi": lambda node: constant(math.pi),
     "And": _connected,
     "Or": _connected,
+    "In": _in,
     "Between": _between,
     "Is": _is,
     "NullSafeNEQ": lambda node: call("not", call("same", *_operands(node, PAIR))),

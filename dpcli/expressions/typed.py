@@ -33,22 +33,27 @@ SIGNATURES: dict[str, tuple[Type, ...]] = {
     "part": (T, N),
     "truncate": (T, T),
     "difference": (T, T, N),
-    "add_months": (T, N, T),
+    **dict.fromkeys(("add_days", "add_months"), (T, N, T)),
     "format": (T, S, S),
 }
 ANY_NUMBER_OF = {"and": B, "or": B, "concat": S}
 # All their operands but the first are constants.
 OF_CONSTANTS = ("round", "replace", "split_part", "trim", "ltrim", "rtrim")
-COMPARISONS = ("=", "!=", "<", "<=", ">", ">=", "same", "in")
+EQUALITIES = ("=", "!=", "same", "in")
+COMPARISONS = (*EQUALITIES, "<", "<=", ">", ">=")
 CASTS = {"to_number": N, "to_truth": B, "to_time": T, "to_date": T, "to_text": S}
 OF_KIND = {
     **dict.fromkeys((Kind.NUMBER, Kind.BOOLEAN, Kind.DURATION), N),
     **dict.fromkeys((Kind.TEXT, Kind.LETTERS), S),
     Kind.DATE: T,
 }
-# With a leading zero it is a code.
-NUMERAL = r"[-+]?(?:(?:0|[1-9][0-9]{0,99})(?:\.[0-9]*)?|\.[0-9]+)"
+# With a leading zero, or with more digits than a float holds, it is a code.
+NUMERAL = r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)"
+CLOCK = r"([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9]))?"
+MONTH = r"^\s*[0-9]{4}-[0-9]{2}\s*$"
+MOST_EXACT = 2**53
 BLANK_AMONG_NUMBERS = r"(?i)^\s*(?:n\.?a\.?|none|null|[-+]?nan|nat|\.)\s*$"
+AMOUNTS = (Kind.NUMBER, Kind.BOOLEAN)
 TRUTHS = {"true": 1.0, "false": 0.0}
 SERIAL_DATES = "If they are a spreadsheet's serial dates, save them as 2024-01-31."
 
@@ -96,6 +101,8 @@ class Typer:
             return self._cast(operator, *operands)
         if operator in ("+", "-"):
             return self._sum(operator, *operands)
+        if operator in COMPARISONS:
+            operands = self._compared(operator, *operands)
         *wanted, result = self._signature(operator, operands)
         if len(wanted) != len(operands):
             raise UsageError(f"{operator.upper()} takes {len(wanted)} arguments.")
@@ -110,6 +117,42 @@ class Typer:
         except UsageError as error:
             absent = str(error).removeprefix(": ").partition("\n")[0]
             raise UsageError(f"{absent}\nIf it is text, write it with single quotes.") from None
+
+    def _compared(self, operator: str, *operands: Expression) -> list[Expression]:
+        """Text in quotes means what it would in a cell of the column that it is compared with."""
+        if operator in EQUALITIES:
+            _check_exact(operands)
+        names = [str(each.value) for each in operands if each.operator == "column"]
+        texts = [each.value for each in operands if _is_quoted(each)]
+        if len(names) != 1 or len(texts) != len(operands) - 1:
+            return list(operands)
+        (name,), quotes = names, list(map(str, texts))
+        self._check_may_match(name, quotes)
+        if all(re.fullmatch(CLOCK, text) for text in quotes):
+            if (kind := self.columns.proved_kind(name)) in (Kind.DURATION, Kind.EMPTY):
+                return list(map(_as_clock, operands))
+            if kind != Kind.TEXT:  # one unit's cells may have hidden that the others are times
+                raise UsageError(f"column '{name}' holds no times of day. Give a number or a date.")
+        elif operator in EQUALITIES and self._holds_codes(name, quotes):
+            return [self._as(each, S) for each in operands]
+        return list(operands)
+
+    def _holds_codes(self, name: str, texts: Sequence[str]) -> bool:
+        """Such as 4280 and V30. As numbers they would be refused."""
+        numerals = all(self._spelled(text) == N for text in texts)
+        return numerals and self.columns.proved_kind(name) in AMOUNTS and self.columns.shows(name)
+
+    def _check_may_match(self, name: str, texts: Sequence[str]) -> None:
+        kind = self.columns.kind(name)
+        if kind == Kind.LETTERS and any(text.lower() in TRUTHS for text in texts):
+            raise UsageError(f"column '{name}' holds t or f. Write true or false without quotes.")
+        for text in filter(None, texts) if kind == Kind.DATE else ():
+            is_word = self._spelled(text) == S and not re.match(BLANK_AMONG_NUMBERS, text)
+            if is_word and not (re.match(MONTH, text) and self.columns.shows(name, MONTH)):
+                raise UsageError(
+                    f"column '{name}' holds dates, and {quoted(text)} is none. "
+                    "Write one as '2024-01-31'."
+                )
 
     def _signature(self, operator: str, operands: Sequence[Expression]) -> Sequence[Type]:
         count = len(operands)
@@ -212,6 +255,8 @@ class Typer:
         wanted = CASTS[operator]
         if operand.operator == "column":
             name = str(operand.value)
+            if wanted == T and (kind := self.columns.kind(name)) != Kind.TEXT:
+                check_holds(name, kind, T)
             operand = read("any_time", name) if wanted == T else self._read(name, S)
         elif operand.type is None:
             operand = self._as(operand, T if wanted == T else S)
@@ -239,7 +284,25 @@ def check_holds(name: str, kind: Kind, wanted: Type) -> None:
         T: ("dates", "Write a date as 2024-01-31, and in SQL with single quotes."),
         S: ("text", "See it with dpcli inspect. A CAST leaves cells that do not fit blank."),
     }[held or N]
+    if kind == Kind.DURATION:
+        words, remedy = "durations or times of day", "Compare them with '14:30:00', or as seconds."
     raise UsageError(f"column '{name}' holds {words}, where {wanted} is needed.\n{remedy}")
+
+
+def _is_quoted(operand: Expression) -> bool:
+    return operand.operator == "constant" and not operand.type and operand.value is not None
+
+
+def _as_clock(operand: Expression) -> Expression:
+    if operand.operator == "column":
+        return read("clock", str(operand.value))
+    hours, minutes, seconds = map(int, f"{operand.value}:0".split(":")[:3])
+    return constant(60 * (60 * hours + minutes) + seconds)
+
+
+def _check_exact(operands: Sequence[Expression]) -> None:
+    if any(isinstance(each.value, float) and each.value >= MOST_EXACT for each in operands):
+        raise UsageError("a number of over 15 digits is rounded. Put an id in 'single quotes'.")
 
 
 def _fixed(operator: str, operand: Expression) -> Expression:

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
+from dpcli.core.periods import written
 from dpcli.core.protection import Neighbours, Unit
 from dpcli.core.request import AsBins, AsCells, AsKeys, AsMeans, AsRows
-from dpcli.core.selection import Condition
+from dpcli.core.selection import Condition, Grouping
 from dpcli.core.wording import listed, plain_number, quoted
 from dpcli.privacy.steps.basic import Columns
 from dpcli.rates.meaning import meaning_of_alpha
@@ -61,30 +62,39 @@ def _statements(offer: Offer, most: int) -> Iterator[str]:
 
 
 def _read(reading: Reading, most: int) -> str:
+    shown = _date if getattr(reading.layout, "dated", False) else plain_number
     columns = [
-        quoted(name)
-        + (f" (kept between {plain_number(ends.lo)} and {plain_number(ends.hi)})" if ends else "")
+        quoted(name) + (f" (kept between {shown(ends.lo)} and {shown(ends.hi)})" if ends else "")
         for name, ends in zip(reading.columns, reading.bounds, strict=True)
     ]
-    keyed = [
-        (f"{each.column}:{each.period}" if each.period else each.column, each.keys or ())
-        for each in reading.by
-    ]
+    keyed = [(_with_unit(each), each.keys or ()) for each in reading.by]
     if isinstance(reading.layout, AsKeys):
         keyed.append((reading.layout.column, reading.layout.keys))
     parts = [_all_or_cut(columns, most) or "rows"]
     parts += [f"by {quoted(column)}: {_names(keys)}" for column, keys in keyed]
-    parts += [f"only rows where {_condition(each)}" for each in reading.where]
+    parts += [f"only rows where {_condition(each, most)}" for each in reading.where]
     # No expression is cut short, so that nothing can hide at its end.
-    parts += [f"{quoted(each.name)} is worked out as {each.sql!r}" for each in reading.derived]
+    parts += [f"{each.name!r} is worked out as {each.sql!r}" for each in reading.derived]
     parts += [f"times are taken in {reading.time_zone}"] if reading.time_zone else []
     return "; ".join(parts)
 
 
-def _condition(condition: Condition) -> str:
+def _date(time: float) -> str:
+    try:
+        return written(time)
+    except OverflowError:  # a collector may send any bounds
+        return plain_number(time)
+
+
+def _with_unit(grouping: Grouping) -> str:
+    unit = f":{grouping.period}" if grouping.period else ""
+    return grouping.column.removesuffix(unit) + unit
+
+
+def _condition(condition: Condition, most: int) -> str:
     if condition.operator == "sql":
         return repr(str(condition))
-    values = _names(condition.values)
+    values = _all_or_cut(list(map(quoted, condition.values)), most)
     among = " one of" * (condition.operator == "=" and len(condition.values) > 1)
     return f"{quoted(condition.column)} {COMPARISONS[condition.operator]}{among} {values}"
 

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from dpcli.core.errors import UsageError
 from dpcli.core.kinds import NUMERIC_KINDS, Kind
+from dpcli.core.periods import UNITS
 from dpcli.core.selection import Condition, Derived, Grouping
 from dpcli.expressions.conditions import read_condition
 from dpcli.expressions.formulas import typer_of
@@ -111,6 +112,11 @@ def with_real_selection(common: Common, table: Header) -> Common:
 def _real_condition(condition: Condition, header: Header) -> Condition:
     if condition.operator == "sql":
         return condition
+    name, _, unit = condition.column.rpartition(":")
+    if unit in UNITS and header.has(name) and not header.has(condition.column):
+        raise UsageError(
+            f"--where takes no :{unit}. Use SQL, as in month(at) = 1 or dayname(at) = 'Sunday'."
+        )
     return structs.replace(condition, column=header.find(condition.column, "--where"))
 
 
@@ -124,7 +130,8 @@ def _real_groupings(
         if each.period and names.count(each.column) > 1:
             name, quoted = f"{each.column}:{each.period}", each.column.replace('"', '""')
             by[place] = structs.replace(each, column=name)
-            more.append(Derived(name, f'"{quoted}"'))
+            # The function says that it holds dates, to a collector too.
+            more.append(Derived(name, f"date_trunc('second', \"{quoted}\")"))
     if len({each.column for each in by}) < len(by):
         raise UsageError("--by names one column twice. List all of its keys in one.")
     return tuple(by), more

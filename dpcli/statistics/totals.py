@@ -172,7 +172,8 @@ def _date_edges(flag: str, typed: str) -> Sequence[str]:
     """A range has a bin for each of its periods."""
     keys = listed_keys(flag, typed)
     last = parse_period(keys[-1])
-    return (*keys, str(last.end)) if last and ".." in typed else keys
+    edges = (*keys, str(last.end)) if last and ".." in typed else keys
+    return [_date_edge(flag, each) for each in edges]
 
 
 def _date_edge(flag: str, typed: str) -> str:

@@ -13,6 +13,7 @@ from dpcli.core.records import Records, Units, as_records
 from dpcli.core.request import AsCells, AsKeys, AsMeans, AsRows, Layout, Request
 from dpcli.core.selection import Condition, count_groups
 from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData, no_cells
+from dpcli.core.wording import quoted
 from dpcli.expressions.formulas import columns_in
 from dpcli.expressions.syntax import parse_sql
 from dpcli.study.messages import Reading, Study
@@ -88,10 +89,10 @@ def offered_columns(table: Table, owner: FileOwner, study: Study) -> list[str]:
         names = [name for name in table.data_columns() if name not in taken]
         unit = study.user_column if study.model == "federated" else owner.party_column
         names = table.proved_numeric_columns(
-            [name for name in names if _allowed(owner, name)],
+            [name for name in names if _allowed(table, owner, name)],
             unit and table.find(unit, "The study's columns"),
         )
-    return [name for name in names if name and name.isprintable() and _allowed(owner, name)]
+    return [name for name in names if name and name.isprintable() and _allowed(table, owner, name)]
 
 
 def ids_in(table: Table, column: str) -> list[str]:
@@ -104,8 +105,8 @@ def _request(table: Table, owner: FileOwner, study: Study, reading: Reading) -> 
     derived: dict[str, str] = {}
 
     def own(name: str) -> str:
-        if not _allowed(owner, name):
-            raise UsageError(f"The study asks about column '{name}'. Add --allow-col to agree.")
+        if not _allowed(table, owner, name):
+            raise UsageError(f"The study asks for column {quoted(name)}. Add --allow-col to agree.")
         return table.find(name, "The study's columns")
 
     def find(name: str) -> str:
@@ -117,7 +118,9 @@ def _request(table: Table, owner: FileOwner, study: Study, reading: Reading) -> 
 
     for each in reading.derived:
         if table.has(each.name):
-            raise UsageError(f"The study derives '{each.name}', which is a column here. Rename it.")
+            raise UsageError(
+                f"The study derives {quoted(each.name)}, which is a column here. Rename it."
+            )
         list(map(find, parse_sql(each.sql).columns))
         derived[each.name.casefold()] = each.name
     layout = reading.layout
@@ -143,9 +146,12 @@ def _request(table: Table, owner: FileOwner, study: Study, reading: Reading) -> 
     )
 
 
-def _allowed(owner: FileOwner, name: str) -> bool:
-    allowed = {each.casefold() for each in owner.allowed_columns}
-    return not allowed or name.casefold() in allowed
+def _allowed(table: Table, owner: FileOwner, name: str) -> bool:
+    """In any letter case, unless that makes it another of the table's columns."""
+    alike = [each for each in owner.allowed_columns if each.casefold() == name.casefold()]
+    if name not in alike and table.has(name):
+        alike = [each for each in alike if table.find(each, "") == table.find(name, "")]
+    return bool(alike) or not owner.allowed_columns
 
 
 def _one_site(table: Table, request: Request, party: str, reading: Reading) -> PartyData:

@@ -79,9 +79,8 @@ class Inputs:
     def check_encoding(self, typed: Iterable[str]) -> None:
         """Once the part is read. A guess that cannot spell a key would leave it without a row."""
         if self.reading.guesses_encoding and (encoding := self.part.encoding) == "windows-1252":
-            for text in (
-                each for each in typed if each.encode(encoding, "ignore").decode(encoding) != each
-            ):
+            lost = (key for key in typed if key.encode(encoding, "ignore").decode(encoding) != key)
+            for text in lost:
                 raise FileError(
                     f"{self.part.name} was read as {encoding}, which cannot hold {quoted(text)}.\n"
                     "Name its encoding with --encoding, such as cp1250, cp1251 or gbk."
@@ -123,13 +122,9 @@ class Computed:
         places = [self._places.get(each) for each in expressions]
         if places == list(range(len(places))):
             return self._numbers[: len(places)].T
-        columns = zip(expressions, places, strict=True)
-        return np.array(
-            [
-                self.values(each).to_numpy() if at is None else self._numbers[at]
-                for each, at in columns
-            ]
-        ).T
+        pairs = zip(expressions, places, strict=True)
+        read = [self.values(of).to_numpy() if at is None else self._numbers[at] for of, at in pairs]
+        return np.array(read).T
 
     def passes(self, formulas: Formulas) -> NDArray[np.bool_]:
         passed, inputs = np.ones(len(self._batch.lines), bool), self._inputs
@@ -170,7 +165,7 @@ class Computed:
             times = to_seconds(operands[0], self._reading.zone, day_first=None)
             return pl.Series(times, nan_to_null=True)
         if node.operator == "to_number" and operands[0].dtype == pl.String:
-            return cast_numbers(operands[0], self._inputs.mark)
+            return cast_numbers(operands[0], self._inputs.mark, bool(self._reading.decimal))
         return applied(node, operands)
 
 

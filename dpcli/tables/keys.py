@@ -28,10 +28,10 @@ from dpcli.tables.cells import Markers, tidy
 from dpcli.tables.dates import as_moments
 from dpcli.tables.index import ABSENT, Codes, Index, Labels
 from dpcli.tables.names import name_order
+from dpcli.tables.numbers import numerals
 from dpcli.tables.stores import KEY_BITS, KEY_MASK
 
 NUMERAL = r"^[-+]?(?:[0-9]{1,40}[.]?[0-9]{0,40}|[.][0-9]{1,40})(?:[eE][-+]?[0-9]{1,3})?$"
-SIGNS = r"^[$€£¥]\s*|\s*[$€£¥%]$"
 TRUTHS = (("true", "1", "t", "yes"), ("false", "0", "f", "no"))
 # How polars spells a period, and its number in the year, the month or the day.
 PERIODS = {"year": "%Y", "quarter": "%Y-Q%q", "month": "%Y-%m", "week": "%G-W%V", "day": "%F"}
@@ -41,7 +41,7 @@ MOST_SPANNED = 2**12
 SPELLINGS = {
     "^(?i:true)$": "true",
     "^(?i:false)$": "false",
-    r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([0-9:]{8})(?:\.0+)?$": "${1} ${2}",
+    r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([0-9:]{8})(?:\.0+)?([-+Z].*)?$": "${1} ${2}${3}",
     r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$": "${1}",
 }
 Meaning = TypeVar("Meaning")
@@ -57,7 +57,7 @@ class Keys:
         keys = [tidy(key) for key in grouping.listed]
         self._places = {key: place for place, key in enumerate(keys)}
         self._alike = _unique([self._folded(key) for key in keys])
-        bare = (re.sub(SIGNS, "", key) for key in keys)
+        bare = numerals(pl.Series(keys, dtype=pl.String), ".")
         self._numbers = _unique([Decimal(key) if re.match(NUMERAL, key) else None for key in bare])
         for word, *others in TRUTHS:  # F need not be 0, but both are false
             if word in self._alike:
@@ -127,15 +127,13 @@ class Keys:
             alike = fold_all(texts.gather(rest)).replace_strict(self._alike, default=self.OTHER)
             codes[rest] = alike.to_numpy()
         if self._numbers:
-            numerals = texts.str.replace_all(SIGNS, "").str.replace(
-                self._decimal, ".", literal=True
-            )
-            rest = np.flatnonzero(numerals.str.contains(NUMERAL).to_numpy() & (codes == self.OTHER))
+            plain = numerals(texts, self._decimal)
+            rest = np.flatnonzero(plain.str.contains(NUMERAL).to_numpy() & (codes == self.OTHER))
             numbers = self._numbers
             if has_codes:
                 keys = self._grouping.listed
                 numbers = {n: at for n, at in numbers.items() if not re.match("0[0-9]", keys[at])}
-            codes[rest] = [numbers.get(Decimal(n), self.OTHER) for n in numerals.gather(rest)]
+            codes[rest] = [numbers.get(Decimal(n), self.OTHER) for n in plain.gather(rest)]
         return codes
 
     def _folded(self, key: str) -> str:

@@ -104,6 +104,8 @@ def check_kind(part: Part, position: int, found: Findings, style: Style, told: K
     """Each file is read in its own style, but all must hold what the run was planned for."""
     kind = Kind.DATE if style.dates else Kind.DURATION if style.durations else Kind.NUMBER
     line = found.line(*NUMBER_FORMS, *DATE_FORMS, *DURATION_FORMS)
+    if told in NUMERIC_KINDS and (letter := found.line(Form.T, Form.F)):
+        line, kind = letter, Kind.LETTERS  # or one user's 1s could make numbers of the others' text
     if line and told is not None and kind != (Kind.NUMBER if told in NUMERIC_KINDS else told):
         complaint = f"the cell holds a {kind}, unlike those at the table's start. Write all alike."
         raise part.fault(line, position, complaint)

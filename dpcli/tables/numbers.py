@@ -117,7 +117,7 @@ def to_numbers(texts: pl.Series, decimal: str | None, markers: Markers) -> Float
         return numbers
     rows = (quick.is_null() & texts.is_not_null()).arg_true()
     text = pl.col("text")
-    number = text.cast(pl.Float64, strict=False) if decimal is None else _number(text, decimal)
+    number = _float(_plain(_bare(text), decimal)) if decimal else text.cast(float, strict=False)
     rest = pl.DataFrame({"text": texts.gather(rows).str.strip_chars(PADDING)}).select(
         pl.when(_is_missing(text, markers)).then(np.nan).otherwise(number)
     )
@@ -127,23 +127,28 @@ def to_numbers(texts: pl.Series, decimal: str | None, markers: Markers) -> Float
     return numbers
 
 
-def cast_numbers(texts: pl.Series, decimal: str) -> pl.Series:
-    """Each text by itself: its number under this decimal mark, or null."""
-    numbers = texts.cast(pl.Float64, strict=False)
-    if len(rows := (numbers.is_null() & texts.is_not_null()).arg_true()):
-        text, marks = pl.first().str.strip_chars(PADDING), ",." if decimal == "," else ".,"
-        fits = _bare(text).str.contains(_grammar(*marks)) | text.str.contains("^[a-zA-Z]+$")
-        rest = texts.gather(rows).to_frame().select(pl.when(fits).then(_number(text, decimal)))
-        numbers.scatter(rows, rest.to_series())
+def numerals(texts: pl.Series, decimal: str, declared: bool = False) -> pl.Series:
+    """Each text by itself, as a plain numeral if it is a number. `decimal` settles 1,234."""
+    odd = texts.cast(pl.Float64, strict=False).is_null() | (declared and decimal == ",")
+    if not len(rows := (odd & texts.is_not_null()).arg_true()):
+        return texts
+    bare = texts.gather(rows).to_frame().select(_bare(pl.first().str.strip_chars(PADDING)))
+    text, orders = pl.first(), (",.", ".,") if decimal == "," else (".,", ",.")
+    read = (pl.when(text.str.contains(_grammar(*of))).then(_plain(text, of[0])) for of in orders)
+    return texts.clone().scatter(rows, bare.select(pl.coalesce(*read, text)).to_series())
+
+
+def cast_numbers(texts: pl.Series, decimal: str, declared: bool) -> pl.Series:
+    plain = numerals(texts, decimal, declared)
+    if (numbers := plain.cast(pl.Float64, strict=False)).null_count() > plain.null_count():
+        numbers = plain.to_frame().select(_float(pl.first())).to_series()
     return numbers.set(~numbers.is_finite().fill_null(False), None)
 
 
-def _number(text: pl.Expr, decimal: str) -> pl.Expr:
-    return (
-        _bare(text)
-        .str.replace_many([*SPACERS, "." if decimal == "," else ","], [""])
-        .str.replace(decimal, ".", literal=True)
-        .str.to_lowercase()
-        .replace(WITH_LETTERS)
-        .cast(pl.Float64, strict=False)
-    )
+def _plain(bare: pl.Expr, decimal: str) -> pl.Expr:
+    spacers = [*SPACERS, "." if decimal == "," else ","]
+    return bare.str.replace_many(spacers, [""]).str.replace(decimal, ".", literal=True)
+
+
+def _float(plain: pl.Expr) -> pl.Expr:
+    return plain.str.to_lowercase().replace(WITH_LETTERS).cast(pl.Float64, strict=False)

@@ -22,7 +22,7 @@ TYPES: dict[Type | None, Any] = {
 STEPS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d"}
 STEPS |= {"hour": "1h", "minute": "1m", "second": "1s"}
 PARTS = {"dow": "weekday", "isodow": "weekday", "doy": "ordinal_day"}
-LONGEST_REPLACED = 10_000  # or nested replacements could fill the memory
+LONGEST_MADE = 10_000  # or a text that grows for one value only could fill the memory
 MOST_PLACES = 2**31
 
 
@@ -54,7 +54,7 @@ def _substring(text: pl.Expr, start: pl.Expr, length: pl.Expr) -> pl.Expr:
 
 
 def _position(text: pl.Expr, part: pl.Expr) -> pl.Expr:
-    before = text.str.splitn(part, 2).struct[0].str.len_chars() * (part != "")
+    before = text.str.split(part).list.first().str.len_chars().fill_null(0) * (part != "")
     return (before + 1) * text.str.contains(part, literal=True)
 
 
@@ -66,8 +66,13 @@ def _split_part(text: pl.Expr, mark: str, place: float) -> pl.Expr:
 
 def _replace(text: pl.Expr, old: str, new: str) -> pl.Expr:
     growth = max(len(new) / max(len(old), 1), 1)
-    short = pl.when(text.str.len_chars() * growth <= LONGEST_REPLACED).then(text)
+    short = pl.when(text.str.len_chars() * growth <= LONGEST_MADE).then(text)
     return short.str.replace_all(old, new, literal=True) if old else text
+
+
+def _concat(first: pl.Expr, *rest: pl.Expr) -> pl.Expr:
+    length = pl.sum_horizontal(each.str.len_chars().cast(pl.Int64) for each in (first, *rest))
+    return pl.concat_str(pl.when(length <= LONGEST_MADE).then(first), *rest)
 
 
 def _case(*operands: pl.Expr) -> pl.Expr:
@@ -97,7 +102,7 @@ def _difference(end: pl.Expr, start: pl.Expr, unit: str) -> pl.Expr:
 
 
 def _number_as_text(number: pl.Expr) -> pl.Expr:
-    return (number + 0.0).cast(pl.String).str.strip_suffix(".0")
+    return number.replace(-0.0, 0.0).cast(pl.String).str.strip_suffix(".0")
 
 
 def _time_as_text(time: pl.Expr) -> pl.Expr:
@@ -124,11 +129,11 @@ OPERATORS: dict[str, Callable[..., pl.Expr]] = {
     "/": _divided,
     "//": lambda top, bottom: _trunc(_divided(top, bottom)),
     "%": lambda top, bottom: top.abs() % (bottom.abs() + top.is_null()) * top.sign(),
-    "power": python.pow,
+    "power": lambda x, y: x ** (y + x.is_null()),
     "negate": python.neg,
     "trunc": _trunc,
     "ln": pl.Expr.log,
-    "log": lambda x, base: pl.when(base == 10).then(x.log10()).otherwise(x.log() / base.log()),
+    "log": lambda x, base: _divided(x.log10(), base.log10()),
     "and": pl.all_horizontal,
     "or": pl.any_horizontal,
     "not": python.invert,
@@ -140,7 +145,7 @@ OPERATORS: dict[str, Callable[..., pl.Expr]] = {
     "nullif": lambda value, other: pl.when(value.ne_missing(other)).then(value),
     "greatest": pl.max_horizontal,
     "least": pl.min_horizontal,
-    "concat": pl.concat_str,
+    "concat": _concat,
     "lower": lambda text: text.str.to_lowercase(),
     "upper": lambda text: text.str.to_uppercase(),
     "length": lambda text: text.str.len_chars(),
@@ -169,6 +174,8 @@ CASTS: dict[tuple[str, Type | None], Callable[[pl.Expr], pl.Expr]] = {
 def applied(node: Expression, operands: list[pl.Series]) -> pl.Series:
     """Each operand has one value for each row, or one for all."""
     name, unit = node.operator, [node.value] if node.value else []
+    if max(map(len, operands)) == 1:  # polars rounds a lone row otherwise than one among others
+        return applied(node, [operands[0].new_from_index(0, 2), *operands[1:]]).head(1)
     known = [pl.lit(each[0], each.dtype) if len(each) == 1 else pl.lit(each) for each in operands]
     if name in OF_CONSTANTS:
         found = OF_CONSTANTS[name](known[0], *(each.value for each in node.operands[1:]))

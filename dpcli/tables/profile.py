@@ -76,19 +76,10 @@ def profile(table: Table, request: Request, declared: DeclaredBounds) -> Profile
     user = table.user_column = request.user_column
     table.is_exact = True
     own = list(dict.fromkeys(table.parts[0].columns))
-    joined = (
-        [each for each in table.joined.parts[0].columns if table.is_joined(each)]
-        if table.joined
-        else []
-    )
-    typer, formulas = (
-        typer_of(request.derived, table, request.time_zone),
-        formulas_of(request, table),
-    )
-    added = {
-        name: typer.typed(column(name))
-        for name in (*joined, *(each.name for each in request.derived))
-    }
+    joined = filter(table.is_joined, table.joined.parts[0].columns if table.joined else ())
+    typer = typer_of(request.derived, table, request.time_zone)
+    formulas, derived = formulas_of(request, table), (each.name for each in request.derived)
+    added = {name: typer.typed(column(name)) for name in (*joined, *derived)}
     asked = [*formulas.expressions(), *added.values()]
     reading = table.reading(asked, request.time_zone)
     compared = Inputs(table.parts[0], asked, reading).parsed

@@ -145,9 +145,11 @@ class Table:
         return Kind.EMPTY if self.lenient else self.kinds([column])[column]
 
     def proved_kind(self, column: str) -> Kind:
-        if (kind := self.kinds([column])[column]) not in NUMERIC_KINDS:
-            self._proves(Witnesses.with_words, column, (column,), kind != Kind.TEXT)
-        return kind
+        """Without words a column is no text. As numbers, a mix of other forms is refused."""
+        if (kind := self.kinds([column])[column]) in NUMERIC_KINDS:
+            return kind
+        proved = self._proves(Witnesses.with_words, column, (column,), kind != Kind.TEXT)
+        return kind if proved else Kind.NUMBER
 
     def shows(self, column: str, pattern: str | None = None) -> bool:
         if pattern is None:
@@ -180,14 +182,11 @@ class Table:
         if user is None:
             raise UsageError("--join matches rows on their user. Add --user-col.")
         self.joined.find(user, "--join")
-        reads = [each for each in reads_of(expressions) if self.joined.has(str(each.value))]
-        for name in (
-            each.value for each in reads if each.value != user and self._owns(str(each.value))
-        ):
+        others = (each for each in reads_of(expressions) if each.value != user)
+        reads = [each for each in others if self.joined.has(str(each.value))]
+        for name in filter(self._owns, (str(each.value) for each in reads)):
             raise UsageError(f"--join: both tables have a column '{name}'. Rename one.")
-        return with_joined(
-            reading, self.joined.parts[0], [each for each in reads if each.value != user]
-        )
+        return with_joined(reading, self.joined.parts[0], reads)
 
     def summarise(self, request: Request) -> Units:
         """Read the table, and return what the request asks for about each unit."""

@@ -244,3 +244,35 @@ def test_a_round_with_a_forbidden_expression_is_refused(study, visits, tmp_path)
     path.write_text(path.read_text().replace("cost+1", "sum(cost)"))
     refused = answer(visits, "--party A")
     assert (refused.status, "expressions" in refused.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("own", "others", "flags"),
+    [
+        (["1"] * 9, ["t", "f"], "sum --bounds 0:1"),
+        (["1"] * 9, ["9:00:00", "10:00:00"], "count --where b>9:30"),
+        (["1", "2", "0:01:00"], ["1/31/2024", "12/31/2023"], "count --derive z=b --by z=x"),
+    ],
+)
+def test_one_user_cannot_retype_the_others_cells(cli, write_table, own, others, flags):
+    cells = {"id": [0] * len(own) + [1, 2], "a": [1] * (len(own) + 2), "b": own + others}
+    refused = cli(flags, write_table(cells), "--user-col id --alpha 1")
+    assert (refused.status > 0, refused.out) == (True, "")
+
+
+def test_an_allowed_column_does_not_allow_its_twin_in_another_case(study, save):
+    answer = study("count --where PAY>1 --site-col s --alpha 1", ["A"], "--protects row")
+    assert answer(save("pay,PAY\n1,2\n"), "--party A --allow-col pay").status == 2
+    assert answer(save("Pay\n1\n"), "--party A --allow-col pay").status == 0
+
+
+def test_a_site_is_told_of_dates_as_dates(study, visits):
+    asked = "histogram --value-col at --bins 2024-01..2024-03 --site-col s --alpha 1"
+    said = study(asked, ["A"], "--protects row")(visits, "--party A")
+    assert "between 2024-01-01 and 2024-04-01" in " ".join(said.err.split())
+
+
+def test_a_study_groups_by_two_units_of_one_column(study, visits):
+    asked = "count --by at:weekday --by at:hour --site-col s --alpha 1"
+    said = study(asked, ["A"], "--protects row")(visits, "--party A --allow-col at")
+    assert (said.status, "by 'at:hour':" in " ".join(said.err.split())) == (0, True)

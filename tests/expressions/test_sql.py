@@ -36,6 +36,7 @@ lower(s); upper(s); length(s); trim(s, 'Ln'); ltrim(s, 'n'); rtrim(s, 'y'); left
 left(s, n); right(s, 3); right(s, -1); substr(s, 2); substr(s, 2, 2); substr(s, -3, 2)
 substr(s, 0, 2); substring(s FROM 2 FOR n); replace(s, 'n', '$1'); strpos(s, 'd'); contains(s, '.')
 position('y' IN s); starts_with(s, 'n'); ends_with(s, '%'); split_part(s, '@', 2); s || '-' || n
+strpos('Lyon or NA', s); strpos(s, s); "at" - INTERVAL 1 DAY
 concat(s, '-', n); year("at"); quarter("at"); month(day); week(day); day(day); dayofweek(day)
 isodow(day); dayofyear(day); hour("at"); minute("at"); second("at"); EXTRACT(year FROM day)
 EXTRACT(dow FROM day); date_part('month', day); epoch("at"); dayname(day); monthname(day)
@@ -120,10 +121,12 @@ def test_random_expressions_agree_with_duckdb(path, oracle):
         ("exp(x * 10)", "35"),
         ("CAST(x * 1e8 AS INT)", "35"),
         ("CAST(s AS DOUBLE)", "123467"),
+        (f"s || IF(x > 2, '{'a' * 10_000}', '')", "356"),
         ("day + x * 1e300", "123456"),
         ("year(day + x * 1e6)", "23456"),
         ("left('abc', exp(x)) || substr('abc', -exp(x), exp(x))", "23"),
     ],
+    ids=lambda each: each[:30],
 )
 def test_what_would_fail_is_blank(path, sql, blank):
     assert derived(path, sql).keys() == set("1234567") - set(blank)
@@ -165,6 +168,16 @@ def test_what_would_fail_is_blank(path, sql, blank):
         ("x>10%", "0.1"),
         ("s>5", "holds text"),
         ("s = day AND x > 0", "CAST"),
+        ("day > '01/02/2024'", "'2024-01-31'"),
+        ("CAST(n AS DATE) > day", "holds numbers"),
+        ("at:month=1", "month(at)"),
+        ("x>12:00", "no times of day"),
+        ("n IN ()", "needs a list"),
+        ("n IN (9007199254740993)", "quotes"),
+        ("s=‘Lyon’", "double quotes"),
+        ("s=[Lyon,Nice]", "double quotes"),
+        ("s=Ly*", "LIKE"),
+        ("n=1,000", "without commas"),
         ("x BETWEEN 5 AND 1", "no row can pass"),
         ("s = 'a' AND s = 'b'", "OR"),
         ("n=10000000000000000000..10000000000000000005", "18 digits"),
@@ -186,3 +199,53 @@ def test_derived_columns_cannot_grow_past_the_limit_by_using_each_other(cli, pat
     doubled = [f"--derive=c{step + 1}=c{step} || c{step}" for step in range(40)]
     refused = cli("count --model none --derive c0=s", path, doubled)
     assert (refused.status, "terms" in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize("sql", ["x ^ y", "x ^ 3", "log(2, x)", "x / 10"])
+def test_a_row_alone_gets_the_value_that_it_has_among_others(save, sql):
+    alone = derived(save("id,x,y\n1,0.3,3\n"), sql)
+    assert derived(save("id,x,y\n1,0.3,3\n2,5,6\n"), sql)["1"] == alone["1"]
+
+
+SPELLED = """id,code,long,clock,quarter,price,share
+1,4280,9007199254740992,8:30,2024-Q1,"$1,200.50","1,5"
+2,250,9007199254740993,14:00,2024-Q2,$3.00,"2,5"
+3,401,9007199254740994,9:15,2024-Q2,$3.00,3
+4,V30,1,7:00,2024-Q2,$3.00,3
+5,E11,1,7:00,2024-Q2,$3.00,3
+"""
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "code = '4280'",
+        "long = '9007199254740993'",
+        "clock>=9:30",
+        "clock BETWEEN '08:00' AND '9:00'",
+        "quarter=2024-Q1",
+        "price=1200.5",
+        "share=1.5",
+        "CAST(share AS DOUBLE) < 2",
+    ],
+)
+def test_a_condition_finds_its_one_row_however_it_is_spelled(save, condition):
+    assert dpcli.count(save(SPELLED), where=condition, model="none").estimates[0].estimate == 1
+
+
+def test_a_cast_follows_the_declared_decimal_mark(save):
+    table = save("id;x\n1;1.234\n2;0,5\n")
+    total = dpcli.sum(table, derive="z=x::DOUBLE", value_col="z", decimal=",", model="none")
+    assert total.estimates[0].estimate == 1234.5
+
+
+@pytest.mark.parametrize(
+    "flags", ["--where day=2024-01 --where day=2024-02", "--where s=Lyon --by s=Nice,Metz"]
+)
+def test_lists_of_keys_that_share_none_are_refused(cli, path, flags):
+    assert "no row can pass" in cli("count --model none", path, flags).err
+
+
+def test_a_histogram_has_a_bin_for_each_year(path):
+    found = dpcli.histogram(path, value_col="day", bins="2023..2024", model="none")
+    assert [each.estimate for each in found.estimates] == [3, 3]
