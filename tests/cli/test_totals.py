@@ -222,7 +222,7 @@ def test_a_sum_without_bounds_holds_the_plain_total_of_either_sign(negative):
         ("count --alpha 1 --model item-cdp --of users", "--user-col"),
         ("count --alpha 1 --model item-cdp --cap 5", "--cap"),
         ("count --alpha 1 --user-col id --bounds 0:1", "--where"),
-        ("count --alpha 1 --user-col id --where day==1", "!="),
+        ("count --alpha 1 --user-col id --where day=>1", "SQL"),
         ("count --alpha 1 --user-col id --by g=1..2000 --by day=1..2000", "fewer keys"),
         ("histogram --alpha 1 --user-col id --value-col x", "--bounds"),
         ("histogram --alpha 1 --user-col id --value-col x --bins 5,1", "rising"),
