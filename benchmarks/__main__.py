@@ -34,6 +34,7 @@ TABLES = (
     "everyday",
     "accuracy_neighbours",
     "accuracy_inference",
+    "accuracy_tables",
 )
 
 

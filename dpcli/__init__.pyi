@@ -146,7 +146,10 @@ def count(
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     other: bool | None = None,
     cap: float | None = None,
+    margins: bool | None = None,
     of: str | None = None,
+    percent: str | None = None,
+    test: bool | None = None,
 ) -> Release:
     """Count rows or users, in all or by group.
 
@@ -184,7 +187,10 @@ def count(
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
     other: With one --by: a group for all other rows.
     cap: The most that one user adds to all groups. Default: found privately.
+    margins: Also the totals over each by and over all.
     of: What is counted. Default: rows.
+    percent: Each group's share of all, or of its key of C.
+    test: With two --by: test that they are independent.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """
@@ -225,6 +231,7 @@ def sum(
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     other: bool | None = None,
     cap: float | None = None,
+    margins: bool | None = None,
     value_col: str | Sequence[str] | None = None,
 ) -> Release:
     """Add up a column, in all or by group.
@@ -263,6 +270,7 @@ def sum(
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
     other: With one --by: a group for all other rows.
     cap: The most that one user adds to all groups. Default: found privately.
+    margins: Also the totals over each by and over all.
     value_col: One, or a list. Default: every other numeric column.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
@@ -387,6 +395,7 @@ def histogram(
     by: str | Sequence[str] | Mapping[str, Any] | None = None,
     other: bool | None = None,
     cap: float | None = None,
+    margins: bool | None = None,
     value_col: str | Sequence[str] | None = None,
     of: str | None = None,
     bins: int | str | Sequence[Any] | None = None,
@@ -427,6 +436,7 @@ def histogram(
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
     other: With one --by: a group for all other rows.
     cap: The most that one user adds to all groups. Default: found privately.
+    margins: Also the totals over each by and over all.
     value_col: Default: the one other numeric column.
     of: Count rows (default), or the users with a row in the bin.
     bins: N equal bins over bounds (default 10), edges (0,10,100) or periods

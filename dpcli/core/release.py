@@ -29,12 +29,14 @@ class Estimate:
     difference: float | None = None  # from the baseline's estimate
     difference_interval: Range | None = None  # 95%, for the population
     p_value: float | None = None  # two-sided, against the null value or the baseline
+    share: float | None = None  # of the total that the release's `percent` names, from 0 to 1
+    share_interval: Range | None = None
     odds_ratio: float | None = None  # e to the estimate, in a logistic regression
     odds_ratio_interval: Range | None = None
 
 
 OPTIONAL_FIELDS = (
-    *("group", "q", "bin", "lost"),
+    *("group", "q", "bin", "lost", "share", "share_interval"),
     *("population_interval", "difference", "difference_interval", "p_value"),
     *("odds_ratio", "odds_ratio_interval"),
 )
@@ -47,6 +49,14 @@ class Population:
     draws: str  # what is taken as independent: "users" or "rows"
     null: float | None
     baseline: str | None
+
+
+@dataclass(frozen=True)
+class Independence:
+    """The test that a table's two groupings are independent."""
+
+    p_value: float
+    draws: str  # what is taken as independent: "users" or "rows"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +106,8 @@ class Release(Shown):
     estimates: list[Estimate]
     error_from: list[str] = field(default_factory=list)  # in `interval`: "privacy", "sampling"
     population: Population | None = None
+    percent: str | None = None  # shares are of "all", or of each key of this column
+    test: Independence | None = None
     minimax: Minimax | None
     steps: list[str]
     notes: list[str]
@@ -108,8 +120,9 @@ class Release(Shown):
             for name in OPTIONAL_FIELDS:
                 if estimate[name] is None:
                     del estimate[name]
-        if self.name is None:
-            del record["name"]
+        for name in ("name", "percent", "test"):
+            if record[name] is None:
+                del record[name]
         return record
 
 

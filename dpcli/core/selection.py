@@ -24,6 +24,7 @@ WHOLE = "-?[0-9]{1,18}"
 NO_KEY = re.compile(r"['‘“].*['’”]|[(\[{][^)\]}]*|.*[^\W\d]{2}[*%]|[*%][^\W\d]{2}.*")
 THOUSANDS = r"[1-9][0-9]{0,2}(?:,000)+"
 OTHER = "(other)"
+ALL = "(all)"  # the key of a margin
 # One text for each `--by`.
 Group = tuple[str, ...]
 # Takes a file with one key a line, and the flag that names it.

@@ -1,7 +1,7 @@
 """How a release is laid out, as plain data. `cli` draws it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from dpcli.core.release import Estimate, Range, Record, Release
@@ -143,14 +143,49 @@ def grouped_csv(release: Release, more: Sequence[str] = ()) -> tuple[Sequence[st
     )
 
 
+def with_shares_and_test(
+    release: Release, header: Sequence[str], lines: Lines
+) -> tuple[Sequence[str], Lines]:
+    """The `csv`, with more columns only where a flag asked for them."""
+    names = ["share", "share_lo", "share_hi"] if release.percent else []
+    tested = {"p_value": release.test.p_value} if release.test else {}
+    return [*header, *(name + "_" * (name in release.by) for name in [*names, *tested])], (
+        (*line, *[each.share, *(each.share_interval or [None] * 2)][: len(names)], *tested.values())
+        for each, line in zip(release.estimates, lines, strict=True)
+    )
+
+
 def keyed_estimates(release: Release) -> Lines:
-    return ([*keys_of(each), *(each.bin or ())[:1], each.estimate] for each in release.estimates)
+    for each in release.estimates:
+        share = ["" if each.share is None else each.share] if release.percent else []
+        yield [*keys_of(each), *(each.bin or ())[:1], each.estimate, *share]
+
+
+def share_title(release: Release) -> str:
+    return "share of all" if release.percent == "all" else f"share of each {release.percent}"
+
+
+def in_percent(estimates: Sequence[Estimate]) -> list[Estimate]:
+    """Their shares as estimates of their own."""
+    return [
+        replace(each, name="%", estimate=100 * each.share, interval=(100 * lo, 100 * hi))
+        for each in estimates
+        if each.share is not None and each.share_interval
+        for lo, hi in [each.share_interval]
+    ]
+
+
+def _grouped_figure(release: Release, label: str) -> tuple[str, Intervals]:
+    if release.percent:
+        subject = f"{release.estimand}, as a {share_title(release)}"
+        return subject, Intervals(in_percent(release.estimates), label)
+    return release.estimand, Intervals(release.estimates, label)
 
 
 def grouped_view(label: str, more: Sequence[str] = ()) -> View[Release]:
     return View(
         body=lambda release: [GroupTable(release.estimates, label)] * bool(release.estimates),
         plain=keyed_estimates,
-        csv=lambda release: grouped_csv(release, more),
-        figure=lambda release: (release.estimand, Intervals(release.estimates, label)),
+        csv=lambda release: with_shares_and_test(release, *grouped_csv(release, more)),
+        figure=lambda release: _grouped_figure(release, label),
     )

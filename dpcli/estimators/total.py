@@ -1,7 +1,7 @@
 """Counts and sums for each group: noisy totals under a cap on what one unit adds."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,14 @@ from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.capped import (
     Cap,
     Contributions,
+    Totals,
     capped_totals,
     counts,
     totals_rounds,
 )
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.figures import Figures
+from dpcli.estimators.primitives.intervals import NORMAL_95
 from dpcli.estimators.primitives.selection import bonferroni_threshold, laplace_share
 from dpcli.estimators.primitives.sums import Sums
 from dpcli.estimators.scalar.mean import mean_rounds, scalar_mean
@@ -30,6 +32,17 @@ from dpcli.privacy.steps.step import Summary
 
 # The chance that any empty group goes without the mark of being lost.
 FALSE_SIGHTING = 0.05
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Each group's total, and what it takes to add some of them up."""
+
+    figures: Figures
+    held: Contributions
+    sums: Sums  # unbiased under the cap, and so behind every interval
+    unfloored: Floats  # the figures' values, with those below 0 left there
+    blind: bool = False  # the cap may be far too small
 
 
 def contributions(
@@ -46,17 +59,29 @@ def contributions(
     return Contributions(summary, width, bounds.lo < 0, (row, row), (limit, limit))
 
 
-def group_totals(allowance: Allowance, held: Contributions, cap: float | None) -> Asking[Figures]:
+def group_totals(allowance: Allowance, held: Contributions, cap: float | None) -> Asking[Measured]:
     if allowance.model == Model.NONE:
         means, _ = yield from exact_moments(allowance, held.summary)
-        return Figures.exact(means * allowance.units, 0 * means)
+        figures = Figures.exact(means * allowance.units, 0 * means)
+        return _as_they_are(figures.rounded() if held.whole else figures, held)
     if _is_one_mean(allowance, held, cap):
-        return (yield from _by_the_mean(allowance, held))
+        return _as_they_are((yield from _by_the_mean(allowance, held)), held)
     found = yield from capped_totals(allowance, held, cap)
-    figures = _figures(found.sums, held.signed)
-    if found.tight:
-        figures = figures.quieted(_figures(found.tight, held.signed), found.sums.reach)
-    return replace(figures, stages=found.stages, cap=found.cap, lost=figures.lost | found.blind)
+    figures, unfloored = (_quietest(found, signed) for signed in (held.signed, True))
+    figures = replace(figures, stages=found.stages, cap=found.cap, lost=figures.lost | found.blind)
+    return Measured(figures, held, found.sums, unfloored.values, found.blind)
+
+
+def _as_they_are(figures: Figures, held: Contributions) -> Measured:
+    sums = Sums(figures.values, figures.errors**2, NORMAL_95, math.nan)
+    return Measured(figures, held, sums, figures.values)
+
+
+def _quietest(found: Totals, signed: bool) -> Figures:
+    figures = total_figures(found.sums, signed)
+    if found.tight is None:
+        return figures
+    return figures.quieted(total_figures(found.tight, signed), found.sums.reach)
 
 
 def total_rounds(allowance: Allowance, held: Contributions, cap: float | None) -> Rounds:
@@ -83,7 +108,7 @@ def _by_the_mean(allowance: Allowance, held: Contributions) -> Asking[Figures]:
     )
 
 
-def _figures(sums: Sums, signed: bool) -> Figures:
+def total_figures(sums: Sums, signed: bool) -> Figures:
     values = sums.values if signed else np.maximum(sums.values, 0)
     ends = np.column_stack([sums.values, values]) + np.outer(sums.reach * sums.errors, [-1, 1])
     lost = _lost(np.abs(values), sums)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from dpcli.core.release import Estimate, Population, Range, Release
 from dpcli.core.text import printable
-from dpcli.core.view import EstimateTable, GroupTable
+from dpcli.core.view import EstimateTable, GroupTable, in_percent, share_title
 from dpcli.core.wording import to_precision
 
 if TYPE_CHECKING:
@@ -31,9 +31,10 @@ def estimate_tables(
     keyed = isinstance(section, GroupTable) and labels_of(shown[0], "")
     name_title = section.label * (not keyed or len({each.name for each in section.estimates}) > 1)
     if release.alpha is None and not asked and not any(each.std_error for each in shown):
-        yield _table(shown, name_title, {"estimate": [f"{each.estimate:,.12g}" for each in shown]})
+        columns = {"estimate": [f"{each.estimate:,.12g}" for each in shown]}
     else:
-        yield _table(shown, name_title, _figures(shown, asked, explain))
+        columns = _figures(shown, asked, explain)
+    yield _table(shown, name_title, columns | _shares(shown, release))
     if any(each.lost for each in shown):
         yield f"{LOST} lost in the noise"
     if more := len(section.estimates) - len(shown):
@@ -97,6 +98,25 @@ def _figures(shown: Sequence[Estimate], asked: Population | None, explain: bool)
     return columns
 
 
+def _shares(shown: Sequence[Estimate], release: Release) -> Columns:
+    if not release.percent:
+        return {}
+    shares = [next(iter(in_percent([each])), None) for each in shown]
+    columns = {share_title(release): [percentage(each) if each else "" for each in shares]}
+    if release.alpha is not None:
+        # A space keeps this title apart from that of the counts' intervals.
+        columns[" 95% interval"] = [
+            f"{_span(each.interval)}%" if each and each.interval[0] < each.interval[1] else ""
+            for each in shares
+        ]
+    return columns
+
+
+def percentage(share: Estimate) -> str:
+    lo, hi = share.interval
+    return f"{share.estimate:.1f}%" if lo == hi else f"{_within(share.estimate, share.interval)}%"
+
+
 def _differences(compared: Sequence[Estimate], title: str) -> Columns:
     return {
         title: [
@@ -117,6 +137,10 @@ def _within(value: float, ends: Range | None) -> str:
 
 def _span(ends: Range | None) -> str:
     return " to ".join(_within(end, ends) for end in ends or ())
+
+
+def p_words(p: float) -> str:
+    return f"p {'= ' * (p >= LEAST_P)}{_p_value(p)}"
 
 
 def _p_value(p: float | None) -> str:

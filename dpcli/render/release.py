@@ -10,8 +10,9 @@ from dpcli.core.text import printable
 from dpcli.core.view import Chart, EstimateTable, GroupTable, population_lines
 from dpcli.core.wording import budget_words, listed, span, to_precision
 from dpcli.render.chart import TerminalChart, plot_chart
+from dpcli.render.cross_table import cross_tables
 from dpcli.render.group_plot import plot_intervals
-from dpcli.render.group_table import estimate_tables, labels_of
+from dpcli.render.group_table import estimate_tables, labels_of, p_words
 from dpcli.statistics import STATISTICS
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ def asides(release: Release, format: str, explain: bool) -> Iterator[str]:
     """What `csv` and `plain` have no place for."""
     if format == "plain":
         yield from population_lines(release)
+        if release.test:
+            yield f"Test of independence: p_value {release.test.p_value}"
     yield from STATISTICS[release.command].view.asides(release)
     if format == "plain" and (lost := [each for each in release.estimates if each.lost]):
         names = [" ".join(labels_of(each, "").values()) or each.name for each in lost]
@@ -59,6 +62,8 @@ def plot_release(path: str, release: Release) -> None:
     subject, chart = figure(release)
     promise = f"α = {release.alpha:g}" if release.private else "NOT PRIVATE"
     title = f"{_with_limits(subject, release)} ({release.model}, {promise})"
+    if release.test:
+        title += f". Independence: {p_words(release.test.p_value)}"
     if isinstance(chart, Chart):
         plot_chart(path, chart, title)
     else:
@@ -68,9 +73,16 @@ def plot_release(path: str, release: Release) -> None:
 def _body(release: Release, explain: bool) -> Iterator["RenderableType"]:
     for section in STATISTICS[release.command].view.body(release):
         if isinstance(section, EstimateTable | GroupTable):
-            yield from estimate_tables(section, release, explain)
+            crossed = [] if explain else cross_tables(section.estimates, release)
+            yield from crossed or estimate_tables(section, release, explain)
         else:
             yield TerminalChart(section) if isinstance(section, Chart) else section
+    if test := release.test:
+        yield ""
+        yield printable(
+            f"Independence of {' and '.join(release.by)}: {p_words(test.p_value)}, "
+            f"with {test.draws} as the draws"
+        )
 
 
 def title_of(release: Release) -> str:

@@ -14,7 +14,7 @@ from dpcli.core.bounds import Bounds
 from dpcli.core.errors import UsageError
 from dpcli.core.kinds import Kind
 from dpcli.core.numbers import between, whole
-from dpcli.core.options import METHOD, OUTPUT, Names, option
+from dpcli.core.options import METHOD, OUTPUT, Names, option, switch
 from dpcli.core.periods import parse_period, parse_time, seconds, written
 from dpcli.core.queries import Asking
 from dpcli.core.release import Bin
@@ -24,6 +24,7 @@ from dpcli.core.selection import MOST_GROUPS, count_groups, is_declared, listed_
 from dpcli.core.view import grouped_view
 from dpcli.core.wording import listed
 from dpcli.statistics.common import Common
+from dpcli.statistics.cross_table import CrossTable
 from dpcli.statistics.draft import capped_amount
 from dpcli.statistics.grouped import Grouped, Question, check_of, of_option
 from dpcli.statistics.header import Header
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from dpcli.estimators.primitives.capped import Contributions
     from dpcli.estimators.primitives.figures import Figures
     from dpcli.estimators.primitives.groups import FoundGroups
+    from dpcli.estimators.total import Measured
 
 DEFAULT_BINS, MOST_BINS = 10, 1000
 # A group that is large enough to be chosen has a clear count of users on the little that is left.
@@ -51,6 +53,10 @@ class _Total(Grouped):
         "The most that one user adds to all groups. Default: found privately.",
         number=between("1e-100", "1e100", "50"),
     )
+    margins: bool | None = switch(OUTPUT, "Also the totals over each --by and over all.")
+
+    def _cross_table(self, common: Common, of: str) -> CrossTable:
+        return CrossTable(common, of, bool(self.margins))
 
     def _job(
         self,
@@ -89,13 +95,13 @@ class _Total(Grouped):
             columns = (held_in((), groups, at) for at in range(len(names)))
             return max(total_rounds(whole, held, self.cap) for held in columns)
 
-        def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
+        def measure(part: Allowance, found: FoundGroups, column: int) -> Asking[Measured]:
             from dpcli.estimators.total import group_totals
 
-            held = held_in(found.cells, len(found.groups), column)
-            figures = yield from group_totals(part, held, self.cap)
-            whole_numbers = common.budget is None and of != "sums"
-            return figures.rounded() if whole_numbers else figures
+            return group_totals(part, held_in(found.cells, len(found.groups), column), self.cap)
+
+        def estimator(part: Allowance, found: FoundGroups, column: int) -> Asking[Figures]:
+            return (yield from measure(part, found, column)).figures
 
         parts = [{"bin": each} for each in bins] or [{}]
         question = Question(
@@ -104,7 +110,7 @@ class _Total(Grouped):
         question = replace(question, searches=self.cap is None, capped=capped_amount(unit, of))
         if of == "users" and not bins:
             question = replace(question, keys_share=USERS_KEYS_SHARE)
-        return question.job(plans_by_size=False)
+        return self._cross_table(common, of).job(question, measure)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +125,16 @@ class Count(_Total):
     view = grouped_view("count")
 
     of: str | None = of_option("What is counted. Default: rows.")
+    percent: str | None = option("all|C", OUTPUT, "Each group's share of all, or of its key of C.")
+    test: bool | None = switch(OUTPUT, "With two --by: test that they are independent.")
+
+    def _cross_table(self, common: Common, of: str) -> CrossTable:
+        # A column is named in any letter case, as in --by.
+        spelled = {each.column.casefold(): each.column for each in common.by}
+        percent = self.percent
+        if percent is not None and percent not in ("all", *spelled.values()):
+            percent = spelled.get(percent.casefold(), percent)
+        return CrossTable(common, of, bool(self.margins), percent, bool(self.test))
 
     def plan(self, common: Common, header: Header) -> Job:
         check_of(common, of := self.of or "rows")

@@ -45,6 +45,16 @@ def test_sites_answer_for_each_group(trial, table, command, neighbours):
     assert trial.read("round-001.json")["asks"] == "answers"  # no size is stated
 
 
+def test_sites_give_margins_shares_and_a_test(trial, table):
+    flags = "--by g=a,b --by x=2,8 --margins --percent all --test --cap 2 --alpha 8"
+    trial.open(f"count {SITES} {flags}", [0, 1], "--alpha 8")
+    release = trial.finish(table, "--party-col site")
+    assert figures(release) == pytest.approx([800, 0, 800, 0, 400, 400, 800, 400, 1200], abs=10)
+    assert release["estimates"][0]["share"] == pytest.approx(2 / 3, abs=0.01)
+    assert release["test"]["p_value"] < 1e-6
+    assert trial.spent() == 8
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("command", TRUTH)
 def test_users_answer_whether_or_not_they_pass(trial, table, command):

@@ -23,6 +23,7 @@ from dpcli.privacy.rules import made_up, rehearse
 from dpcli.privacy.steps import AnyStep
 from dpcli.privacy.steps.basic import Holding, OneHot
 from dpcli.privacy.steps.groups import Amounts, Clipped, Halves, Keep, WithValue
+from dpcli.privacy.steps.independence import Misfit
 from dpcli.privacy.steps.sparse import Pick, WithRest
 from dpcli.privacy.steps.step import Step, summarise
 from dpcli.study.codec import decode, encode
@@ -52,6 +53,7 @@ READINGS = [
 LONGER = [
     (READINGS[0], (Holding((1,)), Pick(0))),
     (READINGS[-1], (WithValue(0), Clipped(-1.0, 1.0), Amounts("sums"))),
+    (READINGS[3], (Amounts("sums"), Misfit((1.0, 0.5, 2.0), (0.6, 0.8, 0.0)))),
     (READINGS[-1], (WithValue(0), Halves("users", 0, -1.0, 1.0))),
 ]
 CHOICES = {

@@ -49,6 +49,23 @@ def _moments(block: Block) -> Moments:
 
 
 @dataclass(frozen=True)
+class ExactProducts(ExactMoments):
+    """Not private: the sum of each unit's sparse vector times itself, as (width, width)."""
+
+    def run(self, held: Held, entropy: Entropy) -> Floats:
+        return reduce(np.add, held.each(_products))
+
+
+def _products(block: Block) -> Floats:
+    from scipy.sparse import csr_array
+
+    data = block.numbers
+    assert isinstance(data, Entries)
+    vectors = csr_array((data.value, (data.unit, data.key)), data.shape)
+    return (vectors.T @ vectors).toarray()
+
+
+@dataclass(frozen=True)
 class ExactKeys(ExactMoments):
     """Not private: every group that occurs."""
 

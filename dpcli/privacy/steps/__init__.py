@@ -28,6 +28,7 @@ from dpcli.privacy.steps.groups import (
     WithNegatives,
     WithValue,
 )
+from dpcli.privacy.steps.independence import Misfit
 from dpcli.privacy.steps.ranks import CappedRanks, Distances, OneGroup, RankPaths, Ranks, RankSize
 from dpcli.privacy.steps.regression import (
     Downweight,
@@ -101,4 +102,5 @@ AnyStep = (
     | CappedRanks
     | RankPaths
     | RankSize
+    | Misfit
 )

@@ -61,12 +61,17 @@ def read_out(study: Study, history: History) -> ReadOut | None:
         estimates=list(filter(None, found.estimates)),
         minimax=None,
         stages=[Stage(f"The figures were read from the answers to {len(used):,} of the queries")],
-        notes=[] if all(found.estimates) else [UNREAD],
+        notes=[] if all(found.estimates) and not _beyond_cells(study) else [UNREAD],
         record=found.record if target is None else _at_target(study),
     )
     setting = setting_of(study, common, last.sizes)
     ending = Ending(common, setting, draft, _turnout(study, history), [READ_OUT])
     return ReadOut(ending, _share(study, used), all(found.estimates))
+
+
+def _beyond_cells(study: Study) -> bool:
+    """A readout has a table's cells alone."""
+    return any(map(study.options.get, ("margins", "percent", "test")))
 
 
 def _answered(study: Study, history: History, kinds: Sequence[Kind]) -> list[Answered]:
