@@ -723,10 +723,12 @@ def regress(
     rounds: int | None = None,
     value_col: str | Sequence[str] | None = None,
     feature_col: str | Sequence[str] | None = None,
+    family: str = 'linear',
     sparsity: int | None = None,
     target: str | None = None,
+    population: bool | None = None,
 ) -> Release:
-    """Fit a linear regression. It has no local model.
+    """Fit a linear or a logistic regression. It has no local model.
 
     source: A path, a list of paths, or a polars or pandas frame.
     separator: Between fields: , ; | or tab.
@@ -762,8 +764,10 @@ def regress(
     value_col: The response.
     feature_col: One, or a list. Default: every other numeric column. With KEYS, an
         indicator for each key after the first.
+    family: linear, or logistic for a response of 0 or 1.
     sparsity: Keep the S features that matter most.
     target: Estimate for this site, borrowing from others.
+    population: Also give an interval for the users' population.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """

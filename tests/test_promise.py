@@ -42,6 +42,13 @@ CALLS = {
     "regress": [
         {"value_col": "x", "feature_col": ["y", "z"]},
         {"value_col": "x", "feature_col": ["y", "z"], "sparsity": 1, "target": "1"},
+        {
+            "value_col": "x",
+            "feature_col": "y",
+            "family": "logistic",
+            "population": True,
+            "rows_per_user": 3,
+        },
     ],
 }
 CASES = [

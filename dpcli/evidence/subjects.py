@@ -110,6 +110,7 @@ def _across_sites() -> list[Subject]:
     mean = Subject("mean", ["x"], (0.2, 0.4), (-FAR, FAR), "target", target, models=FEDERATED)
     near, far = ([-0.5, -0.2], [0.5, 0.2]), ([FAR, -FAR], [FAR, FAR])
     line = Subject("regress", ["x", "y"], near, far, own={"value_col": "y"}, models=TRUSTED)
+    odds, ones = {"family": "logistic", "population": True}, ([-0.5, 0], [0.5, 1])
     # A sparse fit on fewer features would have no need to screen them.
     features, zeros = numbered("x", 6), [0] * 4
     wide = {
@@ -123,6 +124,7 @@ def _across_sites() -> list[Subject]:
     return [
         mean,
         line,
+        line.but("logistic", own=line.own | odds, near=ones, models=CENTRAL, rounds=4, effort=0.3),
         line.but("target", own=line.own | target, models=FEDERATED, gaussian=True),
         line.but(
             "sparse",

@@ -13,6 +13,7 @@ from dpcli.render.chart import TerminalChart, plot_chart
 from dpcli.render.cross_table import cross_tables
 from dpcli.render.group_plot import plot_intervals
 from dpcli.render.group_table import estimate_tables, labels_of, p_words
+from dpcli.render.odds import odds_table
 from dpcli.statistics import STATISTICS
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def table_of(release: Release, explain: bool = False) -> list["RenderableType"]:
 
 
 def figures_of(release: Release, explain: bool = False) -> list["RenderableType"]:
-    return [_heading(release), "", *_body(release, explain)]
+    return [_heading(release), "", *_body(release, explain), *odds_table(release)]
 
 
 def asides(release: Release, format: str, explain: bool) -> Iterator[str]:

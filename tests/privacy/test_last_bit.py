@@ -19,6 +19,7 @@ from dpcli.privacy.steps.density import Bins, Cosines, Knots, Smear
 from dpcli.privacy.steps.regression import (
     Downweight,
     Leanings,
+    Logistic,
     Mix,
     NormBins,
     Products,
@@ -42,6 +43,7 @@ def summaries(width):
         *((means, step) for step in (mix, Rotate(1), ProjectionSigns(3, 1), JointCell(2))),
         *((means, step) for step in (Norm("l1"), Norm("l2"), Marks(2), Sketch(1, 1))),
         *((means, NormBins(power, (1.0, 9.0))) for power in (1, 2)),
+        (rows, Logistic(slopes)),
         (Columns(every[::-1]), Norm()),
         (bins, Cosines(width)),
         (bins, Knots(width)),

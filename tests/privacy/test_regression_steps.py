@@ -15,6 +15,7 @@ SCORES = steps.Scores((0.1, 0.2, 0.3))
 SUMMARIES = [
     (SCALED, steps.Downweight(0.3), steps.Products((0, 1, 1), (0, 1, 3))),
     (SCALED, steps.Mix(tuple(np.arange(16.0))), SCORES),
+    (SCALED, steps.Logistic((0.1, 0.2, 0.3)), steps.Products((0, 1, 1), (0, 1, 3))),
     (SCALED, SCORES, steps.NormBins(1, (0.1, 0.2, 0.4))),
     (SCALED, SCORES, steps.NormBins(2, (0.1, 0.2, 0.4))),
     (SCALED, steps.Leanings((0.1, 0.2, 0.3), (1,))),

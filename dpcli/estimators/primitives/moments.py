@@ -20,7 +20,7 @@ from dpcli.estimators.primitives.clip import choose_cap
 from dpcli.estimators.primitives.newton import Equations
 from dpcli.estimators.primitives.sums import Shape, noisy_sum, site_sums, sum_error
 from dpcli.privacy.steps.basic import Norm, Power, Rescale
-from dpcli.privacy.steps.regression import Mix, Products
+from dpcli.privacy.steps.regression import Logistic, Mix, Products
 from dpcli.privacy.steps.step import Summary, as_tuple
 
 # A row of usual length has room for a residual of this many scales of the response.
@@ -38,6 +38,9 @@ WEIGHED_UNITS = 1.5
 # Far beyond the usual, caps are widened no further than to these errors: relative for the Gram
 # matrix, and in scales of the response for the score.
 AFFORDABLE_GRAM_ERROR, AFFORDABLE_SCORE_ERROR = 0.06, 0.015
+# The longest logistic scores are of a few far rows that defy the fit, and so pull the same way.
+# Their cap is widened by up to this factor, while its noise is within this share of sampling error.
+FAR_SCORES, AFFORDABLE_BESIDE_SAMPLING = 4, 0.4
 # The Gram matrix gets enough of the vector for this relative error, within these shares.
 WANTED_GRAM_ERROR, GRAM_SHARES = 0.13, (0.05, 0.75)
 # For the spread of the units' scores, which gives the sampling error.
@@ -58,6 +61,7 @@ class Design:
     largest_residual: float
     level: float = 1  # a usual eigenvalue of the units' mean Gram matrix
     rare_events: bool = False  # most responses are tied, so the few largest residuals make the fit
+    logistic: bool = False  # the rows are weighted for a Newton step of a logistic regression
 
     @property
     def size(self) -> int:
@@ -69,13 +73,20 @@ class Design:
 
     def products(self, gram: bool = True, score: bool = True) -> Summary:
         """A unit's mean products of the terms with each other, and with the residual."""
-        matrix = np.eye(self.size + 1)
-        matrix[:-1, :-1], matrix[-1, :-1] = self.mix, -self.anchor @ self.mix
         wanted = np.repeat([gram, score], [len(self.pairs[0]), self.size])
         left = np.append(self.pairs[0], np.arange(self.size))[wanted]
         right = np.append(self.pairs[1], [self.size] * self.size)[wanted]
         step = Products(tuple(left.tolist()), tuple(right.tolist()))
-        return (*self.rows, Mix(as_tuple(matrix)), step)
+        return (*self.rows, *self._residuals(), step)
+
+    def _residuals(self) -> Summary:
+        """These mix a row's terms, and put its residual in place of its response."""
+        matrix = np.eye(self.size + 1)
+        matrix[:-1, :-1] = self.mix
+        if self.logistic:
+            return Mix(as_tuple(matrix)), Logistic(as_tuple(self.anchor))
+        matrix[-1, :-1] = -self.anchor @ self.mix
+        return (Mix(as_tuple(matrix)),)
 
     def halves(self, power: int) -> Floats:
         """Over these, the products have the norm of the Gram matrix, where most stand twice."""
@@ -98,6 +109,7 @@ class Caps:
 @dataclass(frozen=True)
 class Measured:
     equations: Equations
+    caps: Caps
     reach: float  # standard errors in half of a 95% interval
     capped: bool  # some unit inside the bounds could lose weight, so the title must say so
     mean_square: float  # of the length of a unit's score, erring upwards; 0 unless asked for
@@ -148,8 +160,11 @@ def _generous_caps(allowance: Allowance, design: Design) -> Asking[tuple[Caps, A
     parts = zip(shares, searches, strict=True)
     score, *gram = yield from together([search(part, *each) for part, each in parts])
     # A fit that is lost in its noise is worse than a few more units that weigh less.
-    room = AFFORDABLE_SCORE_ERROR * rest.units / sum_error(rest, design.width, usual.shape)
-    score = min(score, max(room, usual.score * GENEROUS))
+    noise = sum_error(rest, design.width, usual.shape)
+    score = min(score, max(AFFORDABLE_SCORE_ERROR * rest.units / noise, usual.score * GENEROUS))
+    if design.logistic:
+        room = AFFORDABLE_BESIDE_SAMPLING * math.sqrt(rest.units) / noise
+        score = max(score, min(FAR_SCORES * score, room, most.score))
     if design.rare_events:
         score = max(score, usual.score)
     affordable = usual.gram * max(AFFORDABLE_GRAM_ERROR / gram_error(rest, design, usual), 1)
@@ -208,7 +223,7 @@ def measure_last(
     most = _limits(design, caps.power)
     capped = caps.gram < most.gram or caps.score < most.score
     return Measured(
-        equations, reach, capped, sum(scatter), (*steps, rest.stage("paid for the fit"))
+        equations, caps, reach, capped, sum(scatter), (*steps, rest.stage("paid for the fit"))
     )
 
 

@@ -44,6 +44,7 @@ class Scale:
     spread: float  # roughly the standard deviation
     tied: bool = False  # nearly all rows share one value, and the others may lie anywhere
     clips: bool = True  # whether values are cut to the bounds
+    gap: float = 0  # between two values that nearly all rows share, or the most that it could be
 
     @classmethod
     def filling(cls, bounds: Bounds) -> "Scale":
@@ -96,7 +97,7 @@ def find_scales(
 ) -> Asking[tuple[list[Scale], Allowance]]:
     """Columns without bounds are searched for. Then the `wanted` get a look, if that is cheap."""
     searched = [index for index, each in enumerate(bounds) if each is None]
-    cost = _count_error(allowance) * len(searched) * LOOKS_A_SEARCH / LOOK_ERRORS[0]
+    cost = count_error(allowance) * len(searched) * LOOKS_A_SEARCH / LOOK_ERRORS[0]
     share = float(np.clip(cost, *SEARCH_SHARES))
     searching = allowance.before(allowance.rounds > 2)
     clips, rest = yield from find_ranges(searching, list(map(EachRow, searched)), share)
@@ -105,7 +106,7 @@ def find_scales(
     windows = {at: bounds[at] or found[at].window for at in wanted}
     rest, least = rest.until(allowance), LEAST_LEFT * rest.alpha
     for look in range(MOST_LOOKS):
-        error = _count_error(rest) * len(windows)
+        error = count_error(rest) * len(windows)
         affordable = error <= LOOK_ERRORS[1] * LOOK_SHARES[1] and rest.alpha >= least
         if not windows or not affordable or rest.rounds < 1:
             break
@@ -128,7 +129,7 @@ def scales_stages(whole: Allowance, rest: Allowance) -> list[Stage]:
     return [spent.stage("found where the columns' values lie")] if spent.alpha else []
 
 
-def _count_error(allowance: Allowance) -> float:
+def count_error(allowance: Allowance) -> float:
     return sum_error(allowance, 1, "l1") / allowance.units
 
 
@@ -156,10 +157,13 @@ def _look(
     centre = float(shares @ middles)
     first, last = weighted_quantiles(middles, shares, [OUTSIDE_BULK, 1 - OUTSIDE_BULK]).tolist()
     if shares.max() > 1 - 2 * OUTSIDE_BULK and (is_last or is_tie[shares.argmax()]):
-        return replace(scale, centre=centre, spread=scale.bounds.width / 3, tied=True), None
+        width = scale.bounds.width
+        return replace(scale, centre=centre, spread=width / 3, tied=True, gap=width), None
     distances = np.maximum(np.abs(middles - centre), step / 4)
     seen = _seen(scale, ends, shares)
-    scale = Scale(scale.bounds, seen, centre, NORMAL_SPREAD * float(shares @ distances))
+    spread, fullest = NORMAL_SPREAD * float(shares @ distances), np.argsort(shares)[-2:]
+    gap = float(np.ptp(middles[fullest])) if shares[fullest].sum() > 1 - 2 * OUTSIDE_BULK else 0
+    scale = Scale(scale.bounds, seen, centre, spread, gap=gap)
     if last - first >= (CROWDED - 0.75) * step:
         return scale, None
     return scale, scale.bounds.narrowed(first - 0.75 * step, last + 0.75 * step)

@@ -1,19 +1,30 @@
-"""A linear regression as the parties are to see it, and the way back to the data's units."""
+"""A regression as the parties are to see it, and the way back to the data's units."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dpcli.core.notes import Stage
 from dpcli.core.units import Floats, Ints
 from dpcli.estimators.primitives.moments import Design
+from dpcli.estimators.primitives.sampling import Spread
 from dpcli.estimators.primitives.scales import Scale, scaled_rows
 from dpcli.privacy.steps.regression import Standardise
 
 # Before any fit, the terms are expected to explain this share of the response's variance.
 USUALLY_EXPLAINED = 0.3
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What is asked of a regression."""
+
+    logistic: bool = False
+    sparsity: int | None = None
+    population: bool = False  # the variance of sampling, beside that of the noise
+    parties_are_draws: bool = False  # for that variance, and not their units
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,8 @@ class Regression:
     has_ridge: bool = False
     capped: bool = False  # whether a unit could lose weight
     steps: tuple[Stage, ...] = ()
+    settled: bool = True  # False where the last step of a logistic fit was still a long one
+    sampling: Sequence[Spread] = ()  # of each coefficient, where that is known
 
 
 def linear_design(
@@ -60,6 +73,22 @@ def linear_design(
         longest=longest,
         largest_residual=response.extreme + float(np.abs(anchor @ mix) @ extremes),
         rare_events=response.tied,
+    )
+
+
+def logistic_design(
+    scales: Sequence[Scale],
+    features: Sequence[int],
+    anchor: Floats,
+    mix: Floats,
+    doubt: float | None = None,
+) -> Design:
+    """`mix` must give the terms a mean square of about 1 under the rows' weights, p(1 − p)."""
+    design = linear_design(scales, features, anchor, mix, doubt)
+    # No weight is above 1/4, and no residual above 1, which a usual weight's root scales up.
+    longest, residual = (design.longest[0] / 2, design.longest[1] / 2), max(float(mix[0, 0]), 2)
+    return replace(
+        design, longest=longest, largest_residual=residual, rare_events=True, logistic=True
     )
 
 

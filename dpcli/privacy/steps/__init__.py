@@ -33,6 +33,7 @@ from dpcli.privacy.steps.ranks import CappedRanks, Distances, OneGroup, RankPath
 from dpcli.privacy.steps.regression import (
     Downweight,
     Leanings,
+    Logistic,
     Mix,
     NormBins,
     Products,
@@ -83,6 +84,7 @@ AnyStep = (
     | Products
     | Scores
     | Leanings
+    | Logistic
     | Mix
     | NormBins
     | RowCells

@@ -15,6 +15,8 @@ from dpcli.privacy.steps.step import Count, Counts, Numbers, Step, require_ascen
 from dpcli.privacy.steps.totals import row_shares
 
 CUBIC = 3
+# Beyond these log odds a chance is 0 or 1 to a float, and a row's weight must not vanish.
+LARGEST_LOG_ODDS = 60
 
 
 class Standardise(Step, frozen=True):
@@ -68,6 +70,25 @@ class Splines(Step, frozen=True):
     def apply(self, data: Rows, owners: Ints) -> Rows:
         basis = spline_basis(data.values[:, 1], self.terms)
         return Rows(np.concatenate([basis, data.values[:, 2:]], axis=1), data.counts)
+
+
+class Logistic(Step, frozen=True):
+    """Each row as least squares must see it, to take a Newton step of a logistic regression.
+
+    With p the chance that `coefficients` give the row, and w = p(1 − p), the terms are multiplied
+    by √w, and the response y becomes (y − p)/√w.
+    """
+
+    coefficients: Numbers
+
+    does = "weighs each row by how unsure a public formula is of its last number"
+
+    def apply(self, data: Rows, owners: Ints) -> Rows:
+        log_odds = np.clip(_fitted(data, self.coefficients), -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
+        root_odds, response = np.exp(log_odds / 2), data.values[:, -1]
+        rows = data.values / (root_odds + 1 / root_odds)[:, None]
+        rows[:, -1] = response / root_odds - (1 - response) * root_odds
+        return Rows(rows, data.counts)
 
 
 class Products(Step, frozen=True):
@@ -225,10 +246,13 @@ def _as_rows(data: Rows | Floats) -> Rows:
     return data if isinstance(data, Rows) else Rows(data, np.ones(len(data), np.int64))
 
 
-def _residuals(data: Rows, coefficients: tuple[float, ...]) -> Floats:
+def _fitted(data: Rows, coefficients: tuple[float, ...]) -> Floats:
     terms = data.values[:, :-1]
-    fitted = row_totals(terms * np.reshape(coefficients, terms.shape[1]))
-    return (data.values[:, -1] - fitted)[:, None]
+    return row_totals(terms * np.reshape(coefficients, terms.shape[1]))
+
+
+def _residuals(data: Rows, coefficients: tuple[float, ...]) -> Floats:
+    return (data.values[:, -1] - _fitted(data, coefficients))[:, None]
 
 
 def _starts(data: Rows) -> Ints:

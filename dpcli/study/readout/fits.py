@@ -19,6 +19,9 @@ from dpcli.study.readout.totals import Totals
 
 
 def fitted(asked: Asked, totals: Totals) -> Finished | None:
+    # A step of a logistic fit is no figure by itself: only its estimator knows how far it errs.
+    if asked.options.get("family") == "logistic":
+        return None
     fit = least_squares(totals)
     return (_curve if fit.splines else _regression)(asked, fit) if fit else None
 
