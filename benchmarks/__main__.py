@@ -20,6 +20,7 @@ TABLES = (
     "accuracy_columns",
     "accuracy_groups",
     "accuracy_quantile",
+    "accuracy_formulas",
     "accuracy_sites",
     "accuracy_evidence",
     "accuracy_ranges",

@@ -19,6 +19,16 @@ HELP_FLAGS = ["--help", "-h"]
 EXAMPLE = "Example: dpcli mean data.csv --user-col id --alpha 0.5"
 
 
+KNOWN_AS = {
+    "median": "quantile, which gives the median by default",
+    **dict.fromkeys(("percentile", "percentiles"), "quantile --quantile Q"),
+    **dict.fromkeys(("std", "stddev", "stdev"), "sd"),
+    **dict.fromkeys(("corr", "cor"), "correlation"),
+    **dict.fromkeys(("avg", "average"), "mean"),
+    "var": "variance",
+}
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         write(f"dpcli {__version__}\n")
@@ -74,6 +84,9 @@ def _app_for(arguments: Sequence[str]) -> tuple[typer.Typer, list[str]]:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    if arguments and arguments[0] in KNOWN_AS:
+        complain(f"Error: there is no command {arguments[0]}. Use dpcli {KNOWN_AS[arguments[0]]}.")
+        return 2
     app, named = _app_for(arguments)
     command = typer.main.get_command(app)
     try:

@@ -99,6 +99,7 @@ class AsCells(_Layout, frozen=True):
     summed: bool = True
     # Each column has its own blanks. They add 0, and as many more columns count them.
     own_blanks: bool = False
+    every_row: bool = False  # with `own_blanks`, a row that is all blank stays too
     dated: bool = False  # the one column holds dates, which become seconds since 1970
 
 

@@ -5,7 +5,18 @@ from typing import Any
 
 from dpcli.core.release import Release
 from dpcli.core.view import Lines
-from dpcli.statistics import curve, density, mean, quantile, regress, sparse_mean, totals
+from dpcli.statistics import (
+    correlation,
+    curve,
+    density,
+    mean,
+    quantile,
+    ratio,
+    regress,
+    sparse_mean,
+    spread,
+    totals,
+)
 from dpcli.statistics.statistic import Statistic
 
 _DECLARED: list[type[Statistic[Any]]] = [
@@ -14,6 +25,10 @@ _DECLARED: list[type[Statistic[Any]]] = [
     totals.Sum,
     quantile.Quantile,
     totals.Histogram,
+    spread.StandardDeviation,
+    spread.Variance,
+    ratio.Ratio,
+    correlation.Correlation,
     sparse_mean.SparseMean,
     density.Density,
     curve.MeanCurve,

@@ -32,6 +32,7 @@ from dpcli.statistics.draft import Draft, cap_size, counted_between, named_limit
 from dpcli.statistics.inference import Inference
 from dpcli.statistics.informed import steering_notes
 from dpcli.statistics.job import Job
+from dpcli.statistics.pull import fit_limits
 from dpcli.statistics.statistic import Statistic
 
 if TYPE_CHECKING:
@@ -79,12 +80,12 @@ def of_option(help: str) -> Any:
     return option("rows|users", DATA, help, choices=["rows", "users"])
 
 
-def check_of(common: Common, of: str | None) -> None:
+def check_of(common: Common, of: str | None, flag: str = "--of users") -> None:
     if of == "users" and common.user_col is None:
-        raise UsageError("--of users needs --user-col, the column that says whose a row is.")
+        raise UsageError(f"{flag} needs --user-col, the column that says whose a row is.")
     if of == "users" and not common.by_user:
         raise UsageError(
-            "--of users needs users to be protected, and this protects rows.\n"
+            f"{flag} needs users to be protected, and this protects rows.\n"
             "Use --model user-cdp or user-ldp, or federated with --site-col."
         )
 
@@ -108,7 +109,8 @@ class Question:
     capped: str = "weight"  # the title's word for what a cap limits
     keys_share: float = 0.4  # of the budget, for choosing the groups
     needs_size: bool = False
-    searches: bool = True  # for the size of values that have no bounds
+    searches: int = 1  # for the size of values that have no bounds
+    of_formula: bool = False  # a name is no column, and a cap is in no column's units
     inference: Inference | None = None
     public: Sequence[PublicColumn] | None = None  # for each name
 
@@ -148,7 +150,7 @@ class Question:
     def _can_search(self, whole: Allowance) -> bool:
         from dpcli.estimators.primitives.clip import can_search
 
-        return not self.searches or can_search(whole.divide(len(self.names))[0])
+        return not self.searches or can_search(whole.divide(len(self.names) * self.searches)[0])
 
     def _rounds(self, whole: Allowance) -> Rounds:
         return self.rounds(whole).plus(not is_declared(self.common.by))
@@ -163,16 +165,20 @@ class Question:
             check_width(whole, len(found.groups) * len(self.parts) * self.numbers)
             count = len(self.names)
             parts = [found.rest] * count if whole.model == Model.NONE else found.rest.divide(count)
-            asking = (
-                self.estimator(part, found.with_value(at) if count > 1 else found, at)
+            apart = count > 1 and not self.of_formula
+            asking = [
+                self.estimator(part, found.with_value(at) if apart else found, at)
                 for at, part in enumerate(parts)
-            )
-            every = yield from together([in_column(*each) for each in enumerate(asking)])
+            ]
+            if self._are_columns:
+                asking = [in_column(*each) for each in enumerate(asking)]
+            every = yield from together(asking)
         estimates = self._estimates(found.groups, every)
         stages = [stage for figures in every[:1] for stage in figures.stages]
         if len(every) > 1 and self.common.budget:
+            what = "columns" if self._are_columns else "figures"
             stages.insert(
-                0, Stage(f"Each of {len(every)} columns got an equal part. For the first:")
+                0, Stage(f"Each of {len(every)} {what} got an equal part. For the first:")
             )
         draft = Draft(
             method="direct" if whole.model == Model.NONE else self.method,
@@ -198,12 +204,22 @@ class Question:
         bounds = dict(zip(self.names, self._ranges(every), strict=False))
         return self.inference.extended(draft, samplings, bounds)
 
+    @property
+    def _are_columns(self) -> bool:
+        return tuple(self.names) == self.request.columns
+
+    @property
+    def _declared(self) -> Sequence[Bounds | None]:
+        return self.request.bounds if self._are_columns else [None] * len(self.names)
+
     def _ranges(self, every: Sequence[Figures]) -> list[Bounds | None]:
         """What each column's values were clipped to."""
-        declared = self.request.bounds or [None] * len(every)
-        return [each.counted_between or ends for each, ends in zip(every, declared, strict=False)]
+        pairs = zip(every, self._declared, strict=False)
+        return [each.counted_between or ends for each, ends in pairs]
 
     def _limits(self, every: Sequence[Figures]) -> str | None:
+        if self.of_formula:
+            return fit_limits(self.common, any(each.cap and each.cap.binds for each in every), None)
         named = dict(zip(self.names, every, strict=False))
         caps = {
             name: cap_size([each.cap.size], each.cap.power == 2 and len(each.values) > 1)
@@ -231,11 +247,13 @@ class Question:
             )
             for each in every
         ]
-        caps = [each.cap.size if each.cap and each.cap.binds else None for each in every]
+        caps = [
+            each.cap.size if each.cap and each.cap.binds and not self.of_formula else None
+            for each in every
+        ]
         # A range that was found for a total is of the units' sums, and clips no value.
-        given = self.request.bounds or [None] * len(every)
         columns_found = list(
-            zip(self.names, by_name, self._ranges(every), given, caps, strict=False)
+            zip(self.names, by_name, self._ranges(every), self._declared, caps, strict=False)
         )
         return [
             Estimate(
@@ -275,9 +293,10 @@ class Question:
                 )
             )
         elif len(estimates) < max(len(found.groups), 1) * len(self.names) * len(self.parts):
-            yield warning(
-                "empty-groups", "groups without a usable row have no figure, and are left out."
-            )
+            whose = "groups without a usable row"
+            if self.of_formula:
+                whose = "an empty group, a constant column and a total of 0 to divide by"
+            yield warning("empty-groups", f"{whose} have no figure, and are left out.")
         if estimates and all(each.lost for each in estimates):
             flags = " and ".join(["--by"] * bool(common.by) + ["--where"] * bool(common.where))
             check = (

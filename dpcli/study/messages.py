@@ -20,7 +20,7 @@ FORMAT = 2
 Asks = Literal["columns", "sizes", "answers"]
 # For each party, one list of whole numbers for each query that asks it; or its column names.
 Answers = dict[str, Any]
-Kind = Literal["units", "means", "amounts", "residuals", "ranks", "shape", "moments"]
+Kind = Literal["units", "means", "amounts", "residuals", "ranks", "shape", "moments", "terms"]
 
 
 class Message(Struct, frozen=True, forbid_unknown_fields=True):

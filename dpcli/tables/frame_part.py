@@ -125,7 +125,10 @@ class FramePart(Part):
             cells = _as_typed(cells, kind)
         if as_floats and (kind.is_numeric() or kind == pl.Boolean):
             return cells.cast(pl.Float64)
-        if kind.is_float() or kind.is_decimal():
+        if kind.is_decimal() and kind.scale:  # 1.50 is the 1.5 of other formats
+            digits = cells.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
+            return digits.str.replace(".", self._decimal, literal=True)
+        if kind.is_float():
             return cells.cast(pl.String).str.replace(".", self._decimal, literal=True)
         if kind == pl.Binary:
             return _bytes_as_text(cells)

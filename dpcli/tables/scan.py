@@ -72,7 +72,9 @@ class Scan:
         blanks = any(map(_lists_blank_rows, self.requests))
         # Blank rows stay in a block whose numbers are all plain, which any one cell can decide. So
         # where no id or number rules them out for a request, every block is read as text.
-        takes_any_row = ids == [None, None] and not all(map(_needs_number, self.requests.values()))
+        takes_any_row = ids == [None, None] and not all(
+            map(_needs_number, *zip(*self.requests.items(), strict=True))
+        )
         as_text = styles is not None or (takes_any_row and not blanks)
         numeric = set() if as_text else inputs.numeric - set(ids)
         roster, numbered = any(map(_shows_who_is_listed, self.requests)), cache(_Numbered)
@@ -107,8 +109,10 @@ class _Numbered:
         return self._places[self._labels.find(cells)]
 
 
-def _needs_number(formulas: Formulas) -> bool:
+def _needs_number(request: Request, formulas: Formulas) -> bool:
     """Whether a row of blank cells is of no use to the request."""
+    if getattr(request.layout, "every_row", False):
+        return False
     return bool(formulas.values) and all(each.operator == "number" for each in formulas.values)
 
 

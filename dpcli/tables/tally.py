@@ -106,6 +106,7 @@ class Tally:
     def add(self, rows: Parsed) -> None:
         values, keys, listed = rows.values, rows.keys, rows.listed
         lacks_values = (np.all if self._own_blanks else np.any)(np.isnan(values), axis=1)
+        lacks_values &= not getattr(self._request.layout, "every_row", False)
         usable = rows.passed & listed.has_ids & ~lacks_values
         if self._chosen:
             of = dict(zip(self._request.by, rows.by, strict=True))

@@ -165,7 +165,9 @@ def _from_holders(
     most = WIDER_RANGE if found_range and rows > 1 else 1
     summary = (*_clipped(column, found_range), Residuals(column.of, column.place, (centre,), scale))
     limits = most * rows * one_row[0], most * root * one_row[1]
-    held = Contributions(summary, 2 * column.groups, True, one_row, limits, only_weighs=True)
+    held = Contributions(
+        summary, 2 * column.groups, True, one_row, limits, only_weighs=True, per_group=2
+    )
     found = yield from capped_totals(allowance, held)
 
     def finish(sums: Sums) -> tuple[Figures, Floats]:

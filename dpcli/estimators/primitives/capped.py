@@ -59,13 +59,14 @@ class Contributions:
     whole: bool = False  # its numbers are counts
     may_be_empty: bool = False  # as after a filter, so that finding no size is no error
     only_weighs: bool = False  # a cap scales a total and its size alike, and so biases little
+    per_group: int = 1  # numbers
 
     def norm(self, power: int) -> Summary:
         return (*self.summary, Norm("l1" if power == 1 else "l2"))
 
     @property
     def groups(self) -> int:
-        return self.width // 2 if self.only_weighs and self.signed else self.width
+        return self.width // self.per_group
 
     @property
     def has_one_size(self) -> bool:
@@ -139,12 +140,17 @@ def capped_totals(
     return Totals(sums, cap, tight[0] if tight else None, tuple(stages), not usual)
 
 
-def find_cap(allowance: Allowance, held: Contributions) -> Asking[tuple[Cap, float, Allowance]]:
-    """The cap, the size that nearly all units keep to, and what is left. It keeps one round."""
+def find_cap(
+    allowance: Allowance, held: Contributions, most: float = 1
+) -> Asking[tuple[Cap, float, Allowance]]:
+    """The cap, the size that nearly all units keep to, and what is left.
+
+    It spends the share `most` at most, and keeps one round.
+    """
     powers, rest = _powers(allowance, held), allowance
     found = [held.limits[each - 1] for each in powers]
     if _is_worth_a_search(allowance, held):
-        search, rest = allowance.take(_search_share(allowance, held))
+        search, rest = allowance.take(min(_search_share(allowance, held), most))
         parts = zip(search.before(1).divide(len(powers)), powers, strict=True)
         found = yield from together(
             [

@@ -11,12 +11,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpcli.core.bounds import Bounds
+from dpcli.core.models import Model
 from dpcli.core.queries import Asking, together
 from dpcli.core.release import Estimate
 from dpcli.core.units import Floats
 from dpcli.estimators.primitives.allowance import Allowance
 from dpcli.estimators.primitives.averages import average
-from dpcli.estimators.primitives.capped import Cap, Contributions, totals_under
+from dpcli.estimators.primitives.capped import (
+    Cap,
+    Contributions,
+    capped_totals,
+    find_cap,
+    totals_under,
+)
 from dpcli.estimators.primitives.exact import exact_moments
 from dpcli.estimators.primitives.local_sums import column_allowances
 from dpcli.privacy.steps.basic import Holding, Power, Rescale
@@ -119,6 +126,25 @@ def group_sampling(
     doubts = np.sqrt(errors**2 + errors[base] ** 2 + 4 * errors * errors[base])
     of_differences = map(Spread, (cap.size**2 * (np.maximum(apart, 0) + doubts)).tolist())
     return list(map(Sampling, of_means, of_differences))
+
+
+def summed_squares(
+    allowance: Allowance, influences: Summary, width: int, design: Design
+) -> Asking[Floats]:
+    """Of what each draw adds to the error of each figure. That is its variance of sampling."""
+    squares = (*influences, Power(2))
+    if allowance.model == Model.NONE:
+        return allowance.units * (yield from exact_moments(allowance, squares))[0]
+    if design.parties_are_draws:
+        held = Contributions(influences, width, signed=True, may_be_empty=True)
+        cap, _, rest = yield from find_cap(allowance, held)
+        scaled = (*influences, Rescale((0.0,), (cap.size,)))
+        sums, noise, _ = yield from _party_sums(rest, scaled, width, counted=False)
+        found, errors = _party_squares(sums, noise)
+        return cap.size**2 * (np.maximum(found, 0) + errors)
+    held = Contributions(squares, width, signed=False, may_be_empty=True)
+    totals = (yield from capped_totals(allowance, held)).sums
+    return np.maximum(totals.values, 0) + totals.errors
 
 
 def exact_group_sampling(

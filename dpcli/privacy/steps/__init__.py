@@ -25,6 +25,7 @@ from dpcli.privacy.steps.groups import (
     Residuals,
     Scatter,
     Sides,
+    Terms,
     WithNegatives,
     WithValue,
 )
@@ -98,6 +99,7 @@ AnyStep = (
     | Scatter
     | OverallMean
     | Sides
+    | Terms
     | OneGroup
     | Distances
     | Ranks

@@ -1,13 +1,19 @@
 """Steps from a unit's cells to a vector with a place for each group."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta, structs
 
 from dpcli.core.units import Cells, Entries, Floats, Ints
 from dpcli.privacy.steps.step import Count, Numbers, Step
 from dpcli.privacy.steps.totals import Vectors, with_values
+
+MOST_TERMS = 16
+Factors = Annotated[
+    tuple[Annotated[int, Meta(ge=-1, le=MOST_TERMS)], ...], Meta(max_length=MOST_TERMS)
+]
 
 
 class Keep(Step, frozen=True):
@@ -146,6 +152,60 @@ class Scatter(Step, frozen=True):
         base = np.bincount(data.unit[in_baseline], residuals[in_baseline], data.shape[0])
         products = np.where(in_baseline, 0, residuals * base[data.unit])
         return with_values(pairs, np.column_stack([residuals**2, products]).ravel())
+
+
+class Terms(Step, frozen=True):
+    """`outputs` numbers for each group: `mix` times the unit's totals of some products there.
+
+    A cell's factor 0 is 1, factor j is (its mean − centre)/scale in the j-th of `columns`, and
+    factor −1 is one over its rows. Each product of a `left` and a `right` factor counts once for
+    each row or, with `of` users, once. `mix` is one matrix, or one for each group.
+    """
+
+    of: Literal["rows", "users"]
+    columns: Annotated[tuple[Count, ...], Meta(max_length=MOST_TERMS)]
+    centre: Numbers
+    scale: Numbers
+    left: Factors
+    right: Factors
+    outputs: Annotated[int, Meta(ge=1, le=MOST_TERMS)]
+    mix: Numbers
+    own_blanks: bool = False  # a mean is of the rows that have it, and a cell needs all its means
+    pooled: bool = False  # all groups are one
+
+    does = "adds up products of its values in each group, and combines them with public weights"
+
+    def changed(self, **changes: object) -> "Terms":
+        return structs.replace(self, **changes)
+
+    def apply(self, data: Cells, owners: Ints) -> Entries:
+        groups = 1 if self.pooled else data.shape[1]
+        pairs, pair_of = np.unique(data.unit * groups + data.key % groups, return_inverse=True)
+        factors, weights = self._factors(data)
+        totals = [
+            np.bincount(pair_of, weights * factors[left] * factors[right], len(pairs))
+            for left, right in zip(self.left, self.right, strict=True)
+        ]
+        unit, group = np.divmod(pairs, groups)
+        shape = (groups, self.outputs, len(totals))
+        mix = np.broadcast_to(np.reshape(self.mix, (-1, *shape[1:])), shape)
+        mixed = np.zeros((len(pairs), self.outputs))
+        for place, total in enumerate(totals):
+            mixed += mix[group, :, place] * total[:, None]
+        keys = (self.outputs * group[:, None] + np.arange(self.outputs)).ravel()
+        size = (data.shape[0], groups * self.outputs)
+        return Entries(unit.repeat(self.outputs), keys, mixed.ravel(), size)
+
+    def _factors(self, data: Cells) -> tuple[list[Floats], Floats]:
+        rows, factors, whole = data.rows.astype(float), [], np.ones(len(data.rows), bool)
+        for column, centre, scale in zip(self.columns, self.centre, self.scale, strict=True):
+            held = (
+                rows - data.sums[:, data.sums.shape[1] // 2 + column] if self.own_blanks else rows
+            )
+            factors.append((data.sums[:, column] / np.maximum(held, 1) - centre) / scale)
+            whole &= held > 0
+        weights = whole * (rows if self.of == "rows" else 1.0)
+        return [np.ones(len(rows)), *factors, 1 / np.maximum(rows, 1)], weights
 
 
 class OverallMean(Step, frozen=True):

@@ -21,6 +21,7 @@ class Asked:
     common: Common
     options: dict[str, Any]
     reading: Reading
+    statistic: Any
 
     @property
     def unit(self) -> str:

@@ -19,6 +19,7 @@ from dpcli.privacy.steps.groups import (
     Halves,
     Residuals,
     Sides,
+    Terms,
     WithNegatives,
     WithValue,
 )
@@ -111,6 +112,8 @@ def _kind(source: Summary, reading: Reading) -> Kind | None:
             return "residuals"
         case (Halves(),), _:
             return "residuals"
+        case (Terms(pooled=False) as step,), _ if len(step.mix) == step.outputs**2 > 1:
+            return "terms" if step.outputs == len(step.left) else None
         case (Ranks(),), _:
             return "ranks"
         case ((Cosines() | Knots() | Smear(),), AsBins()) | (

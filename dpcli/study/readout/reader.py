@@ -17,6 +17,7 @@ from dpcli.study.messages import History, Kind, Round, Study
 from dpcli.study.notes import READ_OUT, UNREAD, Ending, Turnout
 from dpcli.study.readout import fits, groups, means, shape
 from dpcli.study.readout.asked import Asked, Finished
+from dpcli.study.readout.formulas import formula_figures
 from dpcli.study.readout.totals import Answered, Totals, from_same_sites, totals_of
 
 # For each command, the kinds of measure that give its figures.
@@ -27,6 +28,7 @@ FINISHES: dict[str, dict[Kind, Callable[[Asked, Totals], Finished | None]]] = {
     "sum": {"amounts": groups.amounts},
     "histogram": {"amounts": groups.amounts},
     "quantile": {"ranks": groups.quantiles},
+    **{name: {"terms": formula_figures} for name in ("sd", "variance", "ratio", "correlation")},
     "density": {"shape": shape.shape},
     "regress": {"moments": fits.fitted},
     "curve": {"moments": fits.fitted},
@@ -46,9 +48,10 @@ def read_out(study: Study, history: History) -> ReadOut | None:
     used = [each for each in answered if each.measure.kind in finishes]
     if not used or last.reading is None:
         return None
-    common, kind = common_of(statistic_of(study)), used[-1].measure.kind
+    statistic = statistic_of(study)
+    common, kind = common_of(statistic), used[-1].measure.kind
     found = finishes[kind](
-        Asked(common, study.options, last.reading), totals_of(study, answered, kind)
+        Asked(common, study.options, last.reading, statistic), totals_of(study, answered, kind)
     )
     if found is None or (found.estimates and not any(found.estimates)):
         return None
