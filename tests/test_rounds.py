@@ -99,6 +99,12 @@ CASES = {
     "quantile of users": Case("quantile", X | OWN | {"of": "users"}, 30, (1, 3, 2)),
     "quantiles, groups": Case("quantile", X | ARMS | {"quantile": [0.1, 0.9]}, 27, (4, 5, 5)),
     "quantile, public": Case("quantile", X | KNOWN, 30, (2, 4, 3)),
+    "sd": Case("sd", {"value_col": "t", "bounds": (0, 1)}, 0.289, (5, 3, 3), tolerance=0.5),
+    "variance": Case("variance", {"value_col": "t", "of": "users"}, 1 / 48, (5, 3, 3), tolerance=2),
+    "ratio": Case("ratio", X | OWN | {"per_user": True}, 30 * ROWS, (3, 2, 2), tolerance=0.5),
+    "correlation": Case(
+        "correlation", {"value_col": ["t", "y"]}, 0.73, (None, 5, 5), tolerance=0.5
+    ),
     "density": Case("density", X | MEDIAN | OWN, 30, (1, 1, 1), median),
     "density, no bounds": Case("density", X | MEDIAN, 30, (3, 2, 2), median),
     "density, public": Case("density", X | MEDIAN | KNOWN, 30, (1, 1, 1), median),

@@ -69,7 +69,7 @@ DOUBTS = (0.12, 0.5)
 # From this root of the information on, a cap grows with it, up to so many times.
 AMPLE, MOST_WIDER = 900, 2.5
 # Where a formula need not keep any one row whole, its cap is at most this many times the usual.
-MOST_BEYOND = 3
+MOST_BEYOND = 1.5
 # A cap grows by less than this for the sake of a column's own mean.
 MOST_GROWTH = 1.6
 # A column's scale, as a share of its range: at least, and where nothing shows it.
@@ -111,6 +111,7 @@ class _Frame:
     anchor: Floats
     doubt: float | None = None  # how far a group's means may lie from the anchor, if it was found
     lift: float = 1  # the weight of the terms that are a column itself
+    local: bool = False
 
     def mix(self, weight: float = 1) -> Floats:
         matrix = np.eye(len(self.anchor) + 1)
@@ -122,6 +123,12 @@ class _Frame:
         ]
         return matrix
 
+    @property
+    def signed(self) -> bool:
+        """Local users say far more about numbers that cannot be negative."""
+        is_positive = all(each and each.lo >= 0 for each in self.subject.bounds)
+        return not (self.local and is_positive and self.subject.formula.usual is None)
+
     def summary(self, mix: Floats, **changes: object) -> Summary:
         step = self.subject.step(self.centre, self.scale, mix)
         return (*self.subject.cells, step.changed(**changes))
@@ -129,7 +136,7 @@ class _Frame:
     def part(self, of_size: bool) -> Contributions:
         """The size alone, or the terms without it."""
         subject, mix = self.subject, self.mix()[-1:] if of_size else self.mix()[:-1]
-        held = Contributions(self.summary(mix), subject.groups * len(mix), True)
+        held = Contributions(self.summary(mix), subject.groups * len(mix), self.signed)
         held = replace(held, per_group=len(mix), may_be_empty=of_size)
         rows, columns = subject.rows(of_size), {*subject.formula.terms[-1]} if of_size else {1}
         if max(columns) <= 0:
@@ -160,15 +167,19 @@ class _Frame:
 
 
 def formula_rounds(allowance: Allowance, subject: Subject, design: Design | None) -> Rounds:
-    scales = Rounds(0, 0)
-    for bounds in subject.bounds if subject.formula.usual else ():
-        least, usual = clip_rounds(allowance)
-        scales = scales.plus(Rounds(0 if bounds else least, usual + 1))
-    return scales.plus(_fit_rounds(allowance, subject, design))
+    return _scale_rounds(allowance, subject).plus(_fit_rounds(allowance, subject, design))
+
+
+def _scale_rounds(allowance: Allowance, subject: Subject) -> Rounds:
+    searches, (least, usual) = (
+        subject.bounds if subject.formula.usual else (),
+        clip_rounds(allowance),
+    )
+    return Rounds(least * list(searches).count(None), (usual + 1) * len(searches))
 
 
 def _fit_rounds(allowance: Allowance, subject: Subject, design: Design | None) -> Rounds:
-    frame = _unscaled(subject)
+    frame = _unscaled(allowance, subject)
     size, terms = (totals_rounds(allowance, frame.part(each)) for each in (True, False))
     rough = Rounds(0, 2 * allowance.model.is_trusted)
     return size.plus(-1).plus(rough).plus(terms).plus(_sampling_rounds(allowance, design))
@@ -182,39 +193,38 @@ def formula_figures(whole: Allowance, subject: Subject, design: Design | None) -
     """With a `design`, the variance of sampling is measured too."""
     if whole.model == Model.NONE:
         return (yield from _exact(whole, subject))
-    later = _fit_rounds(whole, subject, design)
-    own = Rounds(
-        *(a - b for a, b in zip(formula_rounds(whole, subject, design), later, strict=True))
-    )
-    frame, rest = yield from _scaled(whole.sharing(own, later), subject)
-    aside, rest = set_aside(rest.until(whole)) if design else (rest, rest.until(whole))
+    first = whole.sharing(_scale_rounds(whole, subject), _fit_rounds(whole, subject, design))
+    frame, rest = yield from _scaled(first, subject)
+    looked = whole.less(rest)
+    has_looked = looked.units if whole.model.is_local else looked.alpha
+    stages = [looked.stage("found where the values lie")] if has_looked else []
+    rest = rest.until(whole)
+    aside, rest = set_aside(rest) if design else (rest, rest)
     fitting = rest.before(_sampling_rounds(whole, design).least)
     figures, frame, found = yield from _fitted(fitting, frame)
-    if design:
-        squares = yield from summed_squares(
-            aside, _influences(frame, found), subject.groups, design
-        )
-        samplings = [Sampling(Spread(each)) for each in squares.tolist()]
-        figures = replace(
-            figures, samplings=samplings, stages=(*figures.stages, aside.stage(MEASURED))
-        )
-    spent = (
-        whole.less(rest).less(aside) if design and not whole.model.is_local else whole.less(rest)
-    )
-    looked = (
-        [spent.stage("found where the values lie")] if subject.formula.usual and spent.alpha else []
-    )
-    return replace(figures, stages=(*looked, *figures.stages))
+    figures = replace(figures, stages=(*stages, *figures.stages))
+    if design is None:
+        return figures
+    squares = yield from summed_squares(aside, _influences(frame, found), subject.groups, design)
+    samplings = [Sampling(Spread(each)) for each in squares.tolist()]
+    return replace(figures, samplings=samplings, stages=(*figures.stages, aside.stage(MEASURED)))
 
 
-def _unscaled(subject: Subject) -> _Frame:
+def _unscaled(allowance: Allowance, subject: Subject) -> _Frame:
     count, usual = len(subject.columns), subject.formula.usual
     anchor = np.array(usual or [0.0] * (len(subject.formula.terms) - 1), float)
-    return _Frame(subject, [0.0] * count, [1.0] * count, subject.bounds, anchor)
+    return _Frame(
+        subject,
+        [0.0] * count,
+        [1.0] * count,
+        subject.bounds,
+        anchor,
+        local=allowance.model.is_local,
+    )
 
 
 def _scaled(allowance: Allowance, subject: Subject) -> Asking[tuple[_Frame, Allowance]]:
-    frame, rest, found = _unscaled(subject), allowance, []
+    frame, rest, found = _unscaled(allowance, subject), allowance, []
     if subject.formula.usual is None:
         return frame, rest
     for place, (column, bounds) in enumerate(zip(subject.columns, subject.bounds, strict=True)):
@@ -317,7 +327,9 @@ def _fitted(whole: Allowance, frame: _Frame) -> Asking[tuple[Figures, _Frame, Qu
 
 def _widened(allowance: Allowance, held: Contributions, cap: Cap, usual: float) -> Cap:
     """With many units the noise is small beside the few whose size no search can see."""
-    factor = math.sqrt(allowance.information / held.groups) / AMPLE
+    # At a large α the search sees them all, so only more units count.
+    information = min(allowance.information, allowance.units**2 / 20)
+    factor = math.sqrt(information / held.groups) / AMPLE
     limit, wanted = held.limits[cap.power - 1], usual * min(factor, MOST_WIDER)
     if not cap.binds or wanted <= cap.size:
         return cap
@@ -330,7 +342,9 @@ def _under(allowance: Allowance, frame: _Frame, cap: Cap, size: float) -> Asking
     room = float(np.clip(best, *ROOMS))
     frame, cap = _lifted(allowance, frame, cap, size)
     weight, count = room * cap.size / size, len(frame.anchor) + 1
-    held = Contributions(frame.summary(frame.mix(weight)), frame.subject.groups * count, True)
+    held = Contributions(
+        frame.summary(frame.mix(weight)), frame.subject.groups * count, frame.signed
+    )
     both = replace(cap, size=cap.size * (1 + room**cap.power) ** (1 / cap.power))
     return frame.quotients((yield from totals_under(allowance, held, both)), weight)
 
@@ -370,7 +384,7 @@ def _influences(frame: _Frame, found: Quotients) -> Summary:
 
 def _exact(allowance: Allowance, subject: Subject) -> Asking[Figures]:
     """With the sandwich error, for which the units are the independent draws."""
-    frame = _unscaled(subject)
+    frame = _unscaled(allowance, subject)
     if subject.formula.usual:
         frame = yield from _centred(allowance, frame)
     means, _ = yield from exact_moments(allowance, frame.summary(frame.mix()))

@@ -125,7 +125,7 @@ class FramePart(Part):
             cells = _as_typed(cells, kind)
         if as_floats and (kind.is_numeric() or kind == pl.Boolean):
             return cells.cast(pl.Float64)
-        if kind.is_decimal() and kind.scale:  # 1.50 is the 1.5 of other formats
+        if isinstance(kind, pl.Decimal) and kind.scale:  # 1.50 is the 1.5 of other formats
             digits = cells.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
             return digits.str.replace(".", self._decimal, literal=True)
         if kind.is_float():
