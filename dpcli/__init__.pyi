@@ -14,7 +14,7 @@ from dpcli.statistics.curve import CurveRelease
 from dpcli.statistics.density import DensityRelease
 from dpcli.statistics.sparse_mean import SparseRelease
 
-__all__ = ['BudgetError', 'DpcliError', 'FileError', 'UsageError', 'count', 'curve', 'density', 'histogram', 'mean', 'quantile', 'rate', 'regress', 'report', 'sparse_mean', 'sum']
+__all__ = ['BudgetError', 'DpcliError', 'FileError', 'UsageError', 'correlation', 'count', 'curve', 'density', 'histogram', 'mean', 'quantile', 'rate', 'ratio', 'regress', 'report', 'sd', 'sparse_mean', 'sum', 'variance']
 __version__: str
 
 def mean(
@@ -441,6 +441,324 @@ def histogram(
     of: Count rows (default), or the users with a row in the bin.
     bins: N equal bins over bounds (default 10), edges (0,10,100) or periods
         (2024-01..2024-12).
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def sd(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    join: Any = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    method: str = 'auto',
+    rounds: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
+    value_col: str | Sequence[str] | None = None,
+    of: str | None = None,
+) -> Release:
+    """Estimate the standard deviation of a column, in all or by group.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
+    missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    method: auto.
+    rounds: Ask the parties at most R times.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
+    value_col: One, or a list. Default: every other numeric column.
+    of: Of the rows (default), or of the users' means.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def variance(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    join: Any = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    method: str = 'auto',
+    rounds: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
+    value_col: str | Sequence[str] | None = None,
+    of: str | None = None,
+) -> Release:
+    """Estimate the variance of a column, in all or by group.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
+    missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    method: auto.
+    rounds: Ask the parties at most R times.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
+    value_col: One, or a list. Default: every other numeric column.
+    of: Of the rows (default), or of the users' means.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def ratio(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    join: Any = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    method: str = 'auto',
+    rounds: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
+    value_col: str | Sequence[str] | None = None,
+    per: str | None = None,
+    per_user: bool | None = None,
+    population: bool | None = None,
+) -> Release:
+    """Estimate one total over another, or over the number of users. A blank adds 0.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
+    missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    method: auto.
+    rounds: Ask the parties at most R times.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
+    value_col: The total above. Default: the one other numeric column.
+    per: The total below.
+    per_user: Divide by the number of users.
+    population: Also give an interval for the users' population.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def correlation(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    join: Any = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: str | None = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    method: str = 'auto',
+    rounds: int | None = None,
+    value_col: str | Sequence[str] | None = None,
+    of: str | None = None,
+    population: bool | None = None,
+) -> Release:
+    """Estimate Pearson's correlation of each pair of columns. It has no local model.
+
+    source: A path, a list of paths, or a polars or pandas frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
+    missing: Marks a missing cell. One, or a list.
+    join: Add the columns of a table with one row a user.
+    cluster: Read the files on a Dask cluster.
+    user_col: Who a row belongs to.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    where: Keep rows: C=A,B, 'C>=V' or a SQL condition. One, or a list.
+    derive: A new column, in SQL: 'late=delay > 15'. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    method: auto.
+    rounds: Ask the parties at most R times.
+    value_col: Two or more. Default: every other numeric column.
+    of: Of the rows (default), or of the users' means.
+    population: Also give an interval for the users' population.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """

@@ -142,9 +142,7 @@ def test_one_file_and_one_entry_add_a_statistic(tmp_path):
     (source,) = blocks(ROOT / "docs" / "architecture.md", "py")
     (package / "share.py").write_text(source, encoding="utf-8")
     registry = (package / "__init__.py").read_text(encoding="utf-8")
-    registry = registry.replace(" = [", " = [share.Share,").replace(
-        "import curve", "import share, curve"
-    )
+    registry = registry.replace(" = [", " = [share.Share,").replace(" import (", " import (share,")
     (package / "__init__.py").write_text(registry, encoding="utf-8")
     (tmp_path / "t.csv").write_text("x\n" + "1\n2\n3\n9\n" * 50)
     (tmp_path / "ids.txt").write_text("a\nb\n")

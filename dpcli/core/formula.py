@@ -25,5 +25,6 @@ class Formula:
     divisors: Sequence[Callable[[Sequence[Any]], Any]] = ()
     # From rough means: a matrix that turns the terms into ones of like size and weight.
     balance: Callable[[Sequence[float]], Sequence[Sequence[float]]] | None = None
+    margin: float = 1  # widens the cap, where all who pass it pull the same way
     keeps_any_row: bool = True  # no cap lies below what one row within the bounds can add
     root: bool = False  # the figure is the square root of `value`

@@ -308,7 +308,10 @@ def _fitted(whole: Allowance, frame: _Frame) -> Asking[tuple[Figures, _Frame, Qu
     cap, usual, rest = yield from find_cap(rest, held, _share(whole, CAP_SHARES[1]))
     if usual and not frame.subject.formula.keeps_any_row:
         cap = replace(cap, size=min(cap.size, MOST_BEYOND * usual), binds=True)
-    cap, size = _widened(rest, held, cap, usual), _widened(rest, frame.part(True), size, size.size)
+    cap, size = (
+        _widened(rest, held, cap, usual, frame.subject.formula.margin),
+        _widened(rest, frame.part(True), size, size.size),
+    )
     asking = [_under(rest, frame, cap, size.size)]
     if share := tight_share(rest, usual and cap.size / usual):
         pairs = zip(rest.take(1 - share), (cap, replace(cap, size=usual)), strict=True)
@@ -325,12 +328,14 @@ def _fitted(whole: Allowance, frame: _Frame) -> Asking[tuple[Figures, _Frame, Qu
     return _finished(figures, frame.subject), frame, found
 
 
-def _widened(allowance: Allowance, held: Contributions, cap: Cap, usual: float) -> Cap:
+def _widened(
+    allowance: Allowance, held: Contributions, cap: Cap, usual: float, least: float = 1
+) -> Cap:
     """With many units the noise is small beside the few whose size no search can see."""
     # At a large α the search sees them all, so only more units count.
     information = min(allowance.information, allowance.units**2 / 20)
     factor = math.sqrt(information / held.groups) / AMPLE
-    limit, wanted = held.limits[cap.power - 1], usual * min(factor, MOST_WIDER)
+    limit, wanted = held.limits[cap.power - 1], usual * min(max(factor, least), MOST_WIDER)
     if not cap.binds or wanted <= cap.size:
         return cap
     return replace(cap, size=min(wanted, limit), binds=wanted < limit)

@@ -28,7 +28,7 @@ def _limits(bounds: Bounds | None) -> Bounds:
     return Bounds(0, (bounds.width if bounds else LARGEST_BOUND) ** 2 / 2)
 
 
-VARIANCE = Formula([(1, ONE), (1, 1), (ONE, ONE)], _variance, _limits, usual=(0, 1))
+VARIANCE = Formula([(1, ONE), (1, 1), (ONE, ONE)], _variance, _limits, usual=(0, 1), margin=1.5)
 
 
 @dataclass(frozen=True, kw_only=True)
