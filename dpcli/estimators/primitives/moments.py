@@ -40,7 +40,7 @@ WEIGHED_UNITS = 1.5
 AFFORDABLE_GRAM_ERROR, AFFORDABLE_SCORE_ERROR = 0.06, 0.015
 # The longest logistic scores are of a few far rows that defy the fit, and so pull the same way.
 # Their cap is widened by up to this factor, while its noise is within this share of sampling error.
-FAR_SCORES, AFFORDABLE_BESIDE_SAMPLING = 4, 0.4
+FAR_SCORES, AFFORDABLE_BESIDE_SAMPLING = 8, 0.25
 # The Gram matrix gets enough of the vector for this relative error, within these shares.
 WANTED_GRAM_ERROR, GRAM_SHARES = 0.13, (0.05, 0.75)
 # For the spread of the units' scores, which gives the sampling error.
