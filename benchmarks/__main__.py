@@ -36,6 +36,7 @@ TABLES = (
     "accuracy_neighbours",
     "accuracy_inference",
     "accuracy_tables",
+    "accuracy_logistic",
 )
 
 
