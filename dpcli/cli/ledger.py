@@ -9,14 +9,17 @@ from dpcli.cli.help import Command, Group
 from dpcli.cli.options import Explain, Format, flags
 from dpcli.cli.output import check_format, write_facts, write_record
 from dpcli.cli.showing import show_stored
+from dpcli.core.budget import ALPHA, Budget, parse_amount, parse_budget
 from dpcli.core.errors import UsageError, check_choice
 from dpcli.core.numbers import whole
 from dpcli.core.options import OUTPUT, PRIVACY
 from dpcli.core.protection import Neighbours, Protection, Unit
+from dpcli.privacy.period_cap import UNITS, PeriodCap
 from dpcli.render.ledger import runs_table, summary
 
 RUNS_IN_TABLE = 30
-RUN_COLUMNS = ("run", "time", "command", "alpha", "delta", "study", "parties", "label")
+RUN_COLUMNS = ("run", "time", "command", "alpha", "delta", "study", "parties", "label", "in_period")
+PERIOD_COLUMNS = ("period", "period_alpha")
 UNIT_NAMES = (Unit.USER, Unit.ROW, Unit.USER_AT_SITE)
 
 ledger = typer.Typer(
@@ -34,6 +37,13 @@ def init(
     file: LedgerFile,
     alpha: Annotated[str, flags("--alpha --epsilon", "A", PRIVACY, "The cap on all runs.")],
     delta: Annotated[str, flags("--delta", "D", PRIVACY, "The cap on δ.")] = "0",
+    period: Annotated[
+        str | None,
+        flags("--period", "P", PRIVACY, "week, month or year: also cap each of these.", UNITS),
+    ] = None,
+    period_alpha: Annotated[
+        str | None, flags("--period-alpha", "A", PRIVACY, "The cap on each --period.")
+    ] = None,
     protects: Annotated[
         str | None,
         flags(
@@ -64,11 +74,22 @@ def init(
     Example: dpcli ledger init my.db --alpha 2
     """
     check_format(format)
-    from dpcli.core.budget import parse_budget
     from dpcli.privacy.ledger import create_ledger
 
-    create_ledger(file, parse_budget(alpha, delta), _protection(protects, user_col, neighbours))
+    cap, protection = parse_budget(alpha, delta), _protection(protects, user_col, neighbours)
+    create_ledger(file, cap, protection, _period_cap(period, period_alpha, cap))
     show(file, format=format)
+
+
+def _period_cap(unit: str | None, alpha: str | None, cap: Budget) -> PeriodCap | None:
+    if unit is None and alpha is None:
+        return None
+    if unit is None or alpha is None:
+        raise UsageError("--period and --period-alpha go together. Give both, or neither.")
+    each = parse_amount(ALPHA, "--period-alpha", alpha)
+    if each > cap.alpha:
+        raise UsageError("--period-alpha is above --alpha, the cap on all periods. Lower it.")
+    return PeriodCap(check_choice("--period", unit, UNITS), each)
 
 
 def _protection(unit: str | None, user_column: str | None, neighbours: str | None) -> Protection:
@@ -118,7 +139,7 @@ def show(
         number = whole(1, least=0).read("--run", run)
         show_stored(_release_of(record["runs"], number), format, explain)
     elif runs or format == "csv":
-        _list_runs(record["runs"], format)
+        _list_runs(record, format)
     elif format == "table":
         write_facts(summary(record))
         if record["runs"]:
@@ -129,14 +150,16 @@ def show(
         write_record(record, format)
 
 
-def _list_runs(runs: list[dict[str, Any]], format: str) -> None:
-    rows = (["" if each[name] is None else each[name] for name in RUN_COLUMNS] for each in runs)
+def _list_runs(record: dict[str, Any], format: str) -> None:
+    runs, period = record["runs"], [record[name] for name in PERIOD_COLUMNS]
+    cells = ([*(each[name] for name in RUN_COLUMNS), *period] for each in runs)
+    rows = (["" if cell is None else cell for cell in row] for row in cells)
     if format == "table":
         output.write_rich(runs_table(runs))
     elif format == "json":
         output.write_json({"runs": runs})
     elif format == "csv":
-        output.write_csv(RUN_COLUMNS, rows)
+        output.write_csv(RUN_COLUMNS + PERIOD_COLUMNS, rows)
     else:
         output.write_plain(rows)
 

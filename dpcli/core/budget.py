@@ -58,10 +58,10 @@ NOTHING = Budget(Fraction(0))
 
 def parse_budget(alpha: Amount, delta: Amount = 0) -> Budget:
     """The budget as it was typed: 0.1 is one tenth, not the nearest float."""
-    return Budget(_exact(ALPHA, "--alpha", alpha), _exact(DELTA, "--delta", delta))
+    return Budget(parse_amount(ALPHA, "--alpha", alpha), parse_amount(DELTA, "--delta", delta))
 
 
-def _exact(rule: Number, flag: str, amount: Amount) -> Fraction:
+def parse_amount(rule: Number, flag: str, amount: Amount) -> Fraction:
     number = rule.read(flag, amount)
     # Through a float, so that an exponent of a billion is not written out in digits.
     return amount if isinstance(amount, Fraction) else Fraction(repr(number))

@@ -64,6 +64,14 @@ class Period(NamedTuple):
             period = Period(self.unit, period.end)
 
 
+def period_of(unit: str, moment: datetime) -> Period:
+    """The week, month, quarter or year that holds this moment."""
+    day = datetime(moment.year, moment.month, moment.day)
+    if unit == "week":
+        return Period(unit, day - timedelta(days=day.weekday()))
+    return Period(unit, day.replace(month=day.month - (day.month - 1) % MONTHS_IN[unit], day=1))
+
+
 def parse_period(key: str) -> Period | None:
     key = key.upper()
     unit = next((unit for unit, form in FORMS.items() if re.fullmatch(form, key)), None)

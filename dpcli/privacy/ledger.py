@@ -1,10 +1,4 @@
-"""The ledger: a cap on what any one protected unit loses, over all runs and studies.
-
-A run on a whole table costs every party; an answer in a study costs only the party that gave it.
-But a party that answered with a whole file may hold the rows of any that was named by a column.
-So a party has spent the first kind, its own answers, and the most that any party of the other sort
-has. Whole files count as one from study to study. No such total may pass the cap.
-"""
+"""The ledger: a cap on what any one protected unit loses, over all runs and studies."""
 
 import json
 import os
@@ -12,18 +6,28 @@ import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, dataclass
-from datetime import UTC, datetime
 from fractions import Fraction
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from dpcli.core.budget import NOTHING, Budget
 from dpcli.core.errors import BudgetError
+from dpcli.core.periods import Period, parse_period
 from dpcli.core.protection import Neighbours, Protection, Unit
-from dpcli.privacy import ledger_file
+from dpcli.privacy import ledger_file, period_cap
+from dpcli.privacy.period_cap import PeriodCap
+from dpcli.privacy.spending import Spending
 
 FilePath = str | os.PathLike[str]
+
+PERIOD_FIELDS = (
+    "period",
+    "period_alpha",
+    "period_spent_alpha",
+    "period_left_alpha",
+    "in_period",
+    "next_period_starts",
+)
 
 
 @dataclass(frozen=True)
@@ -35,22 +39,28 @@ class Spend:
     columns: Collection[str] = ()  # of the table, once it is open
 
 
-def create_ledger(path: FilePath, cap: Budget, protection: Protection) -> None:
+def create_ledger(
+    path: FilePath, cap: Budget, protection: Protection, each_period: PeriodCap | None = None
+) -> None:
     amounts = {"alpha": str(cap.alpha), "delta": str(cap.delta)}
-    ledger_file.create(Path(path), amounts | asdict(protection))
+    period = (each_period.unit, str(each_period.alpha)) if each_period else None
+    ledger_file.create(Path(path), amounts | asdict(protection), period)
 
 
 @contextmanager
 def open_ledger(path: FilePath, write: bool = False) -> Iterator["Ledger"]:
     """The ledger for one transaction: all that the block records is kept, or none of it."""
     with ledger_file.transaction(Path(path), write) as database:
-        yield Ledger(database, Path(path))
+        yield (ledger := Ledger(database, Path(path)))
+        ledger.check_answers()
 
 
-class Ledger:
+class Ledger(Spending):
+    _period_cap: PeriodCap | None
+    _period: Period | None  # the one that is charged now
+
     def __init__(self, database: sqlite3.Connection, path: Path) -> None:
-        self._database = database
-        self._path = path
+        super().__init__(database, path)
         caps = database.execute(
             "SELECT alpha, delta, unit, user_column, site_column, neighbours FROM cap"
         )
@@ -64,67 +74,51 @@ class Ledger:
                 )
             case _:
                 raise ledger_file.damaged(path)
+        self._format = ledger_file.format_of(database)
+        self._period_cap, self._period = self._read_period()
+        self._answered: dict[str, Fraction] = {}  # the α of each party, in this transaction
 
-    def spent(self) -> Budget:
-        """The most that any party has spent."""
-        return self.spent_by_all() + self.most_spent(True) + self.most_spent(False)
+    def _read_period(self) -> tuple[PeriodCap, Period] | tuple[None, None]:
+        """The clock is read once, with the file locked, so a check and its charge agree."""
+        if self._format < ledger_file.WITH_PERIODS:
+            return None, None
+        match self._database.execute(ledger_file.PERIOD).fetchall():
+            case [(unit, alpha, str() | None as charged)] if unit in period_cap.UNITS:
+                cap = PeriodCap(unit, self._budget(alpha, "0").alpha)
+                last = None if charged is None else parse_period(charged)
+                if charged is None or (last and last.unit == unit):
+                    return cap, cap.current(last)
+        raise ledger_file.damaged(self._path)
 
-    def most_spent(self, whole_file: bool) -> Budget:
-        """On answers, by any party of this sort."""
-        if whole_file:
-            return self.spent_on_whole_files()
-        return _most(self.spent_by_party(whole_file=False).values())
-
-    def spent_on_whole_files(self, besides: str | None = None) -> Budget:
-        """Studies add up whatever ids they use, since a collector can give one file a new id."""
-        rows = self._database.execute("SELECT DISTINCT study FROM runs WHERE study IS NOT NULL")
-        studies = {study for (study,) in rows} - {besides}
-        return sum((_most(self.spent_by_party(each, True).values()) for each in studies), NOTHING)
+    def _spent_in_period(self) -> Fraction:
+        return Spending(self._database, self._path, self._period).spent().alpha
 
     def price(self, cost: Budget, protection: Protection) -> Budget:
         return self.protection.price(cost, protection.neighbours)
-
-    def spent_by_all(self) -> Budget:
-        """What runs on the whole table have cost."""
-        rows = self._database.execute("SELECT alpha, delta FROM runs WHERE question IS NULL")
-        return sum((self._budget(*row) for row in rows), NOTHING)
-
-    def spent_by_party(
-        self, study: str | None = None, whole_file: bool | None = None
-    ) -> dict[str, Budget]:
-        """What each party's answers have cost it, in one study or all, and of one sort or both."""
-        rows = self._database.execute("SELECT id, alpha, delta, study FROM runs")
-        costs = {
-            str(run): self._budget(alpha, delta) if study in (None, of_study) else NOTHING
-            for run, alpha, delta, of_study in rows
-        }
-
-        # Thousands of parties have answered the same few questions.
-        @cache
-        def total(runs: str) -> Budget:
-            if not costs.keys() >= set(runs.split(",")):
-                raise ledger_file.damaged(self._path)
-            return sum((costs[run] for run in runs.split(",")), NOTHING)
-
-        answered = (
-            "SELECT party, group_concat(run) FROM answers WHERE whole_file IS NOT ? GROUP BY party"
-        )
-        other_sort = None if whole_file is None else not whole_file
-        return {
-            party: total(runs) for party, runs in self._database.execute(answered, (other_sort,))
-        }
 
     def check(self, spend: Spend) -> None:
         """Refuse a run on the whole table that `charge` would refuse."""
         self.protection.joined(spend.protection, spend.columns)
         left, cost = self.cap - self.spent(), self.price(spend.cost, spend.protection)
+        why = ", as add-remove costs a replace ledger twice" if cost != spend.cost else ""
         if not left.covers(cost):
-            why = ", as add-remove costs a replace ledger twice" * (cost != spend.cost)
+            for_good = "Waiting will not help. " if self._period else ""
             raise BudgetError(
                 f"The ledger has {amounts(left, cost)} left, and this run needs "
-                f"{amounts(cost)}{why}.\nAsk for less, or read a past release with "
+                f"{amounts(cost)}{why}.\n{for_good}Ask for less, or read a past release with "
                 "dpcli ledger show --run N."
             )
+        self._check_period(cost.alpha, f"this run needs {amounts(Budget(cost.alpha))}{why}")
+
+    def check_answers(self) -> None:
+        """Refuse the answers of this transaction if they take any party past the period's cap."""
+        if cost := max(self._answered.values(), default=NOTHING.alpha):
+            self._check_period(cost, f"this round needs {amounts(Budget(cost))}", recorded=True)
+
+    def _check_period(self, cost: Fraction, needs: str, recorded: bool = False) -> None:
+        if self._period_cap and self._period:
+            spent = self._spent_in_period() - (cost if recorded else 0)
+            self._period_cap.check(self._period, spent, cost, needs)
 
     def charge(self, spend: Spend) -> int:
         """Record a run on the whole table, and return its number."""
@@ -156,18 +150,27 @@ class Ledger:
     def keep_answers(
         self, spend: Spend, study: str, question: str, answers: Mapping[str, Any], whole_file: bool
     ) -> None:
-        """Record answers, which is what charges their parties. The caller has checked the cap."""
+        """Record answers, which is what charges their parties. The caller has checked `cap`."""
         known = self._database.execute("SELECT id FROM runs WHERE question = ?", (question,))
         (run,) = known.fetchone() or (self._insert(spend, study, question),)
         self.protect(spend.protection, spend.columns)
         rows = ((run, party, json.dumps(answer), whole_file) for party, answer in answers.items())
-        self._database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?)", rows)
+        insert = "INSERT INTO answers (run, party, answer, whole_file) VALUES (?, ?, ?, ?)"
+        self._database.executemany(insert, rows)
+        if self._period:
+            # Each answer has its own, since parties answer one question on different days.
+            self._database.execute(
+                "UPDATE answers SET in_period = ? WHERE run = ? AND in_period IS NULL",
+                (str(self._period), run),
+            )
+            cost = self.price(spend.cost, spend.protection).alpha
+            self._answered |= {party: self._answered.get(party, 0) + cost for party in answers}
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `ledger show --format json` prints."""
         spent = self.spent()
         return {
-            "format": ledger_file.FORMAT,
+            "format": self._format,
             **_floats("", self.cap),
             **_floats("spent_", spent),
             **_floats("left_", self.cap - spent),
@@ -176,11 +179,23 @@ class Ledger:
             "user_col": self.protection.user_column,
             "site_col": self.protection.site_column,
             "parties": len(self.spent_by_party()),
+            **self._period_fields(self.cap - spent),
             "runs": list(self._runs()),
         }
 
+    def _period_fields(self, left: Budget) -> dict[str, Any]:
+        if not (self._period_cap and self._period):
+            return dict.fromkeys(PERIOD_FIELDS)
+        cap, spent = self._period_cap, self._spent_in_period()
+        alphas = map(float, (cap.alpha, spent, min(cap.alpha - spent, left.alpha)))
+        values = cap.unit, *alphas, str(self._period), str(self._period.end.date())
+        return dict(zip(PERIOD_FIELDS, values, strict=True))
+
     def _runs(self) -> Iterator[dict[str, Any]]:
         parties = dict(self._database.execute("SELECT run, count(*) FROM answers GROUP BY run"))
+        periods = dict(
+            self._database.execute("SELECT id, in_period FROM runs") if self._period else ()
+        )
         rows = self._database.execute(
             "SELECT id, time, command, options, alpha, delta, release, study FROM runs ORDER BY id"
         )
@@ -197,17 +212,21 @@ class Ledger:
                 "study": study,
                 "parties": parties.get(run),
                 "release": None if release is None else self._json(release),
+                "in_period": periods.get(run),
             }
 
     def _insert(self, spend: Spend, study: str | None, question: str | None) -> int:
         self.protect(spend.protection, spend.columns)
-        time = datetime.now(UTC).isoformat(timespec="seconds")
+        time = period_cap.now().isoformat(timespec="seconds")
         cost = self._exact_price(spend)
         inserted = self._database.execute(
             "INSERT INTO runs (time, command, options, alpha, delta, study, question)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
             (time, spend.command, json.dumps(spend.options, default=str), *cost, study, question),
         )
+        if self._period:
+            update = "UPDATE runs SET in_period = ? WHERE id = ?"
+            self._database.execute(update, (str(self._period), inserted.lastrowid))
         return inserted.lastrowid or 0
 
     def protect(self, protection: Protection, columns: Collection[str] = ()) -> None:
@@ -218,25 +237,11 @@ class Ledger:
             astuple(self.protection),
         )
 
-    def _budget(self, alpha: str, delta: str) -> Budget:
-        try:
-            budget = Budget(Fraction(alpha), Fraction(delta))
-        except (ValueError, TypeError, ZeroDivisionError):
-            raise ledger_file.damaged(self._path) from None
-        if not budget.covers(NOTHING):
-            raise ledger_file.damaged(self._path)
-        return budget
-
     def _json(self, text: str) -> Any:
         try:
             return json.loads(text)
         except (ValueError, TypeError):
             raise ledger_file.damaged(self._path) from None
-
-
-def _most(budgets: Iterable[Budget]) -> Budget:
-    own = {NOTHING, *budgets}
-    return Budget(max(each.alpha for each in own), max(each.delta for each in own))
 
 
 def amounts(budget: Budget, beside: Budget = NOTHING) -> str:

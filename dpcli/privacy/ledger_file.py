@@ -6,13 +6,15 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
 from dpcli.core.errors import FileError
 from dpcli.core.files import write_whole
 
-FORMAT = 2
+# Only a ledger with periods has the newer format, so an older dpcli refuses those and no others.
+FORMAT, WITH_PERIODS = 2, 3
 APPLICATION_ID = int.from_bytes(b"dpcl")
 # How long to queue behind other processes that charge the same ledger.
 PATIENCE_SECONDS = 120
@@ -35,6 +37,18 @@ CREATE TABLE answers (
     run INTEGER NOT NULL REFERENCES runs, party TEXT NOT NULL, answer TEXT NOT NULL,
     whole_file INTEGER NOT NULL, PRIMARY KEY (run, party)
 ) WITHOUT ROWID;
+"""
+ADD_PERIODS = f"""
+PRAGMA user_version = {WITH_PERIODS};
+CREATE TABLE period_cap (unit TEXT NOT NULL, alpha TEXT NOT NULL);
+ALTER TABLE runs ADD COLUMN in_period TEXT;
+ALTER TABLE answers ADD COLUMN in_period TEXT;
+"""
+# The cap on each period, and the last one charged: names such as 2013-W05 sort as time does.
+PERIOD = """
+SELECT unit, alpha, (
+    SELECT max(in_period) FROM (SELECT in_period FROM runs UNION ALL SELECT in_period FROM answers)
+) FROM period_cap
 """
 # Format 1 knew only `replace`, and kept the parties' column but not which answers had used it.
 FROM_FORMAT_1 = (
@@ -59,24 +73,34 @@ class _Patient(sqlite3.Connection):
                     raise
 
 
-def create(path: Path, cap: Mapping[str, str | None]) -> None:
+def create(path: Path, cap: Mapping[str, str | None], period: tuple[str, str] | None) -> None:
     """Write a new ledger: whole or not at all, and never over another file."""
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        database.executescript(SCHEMA)
+    try:
+        # Through a file, since some builds of SQLite cannot give the bytes of one in memory.
+        with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+            _draft(draft := Path(folder, "ledger"), cap, period)
+            write_whole(path, draft.read_bytes(), mode=0o600)
+    except FileExistsError:
+        raise FileError(
+            f"'{path}' exists, and a ledger is never overwritten. Choose another name."
+        ) from None
+    except (OSError, sqlite3.Error):
+        raise FileError(
+            f"Cannot write '{path}'. Name a file in a folder that exists and has room."
+        ) from None
+
+
+def _draft(path: Path, cap: Mapping[str, str | None], period: tuple[str, str] | None) -> None:
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript("PRAGMA synchronous = OFF;" + SCHEMA)
         database.execute(
             "INSERT INTO cap VALUES "
             "(:alpha, :delta, :unit, :user_column, :site_column, :neighbours)",
             cap,
         )
-        content = database.serialize()
-    try:
-        write_whole(path, content, mode=0o600)
-    except FileExistsError:
-        raise FileError(
-            f"'{path}' exists, and a ledger is never overwritten. Choose another name."
-        ) from None
-    except OSError:
-        raise FileError(f"Cannot write '{path}'. Name a file in a folder that exists.") from None
+        if period:
+            database.executescript(ADD_PERIODS)
+            database.execute("INSERT INTO period_cap VALUES (?, ?)", period)
 
 
 @contextmanager
@@ -115,13 +139,17 @@ def _connect(path: Path) -> sqlite3.Connection:
 def _migrated(database: sqlite3.Connection, write: bool) -> Iterator[sqlite3.Connection]:
     """An older ledger changes only together with a write. A reader gets a copy in memory."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
-        if database.execute("PRAGMA user_version").fetchone() == (1,):
+        if format_of(database) == 1:
             if not write:
-                copy.deserialize(database.serialize())
+                database.backup(copy)
                 database = copy
             for statement in FROM_FORMAT_1:
                 database.execute(statement)
         yield database
+
+
+def format_of(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]
 
 
 def damaged(path: Path) -> FileError:
@@ -130,10 +158,10 @@ def damaged(path: Path) -> FileError:
 
 def _check_format(database: sqlite3.Connection, path: Path) -> None:
     (application,) = database.execute("PRAGMA application_id").fetchone()
-    (version,) = database.execute("PRAGMA user_version").fetchone()
+    version = format_of(database)
     if application != APPLICATION_ID or version < 1:
         raise damaged(path)
-    if version > FORMAT:
+    if version > WITH_PERIODS:
         raise FileError(f"'{path}' is a ledger of the newer format {version}. Upgrade dpcli.")
 
 

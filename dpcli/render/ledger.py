@@ -17,6 +17,7 @@ def summary(record: dict[str, Any]) -> list[tuple[str, str]]:
         ("Cap", budget_words(record["alpha"], record["delta"])),
         ("Spent", budget_words(record["spent_alpha"], record["spent_delta"])),
         ("Left", budget_words(record["left_alpha"], record["left_delta"])),
+        ("Period", _period(record) if record["period"] else ""),
         ("Protects", protects + (f" (by {' and '.join(columns)})" if columns else "")),
         ("Neighbours", record["neighbours"] or "those of the first run"),
         (
@@ -24,6 +25,16 @@ def summary(record: dict[str, Any]) -> list[tuple[str, str]]:
             f"{parties:,}, each with its own cap; shown is the most spent" * (parties > 1),
         ),
     ]
+
+
+def _period(record: dict[str, Any]) -> str:
+    spent, left = (f"{record[f'period_{name}_alpha']:.12g}" for name in ("spent", "left"))
+    renews = record["left_alpha"] > record["period_left_alpha"] < record["period_alpha"]
+    return (
+        f"{budget_words(record['period_alpha'], 0)} a {record['period']}. "
+        f"In {record['in_period']}, {spent} is spent and {left} left."
+        + (f" More is free on {record['next_period_starts']} (UTC)." if renews else "")
+    )
 
 
 def runs_table(runs: list[dict[str, Any]]) -> "RenderableType":

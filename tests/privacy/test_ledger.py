@@ -1,15 +1,18 @@
 """The ledger, through the commands and the Python functions."""
 
+import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import dpcli
+from dpcli.privacy import ledger_file
 from dpcli.run import engine
 from dpcli.statistics import STATISTICS
 
@@ -160,7 +163,7 @@ def _sql(statement):
         (_sql("DROP TABLE answers"), "damaged"),
         (_sql("UPDATE runs SET alpha = '-1/10'"), "damaged"),
         (_sql("UPDATE runs SET alpha = 'x'"), "damaged"),
-        (_sql("PRAGMA user_version = 3"), "newer"),
+        (_sql("PRAGMA user_version = 4"), "newer"),
     ],
 )
 def test_a_damaged_or_newer_ledger_is_refused_and_untouched(cli, spend, ledger, harm, named):
@@ -240,7 +243,7 @@ def test_a_label_names_its_run_in_every_list(cli, spend, table, ledger):
     spend("--alpha 0.1 --label", ["=May [red]\x1b"])
     spend("--alpha 0.1")
     rows = cli("ledger show", ledger, "--runs --format csv").out.splitlines()
-    assert [row.split(",")[-1] for row in rows] == ["label", "'=May [red]\\x1b", ""]
+    assert [row.split(",")[7] for row in rows] == ["label", "'=May [red]\\x1b", ""]
     assert "=May [red]\\x1b" in cli("ledger show", ledger).out
     assert cli("ledger show", ledger, "--runs --format json").json["runs"][1]["label"] is None
     assert cli("ledger show", ledger, "--runs --run 1").status == 2
@@ -254,3 +257,15 @@ def test_a_noisy_result_keeps_its_digits_and_shows_its_error(cli, table, ledger)
     value, error = cli("ledger show", ledger).out.split("x: ")[1].replace(",", "").split("±")
     assert float(value) == pytest.approx(each["estimate"], rel=0.005)
     assert float(error) == pytest.approx(each["std_error"], rel=0.05)
+
+
+def test_no_ledger_needs_the_optional_parts_of_sqlite(cli, tmp_path, monkeypatch):
+    class Lacking(ledger_file._Patient):
+        serialize = deserialize = None
+
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k | {"factory": Lacking}))
+    assert cli("ledger init", tmp_path / "new.db", "--alpha 1").status == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["new.db"]
+    old = shutil.copy(Path(__file__).parents[1] / "study/first_format/ledger.db", tmp_path)
+    assert cli("ledger show", [old], "--format json").json["runs"]
