@@ -1,4 +1,4 @@
-"""The entry point: finds the command, runs it, and turns refusals into exit statuses."""
+"""Finds the command, runs it, and turns refusals into exit statuses."""
 
 import gc
 import os
@@ -13,6 +13,7 @@ from dpcli.cli.help import Command, Group
 from dpcli.cli.output import complain, write
 from dpcli.cli.rate import rate
 from dpcli.core.errors import DpcliError, reason
+from dpcli.core.pipes import keeping_pipes
 from dpcli.core.version import __version__
 
 HELP_FLAGS = ["--help", "-h"]
@@ -91,7 +92,10 @@ def run(arguments: Sequence[str]) -> int:
     command = typer.main.get_command(app)
     try:
         words = list(arguments) or ["--help"]
-        status = command.main(words, "dpcli", standalone_mode=False, help_option_names=HELP_FLAGS)
+        with keeping_pipes():
+            status = command.main(
+                words, "dpcli", standalone_mode=False, help_option_names=HELP_FLAGS
+            )
     except DpcliError as error:
         complain(f"Error: {error}")
         return error.status

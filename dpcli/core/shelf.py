@@ -61,6 +61,13 @@ class Shelf:
             shelf.add(rows)
         return shelf
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By its rows, since neither a file nor its lock can move to another process."""
+        return Shelf, (self.width, self._kind), self[:]
+
+    def __setstate__(self, rows: Array) -> None:
+        self.add(rows)
+
     def __len__(self) -> int:
         return self._rows
 

@@ -17,6 +17,11 @@ def quoted(text: str) -> str:
     return repr(text[:LONGEST_QUOTE]) + "…" * (len(text) > LONGEST_QUOTE)
 
 
+def as_sentence(text: str) -> str:
+    """With a capital first, unless that is a symbol such as α."""
+    return text[:1].upper() + text[1:] if text[:1].isascii() else text
+
+
 def plain_number(value: float) -> str:
     """Six digits, but never fewer than reach to the hundredths."""
     return f"{round(value, 2):,.15g}" if 1e4 <= abs(value) < 1e13 else f"{value:,.6g}"

@@ -8,7 +8,7 @@ from dpcli.core.notes import WARNING
 from dpcli.core.release import Estimate, Release
 from dpcli.core.text import printable
 from dpcli.core.view import Chart, EstimateTable, GroupTable, population_lines
-from dpcli.core.wording import budget_words, listed, span, to_precision
+from dpcli.core.wording import as_sentence, budget_words, listed, span, to_precision
 from dpcli.render.chart import TerminalChart, plot_chart
 from dpcli.render.cross_table import cross_tables
 from dpcli.render.group_plot import plot_intervals
@@ -88,8 +88,7 @@ def _body(release: Release, explain: bool) -> Iterator["RenderableType"]:
 
 def title_of(release: Release) -> str:
     """The statistic that the intervals are for."""
-    title = _with_limits(release.estimand, release)
-    return title[0].upper() + title[1:]
+    return as_sentence(_with_limits(release.estimand, release))
 
 
 def _with_limits(subject: str, release: Release) -> str:
@@ -134,7 +133,7 @@ def facts_table(facts: Sequence[tuple[str, str]], notes: Sequence[str]) -> "Rend
     for note in notes:
         text = printable(note.removeprefix(WARNING))
         if note.startswith(WARNING):
-            table.add_row("Warning", text[0].upper() + text[1:], style="yellow")
+            table.add_row("Warning", as_sentence(text), style="yellow")
         else:
             table.add_row("Note", text)
     return table

@@ -216,13 +216,16 @@ def _usable_sizes(common: Common, units: Units) -> Ints:
 
 
 def _check_finite(job: Job, units: Units) -> None:
-    """Without privacy or bounds nothing clips an infinity, and the mean would be nonsense."""
+    """Without privacy or bounds nothing clips a vast number, and the mean would be nonsense."""
     if None not in job.request.bounds:
         return
     (sizes,) = ExactSizes().run(Held(units.data, np.array([len(units.row_counts)])), Entropy())
     sizes = sizes[-len(job.request.columns) :]  # past any indicators
-    # The reader keeps an infinity as the largest bound, which a unit's other rows then dilute.
-    infinite = LARGEST_BOUND / units.row_counts.max() / 2
+    # The reader keeps one as the largest bound, which a unit's other rows then dilute.
+    vast = LARGEST_BOUND / units.row_counts.max() / 2
     for name, bounds, size in zip(job.request.columns, job.request.bounds, sizes, strict=False):
-        if bounds is None and size >= infinite:
-            raise UsageError(f"Column '{name}' holds an infinity. Clip it with --bounds LO:HI.")
+        if bounds is None and size >= vast:
+            raise UsageError(
+                f"Column '{name}' holds a number too large to compute with, near ±1e100 or beyond. "
+                "Clip it with --bounds LO:HI."
+            )

@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import stat
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from dpcli.core.errors import FileError, reason
+from dpcli.core.pipes import COPIES
 from dpcli.core.wording import listed
 from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES, MOST_NAMED
 from dpcli.tables.streams import Streams
@@ -70,17 +70,27 @@ def store(path: str | os.PathLike[str], cleanup: ExitStack) -> Stored:
             return spool(name, _piped(name, sys.stdin.buffer), cleanup)
         if os.path.isdir(name):
             raise FileError(f"{name} is a folder. Name the files in it.")
+        # A long here-string is a regular file that has no name to open it by again.
+        if not os.path.isfile(real := os.path.realpath(name)):
+            return _copy_once(name, cleanup)
         with open(name, "rb") as file:
-            facts = os.fstat(file.fileno())
-            if not stat.S_ISREG(facts.st_mode):
-                return spool(name, _piped(name, file), cleanup)
-            container = container_of(file.read(HEAD_BYTES))
-            return Stored(name, os.path.realpath(name), facts.st_size, container)
+            size = os.fstat(file.fileno()).st_size
+            return Stored(name, real, size, container_of(file.read(HEAD_BYTES)))
     except (FileNotFoundError, ValueError):
         remedy = "Download it first." if "://" in name else "Check the path."
         raise FileError(f"There is no file {name}. {remedy}") from None
     except OSError as error:
         raise _unreadable(name, error) from None
+
+
+def _copy_once(name: str, cleanup: ExitStack) -> Stored:
+    """Opened again, a pipe would be empty, or would wait for ever."""
+    copies, cleanup = COPIES.get(({}, cleanup))
+    facts = os.stat(name)
+    if (pipe := (facts.st_dev, facts.st_ino or name)) not in copies:
+        with open(name, "rb") as file:
+            copies[pipe] = spool(name, _piped(name, file), cleanup)
+    return copies[pipe]
 
 
 def spool(name: str, chunks: Iterable[bytes], cleanup: ExitStack) -> Stored:

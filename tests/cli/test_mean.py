@@ -40,10 +40,11 @@ def test_without_privacy_users_weigh_alike_and_rows_are_clipped(cli, small):
     assert (release["private"], release["users"], release["rows_per_user"]) == (False, 3, 1)
 
 
-def test_without_privacy_an_infinity_needs_bounds(cli, write_table):
-    table = write_table({"id": list("aab"), "x": [2, "inf", 4]})
+@pytest.mark.parametrize("vast", ["inf", "1e300"])
+def test_without_privacy_a_vast_number_needs_bounds(cli, write_table, vast):
+    table = write_table({"id": list("aab"), "x": [2, vast, 4]})
     refused = cli("mean", table, "--user-col id --model none")
-    assert (refused.status, "--bounds" in refused.err) == (2, True)
+    assert (refused.status, "--bounds" in refused.err, "infin" in refused.err) == (2, True, False)
     assert (
         cli("mean", table, "--user-col id --model none --bounds 0:10 --format plain").out == "5.0\n"
     )

@@ -5,6 +5,8 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from contextlib import closing
 
@@ -68,6 +70,65 @@ def test_ctrl_c_ends_the_wait_for_a_ledger(ledger):
             time.sleep(0.7)
             waiting.send_signal(signal.SIGINT)
             assert waiting.wait(10) == 130
+
+
+# Sends Ctrl-C in the middle of an import, which lets it through, renames it or swallows it.
+INTERRUPTED = """
+import os, runpy, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+module, way = sys.argv.pop(1), sys.argv.pop(1)
+
+class Interrupting:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def hook(event, arguments):
+    if event == "import" and arguments[0] == module:
+        try:
+            Interrupting() if way == "swallowed" else signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt as error:
+            raise ImportError if way == "renamed" else error
+
+sys.addaudithook(hook)
+runpy.run_module("dpcli", run_name="__main__")
+"""
+
+
+@on_linux
+@pytest.mark.parametrize("when", ["typer plain", "typer swallowed", "numpy renamed"])
+def test_ctrl_c_during_start_up_is_quiet(mean, when):
+    command = [sys.executable, "-c", INTERRUPTED, *when.split(), *mean]
+    done = subprocess.run(command, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")
+
+
+@on_linux
+def test_a_here_string_is_a_file_without_a_name(cli):
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(b"a,b\n1,2\n")
+        assert cli(f"inspect /dev/fd/{file.fileno()} --format json").json["rows"] == 1
+
+
+@on_linux
+def test_every_statistic_of_a_plan_gets_what_a_pipe_held(cli, tmp_path):
+    def pipe(name, text):
+        os.mkfifo(path := tmp_path / name)
+        threading.Thread(target=path.write_text, args=(text,), daemon=True).start()
+        return path
+
+    def table(name):
+        return pipe(name, "id,g,x\n" + "".join(f"{name}{i},{i % 2},{i}\n" for i in range(50)))
+
+    keys, public = pipe("keys", "0\n1\n"), table("public")
+    entries = [f'command = "count"\nby = "g=@{keys}"'] * 2
+    entries += [f'command = "mean"\nvalue_col = "x"\nbounds = "0:50"\npublic_data = "{public}"'] * 2
+    plan = "".join(f'[[statistic]]\nname = "s{i}"\n{each}\n' for i, each in enumerate(entries))
+    done = cli("report", pipe("plan", plan), table("own"), "--user-col id --alpha 9 --format json")
+    assert [len(each["estimates"]) for each in done.json["releases"]] == [2, 2, 1, 1]
+
+
+def test_a_warning_keeps_its_symbol_small(cli, mean):
+    assert "Warning   α = 20 " in cli(mean, "--alpha 20").out
 
 
 def test_wildcards_are_expanded_for_windows(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from dpcli.core.request import AsMeans, ReadOptions, Request
-from dpcli.tables import open_table
+from dpcli.tables import cluster, open_table
 
 SERVE = """
 import asyncio, sys
@@ -128,6 +128,26 @@ def test_a_cluster_serves_a_party(cli, running, write_table, tmp_path):
         assert cli("study next", study).status == 0
     (estimate,) = cli("study next", study, "--format json").json["estimates"]
     assert estimate["estimate"] == pytest.approx(values.mean(), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_dask_can_move_a_workers_rows(cli, running, files, monkeypatch):
+    fetch, holders = cluster._outcome, []
+
+    def from_the_copy(client, future, address):
+        future.exception()
+        (first,) = client.who_has([future])[future.key]
+        copy = client.submit(
+            lambda it: it, future, workers=list(client.nthreads().keys() - {first})
+        )
+        assert copy.exception(timeout=10) is None
+        holders.append(first)
+        return fetch(client, copy, address)
+
+    monkeypatch.setattr(cluster, "_outcome", from_the_copy)
+    call = ("mean", files[:2], MEAN, "--model item-ldp")
+    assert cli(*call, "--cluster", running[0]).json == cli(*call).json
+    assert len(holders) == 2
 
 
 def test_a_workers_refusal_reaches_the_user(cli, running, files, save):
