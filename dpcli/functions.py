@@ -6,17 +6,23 @@ from inspect import Parameter, Signature, signature
 from typing import Any, get_type_hints
 
 from dpcli.core.errors import FileError, log_unstored
-from dpcli.core.options import flag
+from dpcli.core.options import flag, text
 from dpcli.run.lists import with_lists_read
 from dpcli.run.report.plan import PlanSource, ReportOptions, read_plan
 from dpcli.run.report.record import Publication
 from dpcli.statistics import STATISTICS
+from dpcli.statistics.query import QueryOptions, QueryRelease
 from dpcli.statistics.statistic import RunOptions
 
 FUNCTIONS: dict[str, type[RunOptions]] = {
-    name.replace("-", "_"): each for name, each in (STATISTICS | {"report": ReportOptions}).items()
+    name.replace("-", "_"): each
+    for name, each in (STATISTICS | {"report": ReportOptions, "sql": QueryOptions}).items()
 }
+# The functions of no one statistic: what they take first, and what they return.
+OTHERS = {"report": (["plan", "source"], Publication), "sql": (["query", "tables"], QueryRelease)}
 FIRST = {
+    "query": "One SELECT, in DuckDB's dialect.",
+    "tables": "Paths, or a mapping from each table's name to a path or a frame.",
     "plan": "A TOML file, or a mapping with the same keys. Keywords override those at its top.",
     "source": "A path, a list of paths, or a polars or pandas frame.",
 }
@@ -26,19 +32,21 @@ LAST = {"epsilon": "Another name for alpha.", "progress": "Called with the share
 def python_function(name: str) -> Callable[..., Any]:
     options = FUNCTIONS[name]
     statistic = STATISTICS.get(options.name)
-    first = ["source"] if statistic else ["plan", "source"]
+    first, record = OTHERS.get(name) or (["source"], statistic and statistic.record)
     declared = Signature(
         [
             *(Parameter(each, Parameter.POSITIONAL_OR_KEYWORD) for each in first),
             *keywords_of(options),
         ],
-        return_annotation=statistic.record if statistic else Publication,
+        return_annotation=record,
     )
 
     def function(*arguments: Any, **keywords: Any) -> Any:
         from dpcli.run.engine import run
 
         given = declared.bind(*arguments, **keywords).arguments
+        if name == "sql":
+            return _sql(given.pop("query"), given.pop("tables"), given)
         source = given.pop("source")
         if statistic is None:
             return _report(given.pop("plan"), source, given)
@@ -68,6 +76,13 @@ def _report(plan: PlanSource, source: Any, keywords: dict[str, Any]) -> Publicat
     except FileError as error:  # the budget is spent, so the caller must get the figures
         log_unstored(str(error))
     return publication
+
+
+def _sql(query: str, tables: Any, keywords: dict[str, Any]) -> QueryRelease:
+    from dpcli.run.query.answer import run_query
+
+    options = QueryOptions(**with_lists_read(QueryOptions, keywords))
+    return run_query(text("The query", query), tables, options, log_unstored)
 
 
 def _help(options: type[RunOptions], first: list[str]) -> str:

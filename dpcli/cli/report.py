@@ -6,6 +6,7 @@ import typer
 
 from dpcli.cli.options import Explain, Files, Format, flags_of, typed_options, with_options
 from dpcli.cli.output import check_format, paid_for, progress_bar
+from dpcli.core.errors import UsageError
 from dpcli.run.report.plan import ReportOptions, read_plan
 
 PlanFile = Annotated[str, typer.Argument(metavar="PLAN", help="The statistics, in TOML.")]
@@ -13,9 +14,17 @@ PlanFile = Annotated[str, typer.Argument(metavar="PLAN", help="The statistics, i
 
 @with_options(flags_of(ReportOptions))
 def report(
-    plan: PlanFile, files: Files, format: Format = "table", explain: Explain = False, **options: Any
+    plan: PlanFile,
+    files: Files = [],  # noqa: B006
+    format: Format = "table",
+    explain: Explain = False,
+    **options: Any,
 ) -> None:
     check_format(format)
+    if not files and not options.get("public_data"):
+        raise UsageError(
+            "Missing FILE. The tables follow the plan: dpcli report plan.toml data.csv."
+        )
     # Loaded here, so that `--help` is quick.
     from dpcli.cli.showing import show_publication
     from dpcli.render.report_folder import write_folder

@@ -9,7 +9,7 @@ from dpcli.render.release import asides, table_of
 from dpcli.render.report import report_table
 from dpcli.run.report.record import Publication
 from dpcli.run.stored import restored, restored_report
-from dpcli.statistics import STATISTICS, csv_of
+from dpcli.statistics import csv_of, view_of
 
 
 def show(release: Release, format: str, explain: bool = False) -> None:
@@ -21,7 +21,7 @@ def show(release: Release, format: str, explain: bool = False) -> None:
         if format == "csv":
             output.write_csv(*csv_of(release))
         else:
-            output.write_plain(STATISTICS[release.command].view.plain(release))
+            output.write_plain(view_of(release).plain(release))
         for line in asides(release, format, explain):
             output.complain(line)
 

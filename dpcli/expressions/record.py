@@ -50,13 +50,14 @@ class Expression(Struct, frozen=True, cache_hash=True):
 
 # How a column's cells are read. A file with any other cell is refused, but for `any_time`, which
 # leaves that cell blank. A `clock` is a number, or a time of day such as 14:30. A `cell` is text
-# as it stands in the file.
+# as it stands in the file, and an `id` is that in its one spelling.
 READS = {
     "number": Type.NUMBER,
     "clock": Type.NUMBER,
     "time": Type.TIME,
     "any_time": Type.TIME,
     "cell": Type.TEXT,
+    "id": Type.TEXT,
 }
 
 

@@ -6,8 +6,10 @@ The dialect is DuckDB's. sqlglot takes a quarter of a second to load, so nothing
 import math
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, takewhile
+from operator import add, mul, neg, pos, sub
 from typing import Any
 
 from dpcli.core.errors import UsageError
@@ -46,6 +48,7 @@ PLAIN = {
     "SplitPart": ("split_part", "this delimiter part_index"),
     "Date": ("to_date", "this"),
 }
+EXACT: dict[str, Any] = {"Add": add, "Sub": sub, "Mul": mul, "Neg": neg, "Paren": pos}
 PARTS = {
     **{name: name.lower() for name in ("Year", "Quarter", "Month", "Week", "Day")},
     **{name: name.lower() for name in ("Hour", "Minute", "Second")},
@@ -92,6 +95,8 @@ def parse_sql(sql: str) -> Expression:
 
 def from_tree(node: Any) -> Expression:
     name = type(node).__name__
+    if name in EXACT and (number := _exact(node)) is not None and math.isfinite(number):
+        return constant(float(number))
     if name in PLAIN:
         operator, keys = PLAIN[name]
         return call(operator, *_operands(node, keys))
@@ -102,6 +107,20 @@ def from_tree(node: Any) -> Expression:
     if name in SPECIAL:
         return SPECIAL[name](node)
     raise _refused(node)
+
+
+def _exact(node: Any) -> Decimal | None:
+    """Numbers as typed are decimals: 0.06 + 0.01 is 0.07, which as floats it falls short of."""
+    name = type(node).__name__
+    if name == "Literal" and node.is_number and math.isfinite(float(node.this)):
+        return Decimal(repr(float(node.this)))
+    if name not in EXACT:
+        return None
+    if name == "Sub":
+        _check_no_bare_date(node)
+    numbers = list(takewhile(lambda each: each is not None, map(_exact, node.iter_expressions())))
+    is_whole = len(numbers) == len(list(node.iter_expressions()))
+    return EXACT[name](*numbers) if is_whole else None
 
 
 def _operands(node: Any, keys: str, handled: str = "") -> list[Expression]:

@@ -14,7 +14,7 @@ from dpcli.render.cross_table import cross_tables
 from dpcli.render.group_plot import plot_intervals
 from dpcli.render.group_table import estimate_tables, labels_of, p_words
 from dpcli.render.odds import odds_table
-from dpcli.statistics import STATISTICS
+from dpcli.statistics import view_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -47,7 +47,7 @@ def asides(release: Release, format: str, explain: bool) -> Iterator[str]:
         yield from population_lines(release)
         if release.test:
             yield f"Test of independence: p_value {release.test.p_value}"
-    yield from STATISTICS[release.command].view.asides(release)
+    yield from view_of(release).asides(release)
     if format == "plain" and (lost := [each for each in release.estimates if each.lost]):
         names = [" ".join(labels_of(each, "").values()) or each.name for each in lost]
         yield f"Lost in the noise: {listed(names, MOST_LOST_NAMED)}."
@@ -58,7 +58,7 @@ def asides(release: Release, format: str, explain: bool) -> Iterator[str]:
 
 
 def plot_release(path: str, release: Release) -> None:
-    figure = STATISTICS[release.command].view.figure
+    figure = view_of(release).figure
     assert figure is not None
     subject, chart = figure(release)
     promise = f"α = {release.alpha:g}" if release.private else "NOT PRIVATE"
@@ -72,7 +72,7 @@ def plot_release(path: str, release: Release) -> None:
 
 
 def _body(release: Release, explain: bool) -> Iterator["RenderableType"]:
-    for section in STATISTICS[release.command].view.body(release):
+    for section in view_of(release).body(release):
         if isinstance(section, EstimateTable | GroupTable):
             crossed = [] if explain else cross_tables(section.estimates, release)
             yield from crossed or estimate_tables(section, release, explain)

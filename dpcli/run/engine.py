@@ -14,7 +14,7 @@ from dpcli.core.budget import Budget
 from dpcli.core.errors import UsageError, log_unstored
 from dpcli.core.models import Model
 from dpcli.core.public_random import SEED_BITS, child_seed
-from dpcli.core.queries import Asking, Query, Report, Setting, together
+from dpcli.core.queries import Asking, Query, Report, Result, Setting, together
 from dpcli.core.records import Units
 from dpcli.core.release import Record, Release
 from dpcli.core.spans import PartySet
@@ -157,8 +157,8 @@ def answered(
 
 
 def run_together(
-    courses: Sequence[Course], meter: Meter | None, account: "Account | None"
-) -> list[tuple[Setting, Draft]]:
+    courses: Sequence[Asking[Result]], meter: Meter | None, account: "Account | None"
+) -> list[Result]:
     """The account is charged once: after every refusal that costs nothing, before any noise."""
     rounds = together(courses)
     try:

@@ -10,6 +10,7 @@ from dpcli.core.notes import WARNING
 from dpcli.core.release import Release
 from dpcli.run.report.record import Publication
 from dpcli.statistics import STATISTICS
+from dpcli.statistics.query import QueryRelease
 
 Stored = TypeVar("Stored")
 
@@ -19,6 +20,8 @@ def restored(stored: dict[str, Any]) -> Release:
     notes = (note for note in stored.get("notes", ()) if str(note).startswith(WARNING))
     warnings = [{"code": "", "text": note.removeprefix(WARNING)} for note in notes]
     earlier = {"warnings": warnings, "neighbours": "replace", "public": []}
+    if stored.get("command") == "sql":
+        return _converted(stored, QueryRelease)
     declared = STATISTICS.get(stored.get("command", ""))
     return _converted(
         earlier | stored if declared else {}, declared.record if declared else Release

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dpcli.core.release import Release
-from dpcli.core.view import Lines
+from dpcli.core.view import Lines, View
 from dpcli.statistics import (
     correlation,
     curve,
@@ -17,6 +17,7 @@ from dpcli.statistics import (
     spread,
     totals,
 )
+from dpcli.statistics.query import QUERY_VIEW
 from dpcli.statistics.statistic import Statistic
 
 _DECLARED: list[type[Statistic[Any]]] = [
@@ -37,6 +38,10 @@ _DECLARED: list[type[Statistic[Any]]] = [
 STATISTICS = {each.name: each for each in _DECLARED}
 
 
+def view_of(release: Release) -> View[Any]:
+    return QUERY_VIEW if release.command == "sql" else STATISTICS[release.command].view
+
+
 def csv_of(release: Release) -> tuple[Sequence[str], Lines]:
     """The header and the rows that `--format csv` prints."""
-    return STATISTICS[release.command].view.csv(release)
+    return view_of(release).csv(release)

@@ -31,6 +31,7 @@ class Common:
     truths: tuple[str, ...] = ()  # the derived columns that are true or false
     time_zone: str | None = None
     rounds: int | None = None  # the most that the parties may be asked
+    filtered: bool = False  # a query has kept only some rows, before `where` could
     shares_bounds: bool = False  # they are a whole report's, and may name the others' columns
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """`correlation`: Pearson's, for each pair of columns over the rows that have both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -11,7 +11,7 @@ from dpcli.core.formula import ONE, Formula
 from dpcli.core.options import Names
 from dpcli.core.request import AsCells
 from dpcli.statistics.common import Common
-from dpcli.statistics.grouped import check_of, of_option
+from dpcli.statistics.grouped import Grouped, check_of, of_option
 from dpcli.statistics.header import Header
 from dpcli.statistics.inference import population_option
 from dpcli.statistics.job import Job, make_request, value_columns
@@ -64,7 +64,7 @@ CORRELATION = Formula(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Correlation(OfFormula):
+class Correlation(OfFormula, Grouped):
     """Estimate Pearson's correlation of each pair of columns. It has no local model.
 
     Example: dpcli correlation data.csv --user-col id --value-col x --value-col y --alpha 1
@@ -73,16 +73,12 @@ class Correlation(OfFormula):
     name = "correlation"
     summary = "Correlation of each pair of columns."
     models = TRUSTED_MODELS
-    view = replace(formula_view("columns"), figure=None)
+    view = formula_view("columns")
     formula = CORRELATION
 
     value_col: Names = columns_option("Two or more. Default: every other numeric column.")
     of: str | None = of_option("Of the rows (default), or of the users' means.")
     population: bool | None = population_option()
-
-    @property
-    def selects(self) -> bool:
-        return True
 
     def plan(self, common: Common, header: Header) -> Job:
         check_of(common, of := self.of or "rows")

@@ -124,6 +124,10 @@ class RunOptions(ReadOptions):
         return bool(self.where)
 
     @property
+    def user_column(self) -> str | None:
+        return self.user_col
+
+    @property
     def groupings(self) -> tuple[Grouping, ...]:
         return ()
 
@@ -137,7 +141,7 @@ class RunOptions(ReadOptions):
             command=self.name,
             model=model,
             budget=self._budget(model),
-            user_col=self.user_col,
+            user_col=self.user_column,
             site_col=self.site_col,
             bounds=parse_bounds(self.bounds),
             rows_per_user=self.rows_per_user,

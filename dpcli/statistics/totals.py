@@ -86,7 +86,7 @@ class _Total(Grouped):
             width = groups * max(len(bins), 1)
             bounds = request.bounds[column] if of == "sums" else None
             held = contributions(cells, of, column, width, bounds, common.by_user)
-            return replace(held, may_be_empty=bool(common.where))
+            return replace(held, may_be_empty=bool(common.where) or common.filtered)
 
         def rounds(whole: Allowance) -> Rounds:
             from dpcli.estimators.total import total_rounds

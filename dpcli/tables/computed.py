@@ -1,7 +1,9 @@
 """Compute what formulas ask of a part's rows: values, conditions and keys."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,20 +16,21 @@ from dpcli.core.selection import Grouping
 from dpcli.core.units import Floats
 from dpcli.core.wording import quoted
 from dpcli.expressions.formulas import Formulas, Keyed
-from dpcli.expressions.record import READS, Expression
+from dpcli.expressions.record import READS, Expression, Type
 from dpcli.tables.cells import Markers, tidy_all, trim_all
 from dpcli.tables.dates import plain_seconds, to_seconds
 from dpcli.tables.durations import to_durations
-from dpcli.tables.ids import Ids
+from dpcli.tables.ids import Ids, id_texts
 from dpcli.tables.index import Codes
 from dpcli.tables.keys import Keys
 from dpcli.tables.kinds import check_kind
-from dpcli.tables.numbers import cast_numbers, to_numbers
+from dpcli.tables.numbers import NotPlainError, cast_numbers, to_numbers
 from dpcli.tables.operators import TYPES, applied
 from dpcli.tables.part import Batch, Part, mark_in_keys
 from dpcli.tables.survey import Style, settle, survey
 
 Styles = Mapping[Expression, Style]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,31 @@ class Inputs:
         own = (each for each in reads_of(expressions) if each not in reading.joined)
         self.positions = {each: part.position(str(each.value)) for each in own}
         self.user = None if reading.user_column is None else part.position(reading.user_column)
-        self.parsed = {each: at for each, at in self.positions.items() if each.operator != "cell"}
-        as_text = {at for each, at in self.positions.items() if each.operator != "number"}
+        self.parsed = {each: at for each, at in self.positions.items() if each.type != Type.TEXT}
+        as_text = {
+            at
+            for each, at in self.positions.items()
+            if each.operator != "number" and not (each.type == Type.TIME and at in part.times)
+        }
         self.numeric = set(self.parsed.values()) - as_text - {self.user}
         self.filters: dict[Grouping, Keys] = {}
         self._users, self._joined_rows = Ids(reading.markers, self.mark), np.zeros(0, np.int64)
+
+    def settled(
+        self,
+        work: Callable[[Styles | None, Progress], Result],
+        progress: Progress = lambda share: None,
+    ) -> Result:
+        """At once if its numbers and dates are plain, and otherwise after a survey."""
+        # Between semicolons even 1.234 is in doubt.
+        if self.mark == "." or all(each.type == Type.TIME for each in self.parsed):
+            with suppress(NotPlainError):
+                return work(None, progress)
+        styles = self.styles(lambda share: progress(share / 2))
+        try:
+            return work(styles, lambda share: progress((1 + share) / 2))
+        except NotPlainError:
+            raise FileError(f"{self.part.name} changed while it was read. Try again.") from None
 
     def styles(self, progress: Progress = lambda share: None) -> Styles:
         """From a survey of the whole part."""
@@ -126,10 +149,14 @@ class Computed:
         read = [self.values(of).to_numpy() if at is None else self._numbers[at] for of, at in pairs]
         return np.array(read).T
 
-    def passes(self, formulas: Formulas) -> NDArray[np.bool_]:
-        passed, inputs = np.ones(len(self._batch.lines), bool), self._inputs
-        for test in formulas.tests:
+    def all_hold(self, tests: Iterable[Expression]) -> NDArray[np.bool_]:
+        passed = np.ones(len(self._batch.lines), bool)
+        for test in tests:
             passed &= self.values(test).fill_null(False).to_numpy()
+        return passed
+
+    def passes(self, formulas: Formulas) -> NDArray[np.bool_]:
+        passed, inputs = self.all_hold(formulas.tests), self._inputs
         for keyed, wanted in formulas.matches:
             if keyed.grouping not in inputs.filters:
                 keys = Keys(keyed.grouping, self._reading.markers, inputs.mark)
@@ -155,18 +182,27 @@ class Computed:
             return pl.Series(self._numbers[self._places[node]], nan_to_null=True)
         if node.operator == "cell":
             return self._batch.columns[self._inputs.positions[node]]
-        if node.operator == "constant":
-            return pl.Series([node.value], dtype=TYPES[node.type])
         operands, markers = [*map(self._computed, node.operands)], self._reading.markers
+        if node.operator == "id":
+            position, inputs = self._inputs.positions[node], self._inputs
+            return id_texts(inputs.part, self._batch, position, markers, inputs.mark)
         if node.operator == "label":
             texts = tidy_all(operands[0])
             return texts.set(texts.is_in(markers.texts), None)
-        if node.operator == "to_time":
-            times = to_seconds(operands[0], self._reading.zone, day_first=None)
-            return pl.Series(times, nan_to_null=True)
         if node.operator == "to_number" and operands[0].dtype == pl.String:
             return cast_numbers(operands[0], self._inputs.mark, bool(self._reading.decimal))
-        return applied(node, operands)
+        return operated(node, operands, self._reading.zone)
+
+
+def operated(node: Expression, operands: list[pl.Series], zone: str | None) -> pl.Series:
+    """Any node that needs nothing of a file."""
+    if node.operator == "constant":
+        return pl.Series([node.value], dtype=TYPES[node.type])
+    if node.operator == "to_time":
+        return pl.Series(to_seconds(operands[0], zone, day_first=None), nan_to_null=True)
+    if node.operator == "to_number" and operands[0].dtype == pl.String:
+        return cast_numbers(operands[0], ".", False)
+    return applied(node, operands)
 
 
 def read_values(

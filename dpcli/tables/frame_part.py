@@ -53,6 +53,8 @@ class FramePart(Part):
             if _is_readable(_stored_as(kind))
         ]
         self.names = tuple(name for _, name, _ in self._columns)
+        if not as_names(options.missing):  # which may name a date
+            self.times = [at for at, each in enumerate(self._columns) if each[2] == pl.Date]
 
     @contextmanager
     def _scan(self) -> Iterator[pl.LazyFrame]:
@@ -119,6 +121,9 @@ class FramePart(Part):
         if kind.is_float() and self._missing:  # -99.9 is another number at each precision
             markers = pl.Series(self._missing).cast(kind)
             cells = pl.when(~cells.is_in(markers.filter(markers.is_finite()).implode())).then(cells)
+        if as_floats and position in self.times:
+            ticks = cells.to_physical().cast(pl.Float64) * DAY
+            return pl.when(cells.to_physical().is_between(*CALENDAR_DAYS, "left")).then(ticks)
         if kind.is_temporal():
             return _time_as_text(cells, kind)
         if kind in NARROW_FLOATS:

@@ -57,6 +57,16 @@ class Ids(Labels):
         return spelled(texts, self._decimal)
 
 
+def id_texts(part: Part, batch: Batch, position: int, markers: Markers, decimal: str) -> pl.Series:
+    """A batch's ids in their one spelling, and null where missing."""
+    cells = batch.columns[position]
+    if not markers.declared and cells.str.contains("^[0-9]+$").all():  # the quick way
+        return cells
+    ids = Ids(markers, decimal)
+    codes = ids.read(part, batch, position)
+    return ids.texts.gather(codes).set(pl.Series(codes == ABSENT), None)
+
+
 def spelled_ids(ids: Sequence[str], decimal: str = ".") -> list[str]:
     """Typed or listed ids, as a table's are spelled."""
     return spelled(pl.Series(ids, dtype=pl.String), decimal).to_list() if ids else []

@@ -116,6 +116,7 @@ OF_CONSTANTS: dict[str, Callable[..., pl.Expr]] = {
     "trim": lambda text, marks: text.str.strip_chars(marks),
     "ltrim": lambda text, marks: text.str.strip_chars_start(marks),
     "rtrim": lambda text, marks: text.str.strip_chars_end(marks),
+    "clip": pl.Expr.clip,
     "replace": _replace,
     "split_part": _split_part,
     "matches": lambda text, pattern: text.str.contains(pattern),

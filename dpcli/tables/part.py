@@ -51,6 +51,7 @@ class Part(ABC):
     doubtful = False  # whether the names may be a row of data
     counted_in = "line"
     first_cell = 0  # the position at which `batches` gives each row's own first cell
+    times: Collection[int] = ()  # typed dates, which may be `numeric` and come as seconds
     skips_totals, refuses_totals = False, True
 
     @abstractmethod

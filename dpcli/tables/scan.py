@@ -1,17 +1,16 @@
-"""Tally one part: at once if its numbers and dates are plain, and otherwise after a survey."""
+"""Tally one part for some requests."""
 
 import os
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from dpcli.core.errors import FileError
 from dpcli.core.progress import Progress
 from dpcli.core.request import AsKeys, Request
 from dpcli.expressions.formulas import Formulas
@@ -19,7 +18,6 @@ from dpcli.tables.cells import tidy_all
 from dpcli.tables.computed import Computed, Inputs, Reading, Styles
 from dpcli.tables.index import Codes, Labels
 from dpcli.tables.kinds import check_still_text
-from dpcli.tables.numbers import NotPlainError
 from dpcli.tables.part import Part
 from dpcli.tables.tally import Parsed, Tallies, Tally
 from dpcli.tables.totals import unit_batches
@@ -38,21 +36,11 @@ class Scan:
     def run(self, part: Part, progress: Progress = lambda share: None) -> Tallies:
         asked = (each for formulas in self.requests.values() for each in formulas.expressions())
         inputs = Inputs(part, asked, self.reading)
-        # Between semicolons even 1.234 is in doubt.
-        if inputs.mark == "." or all(each.operator.endswith("time") for each in inputs.parsed):
-            try:
-                return self._tally(inputs, None, progress)
-            except NotPlainError:
-                pass
-        styles = inputs.styles(lambda share: progress(share / 2))
-        try:
-            return self._tally(inputs, styles, lambda share: progress((1 + share) / 2))
-        except NotPlainError:
-            raise FileError(f"{part.name} changed while it was read. Try again.") from None
+        return inputs.settled(partial(self._tally, inputs), progress)
 
     def _tally(self, inputs: Inputs, styles: Styles | None, progress: Progress) -> Tallies:
         tallies = Tallies(list(self.requests), self.reading.markers, inputs.mark)
-        batches = _read_ahead(self._parsed(inputs, styles, tallies))
+        batches = read_ahead(self._parsed(inputs, styles, tallies))
         with closing(batches), ThreadPoolExecutor(os.cpu_count()) as threads:
             for share, parsed in batches:
                 list(threads.map(Tally.add, tallies.of.values(), parsed))
@@ -79,7 +67,7 @@ class Scan:
         numeric = set() if as_text else inputs.numeric - set(ids)
         roster, numbered = any(map(_shows_who_is_listed, self.requests)), cache(_Numbered)
         rows = unit_batches(part, used | watched, ids, numeric, blanks=blanks, roster=roster)
-        with closing(_read_ahead(rows)) as batches:
+        with closing(read_ahead(rows)) as batches:
             for batch in batches:
                 check_still_text(part, batch, watched)
                 part.check_cells(batch, used)
@@ -127,7 +115,7 @@ def _lists_blank_rows(request: Request) -> bool:
     return unlisted and request.keep_blanks and not request.may_be_empty
 
 
-def _read_ahead(batches: Generator[Item, None, None]) -> Generator[Item, None, None]:
+def read_ahead(batches: Generator[Item, None, None]) -> Generator[Item, None, None]:
     """Make the next batch on another thread while the caller works on this one."""
     stream: Iterator[Item | None] = batches
     with closing(batches), ThreadPoolExecutor(1) as thread:

@@ -73,6 +73,10 @@ EVERY_COMMAND = {
     "density": {"value_col": "x", "bounds": "0:10", "points": 5},
     "curve": {"value_col": "x", "time_col": "t", "points": 5},
     "regress": {"value_col": "x", "feature_col": ["t", "g=a,b"]},
+    "sd": {"value_col": "x"},
+    "variance": {"value_col": "x", "by": "g"},
+    "ratio": {"value_col": "x", "per": "t"},
+    "correlation": {"value_col": ["x", "t"]},
 }
 
 

@@ -38,8 +38,15 @@ def find_groups(whole: Allowance, by: Sequence[Grouping], share: float) -> Askin
         groups = in_order(list(map(tuple, report.values)), by)
         return FoundGroups(groups, whole, (Keep(tuple(groups)),))
     spent, rest = whole.take(share)
-    mechanism = SelectKeys(spent.budget, whole.setting.neighbours)
-    (report,) = yield [spent.query((), mechanism)]
-    groups = in_order(set(map(tuple, report.values)), by)
+    groups, needed = yield from choose_groups(spent, by)
     stage = spent.stage(f"chose {len(groups):,} group{'s' * (len(groups) != 1)}")
-    return FoundGroups(groups, rest, (Keep(tuple(groups)),), (stage,), mechanism.units_needed)
+    return FoundGroups(groups, rest, (Keep(tuple(groups)),), (stage,), needed)
+
+
+def choose_groups(
+    allowance: Allowance, by: Sequence[Grouping]
+) -> Asking[tuple[list[Group], float]]:
+    """With all of the allowance. Also the units that a group needs."""
+    mechanism = SelectKeys(allowance.budget, allowance.setting.neighbours)
+    (report,) = yield [allowance.query((), mechanism)]
+    return in_order(set(map(tuple, report.values)), by), mechanism.units_needed

@@ -8,12 +8,18 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from dpcli.core.budget import SMALLEST_ALPHA, Budget
 from dpcli.core.errors import DpcliError, FileError, UsageError, check_choice, did_you_mean
 from dpcli.core.numbers import between, from_text
-from dpcli.core.options import OUTPUT, flag, of_type, option, text
+from dpcli.core.options import OUTPUT, as_given, flag, of_type, option, text
+from dpcli.core.public_random import child_seed
+from dpcli.core.request import ReadOptions
+from dpcli.core.selection import is_declared
 from dpcli.run.lists import with_lists_read
+from dpcli.run.shares import Share, divide_by
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
+from dpcli.statistics.query import QueryOptions
 from dpcli.statistics.statistic import RunOptions, Statistic
 
 PlanSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -57,6 +63,23 @@ class ReportOptions(RunOptions):
         check=of_type(bool, "true or false"),
     )
 
+    public_data: Any = option(
+        "FILE",
+        OUTPUT,
+        "With --dry-run: forecast the errors on this stand-in table. Repeatable.",
+        repeatable=True,
+        all_at_once=True,
+        check=as_given,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.public_data is not None and not self.dry_run:
+            raise UsageError(
+                "--public-data is a stand-in for a forecast. Add --dry-run.\n"
+                "To steer a statistic's search with it, give that statistic the key public_data."
+            )
+
     @property
     def selects(self) -> bool:
         return True
@@ -64,14 +87,20 @@ class ReportOptions(RunOptions):
 
 # An entry may set these for itself. The report's other options are one for all.
 PER_ENTRY = {"bounds", "where", "derive", "rows_per_user"}
-WHOLE_REPORT = {*ReportOptions.declared(), "epsilon"} - PER_ENTRY
+WHOLE_REPORT = {*ReportOptions.declared(), "epsilon"} - PER_ENTRY - {"public_data"}
+COMMANDS: dict[str, Any] = {**STATISTICS, "sql": QueryOptions}
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
-    statistic: Statistic[Any]
+    statistic: Statistic[Any] | QueryOptions
     weight: Fraction
+    query: str = ""
+
+    @property
+    def may_pool(self) -> bool:
+        return not self.query and is_declared(self.statistic.groupings)
 
     def named(self) -> AbstractContextManager[None]:
         return _named(f"'{self.name}'", _keys_of(type(self.statistic)))
@@ -89,12 +118,32 @@ class Entry:
             shares_bounds=shares_bounds,
         )
 
+    def share_of(self, whole: Common, budget: Budget | None) -> Common:
+        # With one seed for all, a seeded report would show the same noise in every entry.
+        seed = None if whole.seed is None else child_seed(whole.seed, f"entry {self.name}")
+        return replace(self.common(whole), budget=budget, seed=seed)
+
 
 @dataclass(frozen=True)
 class Plan:
     options: ReportOptions
     entries: Sequence[Entry]
     written: Sequence[Mapping[str, Any]]  # each entry's keys, for the ledger
+
+    @property
+    def queries(self) -> list[Entry]:
+        return [each for each in self.entries if each.query]
+
+    def shares(self, whole: Common) -> list[Share]:
+        weights, may_pool = zip(*((e.weight, e.may_pool) for e in self.entries), strict=True)
+        shares = divide_by(whole, weights, may_pool)
+        for entry, share in zip(self.entries, shares, strict=True):
+            if share.budget and share.budget.alpha < SMALLEST_ALPHA:
+                with entry.named():
+                    raise UsageError(
+                        "its weight leaves it an α below 1e-6. Raise weight or --alpha."
+                    )
+        return shares
 
 
 def read_plan(source: PlanSource, overrides: Mapping[str, Any]) -> Plan:
@@ -159,23 +208,33 @@ def _entry(
     with _named(str(number)):
         name = _required(table, "name", "flights")
     with _named(f"'{name}'"):
-        command = _required(given, "command", "count").replace("_", "-")
-        kind = STATISTICS[check_choice("command", command, STATISTICS)]
+        command = _required({"command": "sql" * ("query" in table)} | given, "command", "count")
+        kind = COMMANDS[check_choice("command", command.replace("_", "-"), COMMANDS)]
         _check_keys(table, kind)
     own = {key: value for key, value in given.items() if key in kind.declared()}
     with _named(f"'{name}'", {*_keys_of(kind), "weight"}):
         weight = Fraction(repr(WEIGHT.check("--weight", given.get("weight", 1))))
-        statistic = kind(**_inherited(options, whole) | with_lists_read(kind, own))
+        statistic = kind(**_inherited(options, whole, kind) | with_lists_read(kind, own))
         where = (*(options.where or ()), *(statistic.where or ()))
         derive = (*(options.derive or ()), *(statistic.derive or ()))
-        entry = Entry(name, replace(statistic, where=where, derive=derive), weight)
+        query = _query(given, whole) if kind is QueryOptions else ""
+        entry = Entry(name, replace(statistic, where=where, derive=derive), weight, query)
         entry.common(whole)
     return entry
 
 
-def _inherited(options: ReportOptions, whole: Common) -> dict[str, Any]:
+def _query(given: Mapping[str, Any], whole: Common) -> str:
+    if whole.budget and not whole.model.is_central:
+        raise UsageError(
+            f"a query in a report needs a central model, not {whole.model}. Use dpcli sql."
+        )
+    return _required(given, "query", "SELECT COUNT(*) FROM visits")
+
+
+def _inherited(options: ReportOptions, whole: Common, kind: type[RunOptions]) -> dict[str, Any]:
     names = ("user_col", "site_col", "rows_per_user", "alpha", "epsilon", "delta", "seed")
-    shared = {name: getattr(options, name) for name in (*names, "time_zone")}
+    reading = ReadOptions.declared() if kind is QueryOptions else ()  # it opens its own tables
+    shared = {name: getattr(options, name) for name in (*names, "time_zone", *reading)}
     return shared | {"model": whole.model.value}
 
 
@@ -185,11 +244,11 @@ def _required(table: Mapping[str, Any], key: str, example: str) -> str:
     return given
 
 
-def _keys_of(kind: type[Statistic[Any]]) -> set[str]:
-    return kind.declared().keys() - WHOLE_REPORT
+def _keys_of(kind: type[RunOptions]) -> set[str]:
+    return {*kind.declared(), *["query"] * (kind is QueryOptions)} - WHOLE_REPORT
 
 
-def _check_keys(table: Mapping[str, Any], kind: type[Statistic[Any]]) -> None:
+def _check_keys(table: Mapping[str, Any], kind: type[RunOptions]) -> None:
     known = sorted({"name", "command", "weight", *_keys_of(kind)})
     for key in _without(table, known):
         if key in WHOLE_REPORT:
@@ -227,7 +286,8 @@ def _named(entry: str, keys: Collection[str] = ()) -> Iterator[None]:
     except DpcliError as error:
         message = _with_keys(str(error), keys)
         place = f"Statistic {entry}: " if entry else "In the plan: " * (message != str(error))
-        raise type(error)(place + message) from None
+        error.args = (place + message,)
+        raise
 
 
 def _with_keys(message: str, keys: Collection[str]) -> str:

@@ -1,6 +1,6 @@
 """The record that `report` prints and `dpcli.report` returns."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from dpcli.core.notes import WARNING
@@ -8,9 +8,10 @@ from dpcli.core.release import SCHEMA, Caution, Release
 from dpcli.core.shown import Shown
 from dpcli.core.view import Lines
 from dpcli.core.wording import budget_words
-from dpcli.statistics import STATISTICS, csv_of
+from dpcli.statistics import csv_of, view_of
 
 BASIC, CONCENTRATED, SEPARATE_UNITS = "basic", "zero-concentrated", "separate-units"
+FORECAST = ("expected_error", "groups", "lost", "fails")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,19 @@ class Part:
     alpha: float | None
     delta: float
     rho: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    """How one statistic fared on a stand-in table."""
+
+    name: str
+    command: str
+    expected_error: float | None  # the middle one of its columns'; None if no trial gave a figure
+    expected_errors: dict[str, float]  # by column
+    groups: int
+    lost: int  # of the groups
+    fails: float  # the share of trials that found no range, which would stop the report
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,16 +58,18 @@ class Publication(Shown):
     division: list[Part]
     releases: list[Release]  # empty in a dry run
     warnings: list[Caution]  # about the whole; each release has its own too
+    forecasts: list[Forecast] = field(default_factory=list)  # the JSON has them as `releases`
 
     def __getitem__(self, name: str) -> Release:
         return {each.name: each for each in self.releases}[name]
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--format json` prints."""
-        return vars(self) | {
+        own = {name: value for name, value in vars(self).items() if name != "forecasts"}
+        return own | {
             "public": list(self.public),
             "division": list(map(asdict, self.division)),
-            "releases": [each.to_dict() for each in self.releases],
+            "releases": [*(each.to_dict() for each in self.releases), *map(asdict, self.forecasts)],
             "warnings": list(map(asdict, self.warnings)),
         }
 
@@ -65,7 +81,10 @@ class Publication(Shown):
     def csv(self) -> tuple[list[str], Lines]:
         """Each release's lines below one another: its name, every key, and then the figures."""
         if self.dry_run:
-            return list(vars(self.division[0])), [[*vars(each).values()] for each in self.division]
+            parts = list(map(vars, self.division))
+            for place, each in enumerate(self.forecasts):
+                parts[place] = parts[place] | {name: getattr(each, name) for name in FORECAST}
+            return list(parts[0]), [[*each.values()] for each in parts]
         keys = self.by
         first = _apart("statistic", keys)
         header, rows = dict.fromkeys([first, *keys]), []
@@ -77,12 +96,14 @@ class Publication(Shown):
         return list(header), [[row.get(name) for name in header] for row in rows]
 
     def plain(self) -> Lines:
+        if self.forecasts:
+            return [[each.name, each.expected_error or ""] for each in self.forecasts]
         if self.dry_run:
             return [[each.name, each.share] for each in self.division]
         return [
             [release.name, *line]
             for release in self.releases
-            for line in STATISTICS[release.command].view.plain(release)
+            for line in view_of(release).plain(release)
         ]
 
     def cost(self, part: Part) -> str:

@@ -1,4 +1,4 @@
-"""How a report's budget is divided. The meter checks the result, so a slip here cannot leak."""
+"""Dividing a budget among statistics. The meter checks the result, so a slip here cannot leak."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 
-from dpcli.core.budget import SMALLEST_ALPHA, Budget, Concentrated
-from dpcli.core.errors import UsageError
-from dpcli.core.selection import is_declared
+from dpcli.core.budget import Budget, Concentrated
 from dpcli.core.spans import PartySet, deal
 from dpcli.privacy.calibration import concentrated_budget
-from dpcli.run.report.plan import Entry
 from dpcli.statistics.common import Common
 
 # Entries are pooled if each then keeps this much of its α. Gaussian noise at one α is √2 times
@@ -27,18 +24,13 @@ class Share:
     promised: Budget | None  # what its release says: that, or the budget that it shares with others
 
 
-def divide(whole: Common, entries: Sequence[Entry]) -> list[Share]:
-    total, budget = sum(each.weight for each in entries), whole.budget
-    fractions = [each.weight / total for each in entries]
+def divide_by(whole: Common, weights: Sequence[Fraction], may_pool: Sequence[bool]) -> list[Share]:
+    """Choosing keys takes a δ of its own, so it must stay outside the pool."""
+    fractions, budget = [each / sum(weights) for each in weights], whole.budget
     if budget is None or whole.model.is_local:
         return [Share(each, budget, budget) for each in fractions]
     shares = [Share(each, budget * each, budget * each) for each in fractions]
-    for entry, fraction in zip(entries, fractions, strict=True):
-        if budget.alpha * fraction < SMALLEST_ALPHA:
-            with entry.named():
-                raise UsageError("its weight leaves it an α below 1e-6. Raise weight or --alpha.")
-    # Choosing keys takes a δ of its own, so it stays outside the pool.
-    pool = [at for at, each in enumerate(entries) if is_declared(each.statistic.groupings)]
+    pool = [at for at, each in enumerate(may_pool) if each]
     pooled = dict(zip(pool, _pooled(budget, [fractions[at] for at in pool]), strict=False))
     return [pooled.get(at, share) for at, share in enumerate(shares)]
 

@@ -1,0 +1,133 @@
+"""Refuse a join that would make far more rows than its inputs hold.
+
+The sizes come from the ids of whole private tables, and from public rows. Those of the rows that a
+query keeps would let a condition turn one person's value into an exit status.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import polars as pl
+
+from dpcli.core.errors import UsageError
+from dpcli.expressions.record import Expression
+from dpcli.expressions.relations import Filter, Grouped, Join, Node, Numbered, Scan, names_in
+from dpcli.tables.database import Database
+from dpcli.tables.relational import rows_of, unprefixed
+
+# A join is refused if it may pass both: so many rows, and so many times those of its two sides.
+MOST_ROWS, MOST_GROWTH = 10**7, 10
+
+
+class JoinSizes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._by_user, self._matches = cache(self._rows_by_user), cache(self._usual_matches)
+
+    def check(self, node: Node) -> None:
+        for each in _sources(node):
+            self.check(each)
+        if not isinstance(node, Join) or self._adds_no_rows(node):
+            return
+        made, *held = (self._by_user(each)["rows"].sum() for each in (node, node.left, node.right))
+        if made > MOST_ROWS and made > MOST_GROWTH * sum(held):
+            tables = " and ".join(dict.fromkeys(each.table for each in _scans(node)))
+            raise UsageError(
+                f"The join of {tables} could make over {MOST_ROWS:,} rows, and over {MOST_GROWTH} "
+                "times as many as it reads.\nJoin on a key, or first aggregate one side by user."
+            )
+
+    def _is_public(self, node: Node) -> bool:
+        return all(self._database.standings[each.table].is_public for each in _scans(node))
+
+    def _adds_no_rows(self, node: Join) -> bool:
+        """Whether each row of one side meets at most one of the other. Small ones go first."""
+        sides = sorted((0, 1), key=lambda at: self._bytes(_sources(node)[at]))
+        return any(self._is_single(node, at) for at in sides)
+
+    def _bytes(self, node: Node) -> int:
+        return sum(
+            part.size for each in _scans(node) for part in self._database.tables[each.table].parts
+        )
+
+    def _is_single(self, node: Join, side: int) -> bool:
+        return self._is_unique(_sources(node)[side], tuple(pair[side] for pair in node.pairs))
+
+    def _is_unique(self, node: Node, keys: tuple[Expression, ...]) -> bool:
+        """Whether no two of its rows can have the same keys."""
+        match node:
+            case Grouped():
+                return node.keys.keys() <= {*keys}
+            case _ if self._is_public(node):
+                return self._matches(node, keys) <= 1
+            case Scan(table):
+                named = (str(unprefixed(each).value) for each in keys if each.operator == "id")
+                return any(
+                    self._database.ids(table, name)["key"].is_unique().all() for name in named
+                )
+            case Numbered(source, number):
+                return number in keys or self._is_unique(source, keys)
+            case Filter(source):
+                return self._is_unique(source, keys)
+        assert isinstance(node, Join)
+        right = tuple(each for each in keys if names_in(each) <= node.right_names)
+        left = tuple(each for each in keys if not names_in(each) & node.right_names)
+        return any(
+            own and self._is_unique(_sources(node)[at], own) and self._is_single(node, 1 - at)
+            for at, own in enumerate((left, right))
+        )
+
+    def _usual_matches(self, node: Node, keys: tuple[Expression, ...]) -> float:
+        """Of a public node: how many rows share the keys of a usual one."""
+        frame, names = rows_of(node, keys, self._database).beside(keys, "key")
+        sizes = frame.drop_nulls(names).group_by(names).len()["len"].to_numpy().astype(float)
+        return float((sizes**2).sum() / max(sizes.sum(), 1))
+
+    def _rows_by_user(self, node: Node) -> pl.DataFrame:
+        """About the most `rows` that each `owner` can have. Public rows have one owner together."""
+        if isinstance(node, Join):
+            return self._of_join(node)
+        owner = self._database.standings[node.table].owner if isinstance(node, Scan) else None
+        if isinstance(node, Scan) and owner:
+            return (
+                self._database.ids(node.table, owner)
+                .group_by("owner")
+                .agg(rows=pl.len().cast(pl.Float64))
+            )
+        if self._is_public(node):
+            return pl.DataFrame(
+                {"owner": "", "rows": float(rows_of(node, [], self._database).frame.height)}
+            )
+        return self._by_user(_sources(node)[0])
+
+    def _of_join(self, node: Join) -> pl.DataFrame:
+        sides, rows = _sources(node), pl.col("rows")
+        for at in (at for at in (1, 0) if self._is_public(sides[at])):
+            matches = self._matches(sides[at], tuple(pair[at] for pair in node.pairs))
+            return self._by_user(sides[1 - at]).with_columns(rows * max(matches, 1))
+        both = self._by_user(node.left).join(self._by_user(node.right), "owner", "left")
+        if self._adds_no_rows(node):
+            return both.select("owner", rows=pl.max_horizontal(rows, "rows_right"))
+        # A row meets no more rows than share one id in the other table.
+        most = pl.col("rows_right")
+        keys = (key for _, key in node.pairs if key.operator == "id")
+        for place, key in enumerate(keys if isinstance(node.right, Scan) else ()):
+            assert isinstance(node.right, Scan)
+            ids = self._database.ids(node.right.table, str(unprefixed(key).value))
+            sizes = ids.group_by("owner", "key").len().group_by("owner").agg(pl.max("len"))
+            both = both.join(sizes.rename({"len": str(place)}), "owner", "left")
+            most = pl.min_horizontal(most, str(place))
+        return both.select("owner", rows=rows * most.fill_null(1))
+
+
+def _sources(node: Node) -> Sequence[Node]:
+    if isinstance(node, Join):
+        return node.left, node.right
+    return () if isinstance(node, Scan) else (node.source,)
+
+
+def _scans(node: Node) -> Iterator[Scan]:
+    if isinstance(node, Scan):
+        yield node
+    for each in _sources(node):
+        yield from _scans(each)
