@@ -12,9 +12,10 @@ from dpcli.core.release import Release
 from dpcli.run.report.record import Publication
 from dpcli.statistics.curve import CurveRelease
 from dpcli.statistics.density import DensityRelease
+from dpcli.statistics.query import QueryRelease
 from dpcli.statistics.sparse_mean import SparseRelease
 
-__all__ = ['BudgetError', 'DpcliError', 'FileError', 'UsageError', 'correlation', 'count', 'curve', 'density', 'histogram', 'mean', 'quantile', 'rate', 'ratio', 'regress', 'report', 'sd', 'sparse_mean', 'sum', 'variance']
+__all__ = ['BudgetError', 'DpcliError', 'FileError', 'UsageError', 'correlation', 'count', 'curve', 'density', 'histogram', 'mean', 'quantile', 'rate', 'ratio', 'regress', 'report', 'sd', 'sparse_mean', 'sql', 'sum', 'variance']
 __version__: str
 
 def mean(
@@ -719,6 +720,8 @@ def correlation(
     seed: int | None = None,
     method: str = 'auto',
     rounds: int | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    other: bool | None = None,
     value_col: str | Sequence[str] | None = None,
     of: str | None = None,
     population: bool | None = None,
@@ -756,6 +759,8 @@ def correlation(
     seed: One, or a list output for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
+    by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
+    other: With one --by: a group for all other rows.
     value_col: Two or more. Default: every other numeric column.
     of: Of the rows (default), or of the users' means.
     population: Also give an interval for the users' population.
@@ -1124,6 +1129,7 @@ def report(
     seed: int | None = None,
     out: str | PathLike[str] | None = None,
     dry_run: bool | None = None,
+    public_data: Any = None,
 ) -> Publication:
     """Publish many statistics from one read, under one budget.
 
@@ -1159,6 +1165,78 @@ def report(
     seed: One, or a list output for tests. Not private.
     out: Also write NAME.csv for each, report.json and methods.md.
     dry_run: Check the plan, show how the budget is divided, and spend nothing.
+    public_data: With --dry-run: forecast the errors on this stand-in table. One, or a list.
+    epsilon: Another name for alpha.
+    progress: Called with the share read so far.
+    """
+
+def sql(
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    no_header: bool | None = None,
+    skip_after_header: int | None = None,
+    skip_footer: int | None = None,
+    skip_totals: bool | None = None,
+    sheet: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    join: Any = None,
+    cluster: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    user_col: Any = None,
+    site_col: str | None = None,
+    bounds: str | Sequence[Any] | Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    time_zone: str | None = None,
+    rows_per_user: float | None = None,
+    alpha: float | str | Fraction | None = None,
+    epsilon: float | str | Fraction | None = None,
+    delta: float | str | Fraction | None = None,
+    model: str | None = None,
+    neighbours: str | None = None,
+    ledger: str | PathLike[str] | None = None,
+    label: str | None = None,
+    seed: int | None = None,
+    link: str | Sequence[str] | None = None,
+    public: str | Sequence[str] | None = None,
+    by: str | Sequence[str] | Mapping[str, Any] | None = None,
+    dry_run: bool | None = None,
+) -> QueryRelease:
+    """Answer a SELECT over one table or several, under one budget.
+
+    query: One SELECT, in DuckDB's dialect.
+    tables: Paths, or a mapping from each table's name to a path or a frame.
+    separator: Between fields: , ; | or tab.
+    decimal: Decimal mark: . or ,
+    encoding: Such as utf-8 or windows-1252.
+    skip_rows: Lines above the header.
+    no_header: Columns are named column 1, column 2, ...
+    skip_after_header: Rows of labels below the header.
+    skip_footer: Lines of notes at the end.
+    skip_totals: Drop rows labelled as totals.
+    sheet: The sheet of an .xlsx workbook.
+    missing: Marks a missing cell. One, or a list.
+    user_col: Who a row belongs to, in each table that has C. One, or a list.
+    site_col: Where a row is held.
+    bounds: Clip values to this range. One, or a list.
+    time_zone: Convert times that have an offset, as to UTC.
+    rows_per_user: A user's usual number of rows. Default: estimated privately.
+    alpha: The run's budget. Smaller is more private.
+    delta: Allow Gaussian noise. Default: 0.
+    model: Whom to trust: none, item-ldp, user-ldp, item-cdp, user-cdp, federated. Default:
+        user-cdp; with --site-col, federated.
+    neighbours: Hide that a unit is there (add-remove, the default), or only its cells
+        (replace).
+    ledger: Charge the run here. Default: $DPCLI_LEDGER.
+    label: The run's name in the ledger.
+    seed: One, or a list output for tests. Not private.
+    link: A row belongs to the user of its parent. One, or a list.
+    public: It needs no protection. One, or a list.
+    by: The values of a key of GROUP BY. One, or a list.
+    dry_run: Check the query, show its owners and its budget, and spend nothing.
     epsilon: Another name for alpha.
     progress: Called with the share read so far.
     """
