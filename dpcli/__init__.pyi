@@ -1163,7 +1163,7 @@ def report(
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
     seed: One, or a list output for tests. Not private.
-    out: Also write NAME.csv for each, report.json and methods.md.
+    out: Also write NAME.csv for each, report.html, report.json and methods.md.
     dry_run: Check the plan, show how the budget is divided, and spend nothing.
     public_data: With --dry-run: forecast the errors on this stand-in table. One, or a list.
     epsilon: Another name for alpha.

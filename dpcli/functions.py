@@ -72,7 +72,7 @@ def _report(plan: PlanSource, source: Any, keywords: dict[str, Any]) -> Publicat
     checked = read_plan(plan, keywords)
     publication = publish(checked, source, log_unstored)
     try:
-        write_folder(checked.options.out, publication)
+        write_folder(checked, publication, log_unstored)
     except FileError as error:  # the budget is spent, so the caller must get the figures
         log_unstored(str(error))
     return publication

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from dpcli.cli.options import Explain, Files, Format, flags_of, typed_options, with_options
-from dpcli.cli.output import check_format, paid_for, progress_bar
+from dpcli.cli.output import check_format, complain, paid_for, progress_bar
 from dpcli.core.errors import UsageError
 from dpcli.run.report.plan import ReportOptions, read_plan
 
@@ -41,7 +41,7 @@ def report(
         with paid_for(publication.to_dict(), ledger, unstored):
             show_publication(publication, format, explain)
     finally:
-        write_folder(checked.options.out, publication)
+        write_folder(checked, publication, complain)
 
 
 report.__doc__ = ReportOptions.__doc__

@@ -1,13 +1,20 @@
 """Errors meant for the user. A message names the cause and the remedy, and never a cell."""
 
 import os
+import re
 from collections.abc import Iterable
+
+# Longer than a path is likely to be, which a remedy may need whole.
+ENDLESS_WORD = re.compile(r"(?<!\S)(\S{40})\S{250,}(\S{10})")
 
 
 class DpcliError(Exception):
     """A refusal with a message for the user; `status` is the command's exit status."""
 
     status = 1
+
+    def __str__(self) -> str:
+        return ENDLESS_WORD.sub(r"\1…\2", super().__str__())
 
 
 class FileError(DpcliError):

@@ -9,20 +9,24 @@ def write_whole(path: Path, content: bytes, replace: bool = False, mode: int = 0
     """Raises FileExistsError if the name is taken and not to be replaced."""
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        _write_new(draft, content, mode)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         if replace:
             draft.replace(path)
-            return
-        try:
-            os.link(draft, path)
-        except OSError:  # the name is taken, which fails again here, or there are no hard links
-            _write_new(path, content, mode)
+        else:
+            move_new(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _write_new(path: Path, content: bytes, mode: int) -> None:
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+def move_new(source: Path, target: Path) -> None:
+    """Unlike a rename, this raises FileExistsError if the name is taken."""
+    try:
+        os.link(source, target)
+    except OSError:  # the name is taken, which fails again here, or there are no hard links
+        target.touch(exist_ok=False)
+        source.replace(target)
+    else:
+        source.unlink()

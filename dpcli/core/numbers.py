@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Rational
 from typing import Any
 
 from dpcli.core.errors import UsageError
@@ -20,6 +21,7 @@ class Number:
 
     def check(self, flag: str, given: Any) -> Any:
         """`given` as an int where it must be whole, and otherwise as a float."""
+        check_quotable(flag, given)
         number = math.nan
         if not isinstance(given, str | bytes | bool):
             with suppress(TypeError, ValueError, OverflowError):
@@ -33,6 +35,17 @@ class Number:
     def read(self, flag: str, given: Any) -> Any:
         """`check`, for a number that may also be given as text."""
         return self.check(flag, from_text(given))
+
+
+def check_quotable(flag: str, given: Any) -> None:
+    """Python will not spell a number of thousands of digits, not even in a refusal of it."""
+    if isinstance(given, Rational | list | tuple | set | dict):
+        try:
+            repr(given)
+        except ValueError:
+            raise UsageError(f"{flag} has a number of thousands of digits. Shorten it.") from None
+        except RecursionError:
+            raise UsageError(f"{flag} is nested too deeply. Give plain values.") from None
 
 
 def from_text(given: Any) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from dpcli.core.errors import UsageError, check_choice
-from dpcli.core.numbers import Number
+from dpcli.core.numbers import Number, check_quotable
 
 DATA, PRIVACY, METHOD, OUTPUT, READING = "Data", "Privacy", "Method", "Output", "Reading the file"
 INFERENCE = "Population"
@@ -48,6 +48,7 @@ class Option:
     not_in_study: str = ""  # why `study open` has no use for it
 
     def checked(self, flag: str, given: Any) -> Any:
+        check_quotable(flag, given)
         if not self.repeatable or self.all_at_once:
             return self._item(flag, given)
         return tuple(self._item(flag, each) for each in items_of(given))

@@ -118,6 +118,7 @@ class View(Generic[Record]):
     csv: Callable[[Record], tuple[Sequence[str], Lines]] = estimates_csv
     # What was asked for but has no place in `csv` or `plain`. It goes to standard error.
     asides: Callable[[Record], Iterable[str]] = lambda _: ()
+    counts: bool = False  # its estimates are numbers of rows or users
     figure: Callable[[Record], tuple[str, Chart | Intervals]] | None = (
         None  # for `--plot`, with its subject
     )

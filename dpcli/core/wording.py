@@ -1,9 +1,11 @@
 """Phrases that releases and messages share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 LONGEST_QUOTE = 60
+# Spells a value, given its error.
+Rounding = Callable[[float, float], str]
 
 
 def listed(items: Sequence[object], most: int) -> str:

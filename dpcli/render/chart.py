@@ -74,15 +74,18 @@ def plot_chart(path: str, chart: Chart, title: str) -> None:
         axes.legend(frameon=False)
 
 
-def _lines(chart: Chart, width: int) -> list[str]:
+def y_range(chart: Chart) -> tuple[float, float]:
     edges = [*chart.y, *(each for edge in chart.band or () for each in edge)]
     bottom, top = 0 if chart.area else min(edges), max(edges)
-    if top <= bottom:
-        top = bottom + (abs(bottom) or 1)
+    return bottom, top if top > bottom else bottom + (abs(bottom) or 1)
+
+
+def _lines(chart: Chart, width: int) -> list[str]:
+    bottom, top = y_range(chart)
     row_height = (top - bottom) / HEIGHT
     labels = {
         min(int((tick - bottom) / row_height), HEIGHT - 1): text
-        for tick, text in _ticks(bottom, top, 4)
+        for tick, text in ticks(bottom, top, 4)
     }
     margin = max(map(len, labels.values()), default=0) + 1
     columns = max(width - margin - 1, 10)
@@ -120,7 +123,7 @@ def _resampled(x: Sequence[float], y: Sequence[float], columns: int) -> list[flo
 def _x_axis(chart: Chart, columns: int) -> list[str]:
     start, end = chart.x[0], chart.x[-1]
     rule, labels = ["─"] * columns, ""
-    for tick, text in _date_ticks(start, end) if chart.dated else _ticks(start, end, 8):
+    for tick, text in x_ticks(chart, 8):
         column = min(int((tick - start) / (end - start) * columns), columns - 1)
         first = min(max(column + 1 - len(text) // 2, 0), columns + 1 - len(text))
         if not labels or first > len(labels):
@@ -128,7 +131,12 @@ def _x_axis(chart: Chart, columns: int) -> list[str]:
     return ["└" + "".join(rule), labels, printable(chart.x_label).center(columns).rstrip()]
 
 
-def _ticks(lo: float, hi: float, most: int) -> list[tuple[float, str]]:
+def x_ticks(chart: Chart, most: int) -> list[tuple[float, str]]:
+    start, end = chart.x[0], chart.x[-1]
+    return _date_ticks(start, end, most // 2) if chart.dated else ticks(start, end, most)
+
+
+def ticks(lo: float, hi: float, most: int) -> list[tuple[float, str]]:
     """Round numbers from `lo` to `hi`, at most `most` steps apart, each with its text."""
     if hi <= lo:
         return []
@@ -141,12 +149,12 @@ def _ticks(lo: float, hi: float, most: int) -> list[tuple[float, str]]:
     return [(max(each * step, lo), f"{each * step:,.{digits}g}") for each in multiples]
 
 
-def _date_ticks(lo: float, hi: float) -> list[tuple[float, str]]:
+def _date_ticks(lo: float, hi: float, steps: int) -> list[tuple[float, str]]:
     if hi <= lo:
         return []
     form = "%Y-%m-%d" if hi - lo > 4 * DAY else "%m-%d %H:%M" if hi - lo > 240 else "%H:%M:%S"
-    ticks = [lo + (hi - lo) * quarter / 4 for quarter in range(5)]
-    return [(tick, _moment(tick).strftime(form)) for tick in ticks]
+    places = [lo + (hi - lo) * step / steps for step in range(steps + 1)]
+    return [(each, _moment(each).strftime(form)) for each in places]
 
 
 def _moment(seconds: float) -> datetime:

@@ -1,15 +1,15 @@
 """The estimates of two `--by`, with the keys of one down and those of the other across."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from graphlib import TopologicalSorter
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dpcli.core.release import Estimate, Release
 from dpcli.core.selection import ALL
 from dpcli.core.text import printable
 from dpcli.core.view import in_percent, keys_of, share_title
-from dpcli.core.wording import to_precision
+from dpcli.core.wording import Rounding, to_precision
 from dpcli.render.console import WIDTH
 from dpcli.render.group_table import LOST, MOST_SHOWN
 
@@ -35,7 +35,7 @@ def cross_tables(estimates: Sequence[Estimate], release: Release) -> list["Rende
     tables = [(cells, "")] + [(_by_keys(in_percent(estimates)), "%")] * bool(release.percent)
     for turned in (False, True):
         for stacked in (False, True):
-            keys = _keys(cells, turned)
+            keys = keys_in_order(cells)[:: -1 if turned else 1]
             if len(cells) < LEAST_FILLED * len(keys[0]) * len(keys[1]):
                 return []
             grids = [_grid(*each, release.by, keys, turned, stacked) for each in tables]
@@ -48,21 +48,20 @@ def _by_keys(estimates: Iterable[Estimate]) -> Cells:
     return {tuple(keys_of(each)): each for each in estimates}
 
 
-def _keys(cells: Cells, turned: bool) -> tuple[list[str], list[str]]:
-    """Down and across. A row may lack some keys, so their order is pieced together from all."""
+def keys_in_order(cells: Collection[tuple[Any, ...]]) -> list[list[Any]]:
+    """The first and the second. A row may lack some, so their order is pieced from all."""
     order = TopologicalSorter[str]({second: () for _, second in cells})
     for (first, before), (same, after) in pairwise(cells):
         if first == same:
             order.add(after, before)
-    firsts, seconds = list(dict.fromkeys(first for first, _ in cells)), list(order.static_order())
-    return (seconds, firsts) if turned else (firsts, seconds)
+    return [list(dict.fromkeys(first for first, _ in cells)), list(order.static_order())]
 
 
 def _grid(
     cells: Cells,
     unit: str,
     by: Sequence[str],
-    keys: tuple[list[str], list[str]],
+    keys: Sequence[list[str]],
     turned: bool,
     stacked: bool,
 ) -> Grid:
@@ -77,20 +76,25 @@ def _grid(
 
 
 def _column(estimates: Sequence[Estimate | None], unit: str, stacked: bool) -> list[str]:
-    pairs = [_figure(each, unit) if each else ("", "") for each in estimates]
+    pairs = [_marked(each, unit) if each else ("", "") for each in estimates]
     if stacked:
         return ["\n".join(filter(None, pair)) for pair in pairs]
     longest = max(len(error) for _, error in pairs)
     return [f"{value} {error:>{longest}}" if longest else value for value, error in pairs]
 
 
-def _figure(estimate: Estimate, unit: str) -> tuple[str, str]:
+def _marked(estimate: Estimate, unit: str) -> tuple[str, str]:
+    value, error = with_error(estimate, unit)
+    return f"{LOST} " * bool(estimate.lost) + value, error
+
+
+def with_error(estimate: Estimate, unit: str, rounded: Rounding = to_precision) -> tuple[str, str]:
     """The estimate, and the longer side of its interval."""
-    (lo, hi), value, mark = estimate.interval, estimate.estimate, f"{LOST} " * bool(estimate.lost)
+    (lo, hi), value = estimate.interval, estimate.estimate
     if lo == hi:
-        return mark + (f"{value:.1f}%" if unit else f"{value:,.12g}"), ""
+        return f"{value:.1f}%" if unit else f"{value:,.12g}", ""
     reach = max(value - lo, hi - value)
-    return mark + to_precision(value, reach) + unit, f"±{to_precision(reach, reach)}"
+    return rounded(value, reach) + unit, f"±{rounded(reach, reach)}"
 
 
 def _width(grid: Grid) -> int:
@@ -107,13 +111,17 @@ def _with_captions(
     if release.percent:
         parts += ["", printable(f"As a {share_title(release)}"), "", _table(grids[1])]
     captions = [] if estimates[0].q is None else [f"Quantile {estimates[0].q:g}."]
-    if any(each.interval[0] < each.interval[1] for each in estimates):
-        captions.append("± spans the 95% interval.")
-        if ALL in keys_of(estimates[-1]):
-            captions.append("Totals add up before rounding.")
+    captions += error_captions(estimates)
     if any(each.lost for each in estimates):
         captions.append(f"{LOST} lost in the noise")
     return [*parts, " ".join(captions)] if captions else parts
+
+
+def error_captions(estimates: Sequence[Estimate]) -> list[str]:
+    if all(each.interval[0] == each.interval[1] for each in estimates):
+        return []
+    totals = ["Totals add up before rounding."] if ALL in keys_of(estimates[-1]) else []
+    return ["± spans the 95% interval.", *totals]
 
 
 def _table(grid: Grid) -> "RenderableType":

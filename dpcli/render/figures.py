@@ -5,10 +5,9 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.files import write_whole
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Users' text is never read as TeX, and stays text in an SVG.
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "dpcli",
@@ -26,6 +25,7 @@ STYLE = {
     "axes.spines.right": False,
     "axes.grid": True,
     "grid.alpha": 0.25,
+    "timezone": "UTC",  # the one setting in use that matplotlib's defaults do not reset
 }
 
 
@@ -36,10 +36,23 @@ def check_plot(path: str | None) -> None:
     target = Path(path)
     if target.suffix.lower() not in (".png", ".svg"):
         raise UsageError(f"--plot writes PNG or SVG, not '{path}'. End the name in .png or .svg.")
-    if find_spec("matplotlib") is None:
-        raise UsageError('--plot needs matplotlib. In the dpcli folder: pip install ".[plot]"')
+    _load_matplotlib()
     if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
         raise FileError(f"Cannot write '{path}'. Give --plot a file in a folder that exists.")
+
+
+def _load_matplotlib() -> None:
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError:
+        raise UsageError(
+            '--plot needs matplotlib. In the dpcli folder: pip install ".[plot]"'
+        ) from None
+    except (OSError, ValueError):
+        raise UsageError(
+            "matplotlib cannot start with its settings. Unset MPLBACKEND, or save its matplotlibrc "
+            "as UTF-8."
+        ) from None
 
 
 def wrapped(text: str, width: int) -> str:
@@ -56,7 +69,9 @@ def figure(path: str, size: tuple[float, float] = (7.5, 4.5)) -> Iterator["Figur
     from matplotlib.figure import Figure
 
     target = Path(path)
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()  # a user's own may ask for TeX, or for fonts that are not there
+        matplotlib.rcParams.update(STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing")
         drawing = Figure(figsize=size, dpi=130, layout="constrained")
         yield drawing

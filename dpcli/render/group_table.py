@@ -1,13 +1,13 @@
 """The table of a release's estimates, which names, groups, quantiles or bins tell apart."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from dpcli.core.release import Estimate, Population, Range, Release
 from dpcli.core.text import printable
 from dpcli.core.view import EstimateTable, GroupTable, in_percent, share_title
-from dpcli.core.wording import to_precision
+from dpcli.core.wording import Rounding, to_precision
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -21,45 +21,69 @@ LEAST_P = 0.0001
 Columns = dict[str, list[str]]
 
 
+@dataclass(frozen=True)
+class Listing:
+    """A line for each estimate. The first of the columns holds its figure."""
+
+    estimates: Sequence[Estimate]
+    name_title: str  # empty where their names are not shown
+    columns: Columns
+
+
 def estimate_tables(
     section: EstimateTable | GroupTable, release: Release, explain: bool
 ) -> Iterator["RenderableType"]:
-    """The estimates, and below them their differences from a baseline."""
-    shown, asked = section.estimates[:MOST_SHOWN], release.population
-    if not shown:
+    if not section.estimates:
         return
-    keyed = isinstance(section, GroupTable) and labels_of(shown[0], "")
-    name_title = section.label * (not keyed or len({each.name for each in section.estimates}) > 1)
+    figures, *differences = listings(section, release, explain)
+    yield listed_table(figures)
+    if any(each.lost for each in figures.estimates):
+        yield f"{LOST} lost in the noise"
+    if more := len(section.estimates) - len(figures.estimates):
+        yield f"--format csv lists {more:,} more."
+    for each in differences:
+        yield from ("", listed_table(each))
+
+
+def listings(
+    section: EstimateTable | GroupTable,
+    release: Release,
+    explain: bool = False,
+    rounded: Rounding = to_precision,
+) -> Iterator[Listing]:
+    """The estimates, and then any differences from a baseline."""
+    shown, asked, title = section.estimates[:MOST_SHOWN], release.population, name_title(section)
     if release.alpha is None and not asked and not any(each.std_error for each in shown):
         columns = {"estimate": [f"{each.estimate:,.12g}" for each in shown]}
     else:
-        columns = _figures(shown, asked, explain)
-    yield _table(shown, name_title, columns | _shares(shown, release))
-    if any(each.lost for each in shown):
-        yield f"{LOST} lost in the noise"
-    if more := len(section.estimates) - len(shown):
-        yield f"--format csv lists {more:,} more."
+        columns = _figures(shown, asked, explain, rounded)
+    yield Listing(shown, title, columns | _shares(shown, release))
     if asked and (compared := [each for each in shown if each.difference_interval]):
-        yield ""
         lost_bases = {each.name for each in shown if each.lost and not each.difference_interval}
         compared = [replace(each, lost=each.lost or each.name in lost_bases) for each in compared]
-        yield _table(compared, name_title, _differences(compared, f"minus {asked.baseline}"))
+        yield Listing(compared, title, _differences(compared, f"minus {asked.baseline}"))
 
 
-def _table(shown: Sequence[Estimate], name_title: str, columns: Columns) -> "RenderableType":
+def name_title(section: EstimateTable | GroupTable) -> str:
+    keyed = isinstance(section, GroupTable) and labels_of(section.estimates[0], "")
+    return section.label * (not keyed or len({each.name for each in section.estimates}) > 1)
+
+
+def listed_table(listing: Listing) -> "RenderableType":
     from rich import box
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in labels_of(shown[0], name_title):
+    for title in labels_of(listing.estimates[0], listing.name_title):
         table.add_column(printable(title.rstrip()), overflow="fold")
-    first, *others = map(printable, columns)
+    first, *others = map(printable, listing.columns)
     table.add_column(first, justify="right", style="bold cyan", no_wrap=True)
     for title in others:
         table.add_column(title, justify="right", overflow="fold")
-    for each, *cells in zip(shown, *columns.values(), strict=True):
-        labels = map(printable, labels_of(each, name_title).values())
-        table.add_row(*labels, *cells, style="dim" if each.lost else None)
+    for each, figure, *cells in zip(listing.estimates, *listing.columns.values(), strict=True):
+        labels = map(printable, labels_of(each, listing.name_title).values())
+        marked = f"{LOST} " * bool(each.lost) + figure
+        table.add_row(*labels, marked, *cells, style="dim" if each.lost else None)
     return table
 
 
@@ -78,14 +102,16 @@ def edge_name(edge: float | str) -> str:
     return edge if isinstance(edge, str) else f"{edge:,.6g}"
 
 
-def _figures(shown: Sequence[Estimate], asked: Population | None, explain: bool) -> Columns:
+def _figures(
+    shown: Sequence[Estimate], asked: Population | None, explain: bool, rounded: Rounding
+) -> Columns:
     intervals = [each.population_interval if asked else each.interval for each in shown]
     columns = {
         "estimate": [
-            f"{LOST} " * bool(each.lost) + _within(each.estimate, ends)
+            _within(each.estimate, ends, rounded)
             for each, ends in zip(shown, intervals, strict=True)
         ],
-        "95% interval": list(map(_span, intervals)),
+        "95% interval": [_span(ends, rounded) for ends in intervals],
     }
     if asked and asked.null is not None:
         columns[f"p against {asked.null:g}"] = [_p_value(each.p_value) for each in shown]
@@ -119,24 +145,21 @@ def percentage(share: Estimate) -> str:
 
 def _differences(compared: Sequence[Estimate], title: str) -> Columns:
     return {
-        title: [
-            f"{LOST} " * bool(each.lost) + _within(each.difference or 0, each.difference_interval)
-            for each in compared
-        ],
+        title: [_within(each.difference or 0, each.difference_interval) for each in compared],
         "95% interval": [_span(each.difference_interval) for each in compared],
         "p": [_p_value(each.p_value) for each in compared],
     }
 
 
-def _within(value: float, ends: Range | None) -> str:
+def _within(value: float, ends: Range | None, rounded: Rounding = to_precision) -> str:
     """With the digits that its interval supports."""
     if ends and ends[0] == ends[1]:
         return f"{value:,.12g}"
-    return to_precision(value, (ends[1] - ends[0]) / 4 if ends else 0)
+    return rounded(value, (ends[1] - ends[0]) / 4 if ends else 0)
 
 
-def _span(ends: Range | None) -> str:
-    return " to ".join(_within(end, ends) for end in ends or ())
+def _span(ends: Range | None, rounded: Rounding = to_precision) -> str:
+    return " to ".join(_within(end, ends, rounded) for end in ends or ())
 
 
 def p_words(p: float) -> str:

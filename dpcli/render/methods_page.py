@@ -12,7 +12,10 @@ from dpcli.core.wording import budget_words
 from dpcli.rates.meaning import meaning_of_alpha
 from dpcli.run.report.record import SEPARATE_UNITS, Publication
 from dpcli.statistics.draft import named_limits
+from dpcli.statistics.query import QueryRelease
 
+HEADING = "How these figures were made"
+MADE_WITH = f"Made with dpcli {__version__}. `report.json` holds every figure, and its steps."
 NEIGHBOURS = {
     "add-remove": "whether that data is in the table or not",
     "replace": "whatever that data holds. That it is in the table is not hidden",
@@ -32,35 +35,36 @@ PUBLIC_FACTS = {
     "sites": "which sites there are",
 }
 INTERVALS = """\
-`interval_lo` to `interval_hi` is a 95% interval for the figure that the same table would give \
-without privacy, within the limits that are named above. If a few {unit}s lie far beyond those, \
-the figure without limits may be outside it. `worst_case_lo` to `worst_case_hi` is never \
-narrower. `std_error` is the usual size of the error. Unless a note says so, none of these covers \
-sampling error, or mistakes in the table itself.
+A 95% interval is for the figure that the same table would give without privacy, within the \
+limits that are named above. If a few {unit}s lie far beyond those, the figure without limits may \
+be outside it. Unless a note says so, it covers neither sampling error nor mistakes in the table \
+itself. Each figure has noise of its own, so parts need not add up to a total. Of many intervals, \
+about one in twenty will miss. A figure that is lost in the noise should not be quoted.
 
-Where `lost` is true, noise hides the figure, and it should not be quoted. Each figure has noise \
-of its own, so counts need not be whole, and parts need not add up to a total. Of many intervals, \
-about one in twenty will miss."""
+The CSV files are not rounded, so their counts need not be whole. There the interval is \
+`interval_lo` to `interval_hi`, `worst_case_lo` to `worst_case_hi` is never narrower, `std_error` \
+is the usual size of the error, and `lost` marks what the noise hides."""
 EXACT = (
     "The figures are exact for this table. Where one has an interval, that is for sampling error."
 )
 
 
 def methods_page(publication: Publication) -> str:
+    sections = statement(publication) | {"Notes": "\n".join(_notes(publication))}
+    body = "".join(f"## {title}\n\n{text}\n\n" for title, text in sections.items() if text)
+    return f"# {HEADING}\n\n{body}{MADE_WITH}\n"
+
+
+def statement(publication: Publication) -> dict[str, str]:
+    """Markdown, by heading."""
     unit = "row" if publication.protects == "one row" else "user"
     noisy = publication.alpha is not None
-    sections = {
+    return {
         "What is protected": _protected(publication),
         "What is public": _public(publication) if noisy else "Everything in these figures.",
         "The figures": "\n".join(_figures(publication)),
         "What the intervals mean": INTERVALS.format(unit=unit) if noisy else EXACT,
-        "Notes": "\n".join(_notes(publication)),
     }
-    body = "".join(f"## {title}\n\n{text}\n\n" for title, text in sections.items() if text)
-    return (
-        f"# How these figures were made\n\n{body}"
-        f"Made with dpcli {__version__}. `report.json` holds every figure, and its steps.\n"
-    )
 
 
 def _protected(publication: Publication) -> str:
@@ -109,6 +113,8 @@ def _figures(publication: Publication) -> Iterator[str]:
 def _statistic(release: Release) -> str:
     """As its title has it, and the bounds, which a title leaves out if they were declared."""
     title = ", ".join(filter(None, [release.estimand, release.limits]))
+    if isinstance(release, QueryRelease):
+        title = f"{' '.join(release.query.split())}: {title}"
     bounds = {each.name: each.bounds for each in release.estimates}
     spans = {name: "{:,.12g} to {:,.12g}".format(*ends) for name, ends in bounds.items() if ends}
     beyond = named_limits(spans, len(bounds), "values beyond")
@@ -116,17 +122,20 @@ def _statistic(release: Release) -> str:
 
 
 def _notes(publication: Publication) -> Iterator[str]:
-    overall = publication.overall_warnings
-    yield from (f"- {_for_reader(each)}" for each in overall)
+    yield from (f"- {in_markdown(for_reader(each))}" for each in publication.overall_warnings)
     for release in publication.releases:
-        for note in release.notes:
-            if note not in overall and (text := _for_reader(note)):
-                yield f"- **{in_markdown(release.name or '')}:** {text}"
+        for note in own_notes(release, publication):
+            yield f"- **{in_markdown(release.name or '')}:** {in_markdown(note)}"
 
 
-def _for_reader(note: str) -> str:
+def own_notes(release: Release, publication: Publication) -> list[str]:
+    own = (each for each in release.notes if each not in publication.overall_warnings)
+    return list(filter(None, map(for_reader, own)))
+
+
+def for_reader(note: str) -> str:
     """Without the advice on flags, which is for whoever ran the report. A warning never goes."""
     first, *rest = re.split(r"(?<=\.) ", note)
     if "--" in first and not first.startswith(WARNING):
         return ""
-    return in_markdown(" ".join([first, *(each for each in rest if "--" not in each)]))
+    return " ".join([first, *(each for each in rest if "--" not in each)])

@@ -12,8 +12,8 @@ from dpcli.core.wording import as_sentence, budget_words, listed, span, to_preci
 from dpcli.render.chart import TerminalChart, plot_chart
 from dpcli.render.cross_table import cross_tables
 from dpcli.render.group_plot import plot_intervals
-from dpcli.render.group_table import estimate_tables, labels_of, p_words
-from dpcli.render.odds import odds_table
+from dpcli.render.group_table import estimate_tables, labels_of, listed_table, p_words
+from dpcli.render.odds import odds_listing
 from dpcli.statistics import view_of
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def table_of(release: Release, explain: bool = False) -> list["RenderableType"]:
 
 
 def figures_of(release: Release, explain: bool = False) -> list["RenderableType"]:
-    return [_heading(release), "", *_body(release, explain), *odds_table(release)]
+    return [_heading(release), "", *_body(release, explain)]
 
 
 def asides(release: Release, format: str, explain: bool) -> Iterator[str]:
@@ -78,12 +78,19 @@ def _body(release: Release, explain: bool) -> Iterator["RenderableType"]:
             yield from crossed or estimate_tables(section, release, explain)
         else:
             yield TerminalChart(section) if isinstance(section, Chart) else section
-    if test := release.test:
-        yield ""
-        yield printable(
-            f"Independence of {' and '.join(release.by)}: {p_words(test.p_value)}, "
-            f"with {test.draws} as the draws"
-        )
+    if odds := odds_listing(release):
+        yield from ("", listed_table(odds))
+    if tested := independence_of(release):
+        yield from ("", printable(tested))
+
+
+def independence_of(release: Release) -> str:
+    if (test := release.test) is None:
+        return ""
+    return (
+        f"Independence of {' and '.join(release.by)}: {p_words(test.p_value)}, "
+        f"with {test.draws} as the draws"
+    )
 
 
 def title_of(release: Release) -> str:

@@ -91,6 +91,7 @@ class QueryRelease(Release):
     owners: dict[str, str]  # by table
     division: list[dict[str, str | float | None]] = field(default_factory=list)
     dry_run: bool = False
+    counts: list[str] = field(default_factory=list)  # the columns that are a COUNT
 
 
 def _body(release: QueryRelease) -> list[Section]:
@@ -103,7 +104,7 @@ def _plain(release: QueryRelease) -> Lines:
     if release.dry_run:
         return [[each["name"], each["share"]] for each in release.division]
     return [
-        ["" if cell is None else _spelled(cell) for cell in row[: len(release.columns)]]
+        ["" if cell is None else spelled(cell) for cell in row[: len(release.columns)]]
         for row in release.rows
     ]
 
@@ -115,10 +116,10 @@ def _csv(release: QueryRelease) -> tuple[Sequence[str], Lines]:
         name for name, is_noisy in zip(release.columns, release.noisy, strict=True) if is_noisy
     ]
     ends = [f"{name}_{end}" for name in noisy for end in ("low", "high")]
-    return [*release.columns, *ends], [list(map(_spelled, row)) for row in release.rows]
+    return [*release.columns, *ends], [list(map(spelled, row)) for row in release.rows]
 
 
-def _spelled(cell: Any) -> Any:
+def spelled(cell: Any) -> Any:
     return str(cell).lower() if isinstance(cell, bool) else cell
 
 

@@ -122,7 +122,7 @@ class Count(_Total):
 
     name = "count"
     summary = "Number of rows or of users."
-    view = grouped_view("count")
+    view = replace(grouped_view("count"), counts=True)
 
     of: str | None = of_option("What is counted. Default: rows.")
     percent: str | None = option("all|C", OUTPUT, "Each group's share of all, or of its key of C.")
@@ -207,7 +207,7 @@ class Histogram(_Total):
 
     name = "histogram"
     summary = "Counts of a column's values in bins."
-    view = grouped_view("count", ["bin_lo", "bin_hi"])
+    view = replace(grouped_view("count", ["bin_lo", "bin_hi"]), counts=True)
 
     value_col: Names = columns_option("Default: the one other numeric column.")
     of: str | None = of_option("Count rows (default), or the users with a row in the bin.")

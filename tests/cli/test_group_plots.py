@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib import rc_context
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
@@ -181,3 +182,9 @@ def test_keys_stay_text(cli, write_table, svg, flags):
     shown = texts(svg)
     assert {"$x^$", "a\\x1b\\nb", "<b>&", "$v^$"} <= set(shown)
     assert any(text.endswith("Wend") and len(text) < 40 for text in shown)
+
+
+def test_a_figure_ignores_the_settings_of_a_matplotlibrc(cli, table, tmp_path):
+    with rc_context({"text.usetex": True, "axes.facecolor": "#123456"}):
+        done = cli("count", table, PRIVATE, "--by shop=a,b --plot", tmp_path / "a.svg")
+    assert (done.status, "#123456" in (tmp_path / "a.svg").read_text()) == (0, False)

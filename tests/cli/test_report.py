@@ -243,7 +243,7 @@ def test_the_folder_is_whole_and_never_overwritten(cli, plan, table, ledger, tmp
     call = ("report", plan(odd, MEAN), table, "--alpha 0.5 --ledger", ledger, "--out", out)
     record = cli(*call, "--format json").json
     files = {each.name: each.read_text(encoding="utf-8") for each in out.iterdir()}
-    assert files.keys() == {"rows.csv", "mean x.csv", "report.json", "methods.md"}
+    assert files.keys() == {"rows.csv", "mean x.csv", "report.json", "methods.md", "report.html"}
     assert json.loads(files["report.json"]) == record
     (row,) = csv.DictReader(io.StringIO(files["mean x.csv"]))
     assert float(row["estimate"]) == record["releases"][1]["estimates"][0]["estimate"]

@@ -210,6 +210,7 @@ class Query:
             query=self._text,
             columns=columns,
             noisy=noisy,
+            counts=self._found.counts,
             rows=rows,
             owners=whose,
             division=division,

@@ -34,6 +34,12 @@ class Selected:
     window: slice = field(default_factory=lambda: slice(None))
 
     @property
+    def counts(self) -> list[str]:
+        """The outputs that are a COUNT and no more."""
+        fields = [at for at, m in self.measures.items() if m.function in ("count", "distinct")]
+        return [name for name, value in self.outputs if value in fields]
+
+    @property
     def is_across_users(self) -> bool:
         return self.aggregates and self.rows.is_private and not self.is_by_owner
 

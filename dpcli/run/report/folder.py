@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from dpcli.core.errors import FileError, UsageError
 from dpcli.run.report.plan import Entry
 
-RECORD, METHODS = "report.json", "methods.md"
+RECORD, METHODS, PAGE = "report.json", "methods.md", "report.html"
 # One file in this folder on every system, neither hidden nor an option to a shell command.
 FILE_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d) *(\.|$))\w[\w .,()%+=-]*")
 MOST_NAME_BYTES = 200
@@ -23,7 +23,7 @@ def check_folder(out: str | os.PathLike[str], entries: Sequence[Entry]) -> None:
     _check_names(entries)
     folder = Path(out)
     try:
-        for name in (*(f"{each.name}.csv" for each in entries), RECORD, METHODS):
+        for name in (*(f"{each.name}.csv" for each in entries), RECORD, METHODS, PAGE):
             if _exists(folder / name):
                 raise FileError(
                     f"'{folder / name}' exists, and a report overwrites nothing. "

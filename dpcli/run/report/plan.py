@@ -10,12 +10,13 @@ from typing import Any
 
 from dpcli.core.budget import SMALLEST_ALPHA, Budget
 from dpcli.core.errors import DpcliError, FileError, UsageError, check_choice, did_you_mean
-from dpcli.core.numbers import between, from_text
+from dpcli.core.numbers import between, check_quotable, from_text
 from dpcli.core.options import OUTPUT, as_given, flag, of_type, option, text
 from dpcli.core.public_random import child_seed
 from dpcli.core.request import ReadOptions
 from dpcli.core.selection import is_declared
 from dpcli.run.lists import with_lists_read
+from dpcli.run.report.labels import Tables, read_labels
 from dpcli.run.shares import Share, divide_by
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
@@ -53,7 +54,7 @@ class ReportOptions(RunOptions):
     out: str | os.PathLike[str] | None = option(
         "DIR",
         OUTPUT,
-        "Also write NAME.csv for each, report.json and methods.md.",
+        "Also write NAME.csv for each, report.html, report.json and methods.md.",
         check=of_type(str | os.PathLike, "a path"),
     )
     dry_run: bool | None = option(
@@ -129,6 +130,8 @@ class Plan:
     options: ReportOptions
     entries: Sequence[Entry]
     written: Sequence[Mapping[str, Any]]  # each entry's keys, for the ledger
+    title: str  # of the page
+    labels: Tables
 
     @property
     def queries(self) -> list[Entry]:
@@ -149,7 +152,9 @@ class Plan:
 def read_plan(source: PlanSource, overrides: Mapping[str, Any]) -> Plan:
     """Check all that can be checked without the table."""
     top = dict(source if isinstance(source, Mapping) else _read_toml(source))
+    check_quotable("The plan", top)
     tables = _entry_tables(top.pop(ENTRIES, None))
+    title, labels = text("The plan's title", top.pop("title", "Report")), top.pop("labels", {})
     overrides = {key: value for key, value in overrides.items() if value is not None}
     if overrides.keys() & {"alpha", "epsilon"}:
         top = _without(top, {"alpha", "epsilon"})
@@ -162,7 +167,8 @@ def read_plan(source: PlanSource, overrides: Mapping[str, Any]) -> Plan:
     ]
     _check_shared(shared, entries)
     _check_distinct([each.name for each in entries])
-    return Plan(options, entries, [shared | dict(table) for table in tables])
+    labels = read_labels(labels, [e.statistic for e in entries], [e.query for e in entries])
+    return Plan(options, entries, [shared | dict(table) for table in tables], title, labels)
 
 
 def _read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -186,6 +192,8 @@ def _read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{name}, {line[1] if line else 'at its end'}: this is not TOML. "
             f'Write key = "text", each key once.\n{order}'
         ) from None
+    except ValueError:  # Python refuses to read it, and does not say where
+        raise UsageError(f"{name} has a number of thousands of digits. Shorten it.") from None
 
 
 def _entry_tables(tables: Any) -> Sequence[Mapping[str, Any]]:
@@ -265,7 +273,7 @@ def _check_keys(table: Mapping[str, Any], kind: type[RunOptions]) -> None:
 def _check_shared(shared: Mapping[str, Any], entries: Sequence[Entry]) -> None:
     known = {"command", "weight"}.union(*(_keys_of(type(each.statistic)) for each in entries))
     for key in _without(shared, known):
-        hint = did_you_mean(str(key), known | WHOLE_REPORT) or " Drop it."
+        hint = did_you_mean(str(key), {*known, *WHOLE_REPORT, "title", "labels"}) or " Drop it."
         raise UsageError(f"No statistic takes the key '{key}', at the top of the plan.{hint}")
 
 
