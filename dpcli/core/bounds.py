@@ -118,3 +118,8 @@ def _checked(bounds: Bounds, text: str) -> Bounds:
     if bounds.width < max(1 / LARGEST_BOUND, SMALLEST_RELATIVE_WIDTH * max(map(abs, bounds))):
         raise UsageError(f"--bounds {text} is too narrow to compute with. Widen it.")
     return bounds
+
+
+def is_endless(interval: Sequence[float]) -> bool:
+    """JSON has no infinity, so an interval that says nothing ends near the largest bound."""
+    return interval[1] - interval[0] > LARGEST_BOUND / 1e3

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dpcli.core.bounds import Bounds
+from dpcli.core.bounds import LARGEST_BOUND, Bounds
 from dpcli.core.models import Model
 from dpcli.core.queries import Asking
 from dpcli.core.rounds import Rounds
@@ -67,6 +67,9 @@ def group_totals(allowance: Allowance, held: Contributions, cap: float | None) -
     if _is_one_mean(allowance, held, cap):
         return _as_they_are((yield from _by_the_mean(allowance, held)), held)
     found = yield from capped_totals(allowance, held, cap)
+    if found.blind and held.one_row is None:  # a few units may hold values of any size
+        sums = replace(found.sums, reach=LARGEST_BOUND / found.sums.errors.max())
+        found = replace(found, sums=sums, cap=replace(found.cap, binds=False))
     figures, unfloored = (_quietest(found, signed) for signed in (held.signed, True))
     figures = replace(figures, stages=found.stages, cap=found.cap, lost=figures.lost | found.blind)
     return Measured(figures, held, found.sums, unfloored.values, found.blind)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from dpcli.core.bounds import is_endless
 from dpcli.core.release import Estimate, Population, Range, Release
 from dpcli.core.text import printable
 from dpcli.core.view import EstimateTable, GroupTable, in_percent, share_title
@@ -153,12 +154,16 @@ def _differences(compared: Sequence[Estimate], title: str) -> Columns:
 
 def _within(value: float, ends: Range | None, rounded: Rounding = to_precision) -> str:
     """With the digits that its interval supports."""
+    if ends and is_endless(ends):
+        return f"{value:.2g}"
     if ends and ends[0] == ends[1]:
         return f"{value:,.12g}"
     return rounded(value, (ends[1] - ends[0]) / 4 if ends else 0)
 
 
 def _span(ends: Range | None, rounded: Rounding = to_precision) -> str:
+    if ends and is_endless(ends):
+        return "unbounded"
     return " to ".join(_within(end, ends, rounded) for end in ends or ())
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from dpcli.core.bounds import Bounds
+from dpcli.core.bounds import Bounds, is_endless
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
 from dpcli.core.notes import Note, Stage, warning
@@ -47,6 +47,12 @@ Estimator = Callable[["Allowance", "FoundGroups", int], Asking["Figures"]]
 SWAMPED_FIGURES = (
     "noise hides every figure. More users, fewer groups or a larger --alpha would help."
 )
+
+
+def swamped(estimates: Sequence[Estimate], more: str = "") -> Note:
+    """For a release whose figures are all lost."""
+    unbounded = any(each.bounds is None and is_endless(each.interval) for each in estimates)
+    return warning("noise-dominates", SWAMPED_FIGURES + " So might --bounds." * unbounded + more)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -302,4 +308,4 @@ class Question:
             check = (
                 f" If that is a surprise, check the keys with dpcli inspect and the same {flags}."
             )
-            yield warning("noise-dominates", SWAMPED_FIGURES + check * bool(flags))
+            yield swamped(estimates, check * bool(flags))

@@ -109,7 +109,7 @@ class RunOptions(ReadOptions):
     seed: int | None = option(
         "N",
         PRIVACY,
-        "Repeatable output for tests. Not private.",
+        "The same output each time, for tests. Not private.",
         number=SEED,
         not_in_study="the parties draw their own noise. Drop it",
     )

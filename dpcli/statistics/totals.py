@@ -80,13 +80,15 @@ class _Total(Grouped):
             )
             raise UsageError(f"--cap has no use: {why}. Drop it.")
 
+        filtered = bool(common.where) or common.filtered
+
         def held_in(cells: tuple[Any, ...], groups: int, column: int) -> Contributions:
             from dpcli.estimators.total import contributions
 
             width = groups * max(len(bins), 1)
             bounds = request.bounds[column] if of == "sums" else None
             held = contributions(cells, of, column, width, bounds, common.by_user)
-            return replace(held, may_be_empty=bool(common.where) or common.filtered)
+            return replace(held, may_be_empty=filtered)
 
         def rounds(whole: Allowance) -> Rounds:
             from dpcli.estimators.total import total_rounds
@@ -107,7 +109,9 @@ class _Total(Grouped):
         question = Question(
             common, request, names, estimator, rounds, "capped totals", estimand, parts
         )
-        question = replace(question, searches=self.cap is None, capped=capped_amount(unit, of))
+        # Too few users after a filter are an answer, and no reason to refuse.
+        searches = self.cap is None and (common.model.is_local or not filtered)
+        question = replace(question, searches=searches, capped=capped_amount(unit, of))
         if of == "users" and not bins:
             question = replace(question, keys_share=USERS_KEYS_SHARE)
         return self._cross_table(common, of).job(question, measure)

@@ -5,10 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from dpcli.core.bounds import LARGEST_BOUND
 from dpcli.core.errors import UsageError
 from dpcli.core.notes import warning
 from dpcli.core.queries import Asking
-from dpcli.core.release import Caution
+from dpcli.core.release import Caution, Estimate, Release
+from dpcli.core.view import keys_of, plain_estimate
 from dpcli.expressions.record import Expression, Type
 from dpcli.expressions.relations import Grouped
 from dpcli.privacy.meter import Meter
@@ -22,7 +24,7 @@ from dpcli.run.query.results import Results
 from dpcli.run.query.scope import replaced
 from dpcli.run.query.sources import for_ledger, named_sources
 from dpcli.statistics.common import Common
-from dpcli.statistics.grouped import SWAMPED_FIGURES
+from dpcli.statistics.grouped import swamped
 from dpcli.statistics.promise import SEEDED, promise_notes
 from dpcli.statistics.query import QueryOptions, QueryRelease
 from dpcli.tables import open_table
@@ -126,7 +128,9 @@ class Query:
             self.rows, self._groups, self._wanted, self._shares, self._common, meter
         )
         estimates = {
-            each.field: found.releases[each.name].estimates for each in self._wanted if found.groups
+            each.field: _by_place(found.releases[each.name], len(found.groups))
+            for each in self._wanted
+            if found.groups
         }
         values = {
             each.field: [one.estimate for one in estimates.get(each.field, ())]
@@ -151,6 +155,11 @@ class Query:
 
         return Results(self._found, typed, self._database.zone, groups, values, estimates)
 
+    def _shown(self, name: str) -> str:
+        """A measure goes by its alias, if it has one."""
+        (field,) = (each.field for each in self._wanted if each.name == name)
+        return next((alias for alias, value in self._found.outputs if value == field), name)
+
     def release(self, results: Results | None, found: Measured | None = None) -> QueryRelease:
         """Without results it is that of a dry run."""
         common, budget = self._common, self._common.budget
@@ -165,8 +174,12 @@ class Query:
             *promise_notes(common, None, False),
             *(found.notes if found else ()),
         ]
+        said = {"noise-dominates", *(each.code for each in notes)}
+        for name, part in found.releases.items() if found else ():
+            own = (each for each in part.warnings if each.code not in said)
+            notes += [warning(each.code, f"for {self._shown(name)}, {each.text}") for each in own]
         if estimates and all(each.lost for each in estimates):
-            notes.append(warning("noise-dominates", SWAMPED_FIGURES))
+            notes.append(swamped(estimates))
         division: list[dict[str, Any]] = [
             {
                 "name": name,
@@ -174,6 +187,11 @@ class Query:
                 "alpha": each.budget and float(each.budget.alpha),
             }
             for name, each in self._shares.items()
+        ]
+        limits = [
+            f"{self._shown(name)} {each.limits}"
+            for name, each in (found.releases.items() if found else ())
+            if each.limits
         ]
         steps = [f"A row of {name}: {each}" for name, each in whose.items()]
         steps += [f"{each['name']}: {_cost(common, each)}" for each in division if budget]
@@ -190,12 +208,7 @@ class Query:
                 dict.fromkeys(["columns", *(fact for each in parts for fact in each.public)])
             ),
             estimand="result of the query" if results else "plan of the query",
-            limits="; ".join(
-                f"{name} {each.limits}" for name, each in found.releases.items() if each.limits
-            )
-            or None
-            if found
-            else None,
+            limits="; ".join(limits) or None,
             users=parts[0].users if parts and common.model.is_local else None,
             rows_per_user=None,
             sites=parts[0].sites if parts else None,
@@ -216,6 +229,13 @@ class Query:
             division=division,
             dry_run=results is None,
         )
+
+
+def _by_place(release: Release, groups: int) -> list[Estimate]:
+    """A statistic numbers the groups, and may leave out one that has no figure."""
+    found = {int(keys_of(each)[0]): each for each in release.estimates}
+    nothing = plain_estimate("", 0, LARGEST_BOUND, (-LARGEST_BOUND, LARGEST_BOUND))
+    return [found.get(place, replace(nothing, lost=True)) for place in range(groups)]
 
 
 def _list_the_keys(names: Sequence[str], common: Common) -> str:
