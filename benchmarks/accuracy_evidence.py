@@ -90,11 +90,10 @@ def _plan_row(model, given, error, spread, repeats):
     users, each, alpha = (report.sizes[name] for name in ("users", "rows_per_user", "alpha"))
     values = np.random.default_rng(0).normal(40, spread or 15, users * each).clip(0, 100)
     table = pl.DataFrame({"id": np.arange(len(values)) // each, "x": values})
-    options = {"alpha": alpha, "model": model, "user_col": "id", "bounds": "0:100"}
-    if spread is None:  # under add-remove, the plan for `direct` is an upper limit
-        options["neighbours"] = "replace"
-    # Laplace errors have long tails, and are quick to draw.
-    runs = repeats * (2 if model == "user-ldp" else 5)
+    holder = "site_col" if model == "federated" else "user_col"
+    options = {"alpha": alpha, "model": model, holder: "id", "bounds": "0:100"}
+    # Laplace errors have long tails, and a search for a window misses rarely.
+    runs = repeats * (2 if model == "user-ldp" and spread is None else 5)
     found = releases("mean", table, runs, method=report.plan.method, **options)
     ratio = rmse([release.estimates[0].estimate - values.mean() for release in found]) / error
     case = f"plan for `{report.plan.method}`, `{model}`, n = {users:,}, α = {alpha:g}"

@@ -27,6 +27,8 @@ UNIT_RANGE = Bounds(-1.0, 1.0)
 # A larger study is run at these sizes, with a larger α that gives it the same information.
 MOST_LOCAL_UNITS, MOST_TRUSTED_UNITS, MOST_SITES = 200_000, 5000, 50
 LARGEST_TRUSTED_ALPHA = 1e4
+# The noise of the count weighs by the square of the mean, which may lie anywhere in the bounds.
+MEAN_SQUARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,21 @@ class Scenario:
     def budget(self) -> Budget:
         return Budget(Fraction(self.alpha), Fraction(self.delta))
 
+    def with_less(self, times: float) -> "Scenario":
+        """With so many times fewer local answers, or that much more of a holder's noise."""
+        if self.model.is_local:
+            return replace(self, users=math.ceil(self.units / times), rows=1)
+        return replace(self, alpha=self.alpha / times)
+
 
 def direct_error(scenario: Scenario) -> float:
-    """From the variance of the mechanism that `direct` uses.
-
-    Under add-remove a mean at a bound has this error, and one in the middle a third less.
-    """
+    """From the variance of the mechanism that `direct` uses, under the default neighbours."""
     if scenario.model.is_local:
         return math.sqrt(counted_variance(scenario.budget) / scenario.units)
     noises = scenario.users if scenario.model == Model.FEDERATED else 1
-    return math.sqrt(noises * least_noisy_sum(scenario.budget).variance) / scenario.units
+    mechanism = least_noisy_sum(scenario.budget, neighbours=Neighbours.ADD_REMOVE, counted=True)
+    variance = mechanism.variance + MEAN_SQUARE * mechanism.count_variance
+    return math.sqrt(noises * variance) / scenario.units
 
 
 def simulated_squares(scenario: Scenario, spread: float, seeds: range) -> Floats:
@@ -91,9 +98,7 @@ def _squared_error(scenario: Scenario, spread: float, seed: int) -> float:
     centre = generator.uniform(-0.5, 0.5) * max(1 - 3 * spread, 0)
     means = np.clip(generator.normal(centre, spread, (scenario.units, 1)), *UNIT_RANGE)
     found = _estimate(scenario, means, seed)
-    if scenario.model.is_local:
-        return float(found.estimate - means.mean()) ** 2
-    # Laplace noise has long tails, so its known variance is far steadier than one draw of it.
+    # The noise's known variance is far steadier than one draw of it.
     bias = np.clip(means, *(found.window or UNIT_RANGE)).mean() - means.mean()
     return float(bias**2 + found.std_error**2)
 

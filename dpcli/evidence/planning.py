@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from decimal import ROUND_CEILING, Context, Decimal
+from functools import cache
 
 import numpy as np
 
@@ -29,20 +30,24 @@ RANGES = {"users": (1.0, float(MOST_USERS)), "alpha": (float(SMALLEST_ALPHA), MO
 
 # `adaptive` is never so much worse than `direct` as to need this many times its size.
 MOST_LOSS = 4.0
-# A rough bisection comes first, until its ends are this far apart, with so many runs a step.
+# A holder's study is bisected until the ends are this far apart.
+FINE_GAP = 0.05
+# For local users a rough bisection comes first, to this gap, with so many runs a step.
 ROUGH_GAP, ROUGH_RUNS = 0.5, 6
 # Nothing is searched if so many runs of the largest study miss the goal by this ratio.
 HOPELESS = 10.0
-# Then batches of runs, each followed by a step along the slope. Under a trusted model the noise's
-# variance is known, so that fewer runs do as well.
-LOCAL_BATCH, TRUSTED_BATCH, MOST_BATCHES = 60, 15, 8
+# Then batches of runs, each followed by a step along the slope.
+BATCH, MOST_BATCHES = 15, 8
 # Batches count together if their errors should lie within this ratio.
 POOLED_RATIO = 1.4
 # The search ends once the error has this relative standard error, and lies within this ratio.
 PRECISION, CLOSE_ENOUGH = 0.06, 1.15
-# A run counts as at most this many times the 90th percentile of the errors. A few hundred runs
-# cannot tell how rare a gross miss is, and a single one would decide the plan.
+# In the search a run counts as at most this many times the 90th percentile of the errors, or a
+# single one that found no window would throw it off. The error that is promised counts them whole.
 WORST_MISS = 5.0
+# Such runs are rare, and yet most of the error, in a study that could not look for a window with
+# ROOM times less. It is run up to MOST_RUNS times, to meet MISSES of any that matter.
+ROOM, MOST_RUNS, MISSES = 30, 480, 4
 # An error that is off by this ratio only tells on which side the answer lies.
 CLIFF = 3.0
 # A larger study also finds a narrower window, so its error falls faster than that of `direct`.
@@ -75,14 +80,22 @@ def _forecast(goal: Goal, progress: Progress) -> float:
     """The error of a study whose sizes are all given."""
     if not adapts(goal.known):
         return _direct(goal, None)
-    batches = []
-    for batch in range(MOST_BATCHES):
-        batches.append(_squares(goal, None, _seeds(goal, batch)))
-        error, precise = _pooled(batches)
-        if precise:
+    return _measured(goal, None, progress)
+
+
+def _measured(goal: Goal, size: float | None, progress: Progress, limit: float = math.inf) -> float:
+    """The RMSE with every miss in it. Runs end early once it is sure to pass `limit`."""
+    scenario, pool = goal.scenario(size), np.empty(0)
+    may_miss = not adapts(scenario.with_less(ROOM))
+    most = MOST_RUNS if may_miss else MOST_BATCHES * BATCH
+    for batch in range(most // BATCH):
+        pool = np.append(pool, _squares(goal, size, _seeds(MOST_BATCHES + batch)))
+        # A miss has the error of `direct`, so this ratio says how rare a one still matters.
+        met_misses = not may_miss or pool.sum() >= MISSES * _direct(goal, size) ** 2
+        if (batch and met_misses and _is_precise(pool)) or pool.sum() > most * limit**2:
             break
-        progress((batch + 1) / MOST_BATCHES)
-    return error
+        progress(len(pool) / most)
+    return math.sqrt(pool.mean())
 
 
 def _solve(goal: Goal, wanted: float, progress: Progress) -> tuple[float, float, list[str]]:
@@ -113,17 +126,23 @@ def _squares(goal: Goal, size: float | None, seeds: range) -> Floats:
     return goal.unit**2 * simulated_squares(goal.scenario(size), spread, seeds)
 
 
-def _seeds(goal: Goal, batch: int) -> range:
-    runs = LOCAL_BATCH if goal.known.model.is_local else TRUSTED_BATCH
-    return range(batch * runs, (batch + 1) * runs)
+def _seeds(batch: int) -> range:
+    return range(batch * BATCH, (batch + 1) * BATCH)
+
+
+def _slope(goal: Goal, size: float) -> float:
+    return max(STEEPER * math.log2(_direct(goal, size) / _direct(goal, 2 * size)), LEAST_SLOPE)
 
 
 def _pooled(batches: list[Floats]) -> tuple[float, bool]:
-    """The RMSE of these squared errors, and whether it is precise enough."""
+    """The RMSE of these squared errors but for gross misses, and whether it is precise enough."""
     pool = np.concatenate(batches)
     pool = np.minimum(pool, (WORST_MISS * np.quantile(np.sqrt(pool), 0.9)) ** 2)
-    precise = len(batches) > 1 and pool.std() <= 2 * PRECISION * pool.mean() * len(pool) ** 0.5
-    return math.sqrt(pool.mean()), bool(precise)
+    return math.sqrt(pool.mean()), len(batches) > 1 and _is_precise(pool)
+
+
+def _is_precise(squares: Floats) -> bool:
+    return bool(squares.std() <= 2 * PRECISION * squares.mean() * len(squares) ** 0.5)
 
 
 def _least(enough: Callable[[float], bool], low: float, high: float, gap: float = 1e-12) -> float:
@@ -138,20 +157,35 @@ def _search(
     goal: Goal, wanted: float, least: float, most: float, progress: Progress
 ) -> tuple[float, float]:
     """The size at which simulated runs reach the wanted error, and their error there."""
-
-    def enough(size: float) -> bool:
-        return bool(_squares(goal, size, range(ROUGH_RUNS)).mean() <= wanted**2)
-
     if _direct(goal, most) > wanted:
         best = math.sqrt(_squares(goal, most, range(ROUGH_RUNS)).mean())
         if best > HOPELESS * wanted:
             return most, best
     least = _least(lambda size: adapts(goal.scenario(size)), least, most, 1e-6)
+    if not goal.known.model.is_local:
+        measured = cache(lambda size: _measured(goal, size, progress, wanted))
+        size = _least(lambda size: measured(size) <= wanted, least, most, FINE_GAP)
+        return size, measured(size) if size < most else _measured(goal, size, progress)
+    # Local runs are too slow for that. Their misses thin out steadily, so a step makes up for them.
+    size = _without_misses(goal, wanted, least, most, progress)
+    error, slope = _measured(goal, size, progress), _slope(goal, size)
+    better = min(size * max(error / wanted, 1) ** (1 / slope), most)
+    return better, error * (size / better) ** slope
+
+
+def _without_misses(
+    goal: Goal, wanted: float, least: float, most: float, progress: Progress
+) -> float:
+    """The size at which the usual runs reach the wanted error."""
+
+    def enough(size: float) -> bool:
+        return bool(_squares(goal, size, range(ROUGH_RUNS)).mean() <= wanted**2)
+
     size = _least(enough, least, most, ROUGH_GAP)
     batches, passed = [], None
     for batch in range(MOST_BATCHES):
-        batches.append((size, _squares(goal, size, _seeds(goal, batch))))
-        slope = max(STEEPER * math.log2(_direct(goal, size) / _direct(goal, 2 * size)), LEAST_SLOPE)
+        batches.append((size, _squares(goal, size, _seeds(batch))))
+        slope = _slope(goal, size)
         carried = [((at / size) ** slope, found) for at, found in batches]
         error, precise = _pooled(
             [by**2 * each for by, each in carried if _within(by, POOLED_RATIO)]
@@ -160,14 +194,14 @@ def _search(
         if not _within(error / wanted, CLIFF):
             # The error drops at once where windows begin to be found, and has no slope there.
             least, most = (size, most) if error > wanted else (least, size)
-            passed, size = passed if error > wanted else (size, error), math.sqrt(least * most)
+            passed, size = passed if error > wanted else size, math.sqrt(least * most)
             continue
         moved = (size / better) ** slope
         size, error = better, error * moved
         if precise and _within(moved, CLOSE_ENOUGH):
             break
         progress((batch + 1) / MOST_BATCHES)
-    return passed if passed and not _within(error / wanted, CLIFF) else (size, error)
+    return passed if passed and not _within(error / wanted, CLIFF) else size
 
 
 def _within(ratio: float, limit: float) -> bool:
@@ -209,6 +243,8 @@ def _notes(goal: Goal, scenario: Scenario) -> list[str]:
             )
     elif scenario.method != "direct":
         notes.append(f"At this size {scenario.method} has too little budget to use the spread.")
+    if not model.is_local and not adapts(scenario):
+        notes.append("A mean at a bound, or --neighbours replace, has about a quarter more error.")
     if scenario.alpha > WEAK_ALPHA:
         notes.append("This α is weak protection. More users would allow a smaller one.")
     return notes

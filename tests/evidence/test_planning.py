@@ -13,6 +13,8 @@ from benchmarks.harness import releases, rmse
 # A third of the users have a third symbol, for no value, which makes their answers noisier.
 THIRD_SYMBOL = (math.exp(0.5) + 2) / (math.exp(0.5) + 1)
 ONE_BIT = (1 / math.tanh(0.25) ** 2 - 2 / 3) / (2 / 3 + 1 / 3 / THIRD_SYMBOL)
+# The noise of a sum under add-remove, with that of its count for a mean anywhere in the bounds.
+PAIRED = math.sqrt(1 + 1 / 3)
 PLAN = "rate --bounds 0:100"
 
 
@@ -21,9 +23,9 @@ PLAN = "rate --bounds 0:100"
     [
         ("user-ldp", (50 / 0.7) ** 2 * ONE_BIT),
         ("item-ldp", (50 / 0.7) ** 2 * ONE_BIT / 10),
-        ("user-cdp", math.sqrt(2) * 100 / 0.5 / 0.7),
-        ("item-cdp", math.sqrt(2) * 100 / 0.5 / 0.7 / 10),
-        ("federated", 2 * (100 / 0.5 / 0.7 / 10) ** 2),
+        ("user-cdp", PAIRED * 100 / 0.5 / 0.7),
+        ("item-cdp", PAIRED * 100 / 0.5 / 0.7 / 10),
+        ("federated", (PAIRED * 100 / 0.5 / 0.7 / 10) ** 2),
     ],
 )
 def test_direct_is_planned_from_its_variance(cli, model, users):
@@ -51,23 +53,25 @@ def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
     users, rows, alpha = (report.sizes[name] for name in ("users", "rows_per_user", "alpha"))
     values = np.random.default_rng(0).normal(40, 15 if spread is None else spread, users * rows)
     table = pl.DataFrame({"id": np.arange(users * rows) // rows, "x": values.clip(0, 100)})
-    options = {"alpha": alpha, "model": model, "user_col": "id", "bounds": "0:100"}
+    holder = "site_col" if model == "federated" else "user_col"
+    options = {"alpha": alpha, "model": model, holder: "id", "bounds": "0:100"}
     found = releases("mean", table, 120, method=report.plan.method, **options)
     measured = rmse([each.estimates[0].estimate - table["x"].mean() for each in found])
-    # Under add-remove, `direct` is planned for a mean at a bound. One near the middle errs less.
-    least = 0.55 if report.plan.method == "direct" and model != "user-ldp" else 0.75
-    assert least * error < measured < 1.35 * error
+    # A plan for a window allows for rare runs that find none, which so few runs may not meet.
+    assert (0.7 if spread is None else 0.4) * error < measured < 1.35 * error
 
 
-def test_a_plan_stops_at_the_first_size_that_finds_a_window():
-    report = dpcli.rate(error=0.03, bounds=(0, 100), model="user-cdp", spread=0.2, users=1000)
-    assert report.sizes["alpha"] < 0.8  # direct needs 4.7
-    assert report.plan.expected_error < 0.035
+@pytest.mark.slow
+def test_a_plan_stops_at_the_first_size_that_surely_finds_a_window():
+    report = dpcli.rate(error=0.02, bounds=(0, 100), model="user-cdp", spread=0.3, alpha=1)
+    # Of 500 users, one noisy count in six is too low for a look. `direct` needs 5,800.
+    assert 530 < report.sizes["users"] < 700
+    assert report.plan.expected_error <= 0.02
 
 
 def test_the_expected_error_of_direct_and_the_sampling_error_on_top(cli):
     line = f"{PLAN} -n 400 -T 9 --alpha 0.5 --model user-cdp"
-    noise, sampling = math.sqrt(2) * 100 / 0.5 / 400, 12 * math.sqrt((1 + 8 / 4) / 9 / 400)
+    noise, sampling = PAIRED * 100 / 0.5 / 400, 12 * math.sqrt((1 + 8 / 4) / 9 / 400)
     record = cli(line, "--format json").json
     assert (record["expected_error"], record["total_error"]) == (pytest.approx(noise), None)
     assert "solved" not in record
@@ -77,7 +81,7 @@ def test_the_expected_error_of_direct_and_the_sampling_error_on_top(cli):
     assert cli(line, "--format json").json["total_error"] == pytest.approx(
         math.hypot(noise, sampling)
     )
-    assert cli(line).out.startswith("Expect an RMSE of 0.707 from 400 users with 9 rows each")
+    assert cli(line).out.startswith("Expect an RMSE of 0.577 from 400 users with 9 rows each")
 
 
 @pytest.mark.slow
@@ -97,20 +101,23 @@ def test_lists_compare_more_users_with_more_rows(cli):
     record = cli(line, "--format json").json
     assert record["method"] == ["direct", "auto"] * 4
     assert record["expected_error"] == [row["expected_error"] for row in record["rates"]]
-    wanted = [100 * math.sqrt(2 / n) / rows for n in (10, 20) for rows in (50, 100)]
+    wanted = [100 * PAIRED / math.sqrt(n) / rows for n in (10, 20) for rows in (50, 100)]
     assert record["expected_error"][::2] == pytest.approx(wanted)
-    assert cli(line, "--format plain").out.startswith("10\t50\tdirect\t0.894")
-    assert " direct  20  100    0.316  0.375\n" in cli(line).out
+    assert cli(line, "--format plain").out.startswith("10\t50\tdirect\t0.730")
+    assert " direct  20  100    0.258  0.327\n" in cli(line).out
     solved = cli(PLAN, "--error 1 -T 10,20 --alpha 1 --model item-cdp --format json").json["solved"]
-    assert solved == [{"users": 15}, {"users": 8}]
+    assert solved == [{"users": 12}, {"users": 6}]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("correlation", [0, 0.5])
-def test_the_expected_error_is_what_simulate_measures(cli, correlation):
+@pytest.mark.parametrize(
+    ("method", "correlation"), [("adaptive", 0), ("adaptive", 0.5), ("direct", 0)]
+)
+def test_the_expected_error_is_what_simulate_measures(cli, method, correlation):
     study = f"-n 600 -T 400 --alpha 1 --model user-cdp --correlation {correlation} --format json"
+    study += f" --method {method}"
     plan = cli("rate --bounds -1:1 --row-spread 0.96", study).json
-    (found,) = cli("simulate --method adaptive --repeats 120 --seed 1", study).json["results"]
+    (found,) = cli("simulate --repeats 120 --seed 1", study).json["results"]
     assert plan["expected_error"] == pytest.approx(found["privacy_error"], rel=0.3)
     assert plan["total_error"] == pytest.approx(found["mse"] ** 0.5, rel=0.3)
 
@@ -124,7 +131,7 @@ def test_a_spread_cannot_help_a_study_that_is_too_small_to_adapt(cli):
 
 def test_the_table_gives_the_answer_and_the_meaning_of_alpha(cli):
     out = cli(PLAN, "--error 1 -n 20 --model user-cdp").out
-    assert out.startswith("You need α = 7.08 with 20 users.")
+    assert out.startswith("You need α = 5.78 with 20 users.")
     assert "observer's odds" in out
     assert "weak protection" in out
 
