@@ -287,7 +287,8 @@ def _named(node: Any) -> Expression:
 def _formatted(node: Any, form: str | None = None) -> Expression:
     value, *given = _operands(node, "this format")
     form = form or str(given[0].value if given[0].operator == "constant" else "%")
-    if len(form) > MOST_PATTERN or not re.fullmatch(TIME_FORMAT, form):
+    # Without a %, polars takes it for the name of a format.
+    if len(form) > MOST_PATTERN or "%" not in form or not re.fullmatch(TIME_FORMAT, form):
         raise _refused(node)
     return call("format", value, constant(form))
 

@@ -48,8 +48,9 @@ class Ids(Labels):
         known, cells = len(self.texts), batch.columns[position]
         codes, limit = self.add(cells), part.most_exact(position)
         if _are_rounded(self.texts[known:], limit).any():
-            rows = np.flatnonzero(_are_rounded(cells, limit).to_numpy() & (codes != ABSENT))
-            if len(rows):
+            # In its one spelling too, in which a query's statistics read it after its conditions.
+            rounded = _are_rounded(cells, limit) | _are_rounded(self._tidy(cells), MOST_EXACT_FLOAT)
+            if len(rows := np.flatnonzero(rounded.to_numpy() & (codes != ABSENT))):
                 raise part.fault(int(batch.lines[rows[0]]), position, ROUNDED)
         return codes
 

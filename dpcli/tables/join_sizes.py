@@ -1,9 +1,12 @@
 """Refuse a join that would make far more rows than its inputs hold.
 
 The sizes come from the ids of whole private tables, and from public rows. Those of the rows that a
-query keeps would let a condition turn one person's value into an exit status.
+query keeps would let a condition turn one person's value into an exit status. A query can give a
+public side any size, so that is judged apart and in powers of two: or trying sizes would find a
+private table's exact number of rows.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -15,7 +18,7 @@ from dpcli.expressions.relations import Filter, Grouped, Join, Node, Numbered, S
 from dpcli.tables.database import Database
 from dpcli.tables.relational import rows_of, unprefixed
 
-# A join is refused if it may pass both: so many rows, and so many times those of its two sides.
+# A join is refused if it may pass both: so many rows, and so many times those of its tables.
 MOST_ROWS, MOST_GROWTH = 10**7, 10
 
 
@@ -29,13 +32,37 @@ class JoinSizes:
             self.check(each)
         if not isinstance(node, Join) or self._adds_no_rows(node):
             return
-        made, *held = (self._by_user(each)["rows"].sum() for each in (node, node.left, node.right))
-        if made > MOST_ROWS and made > MOST_GROWTH * sum(held):
+        if self._is_too_large(node):
             tables = " and ".join(dict.fromkeys(each.table for each in _scans(node)))
             raise UsageError(
                 f"The join of {tables} could make over {MOST_ROWS:,} rows, and over {MOST_GROWTH} "
                 "times as many as it reads.\nJoin on a key, or first aggregate one side by user."
             )
+
+    def _is_too_large(self, node: Join) -> bool:
+        is_public = self._is_public(node)
+        scans = (each for each in _scans(node) if self._is_public(each) == is_public)
+        made, *held = (float(self._by_user(each)["rows"].sum()) for each in (node, *scans))
+        if made > MOST_ROWS and made > MOST_GROWTH * sum(held):
+            return True
+        copies = self._copies(node)
+        return copies > MOST_GROWTH and 2 ** math.floor(math.log2(copies)) * max(held) > MOST_ROWS
+
+    def _copies(self, node: Node) -> float:
+        """How many rows the public tables make of a private one."""
+        if self._is_public(node):
+            return 1
+        copies = math.prod(map(self._copies, _sources(node)))
+        if isinstance(node, Join) and (found := self._public_side(node)):
+            return copies * found[1]
+        return copies
+
+    def _public_side(self, node: Join) -> tuple[int, float] | None:
+        """Its place, and how many of its rows a row of the other side meets."""
+        for at in (at for at in (1, 0) if self._is_public(_sources(node)[at])):
+            matches = self._matches(_sources(node)[at], tuple(pair[at] for pair in node.pairs))
+            return at, max(matches, 1)
+        return None
 
     def _is_public(self, node: Node) -> bool:
         return all(self._database.standings[each.table].is_public for each in _scans(node))
@@ -84,7 +111,7 @@ class JoinSizes:
         return float((sizes**2).sum() / max(sizes.sum(), 1))
 
     def _rows_by_user(self, node: Node) -> pl.DataFrame:
-        """About the most `rows` that each `owner` can have. Public rows have one owner together."""
+        """About the most `rows` of each `owner`, before `_copies`. Public rows have one owner."""
         if isinstance(node, Join):
             return self._of_join(node)
         owner = self._database.standings[node.table].owner if isinstance(node, Scan) else None
@@ -102,9 +129,10 @@ class JoinSizes:
 
     def _of_join(self, node: Join) -> pl.DataFrame:
         sides, rows = _sources(node), pl.col("rows")
-        for at in (at for at in (1, 0) if self._is_public(sides[at])):
-            matches = self._matches(sides[at], tuple(pair[at] for pair in node.pairs))
-            return self._by_user(sides[1 - at]).with_columns(rows * max(matches, 1))
+        if found := self._public_side(node):
+            at, matches = found
+            other = self._by_user(sides[1 - at])
+            return other.with_columns(rows * matches) if self._is_public(node) else other
         both = self._by_user(node.left).join(self._by_user(node.right), "owner", "left")
         if self._adds_no_rows(node):
             return both.select("owner", rows=pl.max_horizontal(rows, "rows_right"))

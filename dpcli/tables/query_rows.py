@@ -48,6 +48,9 @@ class QueryRows:
             wanted |= dict(zip(operand_names(name, measure), measure.operands, strict=True))
         found = rows_of(node, wanted.values(), database).values(*wanted.values())
         self.frame = pl.DataFrame(dict(zip(wanted, found, strict=True)))
+        # -0.0 and 0.0 are one group, whose sign would be that of one user's row.
+        floats = (each for each in self._keys if self.frame[each].dtype == pl.Float64)
+        self.frame = self.frame.with_columns(pl.col(each).replace(-0.0, 0.0) for each in floats)
         for name, measure in measures.items():
             if measure.function == "distinct":  # each value is counted on its first row in a group
                 value, test = map(pl.col, operand_names(name, measure))

@@ -45,13 +45,13 @@ class Rows:
         self.frame, self._zone = frame, zone
 
     def values(self, *expressions: Expression) -> list[pl.Series]:
-        if self.frame.is_empty():
-            return [pl.Series(dtype=TYPES[each.type]) for each in expressions]
+        # Blanks stand in for no rows, or a failure would tell that some row has come this far.
+        frame = self.frame.clear(2) if self.frame.is_empty() else self.frame
         known: dict[Expression, pl.Series] = {}
 
         def computed(node: Expression) -> pl.Series:
             if _is_leaf(node):
-                return self.frame[name_of(node)]
+                return frame[name_of(node)]
             if node not in known:
                 known[node] = operated(node, [*map(computed, node.operands)], self._zone)
             return known[node]

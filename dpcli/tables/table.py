@@ -151,6 +151,10 @@ class Table:
         proved = self._proves(Witnesses.with_words, column, (column,), kind != Kind.TEXT)
         return kind if proved else Kind.NUMBER
 
+    def holds_numbers(self, column: str) -> bool:
+        """And nothing else. For ids, which no reading holds to their kind."""
+        return not self._proves(Witnesses.with_words, column, (column,), True)
+
     def shows(self, column: str, pattern: str | None = None) -> bool:
         if pattern is None:
             return self._proves(Witnesses.with_words, column, (column,), False)

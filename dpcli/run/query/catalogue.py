@@ -7,15 +7,16 @@ from typing import Any
 from dpcli.core.errors import UsageError, did_you_mean
 from dpcli.core.kinds import Kind
 from dpcli.core.options import as_names
-from dpcli.expressions.record import Expression, Type, call, column, read
+from dpcli.expressions.record import READS, Expression, Type, column, label, read
 from dpcli.expressions.relations import OWNER, Link, Measure, Scan, Standing
 from dpcli.expressions.typed import Typer
 from dpcli.run.query.owned import Algebra, Relation
-from dpcli.run.query.scope import Named
+from dpcli.run.query.scope import Named, replaced
 from dpcli.statistics.query import QueryOptions
 from dpcli.tables import Table
 
 USER = "user"  # the key that all user columns stand for
+CASTS = {"number": "to_number", "clock": "to_number", "time": "to_time", "any_time": "to_time"}
 
 
 def standings_of(
@@ -121,6 +122,7 @@ class Catalogue:
         self.columns: dict[str, tuple[str, str]] = {}  # the table and its own name, by ours
         self.aliases: dict[Expression, str] = {}  # the names that subqueries gave their fields
         self._prefixes: set[str] = set()
+        self._grouped_ids: dict[Expression, Expression] = {}  # each read of one, from its field
 
     def scan(self, typed: str, alias: str) -> tuple[Relation, Sequence[Named]]:
         name = _table(typed, self._tables, "")
@@ -158,7 +160,9 @@ class Catalogue:
         return (table, own) if is_parent else None
 
     def typed(self, expression: Expression, wanted: Type | None) -> Expression:
-        return self._typer.typed(expression, wanted) if self._typing else expression
+        if not self._typing:
+            return expression
+        return replaced(self._typer.typed(expression, wanted), self._grouped_ids)
 
     def typed_measure(self, measure: Measure) -> Measure:
         first, *more = measure.operands
@@ -171,15 +175,17 @@ class Catalogue:
         )
 
     def as_key(self, written: Expression, field: Expression) -> Expression:
-        """What stands for a key after the grouping. An id still tells the owner."""
+        """What stands for a key after the grouping. An id still tells the owner.
+
+        It stays a column without a type, so that each use says what it is, cell by cell.
+        """
         if written not in self.algebra.keys:
             return field
-        is_number = (
-            self._typing
-            and written.operator != "field"
-            and self.typed(written, None).type == Type.NUMBER
-        )
-        value = call("to_number", field) if is_number else field
+        value = column(name := str(field.value))
+        self.columns[name] = self.columns[str(written.value)]
+        self._grouped_ids[label(name)] = field
+        for how, cast in CASTS.items():
+            self._grouped_ids[read(how, name)] = Expression(cast, (field,), type=READS[how])
         self.algebra.keys[value] = self.algebra.keys[written][0], field
         return value
 
@@ -200,11 +206,16 @@ class Catalogue:
 
     def kind(self, column: str) -> Kind:
         table, own = self.columns[column]
-        return self._tables[table].kind(own)
+        return Kind.EMPTY if self._is_grouped_id(column) else self._tables[table].kind(own)
 
     def proved_kind(self, column: str) -> Kind:
         table, own = self.columns[column]
+        if self._is_grouped_id(column):
+            return Kind.NUMBER if self._tables[table].holds_numbers(own) else Kind.TEXT
         return self._tables[table].proved_kind(own)
+
+    def _is_grouped_id(self, column: str) -> bool:
+        return label(column) in self._grouped_ids
 
     def shows(self, column: str, pattern: str | None = None) -> bool:
         table, own = self.columns[column]

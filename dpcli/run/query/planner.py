@@ -83,7 +83,9 @@ class Planner:
             found = Selected(*self._catalogue.scan(tree.name, alias))
         found = renamed(found, tree)
         self._catalogue.aliases |= {
-            value: name for name, value in found.outputs if value.operator == "field"
+            value: name
+            for name, value in found.outputs
+            if value.operator in ("field", "column") and str(value.value).startswith("#")
         }
         return alias, found
 
