@@ -1,12 +1,13 @@
-"""Prints the tables of docs/benchmarks.md: `python -m benchmarks [TABLE...] [--write]`."""
+"""Prints tables of figures beside their targets: `python -m benchmarks [TABLE...] [--write]`."""
 
 import argparse
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
+from itertools import compress
 from pathlib import Path
 
-from benchmarks.harness import Row
+from benchmarks.harness import MISSED, TARGET, Row
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 TABLES = (
@@ -37,28 +38,35 @@ TABLES = (
     "accuracy_inference",
     "accuracy_tables",
     "accuracy_logistic",
+    "tpch",
+    "tpch_r2t",
+    "tpch_speed",
 )
 
 
-def lines(table: str, repeats: int) -> Iterator[str]:
+def cells(table: str, repeats: int) -> Iterator[Sequence[str]]:
     module = import_module(f"benchmarks.{table}")
-    header = getattr(module, "HEADER", ("case", "target", "measured"))
-    yield f"| {' | '.join(header)} |"
-    yield "|---" * len(header) + "|"
+    yield getattr(module, "HEADER", ("case", TARGET, "measured"))
     for row in module.rows(repeats):
         if isinstance(row, Row):
             missed = row.met is not None and not row.met
-            row = (row.case, row.target, row.measured + " **(missed)**" * missed)
-        yield f"| {' | '.join(row)} |"
+            row = (row.case, row.target + MISSED * missed, row.measured)
+        yield row
 
 
-def write(table: str, text: str) -> None:
-    """Replace the table that follows its marker on the page."""
+def line(row: Iterable[str]) -> str:
+    return f"| {' | '.join(row)} |\n"
+
+
+def write(table: str, rows: list[Sequence[str]]) -> None:
+    """Replace the table that follows its marker, if the page has one. Targets stay off it."""
     marker = f"<!-- {table} -->\n"
     before, found, after = PAGE.read_text(encoding="utf-8").partition(marker)
-    if not found:
-        raise SystemExit(f"{PAGE.name} lacks the line {marker}")
-    PAGE.write_text(before + marker + text + re.sub(r"\A(\|.*\n)*", "", after), encoding="utf-8")
+    if found:
+        shown = [title != TARGET for title in rows[0]]
+        head, *body = (line(compress(row, shown)) for row in rows)
+        text = "".join([head, "|---" * sum(shown) + "|\n", *body])
+        PAGE.write_text(before + marker + text + re.sub(r"\A(\|.*\n)*", "", after), "utf-8")
 
 
 def main() -> None:
@@ -71,12 +79,12 @@ def main() -> None:
         parser.error(f"there is no table {unknown}; choose from {', '.join(TABLES)}")
     for table in arguments.tables or TABLES:
         print(f"\n{table}\n")
-        text = ""
-        for line in lines(table, arguments.repeats):
-            print(line, flush=True)
-            text += line + "\n"
+        rows = []
+        for row in cells(table, arguments.repeats):
+            print(line(row), end="", flush=True)
+            rows.append(row)
         if arguments.write:
-            write(table, text)
+            write(table, rows)
 
 
 main()

@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.questions import QUESTIONS, Question, measure
+from benchmarks.harness import MISSED, TARGET
+from benchmarks.questions import QUESTIONS, measure
 
 RESULTS = Path(__file__).parent / "peers" / "results.json"
 PEERS = {"opendp": "OpenDP", "pipeline_dp": "PipelineDP"}
 CAPS = ("documented", "tuned")
 HEADER = (
-    *("question", "target", "dpcli", "its interval covers"),
+    *("question", TARGET, "dpcli", "its interval covers"),
     *(f"{peer}, {caps} caps" for peer in PEERS.values() for caps in CAPS),
 )
 
@@ -21,12 +22,9 @@ def rows(repeats: int) -> Iterator[tuple[str, ...]]:
     for question in QUESTIONS:
         theirs = (results[question.name, peer][caps]["figure"] for peer in PEERS for caps in CAPS)
         target = f"{'≤' if question.declared else '≥'} {_figure(question.target)}"
-        yield (question.name, target, *_ours(question, repeats), *map(_figure, theirs))
-
-
-def _ours(question: Question, repeats: int) -> tuple[str, str]:
-    found = measure(question, repeats)
-    return _figure(found.figure) + " **(missed)**" * (not found.met), f"{found.coverage:.0%}"
+        found = measure(question, repeats)
+        ours = (_figure(found.figure), f"{found.coverage:.0%}")
+        yield (question.name, target + MISSED * (not found.met), *ours, *map(_figure, theirs))
 
 
 def _figure(value: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from benchmarks.harness import MISSED
 from benchmarks.memory import HEADER, ROWS, cost, grid
 
 __all__ = ["HEADER", "rows"]
@@ -16,4 +17,4 @@ def _cell(command: str, model: str) -> str:
     tenth, whole = (cost(command, model, rows) for rows in (ROWS, 10 * ROWS))
     memory, time = whole.megabytes / tenth.megabytes, whole.seconds / tenth.seconds
     missed = memory > MOST_MEMORY or time > MOST_TIME
-    return f"{memory:.1f}/{time:.1f}" + " **(missed)**" * missed
+    return f"{memory:.1f}/{time:.1f}" + MISSED * missed

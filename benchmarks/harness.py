@@ -12,6 +12,8 @@ from dpcli import UsageError
 from dpcli.run.engine import read, run_job
 from dpcli.statistics import STATISTICS
 
+TARGET, MISSED = "target", " (missed)"
+
 
 @dataclass(frozen=True)
 class Row:

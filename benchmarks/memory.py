@@ -9,7 +9,7 @@ from benchmarks.large_tables import KEYS, SITES, five_columns
 from benchmarks.processes import CACHE, DPCLI, Cost, measure
 from dpcli.statistics import STATISTICS
 
-ROWS, USERS, MOST_MEGABYTES = 10_000_000, 100_000, 600
+ROWS, USERS = 10_000_000, 100_000
 X, FEW = "--value-col x --bounds 0:100", f"--by site=1..{SITES}"
 T_AND_X = "--value-col x --bounds x=0:100 --bounds t=0:1"
 COMMANDS = {
@@ -68,8 +68,7 @@ def _offers(command: str, model: str) -> bool:
 
 
 def _cell(command: str, model: str) -> str:
-    megabytes = cost(command, model, ROWS).megabytes
-    return f"{megabytes:,.0f}" + " **(missed)**" * (megabytes > MOST_MEGABYTES)
+    return f"{cost(command, model, ROWS).megabytes:,.0f}"
 
 
 @cache

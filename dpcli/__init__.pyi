@@ -93,7 +93,7 @@ def mean(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto, direct, adaptive, two-stage, vote.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -182,7 +182,7 @@ def count(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -265,7 +265,7 @@ def sum(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -347,7 +347,7 @@ def quantile(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -431,7 +431,7 @@ def histogram(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -514,7 +514,7 @@ def sd(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -593,7 +593,7 @@ def variance(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -674,7 +674,7 @@ def ratio(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -756,7 +756,7 @@ def correlation(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     by: One result a group. KEYS: A,B, 1..12, 2024-01..2024-06 or @FILE. C:month for dates.
@@ -836,7 +836,7 @@ def sparse_mean(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto, direct, adaptive, two-stage, vote.
     rounds: Ask the parties at most R times.
     value_col: Default: every other numeric column; with keys, 1.
@@ -917,7 +917,7 @@ def density(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     value_col: Default: the one other numeric column.
@@ -999,7 +999,7 @@ def curve(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     time_col: When a value was measured: numbers or dates.
@@ -1081,7 +1081,7 @@ def regress(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     method: auto.
     rounds: Ask the parties at most R times.
     value_col: The response.
@@ -1162,7 +1162,7 @@ def report(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     out: Also write NAME.csv for each, report.html, report.json and methods.md.
     dry_run: Check the plan, show how the budget is divided, and spend nothing.
     public_data: With --dry-run: forecast the errors on this stand-in table. One, or a list.
@@ -1232,7 +1232,7 @@ def sql(
         (replace).
     ledger: Charge the run here. Default: $DPCLI_LEDGER.
     label: The run's name in the ledger.
-    seed: One, or a list output for tests. Not private.
+    seed: The same output each time, for tests. Not private.
     link: A row belongs to the user of its parent. One, or a list.
     public: It needs no protection. One, or a list.
     by: The values of a key of GROUP BY. One, or a list.
