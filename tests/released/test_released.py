@@ -80,18 +80,21 @@ def retuned(monkeypatch):
     forget_plans()
 
 
-def figures(release):
-    """Each with its standard error. Smoothing moves a density's heights far, but not its cdf."""
+def by_key(release):
     found = {
         (each["name"], *(str(each.get(key)) for key in ("group", "q", "bin"))): each
         for each in release["estimates"]
     }
-    found |= {round(each["x"], 6): each for each in release.get("points", ())}
+    return found | {round(each["x"], 6): each for each in release.get("points", ())}
+
+
+def figures(release):
+    """Each with its standard error. Smoothing moves a density's heights far, but not its cdf."""
     return {
         key: (each["cdf"], each["cdf_std_error"] + 0.02)
         if "cdf" in each
         else (each["estimate"], each["std_error"])
-        for key, each in found.items()
+        for key, each in by_key(release).items()
     }
 
 
@@ -137,7 +140,7 @@ class Kept:
         assert self.cli("study next", self.folder / "study").status == 0
         return record
 
-    def check_agrees(self, release, errors, widening):
+    def check_agrees(self, release, errors, widening, afresh=False):
         new, old = figures(release), figures(self.pinned)
         # A search may find another range, and a selection other entries.
         if release.get("bounds") == self.pinned.get("bounds") or release["command"] != "density":
@@ -147,7 +150,9 @@ class Kept:
         for key in new.keys() & old.keys():
             (value, error), (pinned, pinned_error) = new[key], old[key]
             assert abs(value - pinned) <= errors * math.hypot(error, pinned_error)
-            assert error <= widening * pinned_error
+            # A fresh run may doubt its window, and then has the error of the whole bounds.
+            lo, hi = by_key(self.pinned)[key].get("worst_case_interval", (0, 0))
+            assert error <= max(widening * pinned_error, (hi - lo) / 2 if afresh else 0)
 
 
 @pytest.mark.slow
@@ -174,7 +179,7 @@ def test_a_study_that_was_left_earlier_reaches_a_release(cli, kept, tmp_path, re
         study.repeat()
     else:
         study.answer()
-    study.check_agrees(study.finish(), errors=5, widening=30)
+    study.check_agrees(study.finish(), errors=5, widening=30, afresh=True)
     assert study.ledger()["spent_alpha"] <= 4
 
 
