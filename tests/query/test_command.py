@@ -88,6 +88,7 @@ def test_bounds_of_an_expression_follow_from_its_columns(sql):
     ("key", "where", "flags", "keys"),
     [
         ("kind", "kind IN ('b', 'z')", "", ["b", "z"]),
+        ("kind", "'b' = kind", "", ["b"]),
         ("kind", "true", "--by kind=b,a", ["b", "a"]),
         ("kind", "true", "--delta 1e-6", ["a", "b"]),
         ("CASE WHEN paid > 9 THEN 'much' ELSE 'little' END", "true", "", ["little", "much"]),

@@ -16,9 +16,9 @@ from dpcli.expressions.relations import Grouped
 from dpcli.privacy.meter import Meter
 from dpcli.run import engine
 from dpcli.run.query.catalogue import Catalogue, owners, standings_of
-from dpcli.run.query.clauses import parsed
+from dpcli.run.query.clauses import clause, parsed
 from dpcli.run.query.known import Known, in_order
-from dpcli.run.query.measures import Measured, measured, shares_of, wanted_of
+from dpcli.run.query.measures import Measured, check_model, measured, shares_of, wanted_of
 from dpcli.run.query.planner import Planner
 from dpcli.run.query.results import Results
 from dpcli.run.query.scope import replaced
@@ -100,12 +100,29 @@ class Query:
         self._found, self._database = known.found, known.database
         self._wanted, self._values = wanted_of(known)
         self.parties = 1
+        self._check_types()
+        check_model(common.model, self._wanted)
         if not common.shares_bounds:
             known.check_bounds_used()
         self._groups = known.groups() if common.budget else None
         if common.budget and self._groups is None and not common.budget.delta:
             raise UsageError(_list_the_keys(known.unlisted(), common))
         self._shares = shares_of(common, self._wanted, chooses_keys=self._groups is None)
+
+    def _check_types(self) -> None:
+        """Of what acts on the noisy figures, before they are paid for."""
+        found = self._found
+        for name, values, wanted in (
+            ("SELECT", [value for _, value in found.outputs], None),
+            ("HAVING", found.having, Type.TRUTH),
+            ("ORDER BY", [each.value for each in found.order], None),
+        ):
+            with clause(name):
+                for value in values:
+                    self._typed(value, wanted)
+
+    def _typed(self, value: Expression, wanted: Type | None) -> Expression:
+        return self._known.catalogue.typed(replaced(value, self._values), wanted)
 
     def read(self) -> None:
         """All that can be refused for the files' sake is, before anything is charged."""
@@ -150,10 +167,7 @@ class Query:
         return self._results([row[: len(keys)] for row in rows], values, {})
 
     def _results(self, groups: Sequence[Key], values: Any, estimates: Any) -> Results:
-        def typed(value: Expression, wanted: Type | None) -> Expression:
-            return self._known.catalogue.typed(replaced(value, self._values), wanted)
-
-        return Results(self._found, typed, self._database.zone, groups, values, estimates)
+        return Results(self._found, self._typed, self._database.zone, groups, values, estimates)
 
     def _shown(self, name: str) -> str:
         """A measure goes by its alias, if it has one."""
@@ -239,7 +253,7 @@ def _by_place(release: Release, groups: int) -> list[Estimate]:
 
 
 def _list_the_keys(names: Sequence[str], common: Common) -> str:
-    flags = " ".join(f"--by {name}=A,B" for name in names)
+    flags = " ".join(f"--by {name if name.isidentifier() else 'ALIAS'}=A,B" for name in names)
     choose = ", or add --delta 1e-6 to have them chosen privately" * (not common.model.is_local)
     return (
         f"GROUP BY: the values of {' and '.join(names)} would tell who is in the table.\n"

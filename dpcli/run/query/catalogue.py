@@ -121,6 +121,7 @@ class Catalogue:
         self._typer, self.algebra = Typer(self, zone), Algebra(self.typed)
         self.columns: dict[str, tuple[str, str]] = {}  # the table and its own name, by ours
         self.aliases: dict[Expression, str] = {}  # the names that subqueries gave their fields
+        self.counts: set[Expression] = set()  # the fields that are such
         self._prefixes: set[str] = set()
         self._grouped_ids: dict[Expression, Expression] = {}  # each read of one, from its field
 

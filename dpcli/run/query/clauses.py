@@ -53,6 +53,8 @@ def bare_select(tree: Any, shared: Mapping[str, Any]) -> tuple[Any, Mapping[str,
         tree.args.get(name) for name in CLAUSES
     ):
         tree = tree.this
+    if isinstance(tree, exp.Table):
+        raise ClauseError("FROM: joins cannot stand in brackets. Drop them, or add SELECT * FROM.")
     if not isinstance(tree, exp.Select):
         raise ClauseError(
             f"{tree.key.upper()}: only SELECT is supported. For several queries, use dpcli report."

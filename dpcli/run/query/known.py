@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import MAXYEAR, datetime
 from itertools import compress, product
 from operator import add, mul, neg, sub, truediv
 from typing import Any
@@ -27,6 +28,9 @@ PARTS |= {"dow": (0, 6), "isodow": (1, 7), "hour": (0, 23), "minute": (0, 59), "
 WHOLE = ("floor", "ceil", "trunc", "//", "length", "whole", "part", "difference", "position")
 OF_DAYS = ("year", "quarter", "month", "week", "day", "doy", "dow", "isodow")
 FRACTION, CLOCK = r"[.,][0-9]*[1-9]|[eE]-", r":[0-9]*[1-9]|[1-9][0-9]?:"
+MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+# Dates fall on the same days of the week again after 28 years.
+EVERY_CALENDAR = (0.0, 28 * 366.0 * DAY)
 # A range that is longer is no list of keys.
 MOST_LISTED = 20_000
 Ends = tuple[float, float]
@@ -64,6 +68,7 @@ class Known:
         keys, declared = list(self.found.keys.values()), self._declared()
         sets = [([at], [(each,) for each in values]) for at, values in declared.items()]
         waiting = [at for at in range(len(keys)) if at not in declared]
+        keys = [self._as_public(key) if at in waiting else key for at, key in enumerate(keys)]
         for rows, may_lack in self.found.rows.public_parts:
             if own := [at for at in waiting if set() < names_in(keys[at]) <= rows.names]:
                 wanted, waiting = [keys[at] for at in own], [at for at in waiting if at not in own]
@@ -72,6 +77,18 @@ class Known:
         own_values = {at: self._values(keys[at]) for at in waiting}
         sets += [([at], [(each,) for each in values or ()]) for at, values in own_values.items()]
         return sets, [at for at, values in own_values.items() if values is None]
+
+    def _as_public(self, key: Expression) -> Expression:
+        """The public value that a join has made it equal to, unless the query lists its own."""
+        public = [rows.names for rows, _ in self.found.rows.public_parts]
+
+        def is_public(value: Expression) -> bool:
+            return any(set() < names_in(value) <= names for names in public)
+
+        tests = (_starting_with(key, each) for each in self.found.rows.facts)
+        equal = (each.operands for each in tests if each.operator == "=")
+        twin = next((other for own, other in equal if own == key and is_public(other)), None)
+        return twin if twin and not is_public(key) and self._values(key) is None else key
 
     def among_declared(self, rows: Sequence[Key]) -> list[Key]:
         """Those whose keys `--by` lists. Each row starts with its keys."""
@@ -158,7 +175,9 @@ class Known:
             each in str(key.operands[1].value) for each in "HIMSp"
         )
         time = key.operands[0] if is_period else key
-        lo, hi = self._by_conditions(time)
+        lo, hi = self._span(time)
+        if key.operator == "format" and is_period and not hi - lo < MOST_LISTED * DAY:
+            lo, hi = ANYWHERE if {*"YyG"} & {*str(key.operands[1].value)} else EVERY_CALENDAR
         if time.operator != "time" or not hi - lo < MOST_LISTED * DAY:
             return None
         if not is_period and self.catalogue.shows(str(time.value), CLOCK):
@@ -167,13 +186,22 @@ class Known:
         days = [float(day * DAY) for day in range(first, math.floor(hi / DAY) + 1)]
         return [each for (each,) in self._computed([key], {time: days})]
 
+    def _span(self, time: Expression) -> Ends:
+        """By the conditions on it, and on its year."""
+        lo, hi = self._by_conditions(time)
+        first, last = self._by_conditions(Expression("part", (time,), "year", Type.NUMBER))
+        if 1 <= first < MAXYEAR:
+            lo = max(lo, seconds(datetime(math.ceil(first), 1, 1)))
+        if 1 <= last < MAXYEAR:
+            hi = min(hi, seconds(datetime(math.floor(last) + 1, 1, 1)) - 1e-3)
+        return lo, hi
+
     def _whole_numbers(self, key: Expression) -> list[Any] | None:
         lo, hi = self._ends(key, clipped=False) if key.type == Type.NUMBER else ANYWHERE
         if not hi - lo < MOST_LISTED:
             return None
-        is_whole = key.operator in WHOLE or (
-            key.operator == "number" and not self.catalogue.shows(str(key.value), FRACTION)
-        )
+        is_whole = key.operator in WHOLE or key in self.catalogue.counts
+        is_whole |= key.operator == "number" and not self.catalogue.shows(str(key.value), FRACTION)
         return (
             [float(each) for each in range(math.ceil(lo), math.floor(hi) + 1)] if is_whole else None
         )
@@ -217,14 +245,15 @@ class Known:
         return named.get(self.catalogue.aliases.get(value, "").casefold())
 
     def _ends(self, value: Expression, clipped: bool) -> Ends:
-        lo, hi = self._by_conditions(value)
+        lo, hi = self._by_conditions(value, of_key=not clipped)
         own = (self.declared(value) if clipped else None) or self._by_operator(value, clipped)
         return max(lo, own[0]), min(hi, own[1])
 
-    def _by_conditions(self, value: Expression) -> Ends:
+    def _by_conditions(self, value: Expression, of_key: bool = True) -> Ends:
         lo, hi = ANYWHERE
         for operator, limit in _limits(self.found.rows.facts, value):
-            if "=" not in operator:  # a time has no finer steps, and a whole number none so fine
+            # A time has no finer steps, and a whole number none so fine.
+            if of_key and "=" not in operator:
                 limit += max(1e-6, abs(limit) * 1e-15) * (1 if operator == ">" else -1)
             lo, hi = (
                 lo if "<" in operator else max(lo, limit),
@@ -240,6 +269,8 @@ class Known:
                 if isinstance(value.value, float)
                 else (math.inf, -math.inf)
             )
+        if value in self.catalogue.counts:
+            return 0, math.inf
         if operator == "part":
             return PARTS.get(str(value.value), ANYWHERE)
         if operator == "to_number" and operands[0].type == Type.TRUTH:
@@ -273,6 +304,7 @@ def in_order(key: Key) -> list[tuple[bool, Any]]:
 
 def _list_in(test: Expression, key: Expression) -> list[Any] | None:
     """The constants that a condition leaves a key."""
+    test = _starting_with(key, test)
     if test.operator in ("=", "in") and test.operands[0] == key:
         constants = [_constant(each) for each in test.operands[1:]]
         return None if None in constants else constants
@@ -290,9 +322,16 @@ def _limits(tests: Sequence[Expression], value: Expression) -> Iterator[tuple[st
     for test in tests:
         if test.operator == "and":
             yield from _limits(test.operands, value)
-        is_limit = test.operator in ("=", "<", "<=", ">", ">=") and test.operands[0] == value
+        test = _starting_with(value, test)
+        is_limit = test.operator in MIRRORED and test.operands[0] == value
         if is_limit and isinstance(limit := _constant(test.operands[1]), float):
             yield test.operator, limit
+
+
+def _starting_with(value: Expression, test: Expression) -> Expression:
+    if test.operator not in MIRRORED or test.operands[1] != value:
+        return test
+    return Expression(MIRRORED[test.operator], test.operands[::-1], type=test.type)
 
 
 def _constant(value: Expression) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 from dpcli.core.bounds import Bounds
 from dpcli.core.budget import SMALLEST_ALPHA
 from dpcli.core.errors import UsageError
+from dpcli.core.models import Model
 from dpcli.core.notes import Note, warning
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Result, together
@@ -103,6 +104,12 @@ def _wanted(known: Known, name: str, field: Expression, measure: Measure) -> Wan
     return Wanted(
         name, field, measure, [known.bounds_of(each, aliases) for each in measure.operands]
     )
+
+
+def check_model(model: Model, wanted: Sequence[Wanted]) -> None:
+    for each in wanted:
+        if model not in STATISTICS[each.options()[0]].models:
+            raise UsageError(f"SELECT: {each.name} has no --model {model}. Use user-cdp.")
 
 
 def shares_of(common: Common, wanted: Sequence[Wanted], chooses_keys: bool) -> dict[str, Share]:

@@ -75,7 +75,10 @@ class Algebra:
         self, left: Relation, right: Relation, tests: Sequence[Expression], outer: bool = False
     ) -> Relation:
         equal, others = self.split(left, right, tests)
-        return self.joined_on(left, right, self.pairs(left, right, equal), others, outer)
+        pairs = self.pairs(left, right, equal)
+        found = self.joined_on(left, right, pairs, others, outer)
+        met = () if outer else (Expression("=", each, type=Type.TRUTH) for each in pairs)
+        return replace(found, facts=(*found.facts, *met))
 
     def joined_on(
         self,

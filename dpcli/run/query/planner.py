@@ -34,6 +34,9 @@ class _Clauses:
     lookups: list[Lookup] = field(default_factory=list)
     measures: dict[Measure, Expression] = field(default_factory=dict)
     names: dict[Expression, str] = field(default_factory=dict)
+    keys: Sequence[Expression] | None = None  # as written, once it is known to aggregate
+    # By their text and the tables in sight, so that one which is repeated has one value.
+    subqueries: dict[tuple[str, int], Expression] = field(default_factory=dict)
 
 
 class Planner:
@@ -48,9 +51,9 @@ class Planner:
         check_private(found, self._catalogue.is_key)
         return found
 
-    def _select(self, tree: Any, shared: Mapping[str, Any]) -> Selected:
+    def _select(self, tree: Any, shared: Mapping[str, Any], outer: Scope | None = None) -> Selected:
         tree, shared = bare_select(tree, shared)
-        own = _Clauses(Scope(), shared)
+        own = _Clauses(Scope(barred=outer), shared)
         sources = self._sources(tree, own)
         if any(each.is_across_users for _, each in sources):
             return self._of_results(tree, own, sources)
@@ -177,12 +180,11 @@ class Planner:
             if isinstance(node, exp.Window):
                 raise UsageError(
                     "a window looks at other users' rows.\n"
-                    "Aggregate by the user in a subquery, and join that."
+                    "Aggregate by the user in a subquery, and join that. For shares of a total, "
+                    "use dpcli count --percent."
                 )
             if isinstance(node, exp.Column) and not node.is_star:
-                named = Scope(tables={"": list(aliases or ())})
-                alias = None if node.table or own.scope.get(node.name) else named.get(node.name)
-                return alias or own.scope.find(node.name, node.table)
+                return _column(node, own, aliases or ())
             if is_aggregate(node):
                 if aliases is None:
                     raise UsageError(
@@ -192,7 +194,9 @@ class Planner:
             if isinstance(node, exp.Exists | exp.Subquery) or (
                 isinstance(node, exp.In) and node.args.get("query")
             ):
-                return self._subquery(node, own)
+                if (text := (node.sql("duckdb"), len(own.scope.tables))) not in own.subqueries:
+                    own.subqueries[text] = self._subquery(node, own)
+                return own.subqueries[text]
             return None
 
         return translated(tree, resolve)
@@ -204,6 +208,8 @@ class Planner:
         made = self._algebra.field(measure.operands[0].type if keeps_type else Type.NUMBER)
         found = own.measures.setdefault(measure, made)
         own.names.setdefault(found, node.sql("duckdb"))
+        if measure.function in ("count", "distinct"):
+            self._catalogue.counts.add(found)
         return call("sqrt", found) if is_root else found
 
     def _outputs(self, tree: Any, own: _Clauses) -> list[Named]:
@@ -227,6 +233,7 @@ class Planner:
         outputs, group = self._outputs(tree, own), tree.args.get("group")
         with clause("GROUP BY"):
             written = self._keys(group, own, outputs) if group else []
+        own.keys = written if written or own.measures else None
         with clause("HAVING"):
             having = [
                 self._value(each.this, own, outputs) for each in [tree.args.get("having")] if each
@@ -246,7 +253,8 @@ class Planner:
         measured = names_in(*own.measures.values())
         if group.args.get("all"):
             return [value for _, value in outputs if not names_in(value) & measured]
-        if any(value for name, value in group.args.items() if name != "expressions"):
+        has_more = any(value for name, value in group.args.items() if name != "expressions")
+        if has_more or group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
             raise UsageError(
                 "only a list of keys is supported. For margins, use dpcli count --margins."
             )
@@ -259,17 +267,18 @@ class Planner:
         return keys
 
     def _ordered(self, tree: Any, own: _Clauses, found: Selected) -> Selected:
-        order, outputs = [], Scope(tables={"": list(found.outputs)})
+        order, outputs = list[Order](), Scope(tables={"": list(found.outputs)})
         with clause("ORDER BY"):
             for each in tree.args["order"].expressions if tree.args.get("order") else ():
+                way = bool(each.args.get("desc")), bool(each.args.get("nulls_first"))
+                if isinstance(each.this, exp.Var) and each.this.name == "ALL":
+                    order += (Order(value, *way) for _, value in found.outputs)
+                    continue
                 is_name = isinstance(each.this, exp.Column) and not each.this.table
                 value = _at_place(each.this, found.outputs) or (
                     outputs.get(each.this.name) if is_name else None
                 )
-                value = value or self._value(each.this, own, found.outputs)
-                order.append(
-                    Order(value, bool(each.args.get("desc")), bool(each.args.get("nulls_first")))
-                )
+                order.append(Order(value or self._value(each.this, own, found.outputs), *way))
         with clause("LIMIT"):
             most, skipped = (count_in(tree.args.get(name)) for name in ("limit", "offset"))
         window = slice(skipped, None if most is None else most + (skipped or 0))
@@ -341,11 +350,15 @@ class Planner:
         tree, shared = bare_select(node.args["query"] if is_in else node.this, own.shared)
         inner = _Clauses(Scope(own.scope), shared)
         is_value = isinstance(node, exp.Subquery)
+        is_cut = tree.args.get("limit") and not (
+            isinstance(node, exp.Exists) and count_in(tree.args["limit"])
+        )
         if not is_value and (
-            any(tree.args.get(name) for name in ("group", "having", "limit", "offset"))
+            is_cut
+            or any(tree.args.get(name) for name in ("group", "having", "offset"))
             or any(map(has_aggregate, tree.expressions))
         ):
-            found = self._select(tree, own.shared)
+            found = self._select(tree, own.shared, own.scope)
             rows, tests, outputs = self._relation(found), list[Expression](), found.outputs
         else:
             rows, tests = self._rows(tree, inner, self._sources(tree, inner))
@@ -390,6 +403,16 @@ class Planner:
         }
         own.lookups.append(lambda outer: self._algebra.with_measures(outer, rows, tests, measures))
         return call("not", call("is_null", count))
+
+
+def _column(node: Any, own: _Clauses, aliases: Sequence[Named]) -> Expression:
+    """A table's column goes before an alias, unless the grouping has done away with it."""
+    found = None if node.table else own.scope.get(node.name)
+    is_gone = found is None or (own.keys is not None and found not in own.keys)
+    alias = Scope(tables={"": list(aliases)}).get(node.name) if is_gone and not node.table else None
+    if alias and (found is None or names_in(alias) & names_in(*own.measures.values())):
+        return alias
+    return own.scope.find(node.name, node.table)
 
 
 def _looked_up(rows: Relation, own: _Clauses) -> Relation:

@@ -17,6 +17,7 @@ from dpcli.tables.query_rows import Key, computed
 
 # An expression of several measures is tried in this many directions, and along its slope.
 DIRECTIONS = 48
+STEPS = 16  # along the slope: the least of ABS lies between the ends
 Typed = Callable[[Expression, Type | None], Expression]
 
 
@@ -131,11 +132,13 @@ class Results:
             return np.array(self._computed([expression], given)[0], float).reshape(len(moves), -1)
 
         axes = np.eye(len(used))[:, :, None]
-        slopes = np.nan_to_num(at(output, axes / 100) - at(output, -axes / 100)) * 100
+        # Over about one standard error each way, since ROUND has no slope at a point.
+        slopes = np.nan_to_num(at(output, axes / 2) - at(output, -axes / 2)) * 2
         along = slopes / np.maximum(np.linalg.norm(slopes, axis=0), 1e-300)
         around = np.random.default_rng(0).normal(size=(DIRECTIONS * (len(used) > 1), len(used), 1))
         around /= np.linalg.norm(around, axis=1, keepdims=True)
-        moves = np.concatenate([each + 0 * along for each in (along[None], axes, around)])
+        inside = np.linspace(1, 0, STEPS, endpoint=False)[:, None, None]
+        moves = np.concatenate([each + 0 * along for each in (inside * along, axes, around)])
         moves = np.concatenate([0 * moves[:1], moves, -moves])
         tried = at(output, moves)
         weak = np.isnan(tried).any(axis=0)

@@ -19,6 +19,7 @@ class Scope:
     outer: "Scope | None" = None
     tables: dict[str, list[Named]] = field(default_factory=dict)  # by alias, in lower case
     merged: set[tuple[str, str]] = field(default_factory=set)  # the right sides of USING
+    barred: "Scope | None" = None  # an outer one that it may not use
 
     def add(self, alias: str, columns: Sequence[Named]) -> None:
         if alias.casefold() in self.tables:
@@ -49,6 +50,11 @@ class Scope:
     def find(self, name: str, table: str = "") -> Expression:
         if found := self.get(name, table):
             return found
+        if self.barred and self.barred.get(name, table):
+            raise UsageError(
+                "a subquery that groups or has a LIMIT cannot use the outer row.\n"
+                "Group it by the user too, and join it or write USER IN (SELECT USER ...)."
+            )
         hint = did_you_mean(name, [each for each, _ in self.columns()])
         shown = f"{table}.{name}" if table else name
         raise UsageError(f"there is no column '{shown}'.{hint or ' Put text in single quotes.'}")
