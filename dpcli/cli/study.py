@@ -1,7 +1,8 @@
 """`dpcli study`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
@@ -17,7 +18,11 @@ from dpcli.core.request import ReadOptions
 from dpcli.render.figures import check_plot
 from dpcli.render.release import plot_release
 from dpcli.render.study_words import outcome_facts, set_aside_lines
-from dpcli.run.stored import restored
+from dpcli.run.report.plan import Plan, ReportOptions
+from dpcli.run.stored import restored, restored_report
+
+if TYPE_CHECKING:
+    from dpcli.study.messages import Study
 
 study = typer.Typer(
     cls=Group,
@@ -115,10 +120,14 @@ def answer(
 def next_(
     directory: Directory,
     force: Annotated[
-        bool, flags("--force", "", METHOD, "Close the round even if no report has come.")
+        bool,
+        flags("--force", "", METHOD, "Close the round without any answer, or a failed statistic."),
     ] = False,
     plot: Annotated[
         str | None, flags("--plot", "FILE", OUTPUT, "With the release, draw a PNG or SVG figure.")
+    ] = None,
+    out: Annotated[
+        str | None, flags("--out", "DIR", OUTPUT, "With a report's release, write its folder.")
     ] = None,
     format: Format = "table",
     explain: Explain = False,
@@ -130,12 +139,12 @@ def next_(
     check_format(format)
     check_plot(plot)
     from dpcli.study.collector import advance
-    from dpcli.study.design import statistic_of
     from dpcli.study.folder import Folder
 
     folder = Folder(Path(directory))
     if plot is not None:
-        statistic_of(folder.study()).check_figure()
+        _check_figure(folder.study())
+    plan = None if out is None else _plan_for(folder.study(), out)
     step = advance(folder, force)
     for line in set_aside_lines(map(msgspec.structs.asdict, step.set_aside)):
         complain(f"Set aside: {line}")
@@ -152,6 +161,38 @@ def next_(
     show_stored(step.release, format, explain)
     if plot is not None:
         plot_release(plot, restored(step.release))
+    if plan is not None:
+        _write_report(plan, step.release)
+
+
+def _check_figure(opened: "Study") -> None:
+    from dpcli.study.design import statistic_of
+
+    if opened.command == ReportOptions.name:
+        raise UsageError("A report has its figures in its page. Give --out DIR, not --plot.")
+    statistic_of(opened).check_figure()
+
+
+def _plan_for(opened: "Study", out: str) -> Plan:
+    from dpcli.run.report.folder import check_folder
+    from dpcli.study.members import plan_of
+
+    if opened.command != ReportOptions.name:
+        raise UsageError(
+            f"--out is for a report, and this is a study of {opened.command}. Drop it."
+        )
+    plan = plan_of(opened, out)
+    check_folder(out, plan.entries)
+    return plan
+
+
+def _write_report(plan: Plan, release: dict[str, Any]) -> None:
+    from dpcli.render.report_folder import write_folder
+
+    publication = restored_report(release)
+    names = {each.name for each in publication.releases}
+    entries = [each for each in plan.entries if each.name in names]
+    write_folder(replace(plan, entries=entries), publication, complain)
 
 
 @study.command("status", cls=Command)

@@ -1,6 +1,6 @@
 """The record that an estimating command prints and its Python function returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 from dpcli.core.shown import Shown
@@ -134,5 +134,7 @@ def _as_json(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple):
         return list(map(_as_json, value))
-    fields = value if isinstance(value, dict) else vars(value)
-    return {key: _as_json(item) for key, item in fields.items()}
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    # Not `vars`, which lacks the defaults in a record that was restored.
+    return {each.name: _as_json(getattr(value, each.name)) for each in fields(value)}

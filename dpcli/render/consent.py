@@ -49,12 +49,17 @@ def announcement(offer: Offer, said: Sequence[str]) -> Iterator[str]:
 
 
 def _statements(offer: Offer, most: int) -> Iterator[str]:
-    reading = offer.round.reading
-    if reading is not None:
-        yield f"Reads: {_read(reading, most)}."
-    if reading is not None and offer.round.asks == "answers":
-        yield from _sent(offer, reading, most)
-    else:
+    asked = Counter(number for numbers in offer.asked.values() for number in numbers)
+    for part, numbers in offer.round.parts():
+        if part.name:
+            yield f"Statistic {quoted(part.name)} reads: {_read(part.reading, EVERYTHING)}."
+        else:
+            yield f"Reads: {_read(part.reading, most)}."
+        ours = {number: asked[number] for number in numbers if number in asked}
+        yield from _sent(offer, part.reading, ours, most)
+        if part.name and not ours:
+            yield "Sends nothing for it in this round."
+    if offer.round.asks != "answers":
         yield _stated(offer, most)
     ids = "the party's id" if len(offer.asked) == 1 else "each party's id"
     yield f"Nothing else leaves this machine but {ids}, which shows that it took part."
@@ -108,11 +113,10 @@ def _stated(offer: Offer, most: int) -> str:
     return f"Sends, without noise, the number of {_unit(offer.study)}s{size}."
 
 
-def _sent(offer: Offer, reading: Reading, most: int) -> Iterator[str]:
-    """Queries that read the same are told once."""
-    asked = Counter(number for numbers in offer.asked.values() for number in numbers)
+def _sent(offer: Offer, reading: Reading, asked: dict[int, int], most: int) -> Iterator[str]:
+    """`asked` has the number of parties for each query. Those that read the same are told once."""
     alike: dict[tuple[str, str, int], int] = Counter()
-    for number, parties in sorted(asked.items()):
+    for number, parties in asked.items():
         query = offer.round.queries[number]
         sentence = _sentence(query, reading, offer.study)
         alike[short_budget(query.mechanism.budget), sentence, parties] += 1

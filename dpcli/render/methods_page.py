@@ -28,6 +28,7 @@ TRUST = {
     ),
     "federated": "Noise was added for each site by itself.",
 }
+IN_A_STUDY = "The raw data stayed with the parties, and each added its own noise."
 SEVERAL_SITES = " Somebody found at several sites is protected at each, and those budgets add up."
 PUBLIC_FACTS = {
     "columns": "the names and types of the columns",
@@ -80,6 +81,7 @@ def _protected(publication: Publication) -> str:
             f" A user is one id in the column {in_markdown(publication.user_col)}, and rows "
             "without one are in no figure."
         )
+    trust = IN_A_STUDY if publication.study else TRUST[publication.model.rpartition("-")[2]]
     return (
         f"Random noise was added to these figures, so that all of them together are differentially "
         f"private at {budget_words(alpha, delta)}. (α is often written ε.) What is protected is "
@@ -87,7 +89,7 @@ def _protected(publication: Publication) -> str:
         f"{NEIGHBOURS[publication.neighbours]}.{who}\n\n"
         f"{meaning_of_alpha(alpha, delta, 'that data')} This holds whatever else the observer "
         "knows. Other publications from the same table have budgets of their own, which add to "
-        f"this one.\n\n{TRUST[publication.model.rpartition('-')[2]]}"
+        f"this one.\n\n{trust}"
         f"{SEVERAL_SITES * (publication.protects == Unit.USER_AT_SITE.words)}"
     )
 

@@ -22,6 +22,7 @@ def status_facts(record: dict[str, Any]) -> list[tuple[str, str]]:
             "Study",
             f"{record['command']}, {count_parties(record['parties'])}, id {record['study'][:8]}",
         ),
+        ("Holds", listed(record["statistics"], LISTED)),
         (
             "Protects",
             f"{record['protects']}, at {budget} ({record['model']}, {record['neighbours']})",

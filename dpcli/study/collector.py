@@ -1,24 +1,23 @@
 """The collector: opens a study and closes its rounds. All that it knows stands in the folder."""
 
 import os
-import secrets
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import structs
 
-from dpcli.core.errors import FileError, UsageError, did_you_mean
-from dpcli.core.public_random import SEED_BITS
-from dpcli.run.public_table import with_public_read
+from dpcli.core.errors import FileError
+from dpcli.run.report.plan import Plan
 from dpcli.statistics.statistic import Statistic
-from dpcli.study.codec import encode
+from dpcli.study import replay, report_rounds
 from dpcli.study.conversation import check_can_begin, converse, rounds_at_most
-from dpcli.study.design import PARTY, common_of, conditions_of
+from dpcli.study.design import check_target, common_of, new_study, options_of
 from dpcli.study.folder import Folder
 from dpcli.study.inbox import Inbox
-from dpcli.study.messages import Closing, Heard, Result, Round, SetAside, Study
+from dpcli.study.members import study_of
+from dpcli.study.messages import REPORT, Closing, Heard, History, Result, Round, SetAside, Study
 from dpcli.study.notes import Ending
-from dpcli.study.replay import expects, sendable, what_follows
+from dpcli.study.report_rounds import ReportEnding
 
 
 @dataclass(frozen=True)
@@ -32,36 +31,21 @@ class Advance:
 
 
 def open_study(folder: Folder, statistic: Statistic[Any], parties: str | os.PathLike[str]) -> Study:
-    from dpcli.tables import read_lines, spelled_ids
-
-    common = common_of(statistic)
-    if statistic.where:
-        statistic = replace(statistic, where=conditions_of(common))
-        common = common_of(statistic)
-    given = with_public_read(statistic, common).given()
-    assert common.budget is not None
-    ids = tuple(sorted({*spelled_ids(read_lines(parties, "--parties"))}))
-    if (target := given.get("target")) is not None and target not in ids:
-        raise UsageError(f"--target '{target}' is not in --parties.{did_you_mean(target, ids)}")
-    party_column = common.site_col or common.user_col
-    study = Study(
-        id=secrets.token_hex(16),
-        command=statistic.name,
-        model="user-ldp" if common.model.is_local else "federated",
-        budget=common.budget,
-        party_column=None if party_column == PARTY else party_column,
-        user_column=common.user_col if common.site_col else None,
-        seed=secrets.randbits(SEED_BITS),
-        options=encode(given),
-        parties=ids,
-        neighbours=common.neighbours,
-        hides_sizes=common.hides_sizes,
-        states_rosters=True,
-    )
+    study = new_study(common_of(statistic), options_of(statistic), parties)
+    check_target(study)
     study = structs.replace(study, rounds_at_most=rounds_at_most(study))
     check_can_begin(study)
-    folder.create(study, sendable(study, next(converse(study))))
+    folder.create(study, replay.sendable(study, next(converse(study))))
     return study
+
+
+def open_report(
+    folder: Folder, plan: Plan, parties: str | os.PathLike[str], rounds: int | None
+) -> None:
+    study = study_of(plan, parties, rounds)
+    first = report_rounds.what_follows(folder, study, (), force=False)
+    assert isinstance(first, Round)
+    folder.create(study, first)
 
 
 def advance(folder: Folder, force: bool = False) -> Advance:
@@ -76,23 +60,23 @@ def advance(folder: Folder, force: bool = False) -> Advance:
     closed = folder.closings()
     history = [_heard(folder, study, number, each) for number, each in enumerate(closed, 1)]
     if folder.latest_round() <= len(closed):
-        following = what_follows(folder, study, history)
+        following = _following(folder, study, history, force=True)
     else:
         stored = folder.round(study, len(closed) + 1)
         message = stored.message
         closing = Inbox(study, message, stored.digest).sift(folder.reports(), closed)
         # A round that another release wrote stands, since parties may have paid for it.
-        edited = stored.edited and not expects(study, history, message)
+        edited = stored.edited and not _expects(folder, study, history, message)
         if edited or folder.latest_round() > message.round:
             raise _edited(folder, message.round)
         if not (force or _has_usable_report(closing)):
-            unexpected = not expects(study, history, message)
+            unexpected = not _expects(folder, study, history, message)
             return Advance(None, closing.set_aside, unanswered=True, unexpected=unexpected)
         # A refusal comes before the round is closed, so that more reports can still mend it.
         heard = Heard(message, closing.answers, folder.measures(stored))
-        following = what_follows(folder, study, [*history, heard])
-        if isinstance(following, Ending) and not following.turnout.heard:
-            raise FileError("No party has answered, so there is no figure. Wait for a report.")
+        following = _following(folder, study, [*history, heard], force)
+        if isinstance(following, Ending):
+            following.check_heard()
         if not folder.close(message.round, closing):
             return advance(folder)
         closed.append(closing)
@@ -103,6 +87,20 @@ def advance(folder: Folder, force: bool = False) -> Advance:
     release = following.release(closed).to_dict()
     folder.keep_result(Result(study.id, release))
     return Advance(release, set_aside)
+
+
+def _following(
+    folder: Folder, study: Study, history: History, force: bool
+) -> Round | Ending | ReportEnding:
+    if study.command == REPORT:
+        return report_rounds.what_follows(folder, study, history, force)
+    return replay.what_follows(folder, study, history)
+
+
+def _expects(folder: Folder, study: Study, history: History, coming: Round) -> bool:
+    if study.command == REPORT:
+        return report_rounds.expects(folder, study, history, coming)
+    return replay.expects(study, history, coming)
 
 
 def _heard(folder: Folder, study: Study, number: int, closing: Closing) -> Heard:

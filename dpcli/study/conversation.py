@@ -20,9 +20,8 @@ from dpcli.privacy.mechanisms.mechanism import Mechanism
 from dpcli.statistics.common import Common
 from dpcli.statistics.course import check_rounds, conduct, public_setting, rounds_of
 from dpcli.statistics.job import Job
-from dpcli.statistics.statistic import Statistic
 from dpcli.study.columns import screening_share, usual_columns, without_numbers
-from dpcli.study.design import ColumnsUnknownError, common_of, plan_job, statistic_of
+from dpcli.study.design import ColumnsUnknownError, plan_job, statistic_of, terms_of
 from dpcli.study.messages import Answers, Asks, History, Question, Reading, Round, Study
 from dpcli.study.notes import RESTARTED, Ending, Turnout, column_notes
 
@@ -36,18 +35,17 @@ def converse(study: Study, earlier: History = ()) -> Conversation:
 
     It starts afresh after the `earlier` rounds, with the parties and the budget that they left.
     """
-    statistic, rounds = statistic_of(study), _Rounds(study, earlier)
-    common = common_of(statistic)
-    notes, screening = [RESTARTED] if earlier else [], _Screening()
+    common, rounds = terms_of(study), _Rounds(study, earlier)
+    notes, screening = [RESTARTED] if earlier else [], _Screening(parties=study.drawn)
     try:
-        job = plan_job(statistic, None)
+        job = plan_job(study, None)
     except ColumnsUnknownError as unknown:
         reported = usual_columns((yield from rounds.ask("columns")))
         if common.model.is_local:
             screening = yield from _screen(study, rounds, earlier, unknown.choices(reported))
             reported = [name for name in reported if name not in screening.left_out]
             notes += column_notes(screening.left_out, screened=bool(screening.stages))
-        job = plan_job(statistic, reported)
+        job = plan_job(study, reported)
     reading = Reading(
         job.request.columns,
         job.request.bounds,
@@ -84,7 +82,7 @@ def _screen(
     """A user who answers alone lists its text columns too. A few users tell which those are."""
     if readings := [each.message.reading for each in earlier if each.message.reading]:
         return _Screening([name for name in names if name not in readings[-1].columns])
-    common = common_of(statistic_of(study))
+    common = terms_of(study)
     setting = setting_of(study, common, ())
     whole = Allowance.whole(replace(setting, seed=child_seed(setting.seed, "columns")))
     if common.rounds is not None or not (share := screening_share(whole, len(names))):
@@ -101,7 +99,11 @@ def left_after(study: Study, history: History) -> tuple[Ints | None, Budget]:
     if study.model == "federated":
         return None, study.budget - sum((query.mechanism.budget for query in queries), NOTHING)
     asked = [party for query in queries for party in query.parties]
-    return np.setdiff1d(np.arange(len(study.parties)), asked), study.budget
+    return np.setdiff1d(everyone(study), asked), study.budget
+
+
+def everyone(study: Study) -> Ints:
+    return np.arange(len(study.parties)) if study.drawn is None else study.drawn
 
 
 def check_can_begin(study: Study) -> None:
@@ -109,41 +111,40 @@ def check_can_begin(study: Study) -> None:
 
     With more columns it would need more users. The sites' sizes, though, may be anything.
     """
-    statistic = statistic_of(study)
-    common = common_of(statistic)
+    common = terms_of(study)
     try:
-        plan_job(statistic, None)
+        plan_job(study, None)
     except ColumnsUnknownError:
-        job = _plan_for_any_columns(statistic)
+        job = _plan_for_any_columns(study)
         if common.model.is_local and not any(job.request.bounds):
             next(conduct(job, common, setting_of(study, common, ())))
 
 
 def rounds_at_most(study: Study) -> int:
     """`--rounds` if that is enough, and otherwise those that can pay for themselves."""
-    statistic = statistic_of(study)
-    common = common_of(statistic)
+    common = terms_of(study)
     first = int(study.model == "federated" and not study.hides_sizes)
     try:
-        job = plan_job(statistic, None)
+        job = plan_job(study, None)
     except ColumnsUnknownError:
         screens = common.model.is_local and common.rounds is None
-        job, first = _plan_for_any_columns(statistic), first + 1 + screens
-    needed = rounds_of(job, common, Allowance.whole(setting_of(study, common, ()))).plus(first)
+        job, first = _plan_for_any_columns(study), first + 1 + screens
+    whole = Allowance.whole(setting_of(study, common, ()), study.drawn)
+    needed = rounds_of(job, common, whole).plus(first)
     check_rounds(common.rounds or needed.usual, needed)
     return common.rounds or needed.usual
 
 
-def _plan_for_any_columns(statistic: Statistic[Any]) -> Job:
+def _plan_for_any_columns(study: Study) -> Job:
     """As if the parties had the columns that the options name and, if that can be, another."""
-    public = getattr(statistic, "public_data", None) or ()
-    named = list(dict.fromkeys([*common_of(statistic).bounds.by_column, *public]))
+    public = getattr(statistic_of(study), "public_data", None) or ()
+    named = list(dict.fromkeys([*terms_of(study).bounds.by_column, *public]))
     try:
-        return plan_job(statistic, [*named, ANY_COLUMN])
+        return plan_job(study, [*named, ANY_COLUMN])
     except UsageError:
         if not named:
             raise
-        return plan_job(statistic, named)
+        return plan_job(study, named)
 
 
 class _Rounds:

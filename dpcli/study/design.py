@@ -1,21 +1,26 @@
 """From a command's options to a job, for a collector that has no table to look at."""
 
+import os
+import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dpcli.core.errors import FileError, MalformedError, UsageError
+from dpcli.core.bounds import parse_bounds
+from dpcli.core.errors import FileError, MalformedError, UsageError, did_you_mean
 from dpcli.core.models import Model
 from dpcli.core.options import flag
 from dpcli.core.public_data import PublicData
+from dpcli.core.public_random import SEED_BITS
 from dpcli.core.selection import Condition, Derived, Grouping, is_declared
+from dpcli.run.public_table import with_public_read
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
 from dpcli.statistics.header import Header, with_real_names, with_real_selection
 from dpcli.statistics.job import Job
-from dpcli.statistics.statistic import Statistic
-from dpcli.study.codec import decode
-from dpcli.study.messages import Study
+from dpcli.statistics.statistic import RunOptions, Statistic
+from dpcli.study.codec import decode, encode
+from dpcli.study.messages import Member, Study
 
 MODELS = (Model.USER_LDP, Model.FEDERATED)
 # Stands for the id column where none is named: in a study, a party knows who it is.
@@ -75,10 +80,22 @@ def statistic_of(study: Study) -> Statistic[Any]:
             raise FileError(f"The study's {flag(name)} was edited. Open a new study.") from None
     # The study's terms stand, whatever the defaults have become since it was opened.
     options |= {"model": study.model, "neighbours": study.neighbours.value}
+    if isinstance(study, Member):
+        options |= {"alpha": study.budget.alpha, "delta": study.budget.delta}
     return declared(**options)
 
 
-def common_of(statistic: Statistic[Any]) -> Common:
+def terms_of(study: Study) -> Common:
+    common = common_of(statistic_of(study))
+    if not isinstance(study, Member):
+        return common
+    if study.listed.shares_bounds:
+        bounds = parse_bounds(study.listed.report_bounds)
+        common = replace(common, bounds=bounds, shares_bounds=True)
+    return replace(common, hides_sizes=study.hides_sizes)
+
+
+def common_of(statistic: RunOptions) -> Common:
     models = [model for model in statistic.models if model in MODELS]
     if statistic.model not in (None, *models):
         raise UsageError(
@@ -103,13 +120,47 @@ def common_of(statistic: Statistic[Any]) -> Common:
     return replace(statistic, model=model, user_col=user, site_col=site).common(in_study=True)
 
 
-def conditions_of(common: Common) -> Any:
-    """Each condition is told from SQL once, so that it means the same in every round."""
-    return with_real_selection(common, NamedColumns(common, None)).where
+def options_of(statistic: Statistic[Any]) -> dict[str, Any]:
+    """As a study keeps them."""
+    if statistic.where:
+        # Each condition is told from SQL once, so that it means the same in every round.
+        common = common_of(statistic)
+        where: Any = with_real_selection(common, NamedColumns(common, None)).where
+        statistic = replace(statistic, where=where)
+    return encode(with_public_read(statistic, common_of(statistic)).given())
 
 
-def plan_job(statistic: Statistic[Any], reported: Sequence[str] | None) -> Job:
+def new_study(common: Common, options: dict[str, Any], parties: str | os.PathLike[str]) -> Study:
+    from dpcli.tables import read_lines, spelled_ids
+
+    assert common.budget is not None
+    party_column = common.site_col or common.user_col
+    return Study(
+        id=secrets.token_hex(16),
+        command=common.command,
+        model="user-ldp" if common.model.is_local else "federated",
+        budget=common.budget,
+        party_column=None if party_column == PARTY else party_column,
+        user_column=common.user_col if common.site_col else None,
+        seed=secrets.randbits(SEED_BITS),
+        options=options,
+        parties=tuple(sorted({*spelled_ids(read_lines(parties, "--parties"))})),
+        neighbours=common.neighbours,
+        hides_sizes=common.hides_sizes,
+        states_rosters=True,
+    )
+
+
+def check_target(study: Study) -> None:
+    if (target := study.options.get("target")) is not None and target not in study.parties:
+        hint = did_you_mean(target, study.parties)
+        raise UsageError(f"--target '{target}' is not in --parties.{hint}")
+
+
+def plan_job(study: Study, reported: Sequence[str] | None) -> Job:
     """`reported` are the parties' columns, once they have been asked."""
-    common = common_of(statistic)
+    common = terms_of(study)
     header = NamedColumns(common, reported)
-    return statistic.job(with_real_names(common, header), header)
+    job = statistic_of(study).job(with_real_names(common, header), header)
+    # No minimax rate is known for a part of a report, so nothing is spent on printing one.
+    return replace(job, has_rate=False) if isinstance(study, Member) else job

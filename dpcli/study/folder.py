@@ -11,7 +11,17 @@ from dpcli.core.errors import FileError, MalformedError
 from dpcli.study import files
 from dpcli.study.codec import Kind, decode, encode
 from dpcli.study.limits import check_round, check_study
-from dpcli.study.messages import Closing, Measure, Readout, Reply, Result, Round, Study
+from dpcli.study.messages import (
+    REPORT,
+    Closing,
+    Measure,
+    Readout,
+    Reply,
+    Result,
+    Round,
+    SharedRound,
+    Study,
+)
 from dpcli.study.migration import current_round
 from dpcli.study.readout.measures import measures_of
 
@@ -69,7 +79,8 @@ class Folder:
             content = files.read_bytes(self.path / name)
             fields = files.parse(content)
             stated = fields.pop("checksum", None)
-            found = decode(Round, current_round(fields))
+            kind = SharedRound if study.command == REPORT else Round
+            found = decode(kind, current_round(fields))
             check_round(study, found, number)
         except MalformedError as flaw:
             raise self._unusable(name, flaw) from None

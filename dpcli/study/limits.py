@@ -24,9 +24,10 @@ from dpcli.expressions.typed import Columns
 from dpcli.privacy.rules import check_budget, check_mechanism, check_summary
 from dpcli.privacy.steps.step import WIDEST
 from dpcli.statistics import STATISTICS
-from dpcli.study.messages import Question, Reading, Round, Study
+from dpcli.study.messages import REPORT, Question, Reading, Round, SharedRound, Study
 
 MOST_QUERIES = 2**16
+MOST_STATISTICS = 2**10
 # A site's sum must fit in 64 bits.
 LARGEST_SITE = 2**32
 # The numbers that all parties together draw noise for in one round.
@@ -42,7 +43,7 @@ class _AnyColumns(Columns):
 def check_study(study: Study) -> None:
     require(re.fullmatch("[0-9a-f]{32}", study.id), "its id must be 32 hexadecimal digits")
     require(study.parties and _ascending(study.parties), "it must list parties once, in order")
-    require(study.command in STATISTICS, "it is of a command that this dpcli lacks")
+    require(study.command in (*STATISTICS, REPORT), "it is of a command that this dpcli lacks")
     check_budget(study.budget)
     if study.model == "user-ldp":
         require(study.user_column is None, "under user-ldp the user is the party")
@@ -59,13 +60,15 @@ def check_round(study: Study, message: Round, number: int) -> None:
     require(
         not (study.hides_sizes and message.asks == "sizes"), "this study hides the sites' sizes"
     )
-    require((message.reading is None) == (message.asks == "columns"), "its reading does not fit")
+    if isinstance(message, SharedRound):
+        _check_statistics(message)
+    require(bool(message.parts()) != (message.asks == "columns"), "its reading does not fit")
     require(len(message.queries) <= MOST_QUERIES * answers, "it has too many queries")
     sizes = len(study.parties) if answers and not (local or study.hides_sizes) else 0
     require(len(message.sizes) == sizes, "its sizes do not fit the parties")
     require(all(0 <= size <= LARGEST_SITE for size in message.sizes), "a size is out of range")
-    if message.reading is not None:
-        _check_reading(message.reading)
+    for part, _ in message.parts():
+        _check_reading(part.reading)
     roster = len(message.roster(study))
     for query in message.queries:
         _check_query(query, roster, local)
@@ -75,6 +78,17 @@ def check_round(study: Study, message: Round, number: int) -> None:
         )
     draws = sum(len(query.parties) * query.mechanism.draws for query in message.queries)
     require(draws <= MOST_DRAWS, "it asks for too many numbers")
+
+
+def _check_statistics(message: SharedRound) -> None:
+    parts, counts = message.statistics, [each.queries for each in message.statistics]
+    require(message.asks == "answers" and message.reading is None, "its reading does not fit")
+    require(len(parts) <= MOST_STATISTICS, "it has too many statistics")
+    require(len({each.name for each in parts}) == len(parts), "two statistics have one name")
+    fits = min(counts, default=0) > 0 and sum(counts) == len(message.queries)
+    require(fits, "its statistics do not fit its queries")
+    # The table is read once for all.
+    require(len({each.reading.time_zone for each in parts}) == 1, "its time zones differ")
 
 
 def _check_reading(reading: Reading) -> None:

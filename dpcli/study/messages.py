@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -13,10 +15,12 @@ from dpcli.core.protection import Neighbours, Unit
 from dpcli.core.queries import Report
 from dpcli.core.request import Layout, Request
 from dpcli.core.selection import Condition, Derived, Grouping
+from dpcli.core.units import Ints
 from dpcli.privacy.mechanisms import AnyMechanism
 from dpcli.privacy.steps import AnyStep
 
 FORMAT = 2
+REPORT = "report"
 Asks = Literal["columns", "sizes", "answers"]
 # For each party, one list of whole numbers for each query that asks it; or its column names.
 Answers = dict[str, Any]
@@ -50,6 +54,38 @@ class Study(Message, frozen=True):
             return Unit.USER
         return Unit.ROW if self.user_column is None else Unit.USER_AT_SITE
 
+    @property
+    def drawn(self) -> Ints | None:
+        """The positions of those who may be asked, unless all may."""
+        return None
+
+
+class Listed(Message, frozen=True):
+    """One statistic of a report, as it stands in the study's options."""
+
+    name: str
+    command: str
+    options: dict[str, Any]
+    weight: Fraction
+    budget: Budget
+    drawn: tuple[int, ...] | None  # under user-ldp, the users who answer for it
+    report_bounds: Any  # which hold unless its options have their own
+    rounds_at_most: int | None = None
+
+    @property
+    def shares_bounds(self) -> bool:
+        return "bounds" not in self.options
+
+
+class Member(Study, frozen=True, kw_only=True):
+    """One statistic of a report, as a study of its own. It is never sent."""
+
+    listed: Listed
+
+    @property
+    def drawn(self) -> Ints | None:
+        return None if self.listed.drawn is None else np.array(self.listed.drawn, np.int64)
+
 
 class Reading(Message, frozen=True):
     """How a party turns its rows into the data of its units."""
@@ -78,6 +114,14 @@ class Question(Message, frozen=True):
     mechanism: AnyMechanism
 
 
+class Part(Message, frozen=True):
+    """A run of a round's queries, with the reading that they are put to."""
+
+    name: str  # of the statistic, in a report
+    reading: Reading
+    queries: int  # how many
+
+
 class Round(Message, frozen=True):
     study: str
     round: int
@@ -85,6 +129,11 @@ class Round(Message, frozen=True):
     reading: Reading | None = None
     sizes: tuple[int, ...] = ()  # what each site stated, or 0; empty where sizes are hidden
     queries: tuple[Question, ...] = ()
+
+    def parts(self) -> list[tuple[Part, range]]:
+        """Each with the numbers of its queries. None where columns are asked."""
+        count = len(self.queries)
+        return [(Part("", self.reading, count), range(count))] if self.reading else []
 
     def roster(self, study: Study) -> tuple[str, ...]:
         """The parties that positions refer to: all but the sites that gave no size."""
@@ -113,6 +162,17 @@ class Round(Message, frozen=True):
             values = values.reshape(-1, query.mechanism.answer_length)
             reports.append(Report(np.array(present, np.int64), values))
         return reports
+
+
+class SharedRound(Round, frozen=True, kw_only=True):
+    """A round of a report. It has a reading for each statistic, and none of its own."""
+
+    statistics: tuple[Part, ...]
+
+    def parts(self) -> list[tuple[Part, range]]:
+        ends = accumulate(each.queries for each in self.statistics)
+        pairs = zip(self.statistics, ends, strict=True)
+        return [(each, range(end - each.queries, end)) for each, end in pairs]
 
 
 class Measure(Message, frozen=True):

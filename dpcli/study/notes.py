@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from dpcli.core.errors import FileError
 from dpcli.core.notes import Note, warning
 from dpcli.core.queries import Setting
 from dpcli.core.release import Release
@@ -28,6 +29,10 @@ UNSCREENED = Note(
     "The columns are those that most parties have, and one that holds text has no figure worth "
     "reading. --value-col chooses others.",
 )
+
+
+class UnheardError(FileError):
+    """The estimator has ended without one answer."""
 
 
 def column_notes(left_out: Sequence[str], screened: bool) -> list[Note]:
@@ -63,6 +68,10 @@ class Ending:
     draft: Draft
     turnout: Turnout
     notes: Sequence[Note]  # on how the study went
+
+    def check_heard(self) -> None:
+        if not self.turnout.heard:
+            raise UnheardError("No party has answered, so there is no figure. Wait for a report.")
 
     def release(self, closed: Sequence[Closing]) -> Release:
         common, turnout = self.common, self.turnout

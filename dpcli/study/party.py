@@ -20,8 +20,15 @@ from dpcli.core.request import ReadOptions
 from dpcli.privacy.ledger import FilePath, Ledger, Spend, amounts, open_ledger
 from dpcli.study.files import checksum
 from dpcli.study.folder import Folder
-from dpcli.study.messages import Answers, Reply, Round, Study
-from dpcli.study.party_data import FileOwner, PartyData, ids_in, offered_columns, read_party_data
+from dpcli.study.messages import Answers, Reading, Reply, Round, Study
+from dpcli.study.party_data import (
+    FileOwner,
+    PartyData,
+    check_readable,
+    ids_in,
+    offered_columns,
+    read_party_data,
+)
 from dpcli.study.responder import Answerer, Responder, Statement
 from dpcli.tables import Source, open_table, spelled_ids
 from dpcli.tables.table import Table
@@ -139,24 +146,33 @@ def _with_data(
     options: ReadOptions,
     owner: FileOwner,
 ) -> Offer:
-    study, reading = offer.study, offer.round.reading
-    local = study.model == "user-ldp"
+    study, parts = offer.study, offer.round.parts()
+    local, ours = study.model == "user-ldp", _readings_for(offer.round, asked)
     try:
         # A local user's row is its own whatever its label, and a total is nobody's party.
         with open_table(source, options, refuse_totals=not local) as table:
             offer = _as_named_in(table, offer)
-            if reading is not None:
-                return _holding(offer, asked, read_party_data(table, owner, study, reading))
+            if parts:
+                check_readable(table, owner, study, [part for part, _ in parts])
+                return _holding(offer, asked, read_party_data(table, owner, study, ours))
             column = owner.party_column and table.find(owner.party_column, "--party-col")
             ids = ids_in(table, column) if column else list(asked)
             names = offered_columns(table, owner, study)
     except EmptyError as error:
         if not local or owner.party is None:
             raise
-        if reading is not None:
-            return _holding(offer, asked, PartyData.blank_user(owner.party, reading, error))
+        if parts:
+            blank = {each: PartyData.blank_user(owner.party, each, error) for each in ours}
+            return _holding(offer, asked, blank)
         ids, names = [owner.party], []
     return _answering(offer, asked, ids, Statement(dict.fromkeys(ids, names)))
+
+
+def _readings_for(message: Round, asked: dict[str, list[int]]) -> list[Reading]:
+    """Those that these parties' answers need."""
+    wanted = {number for numbers in asked.values() for number in numbers}
+    parts = [part for part, numbers in message.parts() if not wanted.isdisjoint(numbers)]
+    return [message.reading] if message.reading else [part.reading for part in parts]
 
 
 def _as_named_in(table: Table, offer: Offer) -> Offer:
@@ -172,13 +188,15 @@ def _as_named_in(table: Table, offer: Offer) -> Offer:
     return replace(offer, protection=kept, columns=table.every_name)
 
 
-def _holding(offer: Offer, asked: dict[str, list[int]], held: PartyData) -> Offer:
+def _holding(offer: Offer, asked: dict[str, list[int]], data: dict[Reading, PartyData]) -> Offer:
     answerer: Answerer
+    held, *_ = data.values()  # the id columns alone list the parties, so all have the same
+    warnings = list(dict.fromkeys(text for each in data.values() for text in each.warnings))
     if offer.round.asks == "sizes":
         answerer = Statement(dict(zip(held.parties, held.rosters[:, None].tolist(), strict=True)))
     else:
-        answerer = Responder(offer.study, offer.round, held, asked)
-    return _answering(replace(offer, warnings=held.warnings), asked, held.parties, answerer)
+        answerer = Responder(offer.study, offer.round, data, asked)
+    return _answering(replace(offer, warnings=warnings), asked, held.parties, answerer)
 
 
 def _answering(
@@ -260,7 +278,7 @@ def _questions(offer: Offer) -> dict[int, str]:
     Ledgers keep these names, so they are made from the round as it was written.
     """
     study, message = offer.study, offer.round
-    reading = offer.fields.get("reading")
+    reading = offer.fields.get("statistics", offer.fields.get("reading"))
     # Format 1 stored a count of the usable units under "sizes". That is never sent again.
     asks = "roster" if message.asks == "sizes" else message.asks
     setting = checksum([study.id, study.unit, study.user_column, asks, reading])
@@ -273,12 +291,16 @@ def _questions(offer: Offer) -> dict[int, str]:
 
 def _spend(offer: Offer, number: int) -> Spend:
     study, message = offer.study, offer.round
-    options = {
+    part = next((part for part, numbers in message.parts() if number in numbers), None)
+    reading = part.reading if part else message.reading
+    options: dict[str, Any] = {
         "model": study.model,
         "round": message.round,
         "asks": message.asks,
-        "columns": () if message.reading is None else message.reading.columns,
+        "columns": () if reading is None else reading.columns,
     }
+    if part and part.name:
+        options["label"] = part.name
     return Spend(
         f"study {study.command}", options, offer.cost([number]), offer.protection, offer.columns
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -16,7 +17,7 @@ from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData, no_ce
 from dpcli.core.wording import quoted
 from dpcli.expressions.formulas import columns_in
 from dpcli.expressions.syntax import parse_sql
-from dpcli.study.messages import Reading, Study
+from dpcli.study.messages import Part, Reading, Study
 from dpcli.tables import Table
 
 READABLE = (Kind.NUMBER, Kind.BOOLEAN, Kind.LETTERS)
@@ -54,25 +55,50 @@ class PartyData:
         return cls([party], one, 0 * one, np.zeros((0, 0)), [warning])
 
 
-def read_party_data(table: Table, owner: FileOwner, study: Study, reading: Reading) -> PartyData:
-    request = _request(table, owner, study, reading)
-    table.lenient, table.of_one_unit = True, study.model == "user-ldp" and not owner.party_column
-    if table.joined and not (request.by_user or (owner.party_column and study.model == "user-ldp")):
+def check_readable(table: Table, owner: FileOwner, study: Study, parts: Sequence[Part]) -> None:
+    """A report is agreed to or refused as a whole, also by a user who answers for one statistic."""
+    for part in parts:
+        try:
+            _request(table, owner, study, part.reading)
+        except DpcliError as error:
+            error.args = (f"Statistic {quoted(part.name)}: " * bool(part.name) + str(error),)
+            raise
+
+
+def read_party_data(
+    table: Table, owner: FileOwner, study: Study, readings: Sequence[Reading]
+) -> dict[Reading, PartyData]:
+    requests = {each: _request(table, owner, study, each) for each in readings}
+    local, party = study.model == "user-ldp", owner.party
+    table.lenient, table.of_one_unit = True, local and not owner.party_column
+    if table.joined and not (study.user_column is not None or (owner.party_column and local)):
         raise UsageError("--join needs a study that protects users, and their ids in this file.")
-    if owner.party_column is None:
-        assert owner.party is not None
-        lone = _one_site if study.model == "federated" else _one_user
-        held = lone(table, request, owner.party, reading)
-        return replace(held, warnings=[*held.warnings, *_shared(table, owner.party, study)])
-    column = table.find(owner.party_column, "--party-col")
-    if study.model == "federated":
-        units = table.summarise(replace(request, site_column=column))
-        assert units.site_sizes is not None
-        assert units.roster is not None
-        return PartyData(
-            units.site_names, units.roster.sizes, units.site_sizes, _data(units, reading)
-        )
-    units = table.summarise(replace(request, user_column=column, by_user=True))
+    if owner.party_column is not None:
+        column = table.find(owner.party_column, "--party-col")
+        ids: Any = {"user_column": column, "by_user": True} if local else {"site_column": column}
+        read = _at_once(table, {key: replace(each, **ids) for key, each in requests.items()})
+        return {key: (_users if local else _sites)(units, key) for key, units in read.items()}
+    assert party is not None
+    if local:
+        held = {key: _one_user(table, each, party, key) for key, each in requests.items()}
+    else:
+        held = {key: _one_site(each, party, key) for key, each in _at_once(table, requests).items()}
+    shared = _shared(table, party, study)
+    return {key: replace(each, warnings=[*each.warnings, *shared]) for key, each in held.items()}
+
+
+def _at_once(table: Table, requests: dict[Reading, Request]) -> dict[Reading, Units]:
+    summarised = table.read(list(requests.values()))
+    return {reading: summarised(each) for reading, each in requests.items()}
+
+
+def _sites(units: Units, reading: Reading) -> PartyData:
+    assert units.site_sizes is not None
+    assert units.roster is not None
+    return PartyData(units.site_names, units.roster.sizes, units.site_sizes, _data(units, reading))
+
+
+def _users(units: Units, reading: Reading) -> PartyData:
     assert units.roster is not None
     sizes = units.roster.usable.astype(np.int64)
     return PartyData(list(units.roster.user_ids), np.ones_like(sizes), sizes, _data(units, reading))
@@ -154,8 +180,7 @@ def _allowed(table: Table, owner: FileOwner, name: str) -> bool:
     return bool(alike) or not owner.allowed_columns
 
 
-def _one_site(table: Table, request: Request, party: str, reading: Reading) -> PartyData:
-    units = table.summarise(request)
+def _one_site(units: Units, party: str, reading: Reading) -> PartyData:
     assert units.roster is not None
     return PartyData(
         [party], units.roster.sizes, np.array([len(units.row_counts)]), _data(units, reading)

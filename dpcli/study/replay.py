@@ -14,7 +14,7 @@ from numpy.linalg import LinAlgError
 
 from dpcli.core.errors import FileError, MalformedError, UsageError
 from dpcli.study.codec import decode, encode
-from dpcli.study.conversation import Conversation, converse, left_after
+from dpcli.study.conversation import Conversation, converse, everyone, left_after
 from dpcli.study.folder import Folder
 from dpcli.study.limits import check_round
 from dpcli.study.messages import Answers, History, Round, Study
@@ -50,7 +50,7 @@ class Standing:
             ) from None
 
     def asks(self, message: Round) -> bool:
-        return isinstance(self.following, Round) and _same_round(self.following, message)
+        return isinstance(self.following, Round) and same_round(self.following, message)
 
 
 def expects(study: Study, history: History, coming: Round) -> bool:
@@ -114,7 +114,7 @@ def _follows(study: Study, standing: Standing, history: History) -> bool:
 def _share_left(study: Study, history: History) -> float:
     parties, budget = left_after(study, history)
     if parties is not None:
-        return len(parties) / len(study.parties)
+        return len(parties) / len(everyone(study))
     return float(budget.alpha / study.budget.alpha) if budget.delta >= 0 else 0
 
 
@@ -127,7 +127,7 @@ def _unfinished(folder: Folder) -> FileError:
     )
 
 
-def _same_round(one: Round, other: Round) -> bool:
+def same_round(one: Round, other: Round) -> bool:
     declared = one.reading.bounds if one.reading else ()
     width = min((each.width for each in declared if each), default=None)
     return _alike(encode(one), encode(other), width or 0, width or math.inf)
@@ -161,7 +161,7 @@ def _sizes(field: Any) -> list[float]:
 
 def sendable(study: Study, message: Round) -> Round:
     try:
-        check_round(study, decode(Round, encode(message)), message.round)
+        check_round(study, decode(type(message), encode(message)), message.round)
     except MalformedError as flaw:
         raise UsageError(
             f"The parties would refuse round {message.round}: {flaw}.\n"

@@ -34,19 +34,27 @@ class Responder:
     """Answers a round's queries. The noise is the operating system's: no seed can reach it."""
 
     def __init__(
-        self, study: Study, message: Round, held: PartyData, asked: Mapping[str, Sequence[int]]
+        self,
+        study: Study,
+        message: Round,
+        data: Mapping[Reading, PartyData],
+        asked: Mapping[str, Sequence[int]],
     ) -> None:
         self._study, self._queries = study, message.queries
         self._roster = message.roster(study)
         self._positions = {party: position for position, party in enumerate(self._roster)}
+        self._readings = [part.reading for part, numbers in message.parts() for _ in numbers]
+        held, *_ = data.values()
         self._check(message, dict(zip(held.parties, held.rosters.tolist(), strict=True)), asked)
+        # Each has its own meter. The ledger holds their total within the study's budget.
+        self._parties = {reading: self._played(each) for reading, each in data.items()}
+
+    def _played(self, held: PartyData) -> Parties:
         # A party outside the roster takes the position of the one before it. It is never asked,
         # since a position stands for the first party that has it.
         known = np.array([self._positions.get(party, -1) for party in held.parties], np.int64)
-        positions = np.maximum.accumulate(known)
-        self._parties = Parties(
-            held.data, held.sizes, study.budget, Entropy(), positions, study.neighbours
-        )
+        positions, study = np.maximum.accumulate(known), self._study
+        return Parties(held.data, held.sizes, study.budget, Entropy(), positions, study.neighbours)
 
     def _check(
         self, message: Round, rosters: Mapping[str, int], asked: Mapping[str, Sequence[int]]
@@ -64,9 +72,8 @@ class Responder:
                 )
             for number in asked[party]:
                 units[number] = size if study.hides_sizes else units.get(number, 0) + size
-        assert message.reading is not None
         for number in sorted(units):
-            self._rehearse(message.reading, number, units[number])
+            self._rehearse(self._readings[number], number, units[number])
 
     def _rehearse(self, reading: Reading, number: int, units: int) -> None:
         query, local = self._queries[number], self._study.model == "user-ldp"
@@ -87,7 +94,8 @@ class Responder:
 
     def answer(self, number: int, parties: Sequence[str]) -> dict[str, list[Any]]:
         query, positions = self._queries[number], sorted(map(self._positions.__getitem__, parties))
-        sent = self._parties.answer(Query(np.array(positions), query.summary, query.mechanism))
+        played = self._parties[self._readings[number]]
+        sent = played.answer(Query(np.array(positions), query.summary, query.mechanism))
         names = [self._roster[position] for position in sent.parties.tolist()]
         return dict(zip(names, sent.values.tolist(), strict=True))
 

@@ -5,6 +5,8 @@ from typing import Any
 from dpcli.study.codec import encode
 from dpcli.study.folder import Folder
 from dpcli.study.inbox import Inbox
+from dpcli.study.members import kept_plan
+from dpcli.study.messages import REPORT
 
 
 def status(folder: Folder) -> dict[str, Any]:
@@ -15,6 +17,7 @@ def status(folder: Folder) -> dict[str, Any]:
     inbox = Inbox(study, *(folder.round(study, number)[:2] if is_open else (None, "")))
     arrived = inbox.sift(folder.reports(), closed)
     awaited = sorted(inbox.asked.keys() - arrived.answers.keys())
+    listed = kept_plan(study).statistics if study.command == REPORT else ()
     return {
         "study": study.id,
         "command": study.command,
@@ -31,4 +34,5 @@ def status(folder: Folder) -> dict[str, Any]:
         "set_aside": [encode(each) for closing in (*closed, arrived) for each in closing.set_aside],
         "neighbours": study.neighbours.value,
         "rounds_at_most": study.rounds_at_most,
+        "statistics": [each.name for each in listed],
     }

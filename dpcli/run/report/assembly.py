@@ -20,6 +20,11 @@ from dpcli.statistics.promise import SEEDED, promise_notes
 def entry_release(
     common: Common, share: Share, setting: Setting, draft: Draft, asked: PartySet | None
 ) -> Release:
+    draft = entry_draft(common, share, draft, asked)
+    return make_release(replace(common, budget=share.promised), setting, draft)
+
+
+def entry_draft(common: Common, share: Share, draft: Draft, asked: PartySet | None) -> Draft:
     stages = list(draft.stages)
     if asked is not None:
         noun = "users" if common.by_user else "rows"
@@ -27,8 +32,7 @@ def entry_release(
     elif (rho := _rho(share)) is not None:
         shared = f"Its α and δ are shared with other statistics, and its part is ρ = {rho:.3g}"
         stages.insert(0, Stage(f"{shared}. Each α below stands for ρ = α²/2"))
-    draft = replace(draft, stages=stages, minimax=None)
-    return make_release(replace(common, budget=share.promised), setting, draft)
+    return replace(draft, stages=stages, minimax=None)
 
 
 def _rho(share: Share) -> float | None:

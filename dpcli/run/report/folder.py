@@ -20,7 +20,7 @@ def check_folder(out: str | os.PathLike[str], entries: Sequence[Entry]) -> None:
     """Refuse now what would fail after the budget is spent. Nothing is left behind."""
     if not os.fspath(out) or "\0" in os.fspath(out):
         raise UsageError("--out takes the name of a folder, such as --out figures.")
-    _check_names(entries)
+    check_names(entries)
     folder = Path(out)
     try:
         for name in (*(f"{each.name}.csv" for each in entries), RECORD, METHODS, PAGE):
@@ -44,7 +44,7 @@ def _exists(path: Path) -> bool:
     return True
 
 
-def _check_names(entries: Sequence[Entry]) -> None:
+def check_names(entries: Sequence[Entry]) -> None:
     taken = set()
     for entry in entries:
         # Some disks tell neither letter cases apart, nor the two ways to write an accent.

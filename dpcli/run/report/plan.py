@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -24,10 +24,13 @@ from dpcli.statistics.query import QueryOptions
 from dpcli.statistics.statistic import RunOptions, Statistic
 
 PlanSource = str | os.PathLike[str] | Mapping[str, Any]
+# Settles options by the defaults of a study, and refuses what one cannot do.
+Terms = Callable[[RunOptions], Common]
 ENTRIES = "statistic"
 WEIGHT = between("1e-6", "1e6", "2")
 # A longer file is a table that was named in the plan's place.
 MOST_BYTES = 2**24
+NO_TRIAL = "opening spends nothing. Try the plan with dpcli report --dry-run"
 FLAG_AND_EXAMPLE = re.compile(r"(--[a-z-]+)(?: '?([^\s']*?[0-9=][^\s']*?)'?(?=[.,]?(?:\s|$)))?")
 
 
@@ -56,12 +59,14 @@ class ReportOptions(RunOptions):
         OUTPUT,
         "Also write NAME.csv for each, report.html, report.json and methods.md.",
         check=of_type(str | os.PathLike, "a path"),
+        not_in_study="there is no release yet. Give it to study next",
     )
     dry_run: bool | None = option(
         "",
         OUTPUT,
         "Check the plan, show how the budget is divided, and spend nothing.",
         check=of_type(bool, "true or false"),
+        not_in_study=NO_TRIAL,
     )
 
     public_data: Any = option(
@@ -71,6 +76,7 @@ class ReportOptions(RunOptions):
         repeatable=True,
         all_at_once=True,
         check=as_given,
+        not_in_study=NO_TRIAL,
     )
 
     def __post_init__(self) -> None:
@@ -137,9 +143,9 @@ class Plan:
     def queries(self) -> list[Entry]:
         return [each for each in self.entries if each.query]
 
-    def shares(self, whole: Common) -> list[Share]:
-        weights, may_pool = zip(*((e.weight, e.may_pool) for e in self.entries), strict=True)
-        shares = divide_by(whole, weights, may_pool)
+    def shares(self, whole: Common, may_pool: bool = True) -> list[Share]:
+        pool = [may_pool and each.may_pool for each in self.entries]
+        shares = divide_by(whole, [each.weight for each in self.entries], pool)
         for entry, share in zip(self.entries, shares, strict=True):
             if share.budget and share.budget.alpha < SMALLEST_ALPHA:
                 with entry.named():
@@ -149,7 +155,11 @@ class Plan:
         return shares
 
 
-def read_plan(source: PlanSource, overrides: Mapping[str, Any]) -> Plan:
+def read_plan(
+    source: PlanSource,
+    overrides: Mapping[str, Any],
+    in_study: Terms | None = None,
+) -> Plan:
     """Check all that can be checked without the table."""
     top = dict(source if isinstance(source, Mapping) else _read_toml(source))
     check_quotable("The plan", top)
@@ -161,9 +171,10 @@ def read_plan(source: PlanSource, overrides: Mapping[str, Any]) -> Plan:
     shared = _without(top, WHOLE_REPORT | PER_ENTRY)
     with _named("", top.keys() - overrides.keys()):
         options = ReportOptions(**_without(top, shared) | overrides)
-    whole = options.common()
+    whole = in_study(options) if in_study else options.common()
     entries = [
-        _entry(number, table, shared, options, whole) for number, table in enumerate(tables, 1)
+        _entry(number, table, shared, options, whole, in_study)
+        for number, table in enumerate(tables, 1)
     ]
     _check_shared(shared, entries)
     _check_distinct([each.name for each in entries])
@@ -211,6 +222,7 @@ def _entry(
     shared: Mapping[str, Any],
     options: ReportOptions,
     whole: Common,
+    in_study: Terms | None,
 ) -> Entry:
     given = {**shared, **table}
     with _named(str(number)):
@@ -227,6 +239,8 @@ def _entry(
         derive = (*(options.derive or ()), *(statistic.derive or ()))
         query = _query(given, whole) if kind is QueryOptions else ""
         entry = Entry(name, replace(statistic, where=where, derive=derive), weight, query)
+        if in_study:
+            in_study(entry.statistic)
         entry.common(whole)
     return entry
 
@@ -234,16 +248,21 @@ def _entry(
 def _query(given: Mapping[str, Any], whole: Common) -> str:
     if whole.budget and not whole.model.is_central:
         raise UsageError(
-            f"a query in a report needs a central model, not {whole.model}. Use dpcli sql."
+            f"a query in a report needs a central model, not {whole.model}.\n"
+            'Use dpcli sql, or in a study a command, such as command = "count".'
         )
     return _required(given, "query", "SELECT COUNT(*) FROM visits")
 
 
 def _inherited(options: ReportOptions, whole: Common, kind: type[RunOptions]) -> dict[str, Any]:
-    names = ("user_col", "site_col", "rows_per_user", "alpha", "epsilon", "delta", "seed")
+    names = ("rows_per_user", "alpha", "epsilon", "delta", "seed")
     reading = ReadOptions.declared() if kind is QueryOptions else ()  # it opens its own tables
     shared = {name: getattr(options, name) for name in (*names, "time_zone", *reading)}
-    return shared | {"model": whole.model.value}
+    return shared | {
+        "model": whole.model.value,
+        "user_col": whole.user_col,
+        "site_col": whole.site_col,
+    }
 
 
 def _required(table: Mapping[str, Any], key: str, example: str) -> str:

@@ -58,6 +58,7 @@ class Publication(Shown):
     division: list[Part]
     releases: list[Release]  # empty in a dry run
     warnings: list[Caution]  # about the whole; each release has its own too
+    study: str | None = None  # its id, where the data stayed with the parties
     forecasts: list[Forecast] = field(default_factory=list)  # the JSON has them as `releases`
 
     def __getitem__(self, name: str) -> Release:

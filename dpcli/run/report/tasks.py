@@ -1,6 +1,6 @@
 """A plan on its tables: every entry is planned, they are read once, and each runs its course."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking
 from dpcli.core.records import Units
 from dpcli.core.release import Release
+from dpcli.core.request import Request
 from dpcli.core.spans import PartySet
 from dpcli.privacy.meter import Meter
 from dpcli.run import engine
@@ -79,10 +80,7 @@ class Tasks:
         with entry.named():
             if entry.name in self.queries:
                 return (yield from self.queries[entry.name].course(meter))
-            if asked is not None and not len(asked):
-                raise UsageError(
-                    "its weight leaves nobody to answer for it. Raise weight, or drop it."
-                )
+            check_drawn(asked)
             task, units = self.statistics[entry.name], self._units[entry.name]
             found = yield from engine.answered(task.job, task.common, units, meter, asked)
             return entry_release(task.common, task.share, *found, asked)
@@ -110,8 +108,14 @@ def planned(plan: Plan, source: Any, whole: Common, account: "Account | None") -
                     job = _job(options, common, tasks.table, plan)
                     tasks.statistics[entry.name] = Task(entry, share, common, job)
         if not plan.queries:
-            _check_shared_bounds(tasks.whole, [*tasks.statistics.values()])
+            sharing = (each for each in tasks.statistics.values() if each.common.shares_bounds)
+            check_shared_bounds(tasks.whole, [each.job.request for each in sharing])
         yield tasks
+
+
+def check_drawn(asked: Sized | None) -> None:
+    if asked is not None and not len(asked):
+        raise UsageError("its weight leaves nobody to answer for it. Raise weight, or drop it.")
 
 
 def _job(statistic: Statistic[Any], common: Common, table: "Table", plan: Plan) -> Job:
@@ -122,8 +126,7 @@ def _job(statistic: Statistic[Any], common: Common, table: "Table", plan: Plan) 
     return replace(job, has_rate=False)
 
 
-def _check_shared_bounds(whole: Common, tasks: Sequence[Task]) -> None:
-    sharing = [each.job.request for each in tasks if each.common.shares_bounds]
+def check_shared_bounds(whole: Common, sharing: Sequence[Request]) -> None:
     columns = {column for request in sharing for column in request.columns}
     check_bounds_used(whole.bounds, columns)
     if whole.bounds.default and not columns:

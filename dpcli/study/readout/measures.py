@@ -37,12 +37,12 @@ UNUSED = -1
 
 def measures_of(message: Round) -> tuple[Measure, ...]:
     """Queries that only search, as for a range, measure nothing."""
-    if message.reading is None or message.reading.row_counts:
-        return ()
     return tuple(
         measure
-        for number, query in enumerate(message.queries)
-        for measure in _measure(number, query, message.reading)
+        for part, numbers in message.parts()
+        if not part.reading.row_counts
+        for number in numbers
+        for measure in _measure(number, message.queries[number], part.reading)
     )
 
 

@@ -11,8 +11,8 @@ from dpcli.core.release import Release
 from dpcli.core.request import AsCells
 from dpcli.statistics.draft import Draft
 from dpcli.statistics.target import TransferRelease
-from dpcli.study.conversation import setting_of
-from dpcli.study.design import common_of, statistic_of
+from dpcli.study.conversation import everyone, setting_of
+from dpcli.study.design import statistic_of, terms_of
 from dpcli.study.messages import History, Kind, Round, Study
 from dpcli.study.notes import READ_OUT, UNREAD, Ending, Turnout
 from dpcli.study.readout import fits, groups, means, shape
@@ -49,7 +49,7 @@ def read_out(study: Study, history: History) -> ReadOut | None:
     if not used or last.reading is None:
         return None
     statistic = statistic_of(study)
-    common, kind = common_of(statistic), used[-1].measure.kind
+    common, kind = terms_of(study), used[-1].measure.kind
     found = finishes[kind](
         Asked(common, study.options, last.reading, statistic), totals_of(study, answered, kind)
     )
@@ -119,9 +119,9 @@ def _turnout(study: Study, history: History) -> Turnout:
 
 
 def _share(study: Study, used: Sequence[Answered]) -> float:
-    local = study.model == "user-ldp"
+    local, askable = study.model == "user-ldp", len(everyone(study))
     return sum(
         float(each.query.mechanism.budget.alpha / study.budget.alpha)
-        * (each.report.answered / len(study.parties) if local else 1)
+        * (each.report.answered / askable if local else 1)
         for each in used
     )
