@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from docs.make_reference import PAGE, STUB, reference, stub
+from docs.make_reference import MESSAGES, PAGE, STUB, messages, reference, stub
 from tests.fixed_noise import fix_noise
 
 ROOT = Path(__file__).parent.parent
@@ -130,6 +130,10 @@ def test_the_readme_lists_every_page():
 
 def test_the_command_reference_is_current(keep):
     keep(PAGE, reference())
+
+
+def test_the_list_of_steps_is_current(keep):
+    keep(MESSAGES, messages())
 
 
 def test_the_stub_for_editors_is_current(keep):

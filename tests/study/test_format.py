@@ -17,7 +17,6 @@ from msgspec.structs import fields
 
 from dpcli.core.request import Layout
 from dpcli.privacy.mechanisms import AnyMechanism
-from dpcli.privacy.steps import AnyStep
 from dpcli.study import messages
 
 KEPT = Path(__file__).parent / "first_format"
@@ -73,33 +72,33 @@ def test_the_kept_adaptive_study_goes_on_to_its_release(kept):
     assert "restarted" in [each["code"] for each in release["warnings"]]
 
 
-def rows_under(heading):
-    section = PAGE.read_text(encoding="utf-8").partition(f"## {heading}\n")[2].partition("\n## ")[0]
-    return dict(re.findall(r"^\| `(\w+)` \|(.*)$", section, re.MULTILINE))
+def under(heading):
+    return PAGE.read_text(encoding="utf-8").partition(f"## {heading}\n")[2].partition("\n## ")[0]
 
 
 @pytest.mark.parametrize(
     ("heading", "kinds"),
-    [
-        ("Steps", get_args(AnyStep)),
-        ("Mechanisms", get_args(AnyMechanism)),
-        ("Reading", get_args(Layout)),
-    ],
+    [("Mechanisms", get_args(AnyMechanism)), ("Reading", get_args(Layout))],
 )
 def test_the_page_has_every_type_with_its_fields(heading, kinds):
-    documented = {
-        name: set(re.findall(r"`(\w+)`", row.partition("|")[0]))
-        for name, row in rows_under(heading).items()
+    documented = dict(re.findall(r"(?m)^- `(\w+)\(([\w, ]*)\)`", under(heading)))
+    assert documented == {
+        kind.__name__: ", ".join(each.name for each in fields(kind) if each.name != "budget")
+        for kind in kinds
     }
-    assert documented == {kind.__name__: {each.name for each in fields(kind)} for kind in kinds}
 
 
 @pytest.mark.parametrize(
     ("heading", "kind"),
-    [("The study", messages.Study), ("A round", messages.Round), ("A report", messages.Reply)],
+    [
+        ("The study", messages.Study),
+        ("A round", messages.SharedRound),
+        ("Reading", messages.Reading),
+        ("A report", messages.Reply),
+    ],
 )
 def test_the_page_has_every_field_of_a_message(heading, kind):
-    assert rows_under(heading).keys() - {"format", "checksum"} == {f.name for f in fields(kind)}
+    assert set(re.findall(r'[`"](\w+)[`"]', under(heading))) >= {f.name for f in fields(kind)}
 
 
 def uniform(seed, position):

@@ -101,7 +101,10 @@ class Norm(Step, frozen=True):
 
 
 class Filled(Step, frozen=True):
-    """The number, with `value` or its negative in place of NaN, by the party's public coin."""
+    """The number, with `value` or its negative in place of NaN, by the party's public coin.
+
+    It is the negative if uniform(seed, p) < ½.
+    """
 
     value: float = 0
     seed: Label = 0
@@ -147,7 +150,7 @@ class Excess(Step, frozen=True):
 
 
 class Cell(Step, frozen=True):
-    """How many of the ascending `edges` lie below the number. With one edge: is it above?"""
+    """How many of the ascending `edges` lie strictly below each number."""
 
     edges: Numbers
 
@@ -166,7 +169,10 @@ class Cell(Step, frozen=True):
 
 
 class GridCell(Step, frozen=True):
-    """Which of `count` cells of this width, from `start`, holds each number; else the nearest."""
+    """Which of `count` cells of this width, from `start`, holds each number; else the nearest.
+
+    That is ⌊(x − start)/width⌋, clipped to [0, count − 1].
+    """
 
     start: float
     width: float
@@ -181,8 +187,8 @@ class GridCell(Step, frozen=True):
 class Level(Step, frozen=True):
     """Round a number in [-1, 1] to one of `symbols` levels: ⌊(symbols − 1)·(x + 1)/2 + u⌋.
 
-    u is the party's public uniform number under `seed`. With two symbols this asks whether x is
-    above a random threshold.
+    x is clipped first, and u is uniform(seed, p). With two symbols this asks whether x is above a
+    random threshold.
     """
 
     symbols: Count
@@ -199,7 +205,7 @@ class Level(Step, frozen=True):
 
 
 class Parity(Step, frozen=True):
-    """The parity of the bits that a cell's number shares with the party's word under `seed`."""
+    """The parity of the bits that a cell's number shares with word(seed, p)."""
 
     seed: Label
 

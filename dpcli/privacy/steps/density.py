@@ -19,7 +19,7 @@ TAPS, SHARPNESS = np.arange(-2, 3), 11.5
 
 
 class RowQuantiles(Step, frozen=True):
-    """For each share, the unit's own row of the nearest rank."""
+    """For each share, the first column's value of rank share·(rows − 1), rounded half to even."""
 
     shares: Numbers
 
@@ -37,7 +37,7 @@ class RowQuantiles(Step, frozen=True):
 
 
 class AnyRow(Step, frozen=True):
-    """The unit's row of rank ⌊u·rows⌋, where u is the party's public uniform number."""
+    """The first column's value of rank ⌊u·rows⌋, where u is uniform(seed, p)."""
 
     seed: Label
 
@@ -48,7 +48,10 @@ class AnyRow(Step, frozen=True):
 
 
 class Bins(Step, frozen=True):
-    """The share of the unit's rows in each of `count` bins from `lo` to `hi`, or nearest to it."""
+    """The share of the unit's rows in each of `count` bins from `lo` to `hi`, or nearest to it.
+
+    The bins are equal, and of the first column.
+    """
 
     lo: float
     hi: float
@@ -65,7 +68,10 @@ class Bins(Step, frozen=True):
 
 
 class Cosines(Step, frozen=True):
-    """From shares in bins, the unit's mean of the first `terms` of `cosines`, at bins' centres."""
+    """From shares in bins, the unit's mean of the first `terms` of `cosines`, at bins' centres.
+
+    For k from 1 to terms, that is Σ xⱼ·√2·cos(πk(j + ½)/d).
+    """
 
     terms: Annotated[int, Meta(ge=0, le=2**10)]
 
@@ -94,6 +100,7 @@ class Knots(Step, frozen=True):
     """From shares in bins, shares at the `gaps` + 1 points 0, 1/gaps, ..., 1.
 
     A bin's share is divided between the two nearest points, so that its centre of mass stays put.
+    With t = gaps·(j + ½)/d, the part t − ⌊t⌋ of xⱼ goes to number ⌊t⌋ + 1, and the rest to ⌊t⌋.
     """
 
     gaps: Count
@@ -119,6 +126,9 @@ class Smear(Step, frozen=True):
 
     Each is spread over the five nearest, and reflected at the ends. The first count/2 cosines then
     come out the same, but for a known factor, wherever in a coarse bin a share lay.
+
+    With t = count·(j + ½)/d, xⱼ is divided among the numbers k from ⌊t⌋ − 2 to ⌊t⌋ + 2, in
+    proportion to exp(11.5·√(1 − ((k + ½ − t)/2.5)²)). A k of −1 is 0, and count is count − 1.
     """
 
     count: Count

@@ -1,4 +1,7 @@
-"""Steps from a unit's cells to a vector with a place for each group."""
+"""Steps from a unit's cells to a vector with a place for each group.
+
+Where `of` is "users", a cell counts as one row, which holds the cell's mean.
+"""
 
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -159,7 +162,8 @@ class Terms(Step, frozen=True):
 
     A cell's factor 0 is 1, factor j is (its mean − centre)/scale in the j-th of `columns`, and
     factor −1 is one over its rows. Each product of a `left` and a `right` factor counts once for
-    each row or, with `of` users, once. `mix` is one matrix, or one for each group.
+    each row or, with `of` users, once. `mix` is one matrix, or one for each group, given row
+    after row.
     """
 
     of: Literal["rows", "users"]
@@ -211,7 +215,8 @@ class Terms(Step, frozen=True):
 class OverallMean(Step, frozen=True):
     """The unit's mean over all groups, or that of its groups' distances from `around`.
 
-    It is NaN for a unit that is in no group.
+    That is the sum of the cells' sums, or of |sum − around·rows|, over the sum of their rows. It is
+    NaN for a unit that is in no group.
     """
 
     of: Literal["rows", "users"]
@@ -232,6 +237,7 @@ class Sides(Step, frozen=True):
     """(1 + x)/2 and (1 − x)/2, for the number's place x from -1 at `lo` to 1 at `hi`, or 0 for NaN.
 
     The two add up to a count, and differ by a sum. With `log`, the number's logarithm is placed.
+    x is clipped to [-1, 1].
     """
 
     lo: float

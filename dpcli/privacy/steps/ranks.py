@@ -1,7 +1,10 @@
 """Steps from a unit's rows to its residual ranks.
 
 The residual rank at t is the sum of 1[x ≤ t] − q over the unit's rows in a group, or with `of`
-users the mean. Over all units it crosses 0 at the group's q-quantile.
+users the mean. Over all units it crosses 0 at the group's q-quantile. q is a step's `share`.
+
+A unit's part in a group is the root of its rows there (1 with `of` users), over the sum of those
+roots. These steps follow cells that are not summed.
 """
 
 from dataclasses import replace
@@ -42,7 +45,7 @@ class Distances(Step, frozen=True):
 
 
 class Ranks(Step, frozen=True):
-    """The residual rank in each group, at that group's point."""
+    """The residual rank in each group, at that group's point. A single point serves all."""
 
     of: Of
     column: Count
@@ -61,6 +64,7 @@ class CappedRanks(Ranks, frozen=True):
     """The same, each clipped to its group's part of `cap`. The parts have a norm of 1.
 
     They depend on no point, so a group's total rises with its own point whatever the others are.
+    With `power` 2 the roots are divided by their ℓ₂ norm, in place of their sum.
     """
 
     cap: float
@@ -77,7 +81,7 @@ class RankPaths(Step, frozen=True):
     """The residual rank in each group at each of `count` edges, as a share of `cap`.
 
     `edges` holds one list for all groups, or one after another for each. A rank is clipped to its
-    group's part of the cap. It is given at the first edge, and wherever it changes.
+    group's part of the cap. It is stored at the first edge, and wherever it changes.
     """
 
     of: Of
@@ -122,6 +126,9 @@ class RankSize(Step, frozen=True):
     Each point has its share q, and its ranks count in rows of the largest effect, max(q, 1 − q).
     Off the median, a unit with no row at the point or farther out has no size. Such units are many
     and small, and would hide the few that balance them.
+
+    So a point is skipped unless some row has (value − point)(q − ½) ≥ 0. By `sharing`, the size at
+    a point is the ranks' ℓ₁ or ℓ₂ norm, or the largest |rank|/part. The largest size is given.
     """
 
     of: Of

@@ -2,6 +2,7 @@
 
 `Standardise` and `Splines` turn each row into its terms followed by its response. `Products`,
 `Scores` and `Leanings` then average over the unit's rows, which so share one unit of weight.
+The terms are 1 and the features. A residual is the response minus the terms times `coefficients`.
 """
 
 from typing import Annotated
@@ -57,7 +58,11 @@ class Downweight(Step, frozen=True):
 
 
 class Splines(Step, frozen=True):
-    """A row that holds 1, a time in [-1, 1] and a response, as B-splines and the response."""
+    """A row that holds 1, a time in [-1, 1] and a response, as B-splines and the response.
+
+    The time is clipped. There are `terms` splines of degree min(3, terms − 1), with even knots on
+    [-1, 1] that are repeated at the ends.
+    """
 
     terms: Annotated[int, Meta(ge=0, le=256)]
 
@@ -76,7 +81,7 @@ class Logistic(Step, frozen=True):
     """Each row as least squares must see it, to take a Newton step of a logistic regression.
 
     With p the chance that `coefficients` give the row, and w = p(1 − p), the terms are multiplied
-    by √w, and the response y becomes (y − p)/√w.
+    by √w, and the response y becomes (y − p)/√w. The log odds are clipped to ±60.
     """
 
     coefficients: Numbers
@@ -131,7 +136,7 @@ class Scores(Step, frozen=True):
 class Leanings(Step, frozen=True):
     """The unit's mean of each feature times the residual's sign, scaled to a mean square of 1.
 
-    The features numbered in `left_out`, from 0, count as 0.
+    The features numbered in `left_out`, from 0, count as 0. Zeros alone stay zeros.
     """
 
     coefficients: Numbers
@@ -165,7 +170,7 @@ class NormBins(Step, frozen=True):
 
     The block is that of the least of the ascending `radii` that holds the vector in the ℓ₁ or ℓ₂
     norm, or else the last. It has the vector over that radius, and then the slack: the number
-    that brings the block's norm up to 1.
+    that brings the block's norm up to 1, or 0 if it is longer. `power` names the norm.
     """
 
     power: Count
@@ -190,7 +195,10 @@ class NormBins(Step, frozen=True):
 
 
 class RowCells(Step, frozen=True):
-    """The share of the unit's rows in each cell that the ascending `edges` cut `column` into."""
+    """The share of the unit's rows in each cell that the ascending `edges` cut `column` into.
+
+    A row's cell is the number of edges at or below its value. A vector counts as one row.
+    """
 
     column: Count
     edges: Numbers

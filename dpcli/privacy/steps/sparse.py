@@ -59,6 +59,8 @@ class Marks(Step, frozen=True):
 
     A number is divided by what its largest neighbour would reach if all were noise, clipped to
     [-1, 1] and raised to `power`. It keeps its sign.
+
+    With m numbers that are not 0, that divisor is √(π/2)·‖x‖₁/m·(√(2 ln m) + 1). Zeros stay zeros.
     """
 
     power: Passes
@@ -88,6 +90,12 @@ class Sketch(Step, frozen=True):
 
     The low bits of a coordinate's code name its bucket. Its sign is the parity of the other bits
     that it shares with the party's row, so that a Hadamard transform undoes all parties' at once.
+
+    Let 2ᵏ be the least power of two that is at least d, 2¹³ and buckets. With
+    w = word(seed, p) >> 1, the book is B = w mod 8, and the row r = (w div 8) mod (2ᵏ/buckets). Let
+    fᵢ = word(child(seed, "codes"), 8i + B) mod 2ᵏ. Coordinate j starts with the code c = j xor f₀;
+    then for i = 1, 2, 3, c = c·(fᵢ or 1) mod 2ᵏ and c = c xor c >> ((k + 1) div 2). xⱼ goes to sum
+    number c mod buckets, negated if (c div buckets) and r has an odd number of one bits.
     """
 
     seed: Label
@@ -143,6 +151,10 @@ class Draw(Step, frozen=True):
     """The symbol 2j, or 2j + 1 for a negative number, with coordinate j drawn with chance |x_j|.
 
     The chance that is left over goes to a uniform symbol. Above an ℓ₁ norm of 1 all shrink alike.
+
+    j is the first with the largest |xⱼ|/−ln uniform(word(seed, p), j), if that exceeds
+    max(1 − ‖x‖₁, 0)/−ln uniform(child(seed, "left over"), p). Otherwise the symbol is
+    ⌊2d·uniform(child(seed, "symbol"), p)⌋.
     """
 
     seed: Label
@@ -165,7 +177,8 @@ class Draw(Step, frozen=True):
 class Pick(Step, frozen=True):
     """The place j, drawn with chance x_j, or with the chance that is left the one after the last.
 
-    Above a sum of 1 all chances shrink alike.
+    Above a sum of 1 all chances shrink alike. NaN and negative numbers count as 0, and j is then
+    found as in `Draw`.
     """
 
     seed: Label
@@ -189,6 +202,11 @@ class SparseCell(Step, frozen=True):
 
     A size up to `floor` counts as 0, and those from there to 1 fall into `levels` equal ranges.
     Cells are in order of their number of entries, then of their support, then of their levels.
+
+    A number's size is its absolute value if `signed`, and otherwise itself. Among equals the first
+    is kept. The m that are kept stand at j₀ < j₁ < ..., and each has the digit
+    min(⌊levels·(size − floor)/(1 − floor)⌋, levels − 1), plus levels if it is negative. With K its
+    `choices`, the cell is Σ over i < m of C(d, i)·Kⁱ + Kᵐ·C(jᵢ, i + 1) + digitᵢ·Kⁱ.
     """
 
     sparsity: Passes

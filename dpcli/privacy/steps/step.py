@@ -1,4 +1,8 @@
-"""What every step is, and the limits on its fields."""
+"""What every step is, and the limits on its fields.
+
+A step's docstring defines it for other clients too. There x is the unit's vector, d its length,
+and p its party's position. `word`, `uniform` and `child` are as in docs/study-messages.md.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ from dpcli.privacy.steps.step import Label, Passes, Step
 
 
 class Rotate(Step, frozen=True):
-    """The product with `rotation(seed, width)`."""
+    """xQ, where QR is the d × d matrix of normal(seed, i, j), and R has a positive diagonal."""
 
     seed: Label
 
@@ -29,6 +29,9 @@ class ProjectionSigns(Step, frozen=True):
 
     Bit b says on which side of the party's b-th public direction x lies. A public number turns it
     over with probability (1 − ‖x‖)/2, so that its expectation is linear in x.
+
+    So it adds 2ᵇ where both or neither of these hold, with b in decimal in the texts:
+    Σ xⱼ·normal(child(seed, "b"), p, j) > 0, and 2·uniform(child(seed, "turn b"), p) − 1 < ‖x‖₂.
     """
 
     count: Passes
@@ -47,7 +50,7 @@ class ProjectionSigns(Step, frozen=True):
 
 
 class JointCell(Step, frozen=True):
-    """One number for a cell of a grid, from its place on each axis of `count` cells."""
+    """One number for a cell of a grid, from its place on each axis: Σ xⱼ·countʲ."""
 
     count: Label
 
