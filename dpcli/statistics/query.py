@@ -9,6 +9,7 @@ from dpcli.core.models import Model
 from dpcli.core.options import DATA, OUTPUT, Names, as_names, of_type, option
 from dpcli.core.release import Release
 from dpcli.core.selection import Grouping, parse_groupings
+from dpcli.core.text import printable
 from dpcli.core.view import GroupTable, Lines, Section, View
 from dpcli.statistics.grouped import By
 from dpcli.statistics.statistic import RunOptions
@@ -97,7 +98,11 @@ class QueryRelease(Release):
 def _body(release: QueryRelease) -> list[Section]:
     if release.dry_run:
         return [*release.steps, "", "The query can be answered. Nothing was spent."]
-    return [GroupTable(release.estimates, "column")] if release.estimates else ["No rows."]
+    if release.estimates and len(release.estimates) == len(release.rows) * sum(release.noisy):
+        return [GroupTable(release.estimates, "column")]
+    # No column is a noisy number, or an exact one is blank, so the estimates leave cells out.
+    lines = [release.columns, *_plain(release)] if release.rows else [["No rows."]]
+    return [printable("  ".join(map(str, each))) for each in lines]
 
 
 def _plain(release: QueryRelease) -> Lines:

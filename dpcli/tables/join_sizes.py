@@ -133,6 +133,8 @@ class JoinSizes:
             at, matches = found
             other = self._by_user(sides[1 - at])
             return other.with_columns(rows * matches) if self._is_public(node) else other
+        if self._is_single(node, 1):
+            return self._by_user(node.left)
         both = self._by_user(node.left).join(self._by_user(node.right), "owner", "left")
         if self._adds_no_rows(node):
             return both.select("owner", rows=pl.max_horizontal(rows, "rows_right"))

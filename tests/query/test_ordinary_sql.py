@@ -76,3 +76,22 @@ def test_errors_hold_through_round_and_abs():
     assert rounded.std_error == pytest.approx(plain.std_error, rel=0.2)
     assert plain.interval[0] < 300 < plain.interval[1]
     assert size.interval[0] < plain.std_error / 10
+
+
+def test_bounds_reach_through_a_cast_and_are_never_dropped_unsaid():
+    release = run("SELECT SUM(x::DOUBLE), SUM(SQRT(x)) FROM t", model="none", bounds="x=0:1")
+    assert release.rows[0][0] == 200
+    assert "No bounds of SUM(SQRT(x))" in " ".join(release.notes)
+
+
+def test_rows_without_a_noisy_number_are_shown(cli, save):
+    query = "SELECT k, COUNT(*) > 5 AS many FROM t GROUP BY k"
+    file = save(TABLES["t"].write_csv(), "t.csv")
+    shown = cli("sql", [query], file, "--user-col id --by k=0,7 --alpha 9 --seed 0").out
+    assert "k  many\n0  true\n7  false\n" in shown
+
+
+def test_one_table_cannot_be_public_and_private():
+    tables = dict.fromkeys("tp", TABLES["t"])
+    with pytest.raises(dpcli.UsageError, match="given twice"):
+        dpcli.sql("SELECT COUNT(*) FROM t", tables, user_col="t.id", public="p", alpha=1)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpcli.core.bounds import LARGEST_BOUND
 from dpcli.core.errors import UsageError
-from dpcli.core.notes import warning
+from dpcli.core.notes import Note, warning
 from dpcli.core.queries import Asking
 from dpcli.core.release import Caution, Estimate, Release
 from dpcli.core.view import keys_of, plain_estimate
@@ -22,7 +22,7 @@ from dpcli.run.query.measures import Measured, check_model, measured, shares_of,
 from dpcli.run.query.planner import Planner
 from dpcli.run.query.results import Results
 from dpcli.run.query.scope import replaced
-from dpcli.run.query.sources import for_ledger, named_sources
+from dpcli.run.query.sources import check_apart, for_ledger, named_sources
 from dpcli.statistics.common import Common
 from dpcli.statistics.grouped import swamped
 from dpcli.statistics.promise import SEEDED, promise_notes
@@ -81,6 +81,8 @@ def _checked(
     """A query that cannot be made private is refused from the tables' headers alone."""
     if common.users_are_sites:
         raise UsageError("A query under --model federated needs real sites. Add --site-col.")
+    if common.site_col and not common.by_user:
+        raise UsageError("A query with --site-col protects users. Add --user-col.")
     tree, zone, site = parsed(query), options.time_zone, common.site_col
     with ExitStack() as cleanup:
         sources = named_sources(source).items()
@@ -88,6 +90,7 @@ def _checked(
         for table in tables.values():
             table.is_exact = common.budget is None
         standings = standings_of(tables, options, by_rows=not common.by_user)
+        check_apart(source, {name for name, each in standings.items() if each.is_public})
         if site and not any(each.user and tables[at].has(site) for at, each in standings.items()):
             raise UsageError(f"--site-col: no table with a --user-col has a column '{site}'.")
         Planner(Catalogue(tables, standings, zone, typing=False)).query(tree)
@@ -174,6 +177,19 @@ class Query:
         (field,) = (each.field for each in self._wanted if each.name == name)
         return next((alias for alias, value in self._found.outputs if value == field), name)
 
+    def _unused_bounds(self) -> Iterator[Note]:
+        declared = {name.casefold() for name in self._common.bounds.by_column}
+        for each in self._wanted:
+            pairs = zip(each.measure.operands, each.bounds, strict=True)
+            unbounded = [value for value, bounds in pairs if bounds is None]
+            is_count = each.measure.function in ("count", "distinct")
+            if not is_count and declared & self._known.numbers_in(unbounded):
+                yield Note(
+                    "bounds-unused",
+                    f"No bounds of {each.name} follow from its columns', so those clip nothing. "
+                    "Give it an alias, and --bounds ALIAS=LO:HI.",
+                )
+
     def release(self, results: Results | None, found: Measured | None = None) -> QueryRelease:
         """Without results it is that of a dry run."""
         common, budget = self._common, self._common.budget
@@ -187,6 +203,7 @@ class Query:
             *([SEEDED] if common.seed is not None else []),
             *promise_notes(common, None, False),
             *(found.notes if found else ()),
+            *self._unused_bounds(),
         ]
         said = {"noise-dominates", *(each.code for each in notes)}
         for name, part in found.releases.items() if found else ():

@@ -10,6 +10,7 @@ from sqlglot import exp
 from dpcli.core.errors import UsageError
 from dpcli.core.wording import quoted
 from dpcli.expressions.record import MOST_CHARACTERS, too_large
+from dpcli.expressions.syntax import QUOTING
 
 CLAUSES = {"expressions", "from_", "joins", "where", "group", "having", "order", "limit", "offset"}
 
@@ -41,6 +42,7 @@ def parsed(query: str) -> Any:
         near = [each["highlight"] for each in getattr(error, "errors", [])[:1] if each["highlight"]]
         raise UsageError(
             f"The query cannot be read as SQL{''.join(f', near {quoted(each)}' for each in near)}."
+            f"\n{QUOTING}"
         ) from None
     if len(trees) != 1:
         raise UsageError("The query must be one SELECT. For several, use dpcli report.")

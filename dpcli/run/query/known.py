@@ -97,14 +97,18 @@ class Known:
 
     def check_bounds_used(self) -> None:
         operands = [each for measure in self.found.measures.values() for each in measure.operands]
-        numbers = [each for each in leaves(operands) if each.operator == "number"]
-        names = {name for each in numbers for name in self._column_names(each)}
+        names = self.numbers_in(operands)
         names |= {
             each.casefold()
             for each in (*self.catalogue.aliases.values(), *dict(self.found.outputs))
         }
         for name in (name for name in self.bounds.by_column if name.casefold() not in names):
             raise UsageError(f"--bounds names '{name}', which no aggregate uses. Drop it.")
+
+    def numbers_in(self, values: Sequence[Expression]) -> set[str]:
+        """Every name of the columns that they read as numbers."""
+        reads = filter(None, map(_number_read, leaves(values)))
+        return {name for each in reads for name in self._column_names(each)}
 
     def _allowed(self, places: Sequence[int], values: list[Key]) -> list[Key]:
         """Those that pass the conditions which are about these keys alone."""
@@ -237,9 +241,9 @@ class Known:
     def declared(self, value: Expression) -> Bounds | None:
         """Those that `--bounds` gives a column."""
         named = {name.casefold(): each for name, each in self.bounds.by_column.items()}
-        if value.operator == "number":
+        if read := _number_read(value):
             return next(
-                (named[each] for each in self._column_names(value) if each in named),
+                (named[each] for each in self._column_names(read) if each in named),
                 self.bounds.default,
             )
         return named.get(self.catalogue.aliases.get(value, "").casefold())
@@ -300,6 +304,13 @@ ARITHMETIC: dict[str, Any] = {
 
 def in_order(key: Key) -> list[tuple[bool, Any]]:
     return [(each is None, 0 if each is None else each) for each in key]
+
+
+def _number_read(value: Expression) -> Expression | None:
+    """The read of its column, if it is one of numbers or a CAST of one."""
+    if value.operator == "to_number" and value.operands[0].operator == "label":
+        return value.operands[0].operands[0]
+    return value if value.operator == "number" else None
 
 
 def _list_in(test: Expression, key: Expression) -> list[Any] | None:

@@ -1,7 +1,7 @@
 """The names of a query's tables, which are known before any is opened."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -25,6 +25,19 @@ def named_sources(source: Any) -> dict[str, Any]:
             name, path = os.path.basename(typed).partition(".")[0], typed
         found.setdefault("stdin" if typed == "-" else name.casefold(), []).append(path)
     return found
+
+
+def check_apart(source: Any, public: Collection[str]) -> None:
+    """A public table's values are shown as they are, so it must not be a private one too."""
+    sides: dict[object, bool] = {}
+    for name, files in named_sources(source).items():
+        for each in _listed(files):
+            same = os.path.realpath(each) if isinstance(each, str | os.PathLike) else id(each)
+            if sides.setdefault(same, name in public) != (name in public):
+                raise UsageError(
+                    f"--public: {name} is given twice, as a public and as a private table. "
+                    "Drop the public one."
+                )
 
 
 def files_of(source: Any) -> Any:
