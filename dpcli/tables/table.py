@@ -135,6 +135,11 @@ class Table:
             others |= witnesses.with_words(columns)
         return [column for column in among if column not in others]
 
+    def check_keys(self, columns: Collection[str]) -> None:
+        """Where rows bring the columns' names, no one unit may bring one of these."""
+        for witnesses, own in self._witnesses(() if self.is_exact else columns):
+            witnesses.check_keys(own)
+
     def kinds(self, columns: Collection[str]) -> dict[str, Kind]:
         """Each is settled once, from the table's start. Reading it holds every cell to that."""
         for witnesses, new in self._witnesses({*columns} - self._told.keys()):

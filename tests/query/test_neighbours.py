@@ -68,3 +68,21 @@ def test_a_public_table_cannot_be_cut_to_find_the_number_of_rows():
 def test_a_chain_of_joins_that_each_grow_little_is_refused():
     joins = " ".join(f"JOIN t t{each} USING (id)" for each in range(9))
     assert outcome(f"SELECT COUNT(*) FROM t {joins}", pl.concat([people()] * 9)) == dpcli.UsageError
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT COUNT(*) FROM t WHERE EXISTS (SELECT * FROM j WHERE j.id = t.id AND x > 0)",
+        "SELECT SUM(b) FROM j AS renamed(a, b)",
+    ],
+)
+def test_one_users_json_key_does_not_change_what_a_name_means(query, save):
+    def run(first):
+        lines = [first, *(f'{{"id": {each}, "y": 1}}' for each in range(1, USERS))]
+        tables = {"t": people(), "j": save("\n".join(lines), "j.jsonl")}
+        return dpcli.sql(query, tables, user_col="id", alpha=4, seed=0).rows[0][0]
+
+    assert run('{"id": 0, "y": 1, "other": 1}' if "EXISTS" in query else '{"id": 0}') > USERS / 2
+    with pytest.raises(dpcli.FileError, match="only one user has this key"):
+        run('{"id": 0, "x": 0}')

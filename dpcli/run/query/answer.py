@@ -12,11 +12,11 @@ from dpcli.core.queries import Asking
 from dpcli.core.release import Caution, Estimate, Release
 from dpcli.core.view import keys_of, plain_estimate
 from dpcli.expressions.record import Expression, Type
-from dpcli.expressions.relations import Grouped
+from dpcli.expressions.relations import OWNER, Grouped
 from dpcli.privacy.meter import Meter
 from dpcli.run import engine
 from dpcli.run.query.catalogue import Catalogue, owners, standings_of
-from dpcli.run.query.clauses import clause, parsed
+from dpcli.run.query.clauses import clause, columns_in_reach, parsed
 from dpcli.run.query.known import Known, in_order
 from dpcli.run.query.measures import Measured, check_model, measured, shares_of, wanted_of
 from dpcli.run.query.planner import Planner
@@ -61,6 +61,9 @@ def prepared(
         if account is not None:
             names = {name for each in database.tables.values() for name in each.every_name}
             account.check(common.protection, names)
+        for name, standing in database.standings.items():
+            table, ids = database.tables[name], filter(None, (standing.user, common.site_col))
+            table.check_keys({*columns_in_reach(tree, table.parts[0].columns), *ids} - {OWNER})
         catalogue = Catalogue(database.tables, database.standings, database.zone, typing=True)
         found = Planner(catalogue).query(tree)
         common = replace(common, filtered=bool(found.rows.facts or found.rows.tables[1:]))

@@ -1,6 +1,6 @@
 """From text to syntax, and the clauses that no private query may have."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -73,6 +73,19 @@ def bare_select(tree: Any, shared: Mapping[str, Any]) -> tuple[Any, Mapping[str,
     for each in tree.ctes:
         shared = {**shared, each.alias.casefold(): (each, shared)}
     return tree, shared
+
+
+def columns_in_reach(tree: Any, columns: Sequence[str]) -> list[str]:
+    """Those whose presence can change what the query means, as by hiding an outer name."""
+    stars = (each.parent for each in tree.find_all(exp.Star))
+    takes_all = any(
+        not isinstance(each, exp.Count) and not isinstance(each.parent, exp.Exists)
+        for each in stars
+    )
+    if takes_all or any(each.columns for each in tree.find_all(exp.TableAlias)):
+        return list(columns)
+    names = {each.name.casefold() for each in tree.find_all(exp.Identifier)}
+    return [each for each in columns if names & {each.casefold(), *each.casefold().split(".")}]
 
 
 def check_join(join: Any) -> None:

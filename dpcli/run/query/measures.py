@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
-from dpcli.core.bounds import Bounds
+from dpcli.core.bounds import ASK_FOR_BOUNDS, Bounds
 from dpcli.core.budget import SMALLEST_ALPHA
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
@@ -175,11 +175,13 @@ def measured(
 
 
 def _asking_for_bounds(wanted: Wanted, course: Asking[Result]) -> Asking[Result]:
+    remedy = "Give --bounds C=LO:HI for each of its columns, or for its alias."
     try:
         return (yield from course)
     except NoRangeError:
-        remedy = "Give --bounds C=LO:HI for each of its columns, or for its alias."
         raise NoRangeError(remedy, wanted.name) from None
+    except UsageError as error:
+        raise UsageError(str(error).replace(ASK_FOR_BOUNDS, remedy)) from None
 
 
 def _chosen(
