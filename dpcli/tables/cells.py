@@ -4,7 +4,9 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 # Spaces of every width, and what joined files and fixed-width exports leave behind.
 PADDING = " \t\r\n\u00a0\u2009\u200b\u202f\u3000\ufeff\0"
@@ -57,10 +59,19 @@ def trim_all(texts: pl.Series) -> pl.Series:
 
 def _trimmed(texts: pl.Series) -> tuple[pl.Series, bool]:
     """The texts without padding, and whether they were all ASCII."""
-    texts = texts.fill_null("")
+    texts = filled(texts)
     joined = texts.str.join().item()  # several times as quick to search as each text is to trim
     padded = any(each in joined for each in PADDING)
     return texts.str.strip_chars(PADDING) if padded else texts, joined.isascii()
+
+
+def filled(texts: pl.Series) -> pl.Series:
+    return texts.fill_null("") if texts.has_nulls() else texts
+
+
+def bytes_of(texts: pl.Series) -> NDArray[np.uint8]:
+    """The texts end to end."""
+    return np.frombuffer(texts.str.join().cast(pl.Binary).item(), np.uint8)
 
 
 def folded(name: str) -> str:

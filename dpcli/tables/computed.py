@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_
 from typing import TypeVar
 
 import numpy as np
@@ -150,10 +152,10 @@ class Computed:
         return np.array(read).T
 
     def all_hold(self, tests: Iterable[Expression]) -> NDArray[np.bool_]:
-        passed = np.ones(len(self._batch.lines), bool)
-        for test in tests:
-            passed &= self.values(test).fill_null(False).to_numpy()
-        return passed
+        if not (each := [*map(self.values, tests)]):
+            return np.ones(len(self._batch.lines), bool)
+        passed = reduce(and_, each)
+        return (passed.fill_null(False) if passed.has_nulls() else passed).to_numpy(writable=True)
 
     def passes(self, formulas: Formulas) -> NDArray[np.bool_]:
         passed, inputs = self.all_hold(formulas.tests), self._inputs

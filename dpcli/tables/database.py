@@ -11,13 +11,15 @@ from dpcli.core.progress import Progress
 from dpcli.expressions.record import Expression, Type, read
 from dpcli.expressions.relations import OWNER, Link, Standing
 from dpcli.tables.computed import Computed, Inputs, Styles
-from dpcli.tables.ids import Ids
+from dpcli.tables.ids import spelled
+from dpcli.tables.matching import Lookup, Sieve, are_distinct
 from dpcli.tables.operators import TYPES
 from dpcli.tables.part import Batch, Part, mark_in_keys
 from dpcli.tables.scan import read_ahead
 from dpcli.tables.table import Table
 from dpcli.tables.totals import unit_batches
 
+LINKED = read("id", OWNER)
 COPIED = (
     *("form", "name", "size", "path", "separator", "header_line", "has_header", "counted_in"),
     *("first_cell", "skips_totals", "refuses_totals", "times"),
@@ -39,21 +41,25 @@ class Database:
             table.user_column, table.is_exact = standing.owner, exact
 
     def rows(
-        self, name: str, wanted: Sequence[Expression], tests: Sequence[Expression] = ()
+        self,
+        name: str,
+        wanted: Sequence[Expression],
+        tests: Sequence[Expression] = (),
+        sieve: Sieve | None = None,
     ) -> list[pl.Series]:
         """These values of the rows that pass. A row of a private table needs an owner."""
         table = self.tables[name]
         reading = replace(table.reading([], None), zone=self.zone)
-        if owner := self.standings[name].owner:
-            tests = [*tests, _is_known(read("id", owner))]
+        if user := self.standings[name].user:
+            tests = [*tests, _is_known(read("id", user))]
         empty = [pl.Series(dtype=TYPES[each.type]) for each in wanted]
         batches = [empty]
         for part in table.parts:
-            inputs = Inputs(part, [*wanted, *tests], reading)
-            batches += inputs.settled(partial(_passing, inputs, wanted, tests))
+            inputs = Inputs(part, [*(each for each in wanted if each != LINKED), *tests], reading)
+            batches += inputs.settled(partial(_passing, inputs, wanted, tests, sieve))
             nodes = (node for each in tests for node in each.walk())
             inputs.check_encoding(str(node.value) for node in nodes if node.operator == "constant")
-        return [pl.concat(each, rechunk=True) for each in zip(*batches, strict=True)]
+        return [pl.concat(each) for each in zip(*batches, strict=True)]
 
     def _ids(self, name: str, column: str) -> pl.DataFrame:
         """The `key` in this column and the `owner`, of every row whatever the query keeps."""
@@ -61,16 +67,16 @@ class Database:
         keys, owners = self.rows(name, [read("id", column), read("id", owner)])
         return pl.DataFrame({"key": keys, "owner": owners})
 
-    def _owners_by_key(self, link: Link) -> pl.DataFrame:
+    def _owners_by_key(self, link: Link) -> Lookup:
         pairs = self.ids(link.parent, link.key).drop_nulls()
-        if not pairs["key"].is_unique().all():
+        if not are_distinct(pairs["key"]):
             pairs = pairs.unique(maintain_order=True)
-            if not pairs["key"].is_unique().all():
+            if not are_distinct(pairs["key"]):
                 raise FileError(
                     f"{self.tables[link.parent].parts[0].name}: two users hold one value of "
                     f"'{link.key}', so its rows have no one owner.\nMend it, or --link another key."
                 )
-        return pairs
+        return Lookup(pairs["key"], pairs["owner"])
 
     def users(self, site: str | None) -> pl.DataFrame:
         """Each `user` that any table names, and its `site` if sites are wanted."""
@@ -97,17 +103,31 @@ def _passing(
     inputs: Inputs,
     wanted: Sequence[Expression],
     tests: Sequence[Expression],
+    sieve: Sieve | None,
     styles: Styles | None,
     progress: Progress,
 ) -> list[list[pl.Series]]:
     part, used, found = inputs.part, {0, *inputs.positions.values()}, []
     # Without an id, whether a row of blanks stays would hang on the cells of the others.
     numeric = inputs.numeric if styles is None and inputs.user is not None else ()
-    for batch in read_ahead(unit_batches(part, used, [inputs.user], numeric)):
+    ids = part.link if isinstance(part, _OwnedPart) else inputs.user
+    for batch in read_ahead(unit_batches(part, used, [ids], numeric)):
         part.check_cells(batch, inputs.positions.values())
         computed = Computed(inputs, batch, styles)
-        passed = pl.Series(computed.all_hold(tests))
-        found.append([_own(computed.values(each).filter(passed)) for each in wanted])
+        passed = computed.all_hold(tests)
+        if sieve:
+            passed &= sieve.may_meet(map(computed.values, sieve.keys))
+        kept, known = pl.Series(passed), {}
+        if isinstance(part, _OwnedPart):  # only the rows that pass are worth looking up
+            owners = part.owners(batch.columns[part.link].filter(kept))
+            passed[passed] = owners.is_not_null().to_numpy()
+            kept, known = pl.Series(passed), {LINKED: owners.drop_nulls()}
+        found.append(
+            [
+                known[each] if each in known else _own(computed.values(each).filter(kept))
+                for each in wanted
+            ]
+        )
     return found
 
 
@@ -124,8 +144,11 @@ class _OwnedPart(Part):
         vars(self).update({name: getattr(part, name) for name in COPIED})
         self._part, self._link, self._database = part, link, database
         self.names = (*part.columns, OWNER)
-        self._keys = Ids(table.markers, mark_in_keys(part, table.options.decimal))
-        self._owner_of = pl.Series(dtype=pl.String)
+        self.link, self.spelled = part.position(link.column), (len(part.columns),)
+        self._mark = mark_in_keys(part, table.options.decimal)
+
+    def owners(self, links: pl.Series) -> pl.Series:
+        return self._database.owners(self._link).values(spelled(links, self._mark))
 
     def batches(
         self,
@@ -134,19 +157,15 @@ class _OwnedPart(Part):
         small: bool = False,
         blanks: bool = False,
     ) -> Generator[Batch, None, None]:
-        key, last = self._part.position(self._link.column), len(self.names) - 1
-        if not len(self._owner_of):
-            parents = self._database.owners(self._link)
-            codes, owners = self._keys.add(parents["key"]), parents["owner"]
-            blank = pl.Series([None], dtype=pl.String).new_from_index(0, len(self._keys.texts) + 1)
-            self._owner_of = blank.scatter(codes[codes >= 0], owners.filter(codes >= 0))
+        key, last = self.link, len(self.names) - 1
+        self._database.owners(self._link)  # its refusal must not hang on whether any row passes
         for batch in self._part.batches({*wanted, key} - {last}, {*numeric} - {key}, small, blanks):
-            owners = self._owner_of.gather(self._keys.find(batch.columns[key]))
+            owners = {last: self.owners(batch.columns[key])} if last in wanted else {}
             self.encoding = self._part.encoding
-            yield batch._replace(columns=batch.columns | {last: owners})
+            yield batch._replace(columns=batch.columns | owners)
 
     def check_cells(self, batch: Batch, positions: Collection[int]) -> None:
-        self._part.check_cells(batch, {*positions, self._part.position(self._link.column)})
+        self._part.check_cells(batch, {*positions, self.link})
 
     def most_exact(self, position: int) -> int:
         is_own = position < len(self._part.names)

@@ -4,13 +4,16 @@ A time is taken as written. If a zone is given, one that has an offset is conver
 """
 
 import re
+from functools import cache, reduce
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dpcli.core.units import Floats
-from dpcli.tables.cells import PADDING, Markers, trim_all
+from dpcli.core.bounds import DAY
+from dpcli.core.units import Floats, Ints
+from dpcli.tables.cells import PADDING, Markers, bytes_of, trim_all
 from dpcli.tables.numbers import Form, NotPlainError
 
 MONTHS = "january february march april may june july august september october november december"
@@ -30,8 +33,10 @@ OFFSET = r"(?:(?<side>[-+])(?<ahead>[01][0-9]):?(?<minutes_ahead>[0-5][0-9])?)?"
 MOMENT = rf"^{WEEKDAY}{DATE}(?:(?:[t:]|,?\s+){TIME}\s?(?<utc>z|utc|gmt)?{OFFSET})?$"
 AS_SAS_WRITES = r"^([0-9]{1,2})([a-z]{3})([0-9]{4}\b|[0-9]{2}\b)"  # 15JAN2024
 ISO = re.compile(
-    r"(?a)\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[-+][01]\d:[0-5]\d)?)?"
+    r"(?a)(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:[T ](?P<hour>\d\d):(?P<minute>\d\d)"
+    r"(?::(?P<seconds>\d\d)(?:\.(?P<fraction>\d{1,6})\d*)?)?(?P<offset>Z|[-+][01]\d:[0-5]\d)?)?"
 )
+SLAB = 2**15  # so many texts stay in the processor's cache
 MOST_SHAPES, SHORTEST = 8, len("2024-01")
 LAST_SHORT_YEAR = 68  # as in POSIX, 31-Jan-68 is in 2068 and 31-Jan-69 in 1969
 YEAR_1, YEAR_10000 = -62_135_596_800, 253_402_300_800
@@ -83,28 +88,51 @@ def _both_ways(texts: pl.Series, zone: str | None) -> tuple[Floats, Floats]:
 
 
 def _of_shape(texts: pl.Series, shape: re.Match[str], zone: str | None) -> Floats:
-    """The texts that have one ISO shape, which polars reads many times as fast as the others."""
-    mark, seconds, offset = shape.groups("")
-    form = "%Y-%m-%d" + (mark and f"{mark}%H:%M") + (seconds and ":%S") + "%.f" * ("." in seconds)
-    moments = texts.str.to_datetime(form + offset, time_unit="us", strict=False, cache=False)
-    wall = np.where(_shaped_like(texts, shape[0]), moments.to_physical().to_numpy() / 1e6, np.nan)
-    wall[wall < YEAR_1] = np.nan
-    if not (offset and zone):
+    """The texts that have one ISO shape, which is many times as quick to read as the others."""
+    alike = (texts.str.len_bytes() == len(shape[0])).to_numpy()
+    letters = bytes_of(texts if alike.all() else texts.filter(alike)).reshape(-1, len(shape[0]))
+    slabs = (letters[start : start + SLAB] for start in range(0, len(letters), SLAB))
+    wall = np.full(len(texts), np.nan)
+    wall[alike] = np.concatenate([_from_digits(each, shape) for each in slabs])
+    if not ((offset := shape["offset"]) and zone):
         return wall
     ahead = 0 if offset == "Z" else 3600 * int(offset[:3]) + 60 * int(offset[0] + offset[4:])
     return pl.select(_in_zone(pl.lit(wall - ahead), zone)).to_series().to_numpy()
 
 
-def _shaped_like(texts: pl.Series, model: str) -> NDArray[np.bool_]:
-    """polars also takes 24-01-31 and 10:5:60, and whether it is asked hangs on another's cell."""
-    alike = (texts.str.len_bytes() == len(model)).to_numpy(writable=True)
-    letters = np.frombuffer(texts.filter(alike).str.join().item().encode(), np.uint8)
-    least, most = (re.sub("[0-9]", digit, model) for digit in "09")
+def _from_digits(letters: NDArray[np.uint8], shape: re.Match[str]) -> Floats:
+    """polars would also take 24-01-31 and 10:5:60, and whether it is asked hangs on another's cell.
+
+    `letters` is (texts, places). Those with another offset than the shape's are left out too.
+    """
+    offset = shape["offset"] or ""
+    model = shape[0].removesuffix(offset)
+    least, most = (re.sub("[0-9]", digit, model) + offset for digit in "09")
     lo, hi = (np.frombuffer(each.encode(), np.uint8) for each in (least, most.replace(":9", ":5")))
-    count = len(letters) // len(model)
-    if not (fits := letters - np.tile(lo, count) <= np.tile(hi - lo, count)).all():
-        alike[alike] = fits.reshape(count, -1).all(axis=1)
-    return alike
+    digits = np.subtract(letters.T, lo[:, None], order="C")
+    fits = (digits <= (hi - lo)[:, None]).all(axis=0)
+
+    zero: NDArray[Any] = np.zeros((), np.int32)
+
+    def number(name: str) -> Ints:
+        return reduce(lambda high, low: 10 * high + low, digits[slice(*shape.span(name))], zero)
+
+    year, month, day, hour = map(number, ("year", "month", "day", "hour"))
+    months, starts = 12 * year + month - 1, _month_starts()
+    days = starts.take(months, mode="clip") + day - 1
+    fits &= (year > 0) & (month > 0) & (month <= 12) & (day > 0) & (hour < 24)
+    fits &= days < starts.take(months + 1, mode="clip")
+    seconds = days * float(DAY) + (60 * (60 * hour + number("minute")) + number("seconds"))
+    if fraction := shape["fraction"]:
+        ticks = seconds.astype(np.int64) * 10**6 + number("fraction") * 10 ** (6 - len(fraction))
+        seconds = ticks / 1e6
+    return np.where(fits, seconds, np.nan)
+
+
+@cache
+def _month_starts() -> Ints:
+    """In days since 1970, from January of the year 0."""
+    return np.arange("0000-01", "10000-02", dtype="M8[M]").astype("M8[D]").astype(np.int32)
 
 
 def _in_zone(utc: pl.Expr, zone: str) -> pl.Expr:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from dpcli.tables.cells import Markers, tidy_all
+from dpcli.tables.cells import Markers, bytes_of, tidy_all
 from dpcli.tables.index import ABSENT, Codes, Labels
 from dpcli.tables.part import MOST_EXACT_FLOAT, Batch, Part
 
@@ -61,11 +61,17 @@ class Ids(Labels):
 def id_texts(part: Part, batch: Batch, position: int, markers: Markers, decimal: str) -> pl.Series:
     """A batch's ids in their one spelling, and null where missing."""
     cells = batch.columns[position]
-    if not markers.declared and cells.str.contains("^[0-9]+$").all():  # the quick way
+    if position in part.spelled or (not markers.declared and _are_digits(cells)):
         return cells
     ids = Ids(markers, decimal)
     codes = ids.read(part, batch, position)
     return ids.texts.gather(codes).set(pl.Series(codes == ABSENT), None)
+
+
+def _are_digits(texts: pl.Series) -> bool:
+    """Such ids are spelled already, and are told far sooner than by a pattern."""
+    letters = bytes_of(texts)
+    return bool(texts.str.len_bytes().min()) and bool((letters - ord("0") < 10).all())
 
 
 def spelled_ids(ids: Sequence[str], decimal: str = ".") -> list[str]:
@@ -74,6 +80,8 @@ def spelled_ids(ids: Sequence[str], decimal: str = ".") -> list[str]:
 
 
 def spelled(texts: pl.Series, decimal: str) -> pl.Series:
+    if _are_digits(texts):
+        return texts
     if (floats := texts.str.contains(r"^[0-9]+\.0$")).any():  # the commonest case, the quick way
         texts = texts.str.strip_suffix(".0").zip_with(floats, texts)
     if not len(odd := (~texts.str.contains(PLAIN)).arg_true()):

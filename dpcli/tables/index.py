@@ -5,18 +5,19 @@ on them. They let numpy do the grouping, in memory that follows the users and no
 """
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dpcli.tables.cells import tidy_all
+from dpcli.tables.cells import filled, tidy_all
 
 Codes = NDArray[np.int64]
 ABSENT = -1
 SLAB = 2**16  # items at a time: more leave the cache, and fewer wait longer for Python's lock
+RUN_SAMPLE = 256
 SLOTS_PER_KEY = 4  # at least; keeps most look-ups to one probe
 SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
@@ -64,13 +65,17 @@ class Index:
         unknown = np.flatnonzero(codes == ABSENT)
         if not len(unknown):
             return codes, unknown
-        firsts = unknown[pl.Series(keys[unknown]).arg_unique().to_numpy()]
+        firsts = unknown[self._firsts(keys[unknown])]
         start, self.count = self.count, self.count + len(firsts)
         self._keys = grown(self._keys, self.count)
         self._keys[start : self.count] = keys[firsts]
         self._enter(start)
         codes[unknown] = self.find(keys[unknown])
         return codes, firsts
+
+    def _firsts(self, keys: NDArray[np.uint64]) -> NDArray[Any]:
+        """The place of one of each of these new keys."""
+        return pl.Series(keys).arg_unique().to_numpy()
 
     def _enter(self, start: int) -> None:
         """Make the keys from this code on findable."""
@@ -104,8 +109,23 @@ class DenseIndex(Index):
         self._slots = grown(self._slots, int(keys.max()) + 1)
         return np.subtract(self._slots.take(keys.view(np.int64)), 1, dtype=np.int64)
 
+    def _firsts(self, keys: NDArray[np.uint64]) -> NDArray[Any]:
+        slots, places = keys.view(np.int64), np.arange(len(keys), dtype=np.int32)
+        self._slots[slots] = places  # one of each key's wins, until `_enter` gives it its code
+        return np.flatnonzero(self._slots.take(slots) == places)
+
     def _enter(self, start: int) -> None:
         self._slots[self._keys[start : self.count]] = np.arange(start, self.count) + 1
+
+
+def by_runs(look_up: Callable[[pl.Series], Codes], texts: pl.Series) -> Codes:
+    """Many tables keep a user's rows together. Then only the first of each run is looked up."""
+    texts = filled(texts).rechunk()
+    head = texts[:RUN_SAMPLE]
+    if len(head) < RUN_SAMPLE or (head[1:] == head[:-1]).sum() < RUN_SAMPLE / 2:
+        return look_up(texts)
+    starts = np.flatnonzero(np.append(True, (texts[1:] != texts[:-1]).to_numpy()))
+    return look_up(texts.gather(starts)).repeat(np.diff(starts, append=len(texts)))
 
 
 class Labels:
@@ -120,15 +140,21 @@ class Labels:
         self._all_tidy = True
 
     def add(self, texts: pl.Series) -> Codes:
+        return by_runs(self._add, texts)
+
+    def _add(self, texts: pl.Series) -> Codes:
         start = len(self.texts)
-        codes = self._codes(texts.fill_null("") if texts.has_nulls() else texts, adding=True)
+        codes = self._codes(texts, adding=True)
         if len(self.texts) > start:
             self._give_meaning(start)
         return codes if self._all_tidy else self._meaning.take(codes)
 
     def find(self, texts: pl.Series) -> Codes:
         """The codes of texts that were added tidy, and ABSENT for all others."""
-        codes = self._codes(texts.fill_null(""), adding=False)
+        return by_runs(self._find, texts)
+
+    def _find(self, texts: pl.Series) -> Codes:
+        codes = self._codes(texts, adding=False)
         if len(unknown := np.flatnonzero(codes == ABSENT)):
             codes[unknown] = self._codes(self._tidy(texts.gather(unknown)), adding=False)
         return codes

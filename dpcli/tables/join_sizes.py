@@ -16,6 +16,7 @@ from dpcli.core.errors import UsageError
 from dpcli.expressions.record import Expression
 from dpcli.expressions.relations import Filter, Grouped, Join, Node, Numbered, Scan, names_in
 from dpcli.tables.database import Database
+from dpcli.tables.matching import are_distinct
 from dpcli.tables.relational import rows_of, unprefixed
 
 # A join is refused if it may pass both: so many rows, and so many times those of its tables.
@@ -89,9 +90,7 @@ class JoinSizes:
                 return self._matches(node, keys) <= 1
             case Scan(table):
                 named = (str(unprefixed(each).value) for each in keys if each.operator == "id")
-                return any(
-                    self._database.ids(table, name)["key"].is_unique().all() for name in named
-                )
+                return any(are_distinct(self._database.ids(table, name)["key"]) for name in named)
             case Numbered(source, number):
                 return number in keys or self._is_unique(source, keys)
             case Filter(source):
@@ -101,7 +100,10 @@ class JoinSizes:
         left = tuple(each for each in keys if not names_in(each) & node.right_names)
         return any(
             own and self._is_unique(_sources(node)[at], own) and self._is_single(node, 1 - at)
-            for at, own in enumerate((left, right))
+            for at, own in (
+                (1, right),
+                (0, left),
+            )  # a child follows its parent, with a finer key
         )
 
     def _usual_matches(self, node: Node, keys: tuple[Expression, ...]) -> float:

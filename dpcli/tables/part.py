@@ -52,6 +52,7 @@ class Part(ABC):
     counted_in = "line"
     first_cell = 0  # the position at which `batches` gives each row's own first cell
     times: Collection[int] = ()  # typed dates, which may be `numeric` and come as seconds
+    spelled: Collection[int] = ()  # ids that come in their one spelling
     skips_totals, refuses_totals = False, True
 
     @abstractmethod

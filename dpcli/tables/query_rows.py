@@ -1,6 +1,7 @@
 """A query's rows as the one table that its statistics read, and its results as plain values."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,7 @@ from dpcli.expressions.record import Expression
 from dpcli.expressions.relations import Measure, Node
 from dpcli.tables.database import Database
 from dpcli.tables.operators import TYPES
-from dpcli.tables.relational import Rows, name_of, rows_of
+from dpcli.tables.relational import Rows, chunks_of, name_of, rows_of
 
 USER, SITE, GROUP = "user", "site", "group"
 Key = tuple[Any, ...]
@@ -46,8 +47,7 @@ class QueryRows:
         wanted = dict(zip(self._keys, keys, strict=True)) | ({USER: owner} if owner else {})
         for name, measure in measures.items():
             wanted |= dict(zip(operand_names(name, measure), measure.operands, strict=True))
-        found = rows_of(node, wanted.values(), database).values(*wanted.values())
-        self.frame = pl.DataFrame(dict(zip(wanted, found, strict=True)))
+        self.frame = rows_of(node, wanted.values(), database).table(wanted)
         # -0.0 and 0.0 are one group, whose sign would be that of one user's row.
         floats = (each for each in self._keys if self.frame[each].dtype == pl.Float64)
         self.frame = self.frame.with_columns(pl.col(each).replace(-0.0, 0.0) for each in floats)
@@ -67,29 +67,40 @@ class QueryRows:
 
     def met_groups(self) -> pl.DataFrame:
         """In the order of their keys, so that no other group changes which of two comes first."""
-        return self._kept().select(self._keys).unique().sort(self._keys, nulls_last=True)
+        return self._met[0]
+
+    @cached_property
+    def _met(self) -> tuple[pl.DataFrame, pl.Series]:
+        """With each row's place among them."""
+        rows = self.frame.lazy()
+        kept = rows.filter("kept") if "kept" in self.frame.columns else rows
+        met = kept.select(self._keys).unique().sort(self._keys, nulls_last=True).collect()
+        return met, _places(self.frame, met)
 
     def table(self, groups: Sequence[Key] | pl.DataFrame) -> pl.DataFrame:
         """With each row's place among the groups, which is blank if it is in none."""
-        frame, place = self.frame, pl.lit(0)
+        frame, place = self.frame, pl.repeat(0, self.frame.height)
         if self._keys:
-            schema = frame.select(self._keys).schema
-            listed = (
-                pl.DataFrame(groups, schema, orient="row")
-                if isinstance(groups, Sequence)
-                else groups
-            )
-            numbered = listed.with_row_index(GROUP)
-            frame = frame.join(
-                numbered, self._keys, "left", nulls_equal=True, maintain_order="left"
-            )
-            place = pl.col(GROUP)
+            met, places = self._met
+            if isinstance(groups, Sequence):
+                groups = pl.DataFrame(groups, met.schema, orient="row")
+            place = pl.lit(_places(met, groups).gather(places))
         if "kept" in frame.columns:
-            place = pl.when("kept").then(place)
-        return frame.with_columns(place.alias(GROUP)).drop(*self._keys, "kept", strict=False)
+            place = pl.when(frame["kept"]).then(place)
+        places = _cut_like(frame, pl.select(place.alias(GROUP)).to_series())
+        return frame.with_columns(places).drop(*self._keys, "kept", strict=False)
 
-    def _kept(self) -> pl.DataFrame:
-        return self.frame.filter("kept") if "kept" in self.frame.columns else self.frame
+
+def _cut_like(frame: pl.DataFrame, column: pl.Series) -> pl.Series:
+    """Beside a column in other chunks, polars would copy the whole frame."""
+    whole = column.rechunk()
+    return pl.concat([whole[rows] for rows in chunks_of(frame)])
+
+
+def _places(rows: pl.DataFrame, groups: pl.DataFrame) -> pl.Series:
+    numbered, keys = groups.lazy().with_row_index(GROUP), groups.columns
+    found = rows.lazy().join(numbered, keys, "left", nulls_equal=True, maintain_order="left")
+    return found.select(GROUP).collect()[GROUP]
 
 
 def operand_names(name: str, measure: Measure) -> list[str]:

@@ -4,7 +4,8 @@ Rows keep their order and sums are taken in order of size, so that what one user
 does not hang on anybody else's, even in the last bit.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import polars as pl
@@ -22,7 +23,8 @@ from dpcli.expressions.relations import (
     names_in,
 )
 from dpcli.tables.computed import operated
-from dpcli.tables.database import Database
+from dpcli.tables.database import LINKED, Database
+from dpcli.tables.matching import Sieve
 from dpcli.tables.operators import TYPES
 
 ROW = "(row)"
@@ -59,6 +61,12 @@ class Rows:
         found, height = [*map(computed, expressions)], self.frame.height
         return [each if len(each) == height else each.new_from_index(0, height) for each in found]
 
+    def table(self, wanted: Mapping[str, Expression]) -> pl.DataFrame:
+        """A chunk at a time, so that no step on the way is kept for all rows."""
+        parts = (self.but(self.frame[rows]) for rows in chunks_of(self.frame))
+        found = (zip(wanted, each.values(*wanted.values()), strict=True) for each in parts)
+        return pl.concat(pl.DataFrame(dict(each)) for each in found)
+
     def passing(self, tests: Sequence[Expression]) -> "Rows":
         return self.but(self.frame.filter(*self.values(*tests))) if tests else self
 
@@ -73,6 +81,11 @@ class Rows:
         return self.frame.with_columns(
             map(pl.Series.alias, self.values(*expressions), names)
         ), names
+
+
+def chunks_of(frame: pl.DataFrame) -> list[slice]:
+    ends = accumulate(frame.to_series().chunk_lengths(), initial=0)
+    return [slice(*each) for each in pairwise(ends)]
 
 
 def name_of(leaf: Expression) -> str:
@@ -91,12 +104,14 @@ def leaves(expressions: Iterable[Expression]) -> Iterator[Expression]:
         yield from [each] if _is_leaf(each) else leaves(each.operands)
 
 
-def rows_of(node: Node, wanted: Iterable[Expression], database: Database) -> Rows:
+def rows_of(
+    node: Node, wanted: Iterable[Expression], database: Database, sieve: Sieve | None = None
+) -> Rows:
     """With the leaves of `wanted`. One more column keeps the number of rows where there is none."""
     needed = list(dict.fromkeys(leaves(wanted)))
     match node:
         case Scan():
-            frame = _scanned(node, needed, database)
+            frame = _scanned(node, needed, database, sieve)
         case Filter(source, tests):
             frame = rows_of(source, [*needed, *tests], database).passing(tests).frame
         case Numbered(source, number):
@@ -118,9 +133,11 @@ def unprefixed(expression: Expression) -> Expression:
     return structs.replace(expression, operands=tuple(map(unprefixed, expression.operands)))
 
 
-def _scanned(node: Scan, needed: Sequence[Expression], database: Database) -> pl.DataFrame:
+def _scanned(
+    node: Scan, needed: Sequence[Expression], database: Database, sieve: Sieve | None
+) -> pl.DataFrame:
     wanted = [*map(unprefixed, needed), Expression("constant", value=True, type=Type.TRUTH)]
-    found = database.rows(node.table, wanted, [*map(unprefixed, node.tests)])
+    found = database.rows(node.table, wanted, [*map(unprefixed, node.tests)], sieve)
     return pl.DataFrame(dict(zip([*map(name_of, needed), ROW], found, strict=True)))
 
 
@@ -128,13 +145,14 @@ def _joined(node: Join, needed: Sequence[Expression], database: Database) -> pl.
     every = [*needed, *leaves(node.tests)]
     on_right = [each for each in every if names_in(each) <= node.right_names]
     on_left = [each for each in every if each not in on_right]
-    sides = []
-    for side, own, keys in zip(
-        (node.left, node.right), (on_left, on_right), zip(*node.pairs, strict=True), strict=True
-    ):
-        frame, names = rows_of(side, [*own, *keys], database).beside(keys, "key")
-        sides.append(frame.select(*dict.fromkeys(map(name_of, own)), *names))
-    left, right = sides
+    left_keys, right_keys = zip(*node.pairs, strict=True)
+    # The side that is read first sieves the other, so a whole table goes last.
+    if isinstance(node.left, Scan) and not (node.left.tests or node.outer):
+        right, names = _side(node.right, on_right, right_keys, database)
+        left, _ = _side(node.left, on_left, left_keys, database, right[names])
+    else:
+        left, names = _side(node.left, on_left, left_keys, database)
+        right, _ = _side(node.right, on_right, right_keys, database, left[names])
     if not (node.outer and node.tests):
         both = left.join(
             right, names, "left" if node.outer else "inner", maintain_order="left_right"
@@ -152,6 +170,22 @@ def _joined(node: Join, needed: Sequence[Expression], database: Database) -> pl.
         "left",
         maintain_order="left_right",
     )
+
+
+def _side(
+    node: Node,
+    own: Sequence[Expression],
+    keys: Sequence[Expression],
+    database: Database,
+    others: pl.DataFrame | None = None,
+) -> tuple[pl.DataFrame, list[str]]:
+    """With its keys, and their names. `others` has those of the other side."""
+    ids = [at for at, key in enumerate(keys) if key.operator == "id" and unprefixed(key) != LINKED]
+    sieve = None
+    if others is not None and ids and isinstance(node, Scan):
+        sieve = Sieve([unprefixed(keys[at]) for at in ids], others[:, ids].get_columns())
+    frame, names = rows_of(node, [*own, *keys], database, sieve).beside(keys, "key")
+    return frame.select(*dict.fromkeys(map(name_of, own)), *names), names
 
 
 def _grouped(node: Grouped, database: Database) -> pl.DataFrame:

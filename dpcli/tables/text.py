@@ -16,6 +16,7 @@ from dpcli.tables.limits import LINE_LIMIT, MAX_LINE_BYTES
 NOT_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 WINDOWS = "windows-1252"
 LF, CR = 10, 13
+STEP = 2**18  # so many bytes stay in the processor's cache
 BLANK = b' \t\r\n,;|"'  # all that a row of empty cells holds
 HOLE = bytes(512)  # a disk's sector, as a crash or an unfinished download leaves it
 EXPORT = "not a table that dpcli reads. Export it as CSV or Parquet."
@@ -43,9 +44,8 @@ class Block(NamedTuple):
 
 def count_byte(data: bytes, byte: int) -> int:
     """Like `bytes.count`, four times as fast."""
-    letters, step = np.frombuffer(data, np.uint8), 2**18  # a step stays in the processor's cache
-    starts = range(0, len(data), step)
-    return sum(int(np.count_nonzero(letters[at : at + step] == byte)) for at in starts)
+    letters, starts = np.frombuffer(data, np.uint8), range(0, len(data), STEP)
+    return sum(int(np.count_nonzero(letters[at : at + STEP] == byte)) for at in starts)
 
 
 def read_blocks(stored: Stored, declared: str | None, size: int) -> Iterator[Block]:

@@ -16,7 +16,7 @@ from dpcli.tables.dialect import FIGURE, NO_SEPARATOR, SAMPLE_RECORDS, sniff
 from dpcli.tables.limits import MAX_LINE_BYTES
 from dpcli.tables.part import SMALL_BATCH_DIVISOR, Batch, Part
 from dpcli.tables.records import OpenQuoteError, Record, split_records
-from dpcli.tables.regular import count_separators, has_even_rows
+from dpcli.tables.regular import Grid
 from dpcli.tables.text import Block, read_blocks, skip_last_lines, skip_lines
 
 HEAD_BYTES = 2**16
@@ -102,21 +102,27 @@ class TextPart(Part):
         if data.endswith((b"\n\n", b"\n\r\n")) and not (blanks and fields == 1):
             data = data.rstrip(b"\r\n") + b"\n"
             rows = data.count(b"\n")
-        separator = ord(self._dialect.separator)
-        if count_separators(data, separator) != rows * (fields - 1):
+        grid = Grid(data, ord(self._dialect.separator))
+        if not grid.has_separators(rows * (fields - 1)):
             return None
         unnamed = range(len(self.names), fields)
-        typed = self._parse_typed(data, {*wanted, *unnamed, fields - 1}, numeric)
-        columns = typed or self._parse(data, range(fields), ())
-        if columns is None or len(last := columns[fields - 1]) != rows:
+        typed = self._parse_typed(data, {*wanted, *unnamed}, numeric)
+        columns = typed or self._parse(data, {0, *wanted, *unnamed}, ())
+        if columns is None or any(len(each) != rows for each in columns.values()):
             return None
         # With no cell lacking at the end no row is short, and then the count leaves none long.
-        if last.has_nulls() and not has_even_rows(data, separator, fields):
+        ends_filled = fields - 1 in columns and not columns[fields - 1].has_nulls()
+        if not (ends_filled or grid.has_even_rows(fields)):
             return None
         if any(columns[position].str.len_bytes().max() for position in unnamed):
             return None
-        batch = Batch(columns, range(block.first_line, block.first_line + rows), block.share)
-        return batch if typed else _without_filler(batch, self.names, blanks)
+        lines = range(block.first_line, block.first_line + rows)
+        if typed or not _may_start_filler(columns[0], self.names[0]):
+            return Batch(columns, lines, block.share)
+        every = columns if len(columns) == fields else self._parse(data, range(fields), ())
+        if every is None:
+            return None
+        return _without_filler(Batch(every, lines, block.share), self.names, blanks)
 
     def _parse_typed(
         self, data: bytes, wanted: Collection[int], numeric: Collection[int]
@@ -214,6 +220,10 @@ class TextPart(Part):
             f"{self.name}, line {line}: a quote opens a cell and is not closed at its end. "
             "Close it or remove it."
         )
+
+
+def _may_start_filler(cells: pl.Series, name: str) -> bool:
+    return trim_all(cells).is_in(["", *_letter_cases(name)]).any()
 
 
 def _without_filler(batch: Batch, names: Sequence[str], blanks: bool) -> Batch:
