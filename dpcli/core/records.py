@@ -82,10 +82,9 @@ class InMemory(Records):
     @property
     def shape(self) -> tuple[int, int]:
         data = self._data
-        if isinstance(data, Entries):
+        if isinstance(data, Entries | Cells):  # cells are taken without their columns
             return len(data.unit), 1
-        records = data.values if isinstance(data, Rows) else getattr(data, "sums", data)
-        return records.shape
+        return (data.values if isinstance(data, Rows) else data).shape
 
     @property
     def units(self) -> int:

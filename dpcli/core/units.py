@@ -39,14 +39,31 @@ class Cells:
     unit: Ints
     key: Ints  # the group times `bins`, plus the bin
     rows: Ints
-    sums: Floats  # (cells, columns)
+    stored: Floats  # the sums, as (cells, columns) unless there are `places`
     shape: tuple[int, int]  # units, and groups times bins
     bins: int = 1
     # Where keys were not declared, the groups that occur, sorted. As private as any value.
     names: Sequence[tuple[str, ...]] = ()
+    # Where each cell's sums are stored. A query reads few columns, so the others are never copied.
+    places: Ints | None = None
+
+    @property
+    def columns(self) -> int:
+        return int(self.stored.shape[1])
+
+    def column(self, column: int) -> Floats:
+        return self.stored[:, column] if self.places is None else self.stored[self.places, column]
+
+    @property
+    def sums(self) -> Floats:
+        return self.stored if self.places is None else self.stored.take(self.places, axis=0)
+
+    def with_sums(self, sums: Floats) -> "Cells":
+        return replace(self, stored=sums, places=None)
 
     def take(self, places: Ints, **changes: Any) -> "Cells":
-        kept = {name: getattr(self, name)[places] for name in ("unit", "key", "rows", "sums")}
+        kept = {name: getattr(self, name)[places] for name in ("unit", "key", "rows")}
+        kept["places"] = places if self.places is None else self.places[places]
         return replace(self, **kept | changes)
 
 

@@ -62,14 +62,16 @@ def discrete_gaussian(entropy: Entropy, sigma: int, size: int) -> Ints:
     return _collect(attempt, size)
 
 
-def permute_and_flip(entropy: Entropy, shortfalls: Ints, scale: int) -> int:
-    """A position, chosen uniformly among those whose exp(−shortfall/scale) coin comes up heads.
+def permute_and_flip(entropy: Entropy, shortfalls: Ints, scale: int) -> Ints:
+    """For each row a position, uniform among those whose exp(−shortfall/scale) coin is heads.
 
     The best position has shortfall 0, so there always is one. This has the law of McKenna and
     Sheldon's (2020) permute-and-flip, which takes the first head in a random order.
     """
-    heads = np.flatnonzero(exp_coins(entropy, shortfalls, scale))
-    return int(heads[entropy.below(heads.size, 1)[0]])
+    coins = exp_coins(entropy, shortfalls.ravel(), scale).reshape(shortfalls.shape)
+    return np.array(
+        [heads[entropy.below(heads.size, 1)[0]] for heads in map(np.flatnonzero, coins)]
+    )
 
 
 def _fraction_coin(entropy: Entropy, numerators: Ints, denominator: int) -> Coin:

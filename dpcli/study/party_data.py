@@ -257,9 +257,9 @@ def _cells_of_one(rows: Cells, summed: bool) -> Cells:
     if not summed:
         return cells
     keys, places, counts = np.unique(rows.key, return_inverse=True, return_counts=True)
-    sums = np.zeros((len(keys), rows.sums.shape[1]))
+    sums = np.zeros((len(keys), rows.columns))
     np.add.at(sums, places, rows.sums)
-    return replace(cells, unit=0 * keys, key=keys, rows=counts, sums=sums)
+    return replace(cells, unit=0 * keys, key=keys, rows=counts).with_sums(sums)
 
 
 def _shared(table: Table, party: str, study: Study) -> list[str]:

@@ -100,6 +100,6 @@ def first_head_law(shortfalls, scale):
 
 def test_permute_and_flip_has_the_published_law_and_no_other_scale():
     entropy, shortfalls = Entropy(5), np.array([15, 0, 8, 20])
-    counts = np.bincount([permute_and_flip(entropy, shortfalls, 10) for _ in range(2500)])
+    counts = np.bincount(permute_and_flip(entropy, np.tile(shortfalls, (2500, 1)), 10))
     assert counts_fit(counts, first_head_law(shortfalls, 10))
     assert not any(counts_fit(counts, first_head_law(shortfalls, 10 * factor)) for factor in OFF)

@@ -55,7 +55,7 @@ class ExactQuantiles(ExactMoments):
             pairs = data.unit.astype(np.int64) * groups + data.key
             _, pair_of_row, rows = np.unique(pairs, return_inverse=True, return_counts=True)
             sharing = rows[pair_of_row]
-        return np.column_stack([data.key, data.sums[:, self.column], sharing]), groups
+        return np.column_stack([data.key, data.column(self.column), sharing]), groups
 
 
 def _weights(rows: Floats) -> Floats:

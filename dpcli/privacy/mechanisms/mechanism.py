@@ -126,8 +126,11 @@ class WorstCase(NamedTuple):
     effort: float = 1  # multiplies the share of trials
 
 
-def select(entropy: Entropy, scores: Ints, sensitivity: int, alpha: Fraction) -> int:
-    """The place of a high score. α-private, if one unit moves no score by over `sensitivity`."""
-    shortfalls = np.minimum(scores.max() - scores, HOPELESS).astype(np.int64)
+def select(entropy: Entropy, scores: Ints, sensitivity: int, alpha: Fraction) -> Ints:
+    """The place of a high score in each row.
+
+    A row's choice is α-private, if one unit moves none of its scores by over `sensitivity`.
+    """
+    shortfalls = np.minimum(scores.max(axis=1, keepdims=True) - scores, HOPELESS).astype(np.int64)
     # Twice the sensitivity: one score may rise while the best of the others falls.
     return permute_and_flip(entropy, shortfalls, laplace_scale(alpha, 2 * sensitivity))

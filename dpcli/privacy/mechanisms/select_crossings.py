@@ -13,7 +13,7 @@ from dpcli.core.units import Cells, Entries, Floats, Ints, Rows, UnitData
 from dpcli.privacy.calibration import laplace_scale
 from dpcli.privacy.clipping import LARGEST_NUMBER, in_order
 from dpcli.privacy.entropy import Entropy
-from dpcli.privacy.mechanisms.mechanism import FAR, Mechanism, WorstCase, select
+from dpcli.privacy.mechanisms.mechanism import DRAWS_AT_ONCE, FAR, Mechanism, WorstCase, select
 from dpcli.privacy.steps.step import WIDEST, Numbers
 
 # Grid steps from 0 to 1, and the scale at which the grid is coarsened. With these limits the
@@ -97,15 +97,17 @@ class SelectCrossings(Mechanism, frozen=True):
 
     def finish(self, totals: Ints, entropy: Entropy) -> Ints:
         handicaps = (np.array(self.handicaps or 0.0) * self.scale).astype(np.int64)
-        chosen = [
-            select(entropy, -self._trails(path) - handicaps, self.sensitivity, self.budget.alpha)
-            for path in totals.reshape(-1, self.edges)
-        ]
-        return np.reshape(chosen, (len(totals), self.paths))
+        paths, step = totals.reshape(-1, self.edges), max(DRAWS_AT_ONCE // self.edges, 1)
+        scores = (
+            -self._trails(paths[at : at + step]) - handicaps for at in range(0, len(paths), step)
+        )
+        chosen = [select(entropy, each, self.sensitivity, self.budget.alpha) for each in scores]
+        return np.concatenate(chosen).reshape(len(totals), self.paths)
 
-    def _trails(self, path: Ints) -> Ints:
-        above = path - int(np.clip(self.level * self.grid, -HIGHEST_LEVEL, HIGHEST_LEVEL))
-        return np.maximum(np.maximum(np.append(0, above), np.append(-above, 0)), 0)
+    def _trails(self, paths: Ints) -> Ints:
+        above = paths - int(np.clip(self.level * self.grid, -HIGHEST_LEVEL, HIGHEST_LEVEL))
+        padded = np.pad(above, ((0, 0), (1, 1)))
+        return np.maximum(np.maximum(padded[:, :-1], -padded[:, 1:]), 0)
 
     def check(self, local: bool) -> None:
         fits = min(self.paths, self.edges) >= 1 and self.paths * self.edges <= WIDEST
@@ -154,8 +156,8 @@ class SelectCrossings(Mechanism, frozen=True):
             )
 
     def evidence(self, sent: Ints, first: Ints, second: Ints) -> Floats:
-        pairs = zip(*(each[0].reshape(-1, self.edges) for each in (first, second)), strict=True)
-        gains = np.array([self._trails(one) - self._trails(other) for one, other in pairs])
+        one, other = (self._trails(each[0].reshape(-1, self.edges)) for each in (first, second))
+        gains = one - other
         return gains[np.arange(self.paths), sent].sum(axis=1) / self.scale
 
 

@@ -50,7 +50,7 @@ class SelectLargest(Mechanism, frozen=True):
         for party, scores in enumerate(np.abs(totals)):
             left = np.arange(self.width)
             for turn in range(self.count):
-                place = select(entropy, scores[left], self.sensitivity, alpha)
+                (place,) = select(entropy, scores[None, left], self.sensitivity, alpha)
                 chosen[party, turn], left = left[place], np.delete(left, place)
         return chosen
 

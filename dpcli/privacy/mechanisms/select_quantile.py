@@ -47,8 +47,8 @@ class SelectQuantile(Mechanism, frozen=True):
         return np.array([np.bincount(cells, each, self.cells) for each in counts])
 
     def finish(self, totals: Ints, entropy: Entropy) -> Ints:
-        scores = (-self._moves(counts) * SCORE_GRID for counts in totals)
-        return np.array([[select(entropy, each, SCORE_GRID, self.budget.alpha)] for each in scores])
+        scores = np.array([-self._moves(counts) * SCORE_GRID for counts in totals])
+        return select(entropy, scores, SCORE_GRID, self.budget.alpha)[:, None]
 
     def _moves(self, counts: Ints) -> Ints:
         up_to = np.cumsum(counts)

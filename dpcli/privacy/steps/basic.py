@@ -16,6 +16,8 @@ from dpcli.privacy.steps.totals import Vectors, unit_largest, unit_totals, value
 # Cells are numbered below this, so that a float holds the number exactly.
 MOST_CELLS = 2**52
 
+FEW_EDGES = 128  # a pass for each is quicker than a search, whose branches cannot be foreseen
+
 
 class Columns(Step, frozen=True):
     """The unit's mean in each of these columns, or at each of these keys."""
@@ -165,7 +167,12 @@ class Cell(Step, frozen=True):
     def apply(self, data: Floats, owners: Ints) -> Floats:
         if len(self.edges) == 1:
             return (data > self.edges[0]).astype(float)
-        return np.searchsorted(self.edges, data).astype(float)
+        if len(self.edges) > FEW_EDGES:
+            return np.searchsorted(self.edges, data).astype(float)
+        not_below = np.zeros(data.shape, np.uint8)
+        for edge in self.edges:
+            not_below += (data <= edge).view(np.uint8)
+        return (len(self.edges) - not_below).astype(float)
 
 
 class GridCell(Step, frozen=True):

@@ -44,7 +44,7 @@ class WithValue(Step, frozen=True):
     does = "leaves out its rows that lack a value"
 
     def apply(self, data: Cells, owners: Ints) -> Cells:
-        rows = data.rows - data.sums[:, data.sums.shape[1] // 2 + self.column].astype(np.int64)
+        rows = data.rows - data.column(data.columns // 2 + self.column).astype(np.int64)
         return replace(data, rows=rows).take(np.flatnonzero(rows > 0))
 
 
@@ -60,7 +60,7 @@ class Amounts(Step, frozen=True):
 
     def apply(self, data: Cells, owners: Ints) -> Entries:
         if self.of == "sums":
-            return Entries(data.unit, data.key, data.sums[:, self.column], data.shape)
+            return Entries(data.unit, data.key, data.column(self.column), data.shape)
         amounts = data.rows.astype(float) if self.of == "rows" else np.ones(len(data.key))
         return Entries(data.unit, data.key, amounts, data.shape)
 
@@ -114,7 +114,7 @@ class Clipped(Step, frozen=True):
 
     def apply(self, data: Cells, owners: Ints) -> Cells:
         rows = data.rows[:, None].astype(float)
-        return replace(data, sums=np.clip(data.sums, self.lo * rows, self.hi * rows))
+        return data.with_sums(np.clip(data.sums, self.lo * rows, self.hi * rows))
 
 
 class Halves(Step, frozen=True):
@@ -203,10 +203,8 @@ class Terms(Step, frozen=True):
     def _factors(self, data: Cells) -> tuple[list[Floats], Floats]:
         rows, factors, whole = data.rows.astype(float), [], np.ones(len(data.rows), bool)
         for column, centre, scale in zip(self.columns, self.centre, self.scale, strict=True):
-            held = (
-                rows - data.sums[:, data.sums.shape[1] // 2 + column] if self.own_blanks else rows
-            )
-            factors.append((data.sums[:, column] / np.maximum(held, 1) - centre) / scale)
+            held = rows - data.column(data.columns // 2 + column) if self.own_blanks else rows
+            factors.append((data.column(column) / np.maximum(held, 1) - centre) / scale)
             whole &= held > 0
         weights = whole * (rows if self.of == "rows" else 1.0)
         return [np.ones(len(rows)), *factors, 1 / np.maximum(rows, 1)], weights
@@ -260,5 +258,5 @@ def _in_pairs(data: Cells, first: Floats, second: Floats) -> Entries:
 
 
 def _weighted(data: Cells, of: str, column: int) -> tuple[Floats, Floats]:
-    rows, sums = data.rows.astype(float), data.sums[:, column]
+    rows, sums = data.rows.astype(float), data.column(column)
     return (rows, sums) if of == "rows" else (np.ones(len(rows)), sums / rows)

@@ -8,6 +8,7 @@ roots. These steps follow cells that are not summed.
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -41,7 +42,7 @@ class Distances(Step, frozen=True):
     does = "takes its values' distances from a public point"
 
     def apply(self, data: Cells, owners: Ints) -> Cells:
-        return replace(data, sums=np.abs(data.sums[:, self.column, None] - self.centre))
+        return data.with_sums(np.abs(data.column(self.column)[:, None] - self.centre))
 
 
 class Ranks(Step, frozen=True):
@@ -56,7 +57,7 @@ class Ranks(Step, frozen=True):
 
     def apply(self, data: Cells, owners: Ints) -> Entries:
         pairs, points = _Pairs(data, self.of), np.broadcast_to(self.points, data.shape[1])
-        ranks = pairs.ranks(data.sums[:, self.column] <= points[data.key], self.share)
+        ranks = pairs.ranks(data.column(self.column) <= points[data.key], self.share)
         return Entries(pairs.unit, pairs.group, ranks, data.shape)
 
 
@@ -72,12 +73,12 @@ class CappedRanks(Ranks, frozen=True):
 
     def apply(self, data: Cells, owners: Ints) -> Entries:
         pairs, points = _Pairs(data, self.of), np.broadcast_to(self.points, data.shape[1])
-        ranks = pairs.ranks(data.sums[:, self.column] <= points[data.key], self.share)
+        ranks = pairs.ranks(data.column(self.column) <= points[data.key], self.share)
         most = self.cap * pairs.parts(self.power)
         return Entries(pairs.unit, pairs.group, np.clip(ranks, -most, most), data.shape)
 
 
-class RankPaths(Step, frozen=True):
+class RankPaths(Step, frozen=True, dict=True):
     """The residual rank in each group at each of `count` edges, as a share of `cap`.
 
     `edges` holds one list for all groups, or one after another for each. A rank is clipped to its
@@ -111,13 +112,17 @@ class RankPaths(Step, frozen=True):
 
     def _cells(self, data: Cells) -> Ints:
         """How many of its group's edges lie below each row."""
-        lists = np.sort(np.reshape(self.edges, (-1, self.count)), axis=1)
-        own = np.broadcast_to(np.arange(len(lists)), data.shape[1])[data.key]
-        every = np.unique(lists)
-        below = np.searchsorted(every, data.sums[:, self.column])
-        # In whole numbers the lists can stand one after another, so one search serves them all.
-        in_turn = np.searchsorted(every, lists) + np.arange(len(lists))[:, None] * len(every)
+        every, in_turn = self._ranked_edges
+        own = np.broadcast_to(np.arange(len(in_turn)), data.shape[1])[data.key]
+        below = np.searchsorted(every, data.column(self.column))
         return np.searchsorted(in_turn.ravel(), own * len(every) + below) - own * self.count
+
+    @cached_property
+    def _ranked_edges(self) -> tuple[Floats, Ints]:
+        """In whole numbers the lists can stand one after another, so one search serves them all."""
+        lists = np.sort(np.reshape(self.edges, (-1, self.count)), axis=1)
+        every = np.unique(lists)
+        return every, np.searchsorted(every, lists) + np.arange(len(lists))[:, None] * len(every)
 
 
 class RankSize(Step, frozen=True):
@@ -143,7 +148,7 @@ class RankSize(Step, frozen=True):
         require(len(self.shares) <= MOST_SHARES, "a step has too many quantiles")
 
     def apply(self, data: Cells, owners: Ints) -> Floats:
-        pairs, values = _Pairs(data, self.of), data.sums[:, self.column]
+        pairs, values = _Pairs(data, self.of), data.column(self.column)
         sizes = np.zeros(data.shape[0])
         for share, point in zip(self.shares, self.points, strict=True):
             outward = np.sign(values - point) * (share - 0.5) >= 0
