@@ -49,6 +49,16 @@ class Reading:
     joined_users: pl.Series | None = None
     joined: Mapping[Expression, pl.Series] = field(default_factory=dict)
 
+    def check_encoding(self, part: Part, typed: Iterable[str]) -> None:
+        """Once the part is read. A guess that cannot spell a key would leave it without a row."""
+        if self.guesses_encoding and (encoding := part.encoding) == "windows-1252":
+            lost = (key for key in typed if key.encode(encoding, "ignore").decode(encoding) != key)
+            for text in lost:
+                raise FileError(
+                    f"{part.name} was read as {encoding}, which cannot hold {quoted(text)}.\n"
+                    "Name its encoding with --encoding, such as cp1250, cp1251 or gbk."
+                )
+
 
 def reads_of(expressions: Iterable[Expression]) -> list[Expression]:
     nodes = (node for each in expressions for node in each.walk())
@@ -73,14 +83,18 @@ class Inputs:
         self.filters: dict[Grouping, Keys] = {}
         self._users, self._joined_rows = Ids(reading.markers, self.mark), np.zeros(0, np.int64)
 
+    @property
+    def may_be_plain(self) -> bool:
+        """Between semicolons even 1.234 is in doubt."""
+        return self.mark == "." or all(each.type == Type.TIME for each in self.parsed)
+
     def settled(
         self,
         work: Callable[[Styles | None, Progress], Result],
         progress: Progress = lambda share: None,
     ) -> Result:
         """At once if its numbers and dates are plain, and otherwise after a survey."""
-        # Between semicolons even 1.234 is in doubt.
-        if self.mark == "." or all(each.type == Type.TIME for each in self.parsed):
+        if self.may_be_plain:
             with suppress(NotPlainError):
                 return work(None, progress)
         styles = self.styles(lambda share: progress(share / 2))
@@ -100,16 +114,6 @@ class Inputs:
             if each.operator != "any_time":
                 check_kind(part, at, found[at], styles[each], reading.kinds.get(str(each.value)))
         return styles
-
-    def check_encoding(self, typed: Iterable[str]) -> None:
-        """Once the part is read. A guess that cannot spell a key would leave it without a row."""
-        if self.reading.guesses_encoding and (encoding := self.part.encoding) == "windows-1252":
-            lost = (key for key in typed if key.encode(encoding, "ignore").decode(encoding) != key)
-            for text in lost:
-                raise FileError(
-                    f"{self.part.name} was read as {encoding}, which cannot hold {quoted(text)}.\n"
-                    "Name its encoding with --encoding, such as cp1250, cp1251 or gbk."
-                )
 
     def joined_rows(self, batch: Batch) -> Codes:
         """Each user is looked up once, as the run itself spells its id."""

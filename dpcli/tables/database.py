@@ -58,7 +58,9 @@ class Database:
             inputs = Inputs(part, [*(each for each in wanted if each != LINKED), *tests], reading)
             batches += inputs.settled(partial(_passing, inputs, wanted, tests, sieve))
             nodes = (node for each in tests for node in each.walk())
-            inputs.check_encoding(str(node.value) for node in nodes if node.operator == "constant")
+            reading.check_encoding(
+                part, (str(node.value) for node in nodes if node.operator == "constant")
+            )
         return [pl.concat(each) for each in zip(*batches, strict=True)]
 
     def _ids(self, name: str, column: str) -> pl.DataFrame:

@@ -20,6 +20,7 @@ SAMPLE_RECORDS = 200
 DETAIL_RECORDS = 40  # how far below a line of export details the header may stand
 # Loosely a number, a date or a time: only a hint that a line holds data.
 FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[-+\d.,:/ '\u00a0\u202feETZ]*[$€£¥%)]?")
+DIGITS = re.compile(r"\d+")
 SEPARATOR_LINE = re.compile(r'"?sep=([^"\w\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
 
 
@@ -127,9 +128,11 @@ def _may_replace(record: Record, first: Record) -> bool:
     Not if it could be a row that repeats one of the names: naming that column would then vouch
     for one user's cells as the header, and the rows above would be lost.
     """
+    if any(map(_is_value, record.cells)):
+        return False
     names = _names(first)
     shared = {*map(folded, record.cells)}.intersection(map(folded, names)) - {""}
-    return not any(map(_is_value, record.cells)) and not (shared and _fits(record, len(names)))
+    return not (shared and _fits(record, len(names)))
 
 
 def _is_title(pair: Sequence[Record]) -> bool:
@@ -193,14 +196,14 @@ def _looks_like_a_row(names: Sequence[str], rows: Sequence[Record]) -> bool:
         return True
     forms = [_form(name) for name in names]
     for row in rows[: max(1, 2_000 // len(names))]:
-        alike = [_form(cell) == form for form, cell in zip(forms, row.cells, strict=False) if form]
-        repeated_header = all(
+        alike = (_form(cell) == form for form, cell in zip(forms, row.cells, strict=False) if form)
+        repeated = (
             folded(cell) == folded(name) for name, cell in zip(names, row.cells, strict=False)
         )
-        if any(alike) and not repeated_header:
+        if any(alike) and not all(repeated):
             return True
     return False
 
 
 def _form(cell: str) -> str:
-    return "yes" if folded(cell) in BOOLEANS else re.sub(r"\d+", "0", tidy(cell))
+    return "yes" if (text := tidy(cell)).casefold() in BOOLEANS else DIGITS.sub("0", text)

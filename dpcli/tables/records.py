@@ -20,7 +20,7 @@ class Record(NamedTuple):
 
     @property
     def blank(self) -> bool:
-        return not any(cell.strip(PADDING) for cell in self.cells)
+        return not "".join(self.cells).strip(PADDING)
 
 
 class OpenQuoteError(Exception):

@@ -3,22 +3,26 @@
 import os
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from dpcli.core.errors import FileError
 from dpcli.core.progress import Progress
 from dpcli.core.request import AsKeys, Request
 from dpcli.expressions.formulas import Formulas
+from dpcli.tables.bundles import gathered
 from dpcli.tables.cells import tidy_all
 from dpcli.tables.computed import Computed, Inputs, Reading, Styles
 from dpcli.tables.index import Codes, Labels
 from dpcli.tables.kinds import check_still_text
-from dpcli.tables.part import Part
+from dpcli.tables.numbers import NotPlainError
+from dpcli.tables.part import Batch, Part
 from dpcli.tables.tally import Parsed, Tallies, Tally
 from dpcli.tables.totals import unit_batches
 
@@ -34,23 +38,35 @@ class Scan:
     passed_over: tuple[str, ...]  # the text columns that were left out of the default columns
 
     def run(self, part: Part, progress: Progress = lambda share: None) -> Tallies:
-        asked = (each for formulas in self.requests.values() for each in formulas.expressions())
-        inputs = Inputs(part, asked, self.reading)
-        return inputs.settled(partial(self._tally, inputs), progress)
+        inputs = self._inputs(part)
+        return inputs.settled(partial(self._tally, inputs, [part]), progress)
 
-    def _tally(self, inputs: Inputs, styles: Styles | None, progress: Progress) -> Tallies:
+    def run_together(self, parts: Sequence[Part]) -> Tallies | None:
+        """For a bundle. None if any file needs a survey or an error, which `run` gives it alone."""
+        with suppress(NotPlainError, FileError):
+            if (inputs := self._inputs(parts[0])).may_be_plain:
+                return self._tally(inputs, parts, None, lambda share: None)
+        return None
+
+    def _inputs(self, part: Part) -> Inputs:
+        asked = (each for formulas in self.requests.values() for each in formulas.expressions())
+        return Inputs(part, asked, self.reading)
+
+    def _tally(
+        self, inputs: Inputs, parts: Sequence[Part], styles: Styles | None, progress: Progress
+    ) -> Tallies:
         tallies = Tallies(list(self.requests), self.reading.markers, inputs.mark)
-        batches = read_ahead(self._parsed(inputs, styles, tallies))
+        batches = read_ahead(self._parsed(inputs, parts, styles, tallies))
         with closing(batches), ThreadPoolExecutor(os.cpu_count()) as threads:
             for share, parsed in batches:
                 list(threads.map(Tally.add, tallies.of.values(), parsed))
                 progress(share)
-        for formulas in self.requests.values():
-            inputs.check_encoding(formulas.texts())
+        for part, formulas in product(parts, self.requests.values()):
+            self.reading.check_encoding(part, formulas.texts())
         return tallies
 
     def _parsed(
-        self, inputs: Inputs, styles: Styles | None, tallies: Tallies
+        self, inputs: Inputs, parts: Sequence[Part], styles: Styles | None, tallies: Tallies
     ) -> Generator[tuple[float, list[Parsed]], None, None]:
         """Each batch for each request. Ids, keys and numbers are read once for all of them."""
         part, site = inputs.part, next(iter(self.requests)).site_column
@@ -66,10 +82,19 @@ class Scan:
         as_text = styles is not None or (takes_any_row and not blanks)
         numeric = set() if as_text else inputs.numeric - set(ids)
         roster, numbered = any(map(_shows_who_is_listed, self.requests)), cache(_Numbered)
-        rows = unit_batches(part, used | watched, ids, numeric, blanks=blanks, roster=roster)
-        with closing(read_ahead(rows)) as batches:
+
+        def checked() -> Generator[Batch, None, None]:
+            for each in parts:
+                rows = unit_batches(
+                    each, used | watched, ids, numeric, blanks=blanks, roster=roster
+                )
+                with closing(rows):
+                    for batch in rows:
+                        check_still_text(each, batch, watched)
+                        yield batch
+
+        with closing(read_ahead(gathered(checked()) if parts[1:] else checked())) as batches:
             for batch in batches:
-                check_still_text(part, batch, watched)
                 part.check_cells(batch, used)
                 listed, parsed = tallies.roll.add(part, batch, *ids), []
                 computed = Computed(inputs, batch, styles)

@@ -15,6 +15,7 @@ from dpcli.core.records import Units
 from dpcli.core.request import ReadOptions, Request
 from dpcli.expressions.formulas import formulas_of
 from dpcli.expressions.record import Expression, reads_times
+from dpcli.tables.bundles import bundles
 from dpcli.tables.cells import missing_markers
 from dpcli.tables.computed import Reading, reads_of
 from dpcli.tables.joined import with_joined
@@ -210,7 +211,7 @@ class Table:
         passed_over = tuple(each for each in self._candidates if self._told[each] == Kind.TEXT)
         scan = Scan(distinct, self.reading(asked, requests[0].time_zone), passed_over)
         self._progress = 0.0
-        with closing(self.each([scan.run] * len(self.parts))) as tallies:
+        with closing(self._tallies(scan)) as tallies:
             # Another machine's hash tables are of no use here, so all are merged into a new one.
             total = Tallies(requests, self.markers) if self.options.cluster else next(tallies)
             for each in tallies:
@@ -222,6 +223,17 @@ class Table:
                 "protect a user's rows at one site."
             )
         return cache(partial(self._finish, total))
+
+    def _tallies(self, scan: Scan) -> Generator[Tallies, None, None]:
+        if self.options.cluster is not None:
+            yield from self.each([scan.run] * len(self.parts))
+            return
+        for parts in bundles(self.parts):
+            if parts[1:] and (together := scan.run_together(parts)):
+                self._report(parts[-1], 0.0, 1.0, 1.0)
+                yield together
+            else:
+                yield from (scan.run(part, partial(self._report, part, 0.0, 1.0)) for part in parts)
 
     def _check_defaults(self) -> None:
         for witnesses, columns in self._witnesses(self._candidates):
