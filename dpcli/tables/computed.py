@@ -194,7 +194,9 @@ class Computed:
             return id_texts(inputs.part, self._batch, position, markers, inputs.mark)
         if node.operator == "label":
             texts = tidy_all(operands[0])
-            return texts.set(texts.is_in(markers.texts), None)
+            return (
+                texts.set(missing, None) if (missing := texts.is_in(markers.texts)).any() else texts
+            )
         if node.operator == "to_number" and operands[0].dtype == pl.String:
             return cast_numbers(operands[0], self._inputs.mark, bool(self._reading.decimal))
         return operated(node, operands, self._reading.zone)

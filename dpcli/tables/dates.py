@@ -4,7 +4,7 @@ A time is taken as written. If a zone is given, one that has an offset is conver
 """
 
 import re
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dpcli.core.bounds import DAY
 from dpcli.core.units import Floats, Ints
-from dpcli.tables.cells import PADDING, Markers, bytes_of, trim_all
+from dpcli.tables.cells import PADDING, Markers, bytes_of, filled, trim_all
 from dpcli.tables.numbers import Form, NotPlainError
 
 MONTHS = "january february march april may june july august september october november december"
@@ -36,7 +36,7 @@ ISO = re.compile(
     r"(?a)(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:[T ](?P<hour>\d\d):(?P<minute>\d\d)"
     r"(?::(?P<seconds>\d\d)(?:\.(?P<fraction>\d{1,6})\d*)?)?(?P<offset>Z|[-+][01]\d:[0-5]\d)?)?"
 )
-SLAB = 2**15  # so many texts stay in the processor's cache
+SLAB = 2**14  # so many texts stay in the processor's cache
 MOST_SHAPES, SHORTEST = 8, len("2024-01")
 LAST_SHORT_YEAR = 68  # as in POSIX, 31-Jan-68 is in 2068 and 31-Jan-69 in 1969
 YEAR_1, YEAR_10000 = -62_135_596_800, 253_402_300_800
@@ -65,21 +65,25 @@ def plain_seconds(texts: pl.Series, zone: str | None, markers: Markers | None) -
     one, other = _both_ways(texts, zone)
     if one is not other and not np.array_equal(one, other, equal_nan=True):
         raise NotPlainError
-    if markers and not trim_all(texts.filter(np.isnan(one))).is_in(markers.values).all():
+    rows = np.flatnonzero(np.isnan(one))
+    if markers and len(rows) and not trim_all(texts.gather(rows)).is_in(markers.values).all():
         raise NotPlainError
     return one
 
 
 def _both_ways(texts: pl.Series, zone: str | None) -> tuple[Floats, Floats]:
     """With the day first, and with the month first. Either way, a cell is read by itself alone."""
-    seconds = np.full(len(texts), np.nan)
-    rows = (texts.str.len_bytes() >= SHORTEST).arg_true().to_numpy()
+    seconds, sizes = np.full(len(texts), np.nan), filled(texts).str.len_bytes().to_numpy()
+    left = sizes >= SHORTEST
     for _ in range(MOST_SHAPES):
-        if not len(rows) or not (shape := ISO.fullmatch(texts[int(rows[0])])):
+        if not left.any() or not (shape := ISO.fullmatch(texts[int(left.argmax())])):
             break
-        found = _of_shape(texts if len(rows) == len(texts) else texts.gather(rows), shape, zone)
-        seconds[rows if len(rows) < len(texts) else slice(None)] = found
-        rows = rows[np.isnan(found)]
+        if (alike := left & (sizes == len(shape[0]))).all():
+            seconds = _of_shape(texts, shape, zone)
+        else:
+            seconds[alike] = _of_shape(texts.filter(alike), shape, zone)
+        left &= np.isnan(seconds)
+    rows = np.flatnonzero(left)
     if not len(rows):
         return seconds, seconds
     both = np.array([seconds, seconds])
@@ -88,12 +92,10 @@ def _both_ways(texts: pl.Series, zone: str | None) -> tuple[Floats, Floats]:
 
 
 def _of_shape(texts: pl.Series, shape: re.Match[str], zone: str | None) -> Floats:
-    """The texts that have one ISO shape, which is many times as quick to read as the others."""
-    alike = (texts.str.len_bytes() == len(shape[0])).to_numpy()
-    letters = bytes_of(texts if alike.all() else texts.filter(alike)).reshape(-1, len(shape[0]))
+    """Of texts as long as an ISO shape. Those that have it are many times as quick to read."""
+    letters = bytes_of(texts).reshape(len(texts), -1)
     slabs = (letters[start : start + SLAB] for start in range(0, len(letters), SLAB))
-    wall = np.full(len(texts), np.nan)
-    wall[alike] = np.concatenate([_from_digits(each, shape) for each in slabs])
+    wall = np.concatenate([_from_digits(each, shape) for each in slabs])
     if not ((offset := shape["offset"]) and zone):
         return wall
     ahead = 0 if offset == "Z" else 3600 * int(offset[:3]) + 60 * int(offset[0] + offset[4:])
@@ -109,13 +111,18 @@ def _from_digits(letters: NDArray[np.uint8], shape: re.Match[str]) -> Floats:
     model = shape[0].removesuffix(offset)
     least, most = (re.sub("[0-9]", digit, model) + offset for digit in "09")
     lo, hi = (np.frombuffer(each.encode(), np.uint8) for each in (least, most.replace(":9", ":5")))
-    digits = np.subtract(letters.T, lo[:, None], order="C")
-    fits = (digits <= (hi - lo)[:, None]).all(axis=0)
+    digits = letters.ravel() - np.frombuffer(lo.tobytes() * len(letters), np.uint8)
+    within = digits <= np.frombuffer((hi - lo).tobytes() * len(letters), np.uint8)
+    fits = within.all() or within.reshape(letters.shape).all(axis=1)
+    pairs = digits * 10  # at each place, the number that it makes with the next one
+    pairs[:-1] += digits[1:]
 
-    zero: NDArray[Any] = np.zeros((), np.int32)
-
-    def number(name: str) -> Ints:
-        return reduce(lambda high, low: 10 * high + low, digits[slice(*shape.span(name))], zero)
+    def number(name: str) -> Any:
+        start, end = shape.span(name)
+        found = digits[start :: len(lo)].astype(np.int32) if (end - start) % 2 else np.int32(0)
+        for place in range(start + (end - start) % 2, end, 2):
+            found = np.add(100 * found, pairs[place :: len(lo)], dtype=np.int32)
+        return found
 
     year, month, day, hour = map(number, ("year", "month", "day", "hour"))
     months, starts = 12 * year + month - 1, _month_starts()

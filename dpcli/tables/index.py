@@ -26,7 +26,7 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     """`array`, or a longer copy that ends in zeros, with room for `length` items."""
     if len(array) >= length:
         return array
-    longer = np.zeros(max(length, 2 * len(array)), array.dtype)
+    longer = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
 

@@ -69,6 +69,7 @@ class Keys:
         missing = markers.texts if has_words else markers.values
         self._cells = Labels([each for each in missing if each not in self._places])
         self._met = Labels()
+        self._last_ticks: tuple[Codes, Codes] = (np.zeros(0, np.int64),) * 2  # with their codes
         self._code_of_cell = np.full(1, ABSENT)  # the last one answers for a missing cell
 
     def of_rows(self, texts: pl.Series | None, times: Floats | None, has_codes: bool) -> Codes:
@@ -100,7 +101,7 @@ class Keys:
         """Each day, or each shorter unit, is spelled once."""
         if not len(times):
             return np.zeros(0, np.int64)
-        unit, keys = self._unit or "day", self._grouping.listed
+        unit = self._unit or "day"
         step = min(SECONDS_IN.get(unit, DAY), DAY)
         ticks = np.floor(times / step).astype(np.int64)
         ticks = ticks % 24 if unit == "hour" else ticks
@@ -108,10 +109,16 @@ class Keys:
             distinct, places = np.arange(first, last + 1), ticks - first
         else:
             distinct, places = np.unique(ticks, return_inverse=True)
+        if not np.array_equal(distinct, self._last_ticks[0]):
+            self._last_ticks = distinct, self._of_starts(distinct * float(step), unit)
+        return self._last_ticks[1].take(places)
+
+    def _of_starts(self, starts: Floats, unit: str) -> Codes:
+        keys = self._grouping.listed
         form = NUMBERED[unit] if keys and unit in NUMBERED and keys[0].isdigit() else PERIODS[unit]
-        spelled = pl.select(as_moments(pl.lit(distinct * float(step))).dt.to_string(form))
+        spelled = pl.select(as_moments(pl.lit(starts)).dt.to_string(form))
         texts = spelled.to_series().fill_null("")
-        return (self._look_up(texts, False) if keys else self._met.add(texts)).take(places)
+        return self._look_up(texts, False) if keys else self._met.add(texts)
 
     def _meet(self, texts: pl.Series) -> Codes:
         """A number, a boolean or a time is spelled alike, whatever format it was saved in."""

@@ -22,29 +22,30 @@ class MeanStore:
 
     def __init__(self, width: int) -> None:
         self._width = width
-        self._digits: sums.Digits = {}  # each flat: (groups × width,)
+        # (groups × width, positions). A sum's digits share a line of the processor's cache.
+        self._digits = np.zeros((0, 0), np.int64)
+        self._positions: list[int] = []
 
     def add(self, groups: Codes, values: Floats) -> None:
-        count, step = int(groups.max(initial=0)) + 1, max(SLAB // max(self._width, 1), 1)
+        self._make_room(groups)
+        step = max(SLAB // 4 // max(self._width, 1), 1)
         for start in range(0, len(groups), step):
             places = self._places(groups[start : start + step])
             for position, digits in sums.split(values[start : start + step].ravel()):
-                np.add.at(self._room(position, count), places, digits)
+                np.add.at(self._column(position), places, digits)
 
     def merge(self, other: Self, theirs: Codes, ours: Codes) -> None:
-        for position in other._digits:
-            digits = other._rows(position, theirs).ravel()
-            self._room(position, int(ours.max()) + 1)[self._places(ours)] += digits
+        self._make_room(ours)
+        for position, digits in other._of(theirs).items():
+            self._column(position)[self._places(ours)] += digits.ravel()
 
     def means(self, groups: Codes, counts: Codes) -> Floats:
         means = np.empty((len(groups), self._width))
         step = max(SLAB // max(self._width, 1), 1)
         for start in range(0, len(groups), step):
             slab = slice(start, start + step)
-            digits = {position: self._rows(position, groups[slab]) for position in self._digits}
-            means[slab] = sums.join(digits, means[slab].shape) / self._terms(
-                groups[slab], counts[slab]
-            )
+            totals = sums.join(self._of(groups[slab]), means[slab].shape)
+            means[slab] = totals / self._terms(groups[slab], counts[slab])
         return means
 
     def _terms(self, groups: Codes, counts: Codes) -> Floats | Codes:
@@ -55,13 +56,22 @@ class MeanStore:
             return groups
         return (groups[:, None] * self._width + np.arange(self._width)).ravel()
 
-    def _room(self, position: int, count: int) -> Codes:
-        known = self._digits.get(position, np.zeros(0, np.int64))
-        self._digits[position] = grown(known, count * self._width)
-        return self._digits[position]
+    def _make_room(self, groups: Codes) -> None:
+        self._digits = grown(self._digits, (int(groups.max(initial=0)) + 1) * self._width)
 
-    def _rows(self, position: int, groups: Codes) -> Codes:
-        return self._room(position, int(groups.max()) + 1).reshape(-1, self._width)[groups]
+    def _column(self, position: int) -> Codes:
+        if position not in self._positions:
+            self._positions.append(position)
+            self._digits = np.pad(self._digits, ((0, 0), (0, 1)))
+        return self._digits[:, self._positions.index(position)]
+
+    def _of(self, groups: Codes) -> sums.Digits:
+        self._make_room(groups)
+        found = self._digits.take(self._places(groups), axis=0)
+        return {
+            at: each.reshape(-1, self._width)
+            for at, each in zip(self._positions, found.T, strict=True)
+        }
 
 
 class BlankedMeanStore(MeanStore):
