@@ -68,6 +68,19 @@ def dated_table(rows: int, users: int) -> Path:
     return _written("dated", rows, users, random, cells)
 
 
+def small_files(count: int, rows: int) -> list[Path]:
+    """A large table of one column, cut into files of so many rows."""
+    whole, folder = (
+        pl.read_csv(large_table(count * rows, count * rows // 10)),
+        CACHE / f"{count}-files-of-{rows}",
+    )
+    folder.mkdir(exist_ok=True)
+    paths = [folder / f"{place}.csv" for place in range(count)]
+    for path, part in zip(paths, whole.iter_slices(rows), strict=True):
+        part.write_csv(path)
+    return paths
+
+
 def _values(centres: Any, random: np.random.Generator) -> Any:
     return (centres + random.normal(0, 10, len(centres))).clip(0, 100)
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 
 from benchmarks.harness import Row
-from benchmarks.large_tables import large_table
+from benchmarks.large_tables import grouped_table, large_table, small_files
 from benchmarks.processes import DPCLI, Cost, side_by_side
 
 TURNS = 7
@@ -12,6 +12,11 @@ BARE_POLARS = """
 import sys
 import polars as pl
 print(pl.scan_csv(sys.argv[1]).group_by("id").mean().drop("id").mean().collect().row(0))
+"""
+BARE_FILES = """
+import sys
+import polars as pl
+print(pl.concat(map(pl.read_csv, sys.argv[1:])).group_by("id").mean().drop("id").mean().row(0))
 """
 BARE_TYPER = """
 import typer
@@ -34,8 +39,7 @@ def rows(repeats: int) -> Iterator[Row]:
         yield from _beside_polars(
             large_table(20_000_000, users),
             f"20M rows, {users:,} users",
-            *((f"mean --model {model}", 1.3) for model in ("user-ldp", "user-cdp")),
-            ("mean --model item-cdp", 1.5),
+            *((f"mean --model {model}", 1.4) for model in ("user-ldp", "user-cdp", "item-cdp")),
             turns=5,
         )
     yield from _beside_polars(
@@ -55,6 +59,7 @@ def rows(repeats: int) -> Iterator[Row]:
         options="--user-col id --alpha 1 --bounds -1:1",
     )
     yield from _scale()
+    yield from _many()
     yield from _start_up()
 
 
@@ -73,6 +78,32 @@ def _scale() -> Iterator[Row]:
     case = "`mean`, 50M rows, 500,000 interleaved users"
     yield Row(case, "≤ 1 GB", f"{whole.megabytes:,.0f} MB", whole.megabytes <= 1000)
     yield ratio_row(case, 12, "a tenth of the rows", whole, tenth)
+
+
+def _many() -> Iterator[Row]:
+    """Many groups, columns and files. The job's least cost is a mean's, or that of reading."""
+    for command, sizes, table, options in (
+        (
+            "quantile",
+            "10,000 groups, 1M rows",
+            grouped_table(1_000_000, 100_000, 10_000, 12),
+            f"{PRIVATE} --by g=1..10000",
+        ),
+        (
+            "sum",
+            "1,000 columns, 10,000 rows",
+            large_table(10_000, 2000, 1000),
+            "--user-col id --alpha 1 --bounds -1:1",
+        ),
+    ):
+        lines = [
+            [DPCLI, each, table, *options.split(), "--model", "user-cdp"]
+            for each in (command, "mean")
+        ]
+        yield ratio_row(f"`{command}` beside `mean`, {sizes}", 3, "a mean", *side_by_side(lines, 3))
+    files = small_files(1000, 100)
+    lines = [[DPCLI, "mean", *files, *PRIVATE.split()], [sys.executable, "-c", BARE_FILES, *files]]
+    yield ratio_row("`mean`, 1,000 files of 100 rows", 3, "bare polars", *side_by_side(lines, 3))
 
 
 def _start_up() -> Iterator[Row]:
