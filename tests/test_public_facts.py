@@ -70,8 +70,8 @@ def blanked(frame, rows=None):
     )
 
 
-def same_given_the_reports(name, options, one, other):
-    """Whether two tables give one release, down to its notes, when the noisy reports agree."""
+def same_given_the_reports(name, options, one, *others):
+    """Whether the tables give one release, down to its notes, when the noisy reports agree."""
     statistic, reports = STATISTICS[name](**options, seed=1), []
 
     def listen(query, answer):
@@ -79,7 +79,12 @@ def same_given_the_reports(name, options, one, other):
         return reports[-1]
 
     first = engine.run(statistic, one, listen)
-    return first == engine.run(statistic, other, lambda *_: reports.pop(0))
+
+    def replayed(table):
+        left = iter(reports)
+        return engine.run(statistic, table, lambda *_: next(left))
+
+    return all(first == replayed(each) for each in others)
 
 
 def bounded(name, options):
@@ -91,8 +96,8 @@ def bounded(name, options):
 @pytest.mark.parametrize(("name", "options"), EVERY_CASE)
 def test_no_field_shows_that_cells_are_blank(name, options, alpha):
     options = bounded(name, options) | {"alpha": alpha, "neighbours": "replace"}
-    assert same_given_the_reports(name, options, people(), blanked(people()))
-    assert same_given_the_reports(name, options, people(), blanked(people(), pl.col("id") != "u0"))
+    others = blanked(people()), blanked(people(), pl.col("id") != "u0")
+    assert same_given_the_reports(name, options, people(), *others)
 
 
 @pytest.mark.slow

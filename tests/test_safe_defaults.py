@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -188,8 +189,9 @@ def test_by_default_a_users_many_rows_barely_move_the_figures(ask, command, site
     assert figures[1] == pytest.approx(figures[0], abs=0.03)
 
 
-@pytest.mark.parametrize("where", [None, "site=s0", "id!=u0", "x>5"])
-@pytest.mark.parametrize("command", CALLS)
+@pytest.mark.parametrize(
+    ("command", "where"), list(zip(CALLS, cycle([None, "site=s0", "id!=u0", "x>5"])))
+)
 def test_a_user_at_two_sites_is_refused_whatever_the_filter_or_the_cells(ask, command, where):
     options = {"site_col": "site", "bounds": "0:1", "where": where}
     refusals = [

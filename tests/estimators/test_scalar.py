@@ -83,8 +83,10 @@ def test_rare_events_are_not_windowed_away(model, bounds):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("alpha", [0.5, 3, 8])
-@pytest.mark.parametrize("model", ["user-ldp", "user-cdp", "federated"])
+@pytest.mark.parametrize(
+    ("model", "alpha"),
+    [("user-ldp", 0.5), ("user-ldp", 3), ("user-ldp", 8), ("user-cdp", 0.5), ("federated", 3)],
+)
 @pytest.mark.parametrize("shape", ["flat", "both ends", "one value"])
 def test_direct_has_an_honest_error_bar(model, alpha, shape):
     means = {

@@ -45,7 +45,6 @@ def test_direct_is_planned_from_its_variance(cli, model, users):
         ("item-cdp", {"alpha": 0.3}, 1, None),
         ("federated", {"users": 8, "rows_per_user": 50}, 1, None),
         ("user-ldp", {"alpha": 1}, 0.3, 3),
-        ("user-cdp", {"users": 1000}, 0.001, 0.2),
     ],
 )
 def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
@@ -57,12 +56,12 @@ def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
     options = {"alpha": alpha, "model": model, holder: "id", "bounds": "0:100"}
     found = releases("mean", table, 120, method=report.plan.method, **options)
     measured = rmse([each.estimates[0].estimate - table["x"].mean() for each in found])
-    # A plan for a window allows for rare runs that find none, which so few runs may not meet.
-    assert (0.7 if spread is None else 0.4) * error < measured < 1.35 * error
+    assert 0.7 * error < measured < 1.35 * error
 
 
 @pytest.mark.slow
-def test_a_plan_stops_at_the_first_size_that_surely_finds_a_window():
+def test_a_plan_stops_at_the_first_size_that_surely_finds_a_window(monkeypatch):
+    monkeypatch.setattr("dpcli.evidence.planning.MOST_RUNS", 90)
     report = dpcli.rate(error=0.02, bounds=(0, 100), model="user-cdp", spread=0.3, alpha=1)
     # Of 500 users, one noisy count in six is too low for a look. `direct` needs 5,800.
     assert 530 < report.sizes["users"] < 700

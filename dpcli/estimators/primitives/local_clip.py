@@ -24,7 +24,10 @@ WIDE = 0.7
 WINDOW_TAIL = 1.3
 # The bounds pass the 15 and 85% points by this many times their gap from the median. The upper one
 # goes further still, by their ratio to this power, as a long tail would.
-MARGIN, SKEW = 4.0, 0.6
+MARGIN, SKEW = 4.0, 1.2
+# The belief's edge counts up to this many times the 85% point. Where few users are above 0, it is
+# set by laws that no answer could rule out, and may lie a million times too far.
+MOST_EDGE = 20
 # Past a tie they reach this many times its value further, times the share that may not be tied.
 UNTIED_REACH = 5
 
@@ -98,7 +101,8 @@ def _sizes(search: Search, information: float) -> tuple[Bounds, Bounds, float, f
     tail = min(WINDOW_TAIL / math.sqrt(information) / float(belief.held.mean()), 0.15)
     inner, low, median, high, outer = belief.quantiles([tail, 0.15, 0.5, 0.85, 1 - tail]).tolist()
     lo = max(min(low - MARGIN * (median - low), inner), 0)
-    hi = max(high + MARGIN * (high - median) * (high / median) ** SKEW, outer, search.edges[1])
+    edge = min(search.edges[1], MOST_EDGE * high)
+    hi = max(high + MARGIN * (high - median) * (high / median) ** SKEW, outer, edge)
     if search.is_tied:  # the few who are not decide the mean, and nothing is known of them
         outer = max(outer, 2 * median)
         hi = max(hi, outer + UNTIED_REACH * median * (1 - float(belief.tied.mean())))
