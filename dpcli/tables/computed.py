@@ -19,6 +19,7 @@ from dpcli.core.units import Floats
 from dpcli.core.wording import quoted
 from dpcli.expressions.formulas import Formulas, Keyed
 from dpcli.expressions.record import READS, Expression, Type
+from dpcli.expressions.relations import names_in
 from dpcli.tables.cells import Markers, tidy_all, trim_all
 from dpcli.tables.dates import plain_seconds, to_seconds
 from dpcli.tables.durations import to_durations
@@ -80,6 +81,7 @@ class Inputs:
             if each.operator != "number" and not (each.type == Type.TIME and at in part.times)
         }
         self.numeric = set(self.parsed.values()) - as_text - {self.user}
+        self.constants: dict[Expression, pl.Series] = {}  # what no cell has a part in
         self.filters: dict[Grouping, Keys] = {}
         self._users, self._joined_rows = Ids(reading.markers, self.mark), np.zeros(0, np.int64)
 
@@ -179,9 +181,10 @@ class Computed:
         return self._codes[keyed]
 
     def _computed(self, node: Expression) -> pl.Series:
-        if node not in self._known:
-            self._known[node] = self._compute(node)
-        return self._known[node]
+        known = self._known if names_in(node) else self._inputs.constants
+        if node not in known:
+            known[node] = self._compute(node)
+        return known[node]
 
     def _compute(self, node: Expression) -> pl.Series:
         if node in self._places:

@@ -35,7 +35,10 @@ class Lookup:
     """The value that stands beside each of some distinct texts."""
 
     def __init__(self, keys: pl.Series, values: pl.Series) -> None:
-        self._keys, self._values = keys.rechunk(), values.extend_constant(None, 1).rechunk()
+        self._keys, self._values = (
+            keys.rechunk(),
+            pl.concat([values, values.clear(1)], rechunk=True),
+        )
         for seed in count():
             hashes = self._keys.hash(seed).to_numpy()
             self._seed, self._order = seed, hashes.argsort()
@@ -45,7 +48,7 @@ class Lookup:
         bits = (len(keys) + 1).bit_length()
         self._hashes, self._shift = np.append(hashes, ~np.uint64(0)), 64 - bits
         sizes = np.bincount((hashes >> self._shift).view(np.int64), minlength=2**bits)
-        self._starts = (sizes.cumsum() - sizes).astype(np.uint32)
+        self._starts = np.append(np.uint32(0), sizes.cumsum(dtype=np.uint32))
 
     def values(self, texts: pl.Series) -> pl.Series:
         """Blank for any other text."""
