@@ -48,6 +48,16 @@ def test_it_is_near_the_real_error_of_a_like_table(forecast, save):
     assert (rows["groups"], rows["lost"]) == (5, 2)
 
 
+def test_it_allows_for_what_a_found_cap_cuts_off():
+    """Three users hold a tenth of the rows, and are too few to show through the noise."""
+    like = pl.concat([table(1), pl.DataFrame({"id": [-1, -2, -3] * 400})], how="diagonal")
+    plan = {"statistic": [{"name": "rows", "command": "count"}], "user_col": "id", "alpha": 1}
+    (found,) = dpcli.report(plan, like, dry_run=True, public_data=like, seed=1).to_dict()[
+        "releases"
+    ]
+    assert 1000 < found["expected_error"] < 1200
+
+
 def test_it_reads_no_private_row_and_charges_nothing(forecast, cli, save, tmp_path):
     cli("ledger init", ledger := tmp_path / "ledger", "--alpha 1")
     broken = save("id,shop,paid\n" + "1,2,word\n" * 500 + '1,"', "real.csv")

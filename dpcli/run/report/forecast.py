@@ -1,13 +1,15 @@
 """What a plan's budget buys: try it on a stand-in table, whose people need no protection."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from statistics import fmean, median
 from typing import Any
 
 from dpcli.core.errors import FileError, UsageError
 from dpcli.core.queries import Asking
-from dpcli.core.release import Release
+from dpcli.core.release import Estimate, Release
 from dpcli.estimators.primitives.clip import NoRangeError
 from dpcli.run import engine
 from dpcli.run.query.sources import files_of
@@ -19,7 +21,14 @@ from dpcli.statistics.common import Common
 from dpcli.statistics.query import QueryOptions
 
 # Caps and ranges are found with noise, so the error differs from one trial to the next.
-TRIALS = 7
+TRIALS = 30
+# At this α noise and caps all but vanish, which gives the stand-in's plain figures.
+PLAIN_ALPHA = Fraction(1000)
+# A run's own error bar is steadier than so few draws, but leaves out what a cap cuts off. It gives
+# way to the measured squared error where they differ by over this ratio.
+DISAGREE = 2
+
+Key = tuple[str, object]
 
 
 def forecast(plan: Plan, source: Any, whole: Common) -> Publication:
@@ -32,10 +41,12 @@ def forecast(plan: Plan, source: Any, whole: Common) -> Publication:
     if source is not None and not (isinstance(source, list | tuple) and not source):
         _check_columns(plan, tasks, source)
     trials = []
-    for _ in range(TRIALS if whole.seed is None else 1):
+    for _ in range(TRIALS):
+        tasks.reseed()
         courses, meter = tasks.courses()
         trials.append(engine.run_together(list(map(_tried, courses)), meter, None))
-    forecasts = list(map(_forecast, plan.entries, zip(*trials, strict=True)))
+    plain = [_plain(tasks, each.name) for each in plan.entries]
+    forecasts = list(map(_forecast, plan.entries, zip(*trials, strict=True), plain))
     return replace(publication_of(tasks.whole, plan.entries, tasks.shares, []), forecasts=forecasts)
 
 
@@ -66,13 +77,22 @@ def _tried(course: Asking[Release]) -> Asking[Release | None]:
         return None
 
 
-def _forecast(entry: Entry, trials: Sequence[Release | None]) -> Forecast:
+def _plain(tasks: Tasks, name: str) -> dict[Key, float]:
+    """Empty for a query, whose error bars must do."""
+    try:
+        found = tasks.alone(name, PLAIN_ALPHA).estimates if name in tasks.statistics else []
+    except UsageError:
+        return {}
+    return {_key(each): each.estimate for each in found}
+
+
+def _key(each: Estimate) -> Key:
+    return each.name, (*(each.group or {}).values(), each.bin, each.q)
+
+
+def _forecast(entry: Entry, trials: Sequence[Release | None], plain: dict[Key, float]) -> Forecast:
     done = [each for each in trials if each is not None]
-    by_name: dict[str, list[float]] = {}
-    for release in done:
-        for name, error in _usual_errors(release).items():
-            by_name.setdefault(name, []).append(error)
-    errors = {name: fmean(each * each for each in own) ** 0.5 for name, own in by_name.items()}
+    errors = _usual_errors(done, plain)
     groups = [_groups(each) for each in done] or [{}]
     return Forecast(
         name=entry.name,
@@ -85,17 +105,33 @@ def _forecast(entry: Entry, trials: Sequence[Release | None]) -> Forecast:
     )
 
 
-def _usual_errors(release: Release) -> dict[str, float]:
+def _usual_errors(trials: Sequence[Release], plain: dict[Key, float]) -> dict[str, float]:
     """For each column, as they have units of their own: the middle one of those not lost."""
+    figures: dict[Key, list[Estimate]] = {}
     errors: dict[str, list[tuple[float, bool]]] = {}
-    for each in release.estimates:
-        errors.setdefault(each.name, []).append((each.std_error, bool(each.lost)))
-    for point in getattr(release, "points", ()):
-        errors.setdefault(release.command, []).append((point.std_error, False))
+    for release in trials:
+        for each in release.estimates:
+            figures.setdefault(_key(each), []).append(each)
+        for point in getattr(release, "points", ()):
+            errors.setdefault(release.command, []).append((point.std_error, False))
+    for key, own in figures.items():
+        kept = [each for each in own if not each.lost]
+        lost = 2 * len(kept) < len(own)
+        errors.setdefault(key[0], []).append((_rmse(own if lost else kept, plain.get(key)), lost))
     return {
         name: median([error for error, lost in own if not lost] or [error for error, _ in own])
         for name, own in errors.items()
     }
+
+
+def _rmse(figures: Sequence[Estimate], plain: float | None) -> float:
+    stated = fmean(each.std_error**2 for each in figures)
+    if plain is None:
+        return math.sqrt(stated)
+    measured = fmean((each.estimate - plain) ** 2 for each in figures)
+    # Draws that all hit a tied value do not show that none can miss it.
+    agree = measured == 0 or stated / DISAGREE <= measured <= stated * DISAGREE
+    return math.sqrt(stated if agree else measured)
 
 
 def _groups(release: Release) -> dict[object, bool]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from dpcli.core.errors import UsageError
@@ -75,6 +76,19 @@ class Tasks:
         if meter is not None and not whole.model.is_local:
             meters = meter.divide([each.budget for each in shares if each.budget])
         return list(map(self._course, self.entries, meters, asked)), meter
+
+    def reseed(self) -> None:
+        """So that seeded courses, too, draw other noise each time."""
+        for name, task in self.statistics.items():
+            if task.common.seed is not None:
+                common = replace(task.common, seed=child_seed(task.common.seed, "again"))
+                self.statistics[name] = replace(task, common=common)
+
+    def alone(self, name: str, alpha: Fraction) -> Release:
+        """One statistic at another α, which nothing meters with the others: for public tables."""
+        task = self.statistics[name]
+        budget = task.common.budget and replace(task.common.budget, alpha=alpha)
+        return engine.run_job(task.job, replace(task.common, budget=budget), self._units[name])
 
     def _course(self, entry: Entry, meter: Meter | None, asked: PartySet | None) -> Asking[Release]:
         with entry.named():
