@@ -1,6 +1,6 @@
 """Refuse a join that would make far more rows than its inputs hold.
 
-The sizes come from the ids of whole private tables, and from public rows. Those of the rows that a
+The sizes come from the keys of whole private tables, and from public rows. Those of the rows that a
 query keeps would let a condition turn one person's value into an exit status. A query can give a
 public side any size, so that is judged apart and in powers of two: or trying sizes would find a
 private table's exact number of rows.
@@ -8,12 +8,13 @@ private table's exact number of rows.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import polars as pl
 
 from dpcli.core.errors import UsageError
-from dpcli.expressions.record import Expression
+from dpcli.expressions.record import READS, Expression
 from dpcli.expressions.relations import Filter, Grouped, Join, Node, Numbered, Scan, names_in
 from dpcli.tables.database import Database
 from dpcli.tables.matching import are_distinct
@@ -107,7 +108,7 @@ class JoinSizes:
         )
 
     def _usual_matches(self, node: Node, keys: tuple[Expression, ...]) -> float:
-        """Of a public node: how many rows share the keys of a usual one."""
+        """How many rows share the keys of a usual one."""
         frame, names = rows_of(node, keys, self._database).beside(keys, "key")
         sizes = frame.drop_nulls(names).group_by(names).len()["len"].to_numpy().astype(float)
         return float((sizes**2).sum() / max(sizes.sum(), 1))
@@ -149,7 +150,17 @@ class JoinSizes:
             sizes = ids.group_by("owner", "key").len().group_by("owner").agg(pl.max("len"))
             both = both.join(sizes.rename({"len": str(place)}), "owner", "left")
             most = pl.min_horizontal(most, str(place))
+        columns = tuple(key for _, key in node.pairs if _is_column(key))
+        if isinstance(node.right, Scan) and any(key.operator != "id" for key in columns):
+            most = pl.min_horizontal(most, self._matches(replace(node.right, tests=()), columns))
         return both.select("owner", rows=rows * most.fill_null(1))
+
+
+def _is_column(key: Expression) -> bool:
+    """As it is read. An expression could single out one person's value."""
+    if key.operator in ("label", "to_number"):
+        return _is_column(key.operands[0])
+    return key.operator in READS
 
 
 def _sources(node: Node) -> Sequence[Node]:

@@ -180,6 +180,14 @@ def test_a_join_that_explodes_is_refused_whatever_the_conditions_keep(where):
         dpcli.sql(query, {"t": rows}, user_col="id", alpha=1)
 
 
+def test_a_join_on_the_user_and_a_column_is_judged_by_both():
+    rows = pl.DataFrame({"id": np.arange(8000) % 2, "x": np.arange(8000), "same": 1})
+    query, options = "SELECT COUNT(*) FROM t a JOIN t b USING (id, {})", {"user_col": "id"}
+    assert dpcli.sql(query.format("x"), {"t": rows}, model="none", **options).rows[0][0] == 8000
+    with pytest.raises(dpcli.UsageError, match="10,000,000 rows"):
+        dpcli.sql(query.format("same"), {"t": rows}, alpha=1, **options)
+
+
 def test_a_query_is_one_charge_and_a_dry_run_none(cli, sql, tmp_path, files):
     cli("ledger init", ledger := tmp_path / "ledger", "--alpha 2")
     dry = sql(BY_TOWN, f"--alpha 1 --dry-run --ledger {ledger}")
