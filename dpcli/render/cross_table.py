@@ -5,6 +5,7 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from dpcli.core.bounds import is_endless
 from dpcli.core.release import Estimate, Release
 from dpcli.core.selection import ALL
 from dpcli.core.text import printable
@@ -93,6 +94,8 @@ def with_error(estimate: Estimate, unit: str, rounded: Rounding = to_precision) 
     (lo, hi), value = estimate.interval, estimate.estimate
     if lo == hi:
         return f"{value:.1f}%" if unit else f"{value:,.12g}", ""
+    if is_endless((lo, hi)):
+        return f"{value:.2g}{unit}", "±∞"
     reach = max(value - lo, hi - value)
     return rounded(value, reach) + unit, f"±{rounded(reach, reach)}"
 
