@@ -61,7 +61,9 @@ def _trimmed(texts: pl.Series) -> tuple[pl.Series, bool]:
     """The texts without padding, and whether they were all ASCII."""
     texts = filled(texts)
     joined = texts.str.join().item()  # several times as quick to search as each text is to trim
-    padded = any(each in joined for each in PADDING)
+    padded = any(each in joined for each in PADDING.replace(" ", "")) or (
+        " " in joined and (texts.str.starts_with(" ").any() or texts.str.ends_with(" ").any())
+    )
     return texts.str.strip_chars(PADDING) if padded else texts, joined.isascii()
 
 
