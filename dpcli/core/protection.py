@@ -45,9 +45,11 @@ class Protection:
     def joined(self, spend: "Protection", columns: Collection[str] = ()) -> "Protection":
         """What a ledger protects once it has taken this spend too, on a table of these columns."""
         if self.unit and spend.unit and self.unit != spend.unit:
+            by_site = (self.unit, spend.unit) == (Unit.USER, Unit.USER_AT_SITE)
+            remedy = "drop --site-col, or keep" if by_site else "keep"
             raise BudgetError(
-                f"The ledger protects {self.unit.words}, but this would protect "
-                f"{spend.unit.words}.\nSuch budgets do not add up: keep a ledger for each."
+                f"The ledger protects {self.unit.words}, but this would be charged as protecting "
+                f"{spend.unit.words}.\nSuch budgets do not add up: {remedy} a ledger for each."
             )
         if (self.neighbours, spend.neighbours) == (Neighbours.ADD_REMOVE, Neighbours.REPLACE):
             raise BudgetError(

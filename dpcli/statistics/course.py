@@ -99,7 +99,7 @@ def _course(job: Job, common: Common, whole: Allowance) -> Asking[tuple[Setting,
         if rest is not whole:
             stages.append(whole.less(rest).stage("counted the usable units"))
         if common.hides_sizes:
-            job.check_searchable(rest)
+            job.check_searchable(rest, counted=rest is not whole)
     counting: list[Asking[Any]] = []
     if _asks_if_usable(job, common):
         asked, rest = whole.take(ASKED_IF_USABLE)

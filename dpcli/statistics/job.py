@@ -34,12 +34,14 @@ class Job:
     counts_usable: bool = False  # local users then need not be asked first if they have a value
     has_rate: bool = True  # whether a minimax rate is printed, which needs T
 
-    def check_searchable(self, allowance: "Allowance") -> None:
+    def check_searchable(self, allowance: "Allowance", counted: bool = False) -> None:
         """From public numbers and noisy counts alone: no value is looked at."""
         if None in self.request.bounds and not self.can_search(allowance):
             name = self.request.columns[self.request.bounds.index(None)]
+            paid = " The noisy count that showed this was charged." if counted else ""
             raise UsageError(
-                f"There is too little data at this α to find the range of '{name}' privately.\n"
+                f"There is too little data at this α to find the range of '{name}' privately."
+                f"{paid}\n"
                 f"{ASK_FOR_BOUNDS}"
             )
 
