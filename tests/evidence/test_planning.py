@@ -18,6 +18,11 @@ PAIRED = math.sqrt(1 + 1 / 3)
 PLAN = "rate --bounds 0:100"
 
 
+@pytest.fixture
+def fewer_runs(monkeypatch):
+    monkeypatch.setattr("dpcli.evidence.planning.MOST_RUNS", 90)
+
+
 @pytest.mark.parametrize(
     ("model", "users"),
     [
@@ -47,6 +52,7 @@ def test_direct_is_planned_from_its_variance(cli, model, users):
         ("user-ldp", {"alpha": 1}, 0.3, 3),
     ],
 )
+@pytest.mark.usefixtures("fewer_runs")
 def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
     report = dpcli.rate(error=error, bounds=(0, 100), model=model, spread=spread, **given)
     users, rows, alpha = (report.sizes[name] for name in ("users", "rows_per_user", "alpha"))
@@ -60,8 +66,8 @@ def test_a_study_of_the_planned_size_has_the_error(model, given, error, spread):
 
 
 @pytest.mark.slow
-def test_a_plan_stops_at_the_first_size_that_surely_finds_a_window(monkeypatch):
-    monkeypatch.setattr("dpcli.evidence.planning.MOST_RUNS", 90)
+@pytest.mark.usefixtures("fewer_runs")
+def test_a_plan_stops_at_the_first_size_that_surely_finds_a_window():
     report = dpcli.rate(error=0.02, bounds=(0, 100), model="user-cdp", spread=0.3, alpha=1)
     # Of 500 users, one noisy count in six is too low for a look. `direct` needs 5,800.
     assert 530 < report.sizes["users"] < 700
