@@ -87,6 +87,11 @@ def constant(value: str | float | bool | None, type: Type | None = None) -> Expr
     return Expression("constant", value=value, type=type)
 
 
+def is_known(value: Expression) -> Expression:
+    """IS NOT NULL, of a value that has its type already."""
+    return Expression("not", (Expression("is_null", (value,), type=Type.TRUTH),), type=Type.TRUTH)
+
+
 def reads_times(expression: Expression) -> bool:
     return any(each.type == Type.TIME for each in expression.walk())
 

@@ -55,6 +55,19 @@ def swamped(estimates: Sequence[Estimate], more: str = "") -> Note:
     return warning("noise-dominates", SWAMPED_FIGURES + " So might --bounds." * unbounded + more)
 
 
+def chosen_note(common: Common, needed: float, any_chosen: bool, remedy: str) -> Note:
+    """For keys that were chosen privately."""
+    units = "users" if common.by_user else "rows"
+    site = " at one site" if common.model == Model.FEDERATED else ""
+    more = ", and more if they are in many groups" if common.by_user else ""
+    needs = f"A group needs about {math.ceil(needed):,} {units}{site}{more}."
+    if any_chosen:
+        return Note("rare-groups", f"Rare groups are left out. {needs}")
+    return warning(
+        "no-groups", f"no group was chosen, as rare groups are left out. {needs} {remedy}"
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Grouped(Statistic[Release]):
     by: By = option(
@@ -283,21 +296,10 @@ class Question:
         ]
 
     def _group_notes(self, found: FoundGroups, estimates: Sequence[Estimate]) -> Iterator[Note]:
-        common, units = self.common, "users" if self.common.by_user else "rows"
+        common = self.common
         if found.units_needed is not None:
-            site = " at one site" * (common.model == Model.FEDERATED)
-            text = (
-                f"are groups are left out. A group needs about {math.ceil(found.units_needed):,} "
-                f"{units}{site}" + ", and more if they are in many groups" * common.by_user
-            )
-            yield (
-                Note("rare-groups", f"R{text}.")
-                if found.groups
-                else warning(
-                    "no-groups",
-                    f"no group was chosen, as r{text}. Declare the keys with --by C=A,B.",
-                )
-            )
+            remedy = "Declare the keys with --by C=A,B."
+            yield chosen_note(common, found.units_needed, bool(found.groups), remedy)
         elif len(estimates) < max(len(found.groups), 1) * len(self.names) * len(self.parts):
             whose = "groups without a usable row"
             if self.of_formula:

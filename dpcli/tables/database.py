@@ -8,7 +8,7 @@ import polars as pl
 
 from dpcli.core.errors import FileError
 from dpcli.core.progress import Progress
-from dpcli.expressions.record import Expression, Type, read
+from dpcli.expressions.record import Expression, is_known, read
 from dpcli.expressions.relations import OWNER, Link, Standing
 from dpcli.tables.computed import Computed, Inputs, Styles
 from dpcli.tables.ids import spelled
@@ -51,7 +51,7 @@ class Database:
         table = self.tables[name]
         reading = replace(table.reading([], None), zone=self.zone)
         if user := self.standings[name].user:
-            tests = [*tests, _is_known(read("id", user))]
+            tests = [*tests, is_known(read("id", user))]
         empty = [pl.Series(dtype=TYPES[each.type]) for each in wanted]
         batches = [empty]
         for part in table.parts:
@@ -94,11 +94,6 @@ class Database:
                 "Drop --site-col."
             )
         return found
-
-
-def _is_known(value: Expression) -> Expression:
-    blank = Expression("is_null", (value,), type=Type.TRUTH)
-    return Expression("not", (blank,), type=Type.TRUTH)
 
 
 def _passing(

@@ -9,7 +9,7 @@ from dpcli.core.bounds import ASK_FOR_BOUNDS, Bounds
 from dpcli.core.budget import SMALLEST_ALPHA
 from dpcli.core.errors import UsageError
 from dpcli.core.models import Model
-from dpcli.core.notes import Note, warning
+from dpcli.core.notes import Note
 from dpcli.core.public_random import child_seed
 from dpcli.core.queries import Asking, Result, together
 from dpcli.core.release import Release
@@ -17,7 +17,7 @@ from dpcli.core.request import ReadOptions
 from dpcli.core.selection import Condition, Grouping
 from dpcli.estimators.primitives.clip import NoRangeError
 from dpcli.estimators.primitives.groups import choose_groups
-from dpcli.expressions.record import Expression, Type, call, constant
+from dpcli.expressions.record import Expression, Type, call, constant, is_known
 from dpcli.expressions.relations import Measure
 from dpcli.expressions.relations import field as new_field
 from dpcli.privacy.meter import Meter
@@ -27,6 +27,7 @@ from dpcli.run.shares import Share, divide_by, share_out
 from dpcli.statistics import STATISTICS
 from dpcli.statistics.common import Common
 from dpcli.statistics.draft import Draft, make_release
+from dpcli.statistics.grouped import chosen_note
 from dpcli.statistics.header import with_real_names
 from dpcli.statistics.job import Job
 from dpcli.tables import Table, open_table
@@ -79,7 +80,7 @@ def wanted_of(known: Known) -> tuple[list[Wanted], dict[Expression, Expression]]
     for at, measure in found.measures.items():
         if measure.function == "mean" and (total := fields.get(measure._replace(function="sum"))):
             count = Measure(
-                "count", (Expression("and", (_is_known(*measure.operands),), type=Type.TRUTH),)
+                "count", (Expression("and", (is_known(*measure.operands),), type=Type.TRUTH),)
             )
             size = fields.setdefault(count, new_field(f"{at.value} rows", Type.NUMBER))
             names.setdefault(size, f"the rows of {names[at]}")
@@ -88,10 +89,6 @@ def wanted_of(known: Known) -> tuple[list[Wanted], dict[Expression, Expression]]
         raise UsageError(f"SELECT: it has over {MOST_MEASURES} aggregates. Ask for fewer.")
     wanted = [_wanted(known, names[at], at, each) for each, at in fields.items()]
     return wanted, follows
-
-
-def _is_known(value: Expression) -> Expression:
-    return Expression("not", (Expression("is_null", (value,), type=Type.TRUTH),), type=Type.TRUTH)
 
 
 def _wanted(known: Known, name: str, field: Expression, measure: Measure) -> Wanted:
@@ -203,15 +200,7 @@ def _chosen(
         replace(job, estimate=estimate, plans_by_size=False), common, summed, meter
     )
     groups, needed = chosen
-    units = "users" if whole.by_user else "rows"
-    text = f"are groups are left out. A group needs about {needed:,.0f} {units}"
-    note = (
-        Note("rare-groups", f"R{text}.")
-        if groups
-        else warning(
-            "no-groups", f"no group was chosen, as r{text}. List the keys with IN or --by."
-        )
-    )
+    note = chosen_note(whole, needed, bool(groups), "List the keys with IN or --by.")
     return [met.row(int(place)) for (place,) in groups], [note]
 
 
